@@ -1,0 +1,60 @@
+"""Settings that say how recordings are read, labelled and judged."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from gamerec_platform.settings.section import Section, SettingsPath
+
+AXES = ("RFU", "RUB", "lh_z_up", "lh_y_up")
+
+
+def spell_axes(name: Any) -> Any:
+    return next((axes for axes in AXES if axes.lower() == str(name).strip().lower()), name)
+
+
+Axes = Annotated[Literal["RFU", "RUB", "lh_z_up", "lh_y_up"], BeforeValidator(spell_axes)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)]
+LayoutName = Literal["engine", "segments", "csv", "clip", "obs", "vpt", "owa"]
+
+
+class AuditSettings(Section):
+    depth_frames: int = Field(1, ge=0)
+    pose_frames: int = Field(1, ge=0)
+    input_early_ms: float = Field(150, ge=0)
+    input_late_frames: int = Field(1, ge=0)
+    slip_s: float = Field(5, gt=0)
+
+
+class SampleSettings(Section):
+    every_s: float = Field(10, ge=1)
+    at_least: int = Field(16, ge=1, le=1000)
+
+
+class TitleSettings(Section):
+    aliases: Names = ()
+    axes: Axes | None = None
+    units_per_metre: float | None = Field(None, gt=0)
+    relative_depth: bool = False
+    bindings: dict[str, Names] = {}
+
+
+class DeliverySettings(Section):
+    path: SettingsPath
+    title: str | None = None
+    supplier: str | None = None
+    batch: str | None = None
+    licence: str | None = None
+    trainable: bool = True
+    delete_by: date | None = None
+
+
+class LayoutSettings(Section):
+    fields: dict[str, str] = {}
+
+
+class CoopPair(Section):
+    sessions: tuple[str, str]
+    offset_ms: float = 0
+    """How long after the first session's frame 0 the second session's frame 0 was taken."""
