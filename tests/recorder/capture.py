@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tests.recorder.takes import DEPTH_UNITS_PER_STEP, KEYS, UNITS_PER_METRE, play
+from tests.recorder.takes import DEPTH_UNITS_PER_STEP, KEYS, UNITS_PER_METRE, USUAL_BOT, Bot, play
 
 MARGIN = 48  # frames played before and after a capture, so that a stream can be shifted
 QUIET = 6  # frames with no input at the start, so that a latency bias loses no event
@@ -79,10 +79,11 @@ def capture(
     counts_per_step: int = 1,
     idle: bool = False,
     size: str = "320X180",
+    bot: Bot = USUAL_BOT,
 ) -> Capture:
     """Play `level` and record it. `counts_per_step` models a more sensitive mouse."""
     margin = max(MARGIN, *(int(np.abs(lag).max()) for lag in (depth_lag, pose_lag, input_lag)))
-    take = play(level, frames + 2 * margin, seed, idle, size)
+    take = play(level, frames + 2 * margin, seed, idle, size, bot)
     now = margin + np.arange(frames)
     steps, pose, acted = take.depth[now - depth_lag], take.pose[now - pose_lag], now - input_lag
     live = (np.arange(frames) >= QUIET) & (not idle)

@@ -25,10 +25,10 @@ EPOCH_MS = 1_790_000_000_000
 QPC_HZ, QPC_START = 10_000_000, 91_000_000_000
 
 
-def csv(root: Path, c: Capture, *, axes: str | None = "RFU") -> Path:
+def csv(root: Path, c: Capture, *, axes: str | None = "RFU", crf: int = 31) -> Path:
     """`axes` is the world's convention; None writes a title that exposes no pose."""
     folder = root / c.name
-    write_video(folder / "video.mp4", c.rgb, c.fps)
+    write_video(folder / "video.mp4", c.rgb, c.fps, crf=crf)
     height, width = c.rgb.shape[1:3]
     names = {"SPACE": "Space", "LCTRL": "LCtrl"}
     header = [
@@ -101,9 +101,9 @@ def _camera_to_world(c: Capture, k: int, axes: str) -> np.ndarray:
     return matrix
 
 
-def clip(root: Path, c: Capture) -> Path:
+def clip(root: Path, c: Capture, *, crf: int = 31) -> Path:
     folder = root / c.name
-    write_video(folder / "clip.mp4", c.rgb, c.fps)
+    write_video(folder / "clip.mp4", c.rgb, c.fps, crf=crf)
     rows = []
     for k in range(len(c)):
         keys, buttons = (held[k - 1] if k else set() for held in (c.keys, c.buttons))
@@ -291,4 +291,4 @@ def _audio(folder: Path, relative: str, seconds: float, present: bool) -> dict:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(zstandard.compress(samples.tobytes()))
         values = (relative, path.stat().st_size, sha256(path), len(samples), AUDIO_RATE, 2, "ready")
-    return {f"audio_{name}": value for name, value in zip(names, values)}
+    return {f"audio_{name}": value for name, value in zip(names, values, strict=True)}

@@ -28,7 +28,19 @@ class Take:
     health: np.ndarray
 
 
-def play(level: str, frames: int, seed: int, idle: bool = False, size: str = "320X180") -> Take:
+@dataclass(frozen=True)
+class Bot:
+    """How the bot plays."""
+
+    turns: bool = True  # False never touches the mouse
+    tremor: float = 0.2  # frame-to-frame unevenness of the mouse, which makes a lag easier to measure
+    pace: float = 1.0  # below 1 it turns and walks less in a frame, as a person does at a high frame rate
+
+
+USUAL_BOT = Bot()
+
+
+def play(level: str, frames: int, seed: int, idle: bool = False, size: str = "320X180", bot: Bot = USUAL_BOT) -> Take:
     import vizdoom as vzd
 
     rng = np.random.default_rng(seed)
@@ -68,6 +80,8 @@ def play(level: str, frames: int, seed: int, idle: bool = False, size: str = "32
         game.set_seed(seed)
         game.init()
         game.send_game_command("god")
+        if bot.pace != 1:
+            game.send_game_command(f"turbo {round(100 * bot.pace)}")
         rows, left, span, peak, held, firing = [], 0, 1, np.zeros(2), np.zeros(5, bool), False
         for _ in range(frames):
             if game.is_episode_finished():
@@ -78,15 +92,17 @@ def play(level: str, frames: int, seed: int, idle: bool = False, size: str = "32
             band = depth[h // 2 - 4 : h // 2 + 4].astype(float)
             ahead = band[:, w // 2 - w // 12 : w // 2 + w // 12].mean()
             if left == 0 and not idle:
-                span = left = int(rng.integers(8, 36))
+                span = left = int(rng.integers(8, 36) / bot.pace)
                 towards = np.sign(band[:, w // 2 :].mean() - band[:, : w // 2].mean()) or 1
                 turn = rng.normal(0, 22) if ahead > 14 else towards * rng.uniform(35, 70)
                 resting = rng.random() < 0.12
                 peak = np.array([turn, rng.normal(0, 3) - variables[4] * 0.6]) * (not resting)
                 held = (rng.random(5) < [0.8 * (ahead > 9), 0.05, 0.15, 0.15, 0.3]) & (not resting)
+                if not bot.turns:  # it cannot turn away from a wall, so it backs off and sidesteps
+                    held[1:4] = ~held[0], *(rng.random(2) < 0.4)
                 firing = rng.random() < 0.1
             shape = np.sin(np.pi * (span - left + 0.5) / span) ** 2 if not idle else 0
-            mouse = np.round(peak * shape * (1 + 0.2 * rng.normal(size=2))).astype(int)
+            mouse = np.round(peak * shape * (1 + bot.tremor * rng.normal(size=2)) * bot.pace * bot.turns).astype(int)
             left = max(left - 1, 0)
             rows.append(
                 (
