@@ -1,0 +1,7 @@
+"""What the audit needs from the pixels, gathered in one pass and independent of logs and tolerances."""
+
+from gamerec_platform.scan.evidence.collector import EvidenceCollector
+
+VERSION = 1
+
+__all__ = ["VERSION", "EvidenceCollector"]

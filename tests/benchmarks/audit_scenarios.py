@@ -1,0 +1,181 @@
+"""Draw the audit benchmark's sessions from a seed, and record them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tests.recorder import faults, troubles
+from tests.recorder.capture import Capture, capture
+from tests.recorder.engine_layout import engine
+from tests.recorder.screen_layouts import clip, csv
+from tests.recorder.takes import Bot
+
+# The estimator's constants were chosen on the development levels, which include all of the reference corpus's.
+DEVELOPMENT_LEVELS = (
+    *(f"map{number:02}" for number in (*range(1, 11), 15, 21)),
+    *(f"e1m{number}" for number in range(1, 8)),
+    *("e2m2", "e3m1", "e4m2"),
+)
+HELD_OUT_LEVELS = tuple(
+    level
+    for level in (
+        *(f"map{number}" for number in range(11, 30)),
+        *(f"e{episode}m{number}" for episode in (2, 3, 4) for number in range(1, 8)),
+    )
+    if level not in DEVELOPMENT_LEVELS
+)
+
+SOUND = ("on_time", "lag_in_tolerance", "short_slip", "idle")
+FAULTY = ("constant_lag", "beyond_search", "drift", "slip", "frozen", "foreign", "partly_foreign")
+KINDS = (  # one round of the benchmark, half of it sound
+    *["on_time"] * 7,
+    *["lag_in_tolerance"] * 3,
+    *("short_slip", "idle"),
+    *FAULTY,
+    *["constant_lag", "slip"] * 2,
+    "drift",
+)
+STREAMS = {"engine": ("depth", "pose", "input"), "csv": ("pose", "input"), "clip": ("input",)}
+RATES = {20: 0.12, 24: 0.1, 30: 0.44, 60: 0.26, 120: 0.03, 144: 0.05}
+SIZES = {"320X180": 0.6, "256X144": 0.15, "320X240": 0.12, "400X225": 0.08, "640X360": 0.05}
+TROUBLES = (
+    *("static_hud", "animated_hud", "dark", "compressed", "duplicates", "menu", "cutscene", "fidgety_cutscene"),
+    *("inverted_mouse", "uneven_polling", "small_depth", "steady_hand", "no_turning"),
+)
+INTERLUDES = ("menu", "cutscene", "fidgety_cutscene")
+SLIP_S, SHORT_SLIP_S, INTERLUDE_S, SEARCH_S, INPUT_EARLY_S = 5, 2, 6, 2, 0.15
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    seed: int
+    level: str
+    other_level: str  # where a foreign stream comes from
+    layout: str
+    fps: int
+    frames: int
+    size: str
+    troubles: tuple[str, ...]
+    kind: str
+    stream: str  # the one that `kind` applies to
+    lag: int
+    start: int  # the stretch that `kind` applies to
+    end: int
+
+    def constant_lags(self) -> dict[str, int]:
+        """The true lag of each stream that has a single one."""
+        lags = dict.fromkeys(STREAMS[self.layout], 0)
+        if self.kind in ("lag_in_tolerance", "constant_lag", "beyond_search"):
+            lags[self.stream] = self.lag
+        elif self.kind not in ("on_time", "idle"):
+            del lags[self.stream]
+        return lags
+
+
+def draw(seed: int, levels: tuple[str, ...]) -> Scenario:
+    rng = np.random.default_rng(seed)
+    kind = KINDS[seed % len(KINDS)]
+    layout = str(rng.choice(list(STREAMS), p=[0.6, 0.2, 0.2]))
+    stream = str(rng.choice(STREAMS[layout], p=[0.6, 0.2, 0.2] if layout == "engine" else None))
+    fps = int(rng.choice(list(RATES), p=list(RATES.values())))
+    size = "256X144" if fps > 60 else str(rng.choice(list(SIZES), p=list(SIZES.values())))
+    frames = round(fps * rng.uniform(18, 24 if fps < 60 else 20))
+    chosen = [str(name) for name in rng.choice(TROUBLES, rng.integers(0, 4), replace=False)]
+    level, other_level = (str(name) for name in rng.choice(levels, 2, replace=False))
+    seconds = {"slip": SLIP_S, "short_slip": SHORT_SLIP_S, "frozen": SLIP_S + 1, "partly_foreign": 9}.get(kind)
+    length = round(seconds * fps) if seconds else frames
+    start = int(rng.choice([0, rng.integers(0, frames - length + 1), frames - length]))
+    return Scenario(
+        name=f"s{seed}",
+        seed=seed,
+        level=level,
+        other_level=other_level,
+        layout=layout,
+        fps=fps,
+        frames=frames,
+        size=size,
+        troubles=tuple(name for name in chosen if name not in INTERLUDES or name == min({*chosen} & {*INTERLUDES})),
+        kind=kind,
+        stream=stream,
+        lag=_draw_lag(kind, stream, fps, rng),
+        start=start,
+        end=start + length,
+    )
+
+
+def _draw_lag(kind: str, stream: str, fps: int, rng: np.random.Generator) -> int:
+    early = bool(rng.integers(2))
+    limit = int(INPUT_EARLY_S * fps) if early and stream == "input" else 1
+    if kind == "lag_in_tolerance":
+        size = rng.choice([limit, rng.integers(1, limit + 1)])
+    elif kind == "beyond_search":
+        size = round(fps * rng.uniform(SEARCH_S + 0.1, SEARCH_S + 1.5))
+    elif kind == "drift":  # outside the tolerance for at least half of the session
+        size = (limit + 1) * rng.integers(2, 5)
+    else:  # half of them are one frame past the limit, the hardest to see
+        size = rng.choice([limit + 1, limit + 1, limit + rng.integers(2, 8), rng.integers(limit + 1, SEARCH_S * fps)])
+    return int(-size if early else size)
+
+
+def record(s: Scenario, root: Path) -> Path:
+    rng = np.random.default_rng(s.seed)
+    margin = abs(s.lag)
+    c = _play(s, s.level, s.seed, s.frames + 2 * margin)
+    c = faults.trim(_plant(_trouble(c, s, margin, rng), s, margin), margin, margin + s.frames)
+    if "small_depth" in s.troubles:
+        c = troubles.resize_depth(c, 192, 108)
+    write = {"engine": engine, "csv": csv, "clip": clip}[s.layout]
+    return write(root, c, crf=41 if "compressed" in s.troubles else 28)
+
+
+def _play(s: Scenario, level: str, seed: int, frames: int) -> Capture:
+    bot = Bot(
+        turns="no_turning" not in s.troubles,
+        tremor=0.0 if "steady_hand" in s.troubles else 0.2,
+        pace=min(1.0, 40 / s.fps),
+    )
+    c = capture(s.name, level, level, seed, frames, s.fps, idle=s.kind == "idle", size=s.size, bot=bot)
+    even = c.rgb.shape[1] // 2 * 2  # 4:2:0 video has no odd heights
+    c.rgb, c.depth_m = np.ascontiguousarray(c.rgb[:, :even]), c.depth_m[:, :even]
+    return c
+
+
+def _trouble(c: Capture, s: Scenario, margin: int, rng: np.random.Generator) -> Capture:
+    # An interlude takes the larger free side of a faulty stretch: a fault inside a menu would change nothing.
+    free = (0, s.frames) if s.end - s.start == s.frames else max((0, s.start), (s.end, s.frames), key=np.ptp)
+    length = min(INTERLUDE_S * s.fps, free[1] - free[0])
+    start = margin + int(rng.integers(free[0], free[1] - length + 1))
+    steps = {
+        "menu": lambda c: troubles.menu(c, start, start + length),
+        "cutscene": lambda c: troubles.cutscene(c, start, start + length),
+        "fidgety_cutscene": lambda c: troubles.cutscene(c, start, start + length, fidget=True),
+        "dark": troubles.darken,
+        "animated_hud": troubles.animated_hud,
+        "static_hud": troubles.static_hud,
+        "duplicates": lambda c: troubles.duplicate_frames(c, rng.uniform(0.01, 0.1), rng),
+        "inverted_mouse": lambda c: troubles.invert_mouse(c, x=bool(rng.integers(2)), y=True),
+        "uneven_polling": lambda c: troubles.uneven_polling(c, rng),
+    }
+    for name, step in steps.items():
+        if name in s.troubles:
+            c = step(c)
+    return c
+
+
+def _plant(c: Capture, s: Scenario, margin: int) -> Capture:
+    frame = np.arange(len(c)) - margin
+    start, end = s.start + margin, s.end + margin
+    match s.kind:
+        case "lag_in_tolerance" | "constant_lag" | "beyond_search":
+            return faults.delay(c, s.stream, s.lag)
+        case "slip" | "short_slip":
+            return faults.delay(c, s.stream, s.lag * ((frame >= s.start) & (frame < s.end)))
+        case "drift":
+            return faults.delay(c, s.stream, np.round(s.lag * np.clip(frame / s.frames, 0, 1)).astype(int))
+        case "frozen":
+            return faults.freeze(c, start, end, s.stream)
+        case "foreign" | "partly_foreign":
+            return faults.splice(c, _play(s, s.other_level, s.seed + 1, end - start), s.stream, start, end)
+    return c
