@@ -1,0 +1,28 @@
+# Columns that mean the same in every model. A comment beside a column takes precedence.
+session_id: The id that the recording declares.
+title: The game, after aliases.
+release: The name of the release.
+against: The release that this one is compared with; null for a release on its own.
+batch: The delivery batch; null where none is named.
+frame: Index of the video frame, from 0.
+t_s: Seconds from frame 0.
+start_frame: The first frame.
+end_frame: The frame after the last.
+sessions: Number of kept sessions.
+hours: Hours of video.
+frames: Number of video frames.
+size_bytes: Size of the source files, in bytes.
+sync_status: "The audit's verdict: certified, unverified, withheld or unreadable."
+key: A key (W, SPACE, LCTRL) or a mouse button (LEFT, RIGHT, MIDDLE, X1, X2).
+device: keyboard or mouse. LEFT and RIGHT name both an arrow key and a button.
+action: What a key does in the game, from the supplier or the bindings.
+presses: Times pressed. Auto-repeat is no press.
+held_s: Seconds held.
+terrain: Zero-shot terrain label, assigned by the embedding model.
+grid: Cells along each side of the grid.
+is_main_grid: True for the grid size of the settings; the other two are half and double.
+ratio_low: Lower end of the interval around the ratio.
+ratio_high: Upper end of the interval around the ratio.
+angular_rate_dps: Mean angle of rotation, in degrees a second.
+reference: The name of a set of reference trajectories.
+partner_id: The second session of the co-op pair.

@@ -1,0 +1,14 @@
+-- One row per release, or pair of releases, for which maps were asked.
+{{ config(grain=['release', 'against']) }}
+select
+    release,
+    against,
+    points, -- Number of samples on the maps.
+    draws, -- Number of draws from each release that the cell shares average over.
+    draw_size, -- Number of samples in each draw.
+    scene_x_min, -- Left edge of the grids on the scene map.
+    scene_x_max, -- Right edge.
+    scene_y_min, -- Lower edge.
+    scene_y_max, -- Upper edge.
+    reason -- Why there is no map; null when there is one.
+from {{ source('coverage_maps') }}

@@ -1,0 +1,33 @@
+-- One row per video frame of a kept session. Row k covers the interval from frame k to frame k + 1.
+-- A stream that is absent is null.
+{{ config(materialized='view') }}
+select
+    session_id,
+    frame,
+    t_s,
+    duration_s, -- Seconds to the next frame.
+    keys, -- Keys held at the end of the interval, sorted.
+    keys_down, -- Keys pressed during the interval. Auto-repeat is no press.
+    keys_up, -- Keys released during the interval.
+    keys_mask, -- The held keys as bits, in the order that the conversion manifest lists.
+    buttons, -- Mouse buttons held at the end of the interval, sorted.
+    buttons_down, -- Mouse buttons pressed during the interval.
+    buttons_up, -- Mouse buttons released during the interval.
+    actions, -- What the held keys and buttons do in the game; null without bindings.
+    mouse_dx, -- Mouse counts over the interval; right is positive.
+    mouse_dy, -- Mouse counts over the interval; down is positive.
+    scroll, -- Wheel movement over the interval.
+    pos_x, -- Camera position, in metres where sessions.pose_is_metric, else in the game's units.
+    pos_y, -- Camera position. The world is right-handed.
+    pos_z, -- Camera position; z is up.
+    yaw_deg, -- Counter-clockwise from +x seen from above, in [-180, 180).
+    pitch_deg, -- Positive upward.
+    roll_deg, -- Positive when the right side dips.
+    is_duplicate, -- True if the picture repeats the frame before.
+    is_black, -- True if the picture is black.
+    is_idle, -- True inside a stretch with a still picture and no input.
+    is_unfocused, -- True if the game lacked the focus for some of the interval.
+    follows_pause, -- True if time is missing just before this frame: a gap between segments or a suspected pause.
+    state::json as state, -- The latest value of each game state field.
+    event_kinds -- The kinds of game event in the interval.
+from {{ source('frames') }}

@@ -1,0 +1,22 @@
+-- The one full pass over `frames`: the time that each session spent in each distinct state of input and flags.
+{{ config(materialized='table') }}
+select
+    session_id,
+    keys,
+    keys_down,
+    buttons,
+    buttons_down,
+    actions,
+    coalesce(
+        mouse_dx != 0 or mouse_dy != 0 or scroll != 0 or len(keys_up) > 0 or len(buttons_up) > 0, false
+    ) as has_other_input,
+    count(*) as frames,
+    count(*) filter (is_duplicate) as duplicate_frames,
+    count(*) filter (is_black) as black_frames,
+    count(*) filter (is_idle) as idle_frames,
+    count(*) filter (is_unfocused) as unfocused_frames,
+    count(*) filter (follows_pause) as pauses,
+    -- Whole numbers add up the same in any order, and in constant memory.
+    sum((duration_s * 1e9)::bigint) as duration_ns
+from {{ ref('frames') }}
+group by all

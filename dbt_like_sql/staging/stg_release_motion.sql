@@ -1,0 +1,9 @@
+-- The motion windows of each release.
+select
+    release,
+    title,
+    speed_mps,
+    angular_rate_dps,
+    motion_class
+from {{ ref('stg_release_sessions') }}
+join {{ ref('motion_windows') }} using (session_id)

@@ -1,0 +1,106 @@
+"""The models in dbt_like_sql/: Jinja templates of one `select` each, which name their inputs as in dbt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from gamerec_platform.catalog import comments
+from gamerec_platform.settings.analysis import MotionSettings
+
+MOTION_CLASSES = ("still", "pan", "turn", "forward", "backward", "lateral")
+AUDITED_STREAMS = ("depth", "pose", "input")
+STREAMS = (*AUDITED_STREAMS, "audio", "normals", "events", "state")
+LAYERS = ("staging", "marts", "checks")
+
+_PACKAGED = Path(__file__).parents[1] / "dbt_like_sql"
+SQL_FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "dbt_like_sql"
+
+
+@dataclass(frozen=True)
+class Model:
+    """One SQL file. Only marts stay in the catalog; a check selects the ids that offend."""
+
+    name: str
+    layer: str
+    description: str
+    materialized: str
+    """`table` or `view`."""
+    models: tuple[str, ...]
+    sources: tuple[str, ...]
+    columns: dict[str, str]
+    """Each column of a mart, with its documentation."""
+    grain: tuple[str, ...]
+    """The columns that identify a row. The build sorts by them and checks that they do."""
+    open_ended: bool
+    """Whether the source's own fields follow `columns`."""
+    file: str
+
+    def sql(self, source: Callable[[str], str], motion: MotionSettings) -> str:
+        """The model's query, in which `source` turns a source's name into a relation."""
+        return _render(self.file, this=self.name, ref=str, source=source, config=lambda **_: "", motion=motion)
+
+
+def load_models() -> list[Model]:
+    """Every model, each after those that it reads."""
+    files = [path for layer in LAYERS for path in sorted((SQL_FOLDER / layer).glob("*.sql"))]
+    models = {path.stem: _load(path.stem, path.parent.name, f"{path.parent.name}/{path.name}") for path in files}
+    order = TopologicalSorter({name: model.models for name, model in models.items()}).static_order()
+    return [models[name] for name in order]
+
+
+def telemetry_model(name: str) -> Model:
+    """The view for one optional telemetry file. Which of these exist depends on the recordings."""
+    return _load(name, "marts", "telemetry.sql")
+
+
+def _load(name: str, layer: str, file: str) -> Model:
+    models: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    config: dict[str, Any] = {}
+    sql = _render(
+        file,
+        this=name,
+        ref=lambda model: models.setdefault(model, model),
+        source=lambda source: sources.setdefault(source, source),
+        config=lambda **given: config.update(given) or "",
+        motion=MotionSettings(),
+    )
+    columns = comments.column_comments(sql) if layer == "marts" else {}
+    return Model(
+        name=name,
+        layer=layer,
+        description=comments.description(sql),
+        materialized=config.get("materialized", "table" if layer == "marts" else "view"),
+        models=tuple(models),
+        sources=tuple(sources),
+        columns={column: comment or _shared_columns()[column] for column, comment in columns.items()},
+        grain=tuple(config.get("grain", ())),
+        open_ended=config.get("open_ended", False),
+        file=file,
+    )
+
+
+def _render(file: str, **context: Any) -> str:
+    return _templates().get_template(file).render(context)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(SQL_FOLDER), undefined=jinja2.StrictUndefined)
+    templates.globals.update(
+        motion_classes=MOTION_CLASSES, audited_streams=AUDITED_STREAMS, streams=STREAMS, columns_of=comments.columns_of
+    )
+    macros = vars(templates.get_template("macros.sql").module)
+    templates.globals.update({name: macro for name, macro in macros.items() if not name.startswith("_")})
+    return templates
+
+
+@cache
+def _shared_columns() -> dict[str, str]:
+    return yaml.safe_load((SQL_FOLDER / "columns.yml").read_text("utf-8"))

@@ -1,0 +1,40 @@
+"""Turns the Parquet files and Arrow tables that a build is given into SQL relations."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from gamerec_platform.catalog.quoting import identifier, literal
+from gamerec_platform.schemas import release_tables, session_tables
+from gamerec_platform.schemas.session_tables import TELEMETRY, TELEMETRY_PREFIX
+
+Sources = Mapping[str, Sequence[Path] | pa.Table]
+
+SCHEMAS: dict[str, pa.Schema] = {
+    name.lower(): shape
+    for module in (session_tables, release_tables)
+    for name, shape in vars(module).items()
+    if isinstance(shape, pa.Schema)
+}
+
+
+def relation(db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, union_by_name: bool) -> str:
+    """SQL for one source. Unless the source is an Arrow table, it can be stored in a view."""
+    given = sources.get(name, ())
+    if len(given) == 0:
+        return _empty(db, TELEMETRY if name.startswith(TELEMETRY_PREFIX) else SCHEMAS[name])
+    if isinstance(given, pa.Table):
+        db.register(f"source_{name}", given)
+        return identifier(f"source_{name}")
+    # DuckDB reads every path as a pattern, and `key=value` folders as columns.
+    paths = ", ".join(literal(glob.escape(str(path))) for path in sorted(given))
+    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name})"
+
+
+def _empty(db: duckdb.DuckDBPyConnection, shape: pa.Schema) -> str:
+    types = db.from_arrow(shape.empty_table()).types
+    columns = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind in zip(shape.names, types, strict=True))
+    return f"(select {columns} where false)"
