@@ -1,0 +1,67 @@
+"""From a release's samples to the contribution tables."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.contribution.duplicates import Footage, near_duplicates
+from gamerec_platform.contribution.ratios import leave_one_out
+from gamerec_platform.contribution.similarities import title_similarities
+from gamerec_platform.embedding_matrix import embedding_matrix
+from gamerec_platform.schemas.release_tables import (
+    NEAR_DUPLICATES,
+    SESSION_CONTRIBUTIONS,
+    TITLE_CONTRIBUTIONS,
+    TITLE_SIMILARITIES,
+)
+from gamerec_platform.settings.analysis import ContributionSettings
+
+Row = dict[str, Any]
+
+
+def contributions(release: str, samples: pa.Table, settings: ContributionSettings) -> dict[str, pa.Table]:
+    """`title_contributions`, `session_contributions`, `title_similarities` and `near_duplicates`."""
+    samples = samples.sort_by([("session_id", "ascending"), ("frame", "ascending")])
+    titles, sessions = _names(samples["title"]), _names(samples["session_id"])
+    looks = embedding_matrix(samples["rgb_embedding"])
+
+    def table(shape: pa.Schema, rows: Iterable[Row]) -> pa.Table:
+        return pa.Table.from_pylist([{"release": release} | row for row in rows], shape)
+
+    return {
+        "title_contributions": table(TITLE_CONTRIBUTIONS, _of_titles(samples, titles, settings)),
+        "session_contributions": table(SESSION_CONTRIBUTIONS, _of_sessions(looks, titles, sessions, settings)),
+        "title_similarities": table(TITLE_SIMILARITIES, title_similarities(looks, titles)),
+        "near_duplicates": table(NEAR_DUPLICATES, near_duplicates(_footage(looks, sessions, samples["frame"]))),
+    }
+
+
+def _of_titles(samples: pa.Table, titles: np.ndarray, settings: ContributionSettings) -> Iterator[Row]:
+    for modality in ("rgb", "depth"):
+        column = samples[f"{modality}_embedding"]
+        present = titles[column.is_valid().to_numpy()]
+        score, outcomes = leave_one_out(embedding_matrix(column.drop_null()), present, "title", settings)
+        for title in np.unique(titles).tolist():
+            outcome = outcomes.get(title, {"samples": 0, "reason": f"it has no {modality} samples"})
+            yield {"title": title, "modality": modality, "vendi_score": score} | outcome
+
+
+def _of_sessions(
+    looks: np.ndarray, titles: np.ndarray, sessions: np.ndarray, settings: ContributionSettings
+) -> Iterator[Row]:
+    for title in np.unique(titles).tolist():
+        _, outcomes = leave_one_out(looks[titles == title], sessions[titles == title], "session", settings)
+        yield from ({"title": title, "session_id": session} | outcome for session, outcome in outcomes.items())
+
+
+def _footage(looks: np.ndarray, sessions: np.ndarray, frames: pa.ChunkedArray) -> list[Footage]:
+    names, starts, counts = np.unique(sessions, return_index=True, return_counts=True)
+    numbers = frames.to_numpy()
+    spans = map(slice, starts, starts + counts)
+    return [Footage(name, numbers[span], looks[span]) for name, span in zip(names.tolist(), spans, strict=True)]
+
+
+def _names(column: pa.ChunkedArray) -> np.ndarray:
+    return column.to_numpy().astype(str)

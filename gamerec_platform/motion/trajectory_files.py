@@ -1,0 +1,69 @@
+"""TUM and RealEstate10K trajectory files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gamerec_platform.errors import ContentError, UsageError
+from gamerec_platform.motion.windows import Trajectory
+
+TUM_WIDTH, REAL_ESTATE_WIDTH = 8, 19
+FORMATS = {
+    TUM_WIDTH: "TUM (time tx ty tz qx qy qz qw)",
+    REAL_ESTATE_WIDTH: "RealEstate10K (microseconds, six intrinsics, a 3×4 matrix)",
+}
+VIEW_FIRST = [2, 0, 1]  # Both formats look along the camera's z axis.
+ROUNDING = 0.02  # How far a rotation that was written with few digits may be from a true one.
+
+
+def read_trajectory(path: Path) -> Trajectory:
+    """The format is told by the number of values on a line."""
+    from scipy.spatial.transform import Rotation
+
+    line_numbers, rows = _numbers(path)
+
+    def refuse(is_wrong: np.ndarray, cause: str) -> None:
+        if is_wrong.any():
+            raise ContentError(str(path), cause, line_numbers[is_wrong.argmax()])
+
+    refuse(~np.isfinite(rows).all(axis=1), "a value is not finite")
+    refuse(np.diff(rows[:, 0], prepend=-np.inf) < 0, "the time is earlier than that of the pose before")
+    is_last_at_its_time = np.diff(rows[:, 0], append=np.inf) > 0  # Rounded timestamps can repeat.
+    if rows.shape[1] == TUM_WIDTH:
+        refuse(abs(np.linalg.norm(rows[:, 4:], axis=1) - 1) > ROUNDING, "the quaternion is not of unit length")
+        rows = rows[is_last_at_its_time]
+        return Trajectory(rows[:, 0], Rotation.from_quat(rows[:, 4:]).as_matrix()[:, :, VIEW_FIRST], rows[:, 1:4])
+
+    to_camera = rows[:, 7:].reshape(-1, 3, 4)[:, :, :3]
+    to_world = to_camera.transpose(0, 2, 1)
+    refuse(abs(to_world @ to_camera - np.eye(3)).max(axis=(1, 2)) > ROUNDING, "the matrix does not hold a rotation")
+    # Each clip has a scale of its own, so its positions say nothing about speed.
+    return Trajectory(rows[is_last_at_its_time, 0] / 1e6, to_world[is_last_at_its_time][:, :, VIEW_FIRST], None)
+
+
+def _numbers(path: Path) -> tuple[list[int], np.ndarray]:
+    """The number of each line that holds a pose, and its values."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ContentError(str(path), "not UTF-8 text") from error
+
+    rows: dict[int, list[float]] = {}
+    expected = FORMATS
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.partition("#")[0].replace(",", " ").split()
+        if not words or (not rows and "://" in words[0]):
+            continue
+        if len(words) not in expected:
+            needs = " or ".join(f"{width} for {name}" for width, name in expected.items())
+            raise ContentError(str(path), f"{len(words)} values, where a pose has {needs}", number)
+        expected = {len(words): FORMATS[len(words)]}
+        try:
+            rows[number] = list(map(float, words))
+        except ValueError as error:
+            raise ContentError(str(path), str(error), number) from error
+    if not rows:
+        raise ContentError(str(path), "holds no poses")
+    return list(rows), np.array(list(rows.values()))
