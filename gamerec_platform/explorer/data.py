@@ -1,0 +1,102 @@
+"""What the page shows, read from the catalog."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.explorer.thumbnails import choose_thumbnails, encode_thumbnails
+from gamerec_platform.palette import title_styles
+
+OF_THE_PAIR = "release = $release and against is not distinct from $against"
+POINTS = f"""
+    select session_id, frame, t_s, title, coalesce(coverage_points.terrain, 'unlabelled') as terrain, in_release,
+        coalesce(in_against, false) as in_against, map_x, map_y, scene_x, scene_y
+    from coverage_points left join samples using (session_id, frame)
+    where {OF_THE_PAIR}
+    order by map_x, map_y, session_id, frame"""
+NEVER_MAPPED = "no map was made of this release; `gamerec run` makes one unless it is given --no-embed"
+
+
+@dataclass(frozen=True)
+class Names:
+    """How a title, a session id and any other text appear on the page."""
+
+    title: Callable[[str], str]
+    session: Callable[[str], str]
+    text: Callable[[str], str]
+
+
+def page_data(
+    db: duckdb.DuckDBPyConnection, release: str, against: str | None, images: Callable[[str], pa.Table], names: Names
+) -> dict[str, Any]:
+    pair = {"release": release, "against": against}
+    points = db.execute(POINTS, pair).to_arrow_table()
+    # Later points cover earlier ones, so no part of the data may always come last.
+    points = points.take(np.random.default_rng(0).permutation(len(points)))
+    listed = db.execute("select title from title_stats where release in ($release, $against)", pair).to_arrow_table()
+    titles = _in_order([*listed["title"].to_pylist(), *pc.unique(points["title"]).to_pylist()], names.title)
+    data = {
+        "release": names.text(release),
+        "against": against and names.text(against),
+        "titles": _titles(db, release, titles, names),
+    }
+    if not len(points):
+        (reason,) = db.execute(f"select reason from coverage_maps where {OF_THE_PAIR}", pair).fetchone() or (None,)
+        return data | {"reason": names.text(reason or NEVER_MAPPED)}
+
+    sessions = _in_order(pc.unique(points["session_id"]).to_pylist(), names.session)
+    terrains = _in_order(pc.unique(points["terrain"]).to_pylist(), names.text)
+    title_codes = _codes(points["title"], titles)
+    pictured, thumbnail_of = choose_thumbnails(np.column_stack([points["map_x"], points["map_y"]]), title_codes)
+    whole_numbers = {
+        "title": title_codes,
+        "session": _codes(points["session_id"], sessions),
+        "terrain": _codes(points["terrain"], terrains),
+        "thumbnail": thumbnail_of,
+        **{name: points[name] for name in ("frame", "in_release", "in_against")},
+    }
+    return data | {
+        "reason": None,
+        "sessions": [names.session(session) for session in sessions],
+        "terrains": [names.text(terrain) for terrain in terrains],
+        "integers": {name: _packed(column, "<i4") for name, column in whole_numbers.items()},
+        "reals": {name: _packed(points[name], "<f4") for name in ("t_s", "map_x", "map_y", "scene_x", "scene_y")},
+        "pictured": pictured.tolist(),
+        "thumbnails": encode_thumbnails(points.take(pictured), images),
+    }
+
+
+def _titles(db: duckdb.DuckDBPyConnection, release: str, titles: list[str], names: Names) -> list[dict[str, Any]]:
+    hours = dict(db.execute("select title, hours from title_stats where release = ?", [release]).fetchall())
+    rows: dict[str, dict[str, Any]] = {
+        title: {"name": names.title(title), "hours": hours.get(title), **asdict(style)}
+        for title, style in title_styles(titles).items()
+    }
+    scores = db.execute(
+        """select title, modality, ratio, ratio_low, ratio_high, reason
+           from title_contributions semi join title_stats using (release, title) where release = ?""",
+        [release],
+    )
+    for title, modality, ratio, low, high, reason in scores.fetchall():
+        rows[title][modality] = {"ratio": ratio, "low": low, "high": high, "reason": reason and names.text(reason)}
+    return list(rows.values())
+
+
+def _in_order(values: Iterable[str], shown_as: Callable[[str], str]) -> list[str]:
+    """By what is shown, since the order of the real names would hint at them. Game 2 comes before Game 10."""
+    return sorted(set(values), key=lambda v: (re.sub(r"\d+", lambda n: n[0].zfill(12), shown_as(v).casefold()), v))
+
+
+def _codes(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
+    return pc.index_in(column, pa.array(values, column.type)).to_numpy()
+
+
+def _packed(column: pa.ChunkedArray | np.ndarray, dtype: str) -> str:
+    return base64.b64encode(np.asarray(column).astype(dtype).tobytes()).decode()
