@@ -21,8 +21,8 @@ held_s: Seconds held.
 terrain: Zero-shot terrain label, assigned by the embedding model.
 grid: Cells along each side of the grid.
 is_main_grid: True for the grid size of the settings; the other two are half and double.
-ratio_low: Lower end of the interval around the ratio.
-ratio_high: Upper end of the interval around the ratio.
+ratio_low: The ratio less two standard errors.
+ratio_high: The ratio plus two standard errors.
 angular_rate_dps: Mean angle of rotation, in degrees a second.
 reference: The name of a set of reference trajectories.
 partner_id: The second session of the co-op pair.

@@ -4,6 +4,6 @@ select
     release,
     session_id,
     other_session_id, -- The session that it resembles.
-    matched_share, -- Share of the samples that have a match in the other session.
+    matched_share, -- Share of the shorter session's samples that the other shows at the same times.
     similarity -- Mean cosine between matching samples.
 from {{ source('near_duplicates') }}

@@ -4,7 +4,7 @@ select
     release,
     title,
     session_id,
-    samples, -- Number of the session's samples that could be drawn.
+    samples, -- Number of the session's samples that are not blank.
     ratio, -- As in title_contributions, against the other sessions of the title.
     ratio_low,
     ratio_high,

@@ -4,7 +4,7 @@ select
     release,
     title,
     modality, -- rgb (appearance) or depth (geometry).
-    samples, -- Number of the title's samples that could be drawn.
+    samples, -- Number of the title's samples that are embedded in this modality and not blank.
     vendi_score, -- Vendi score of the whole release: the effective number of distinct frames in a draw.
     -- The drop in the score without the title, over the drop without as many random frames of other titles.
     -- 1 equals random footage; idle footage can go below 0.

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from gamerec_platform.card.data import OF_RELEASE, CardData, Row
-from gamerec_platform.card.wording import counted, duration, listed, number, percent
+from gamerec_platform.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
+from gamerec_platform.card.wording import counted, listed, number, percent
 
 FEW_EVENTS_AN_HOUR = 100
 EXPECTED_STREAMS = {"depth": "Depth", "pose": "Camera pose", "input": "Input", "audio": "Audio"}
@@ -28,16 +28,15 @@ def _audit(card: CardData) -> Iterator[Caveat]:
     if stats["unverified_hours"]:
         yield (
             "Unverified alignment",
-            f"{duration(stats['unverified_hours'])} passed the audit without an error, but could not be certified. "
+            f"{card.duration(stats['unverified_hours'])} of video has no error, but could not be certified. "
             f"Titles: {listed(_titles(card, lambda title: title['unverified_hours']))}.",
         )
-    if repaired := card.rows(
-        f"select distinct session_id from repairs join release_sessions using (session_id) where {OF_RELEASE}"
-    ):
+    if repaired := card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}"):
         yield (
             "Repairs",
-            f"A stream was shifted in {counted(len(repaired), 'session')}, and {duration(stats['repaired_hours'])} "
-            "are certified only after that. The derived tables are aligned; the delivered files are not.",
+            f"A stream was shifted in {counted(len(repaired), 'session')}, so "
+            f"{card.duration(stats['repaired_hours'])} of video is certified only after a repair. "
+            "The derived tables are aligned; the delivered files are not.",
         )
     if stats["excluded_sessions"]:
         yield (
@@ -52,8 +51,11 @@ def _missing_streams(card: CardData) -> Iterator[Caveat]:
         shares = {title["title"]: title[f"{stream}_coverage"] or 0 for title in card.titles}
         absent = [title for title, share in shares.items() if share == 0]
         partial = [f"{title} ({percent(share)})" for title, share in shares.items() if 0 < share < 1]
-        sentences = [f"Absent from {listed(absent)}." if len(absent) < len(shares) else "Absent from every title."]
-        sentences = sentences * bool(absent) + [f"Present in part of {listed(partial)}."] * bool(partial)
+        sentences = []
+        if absent:
+            sentences.append(f"Absent from {listed(absent) if len(absent) < len(shares) else 'every title'}.")
+        if partial:
+            sentences.append(f"Present in part of {listed(partial)}.")
         if sentences:
             yield name, " ".join(sentences)
     rates = {title["title"]: title["events_per_hour"] for title in card.titles if title["events_per_hour"] is not None}
@@ -65,13 +67,13 @@ def _scales(card: CardData) -> Iterator[Caveat]:
     if relative := _titles(card, lambda title: title["relative_depth_hours"]):
         yield (
             "Relative depth",
-            f"{duration(card.stats['relative_depth_hours'])} of depth has no known scale, in {listed(relative)}. "
+            f"{card.duration(card.stats['relative_depth_hours'])} of depth has no known scale, in {listed(relative)}. "
             "It is drawn with its declared constants, so these titles' geometry contributions (†) compare less well.",
         )
     if unscaled := _titles(card, lambda title: title["unscaled_pose_hours"]):
         yield (
             "Pose without a scale",
-            f"{duration(card.stats['unscaled_pose_hours'])} of pose is in the game's own units, in "
+            f"{card.duration(card.stats['unscaled_pose_hours'])} of pose is in the game's own units, in "
             f"{listed(unscaled)}. It counts towards angular rates and motion classes, but not towards speeds.",
         )
 
@@ -88,7 +90,7 @@ def _use(card: CardData) -> Iterator[Caveat]:
     if barred := _titles(card, lambda title: title["non_trainable_hours"]):
         yield (
             "Non-trainable data",
-            f"{duration(stats['non_trainable_hours'])} in {listed(barred)} is counted in the totals, but no model "
+            f"{card.duration(stats['non_trainable_hours'])} in {listed(barred)} is counted in the totals, but no model "
             "ran on it: it is absent from the maps, the contributions and the explorer.",
         )
     if 0 < stats["embedded_samples"] < stats["samples"]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gamerec_platform.card.data import CardData
 from gamerec_platform.card.metadata import MetadataTable
-from gamerec_platform.card.wording import counted, duration
+from gamerec_platform.card.wording import counted
 from gamerec_platform.settings.card import CardSettings
 
 # Validators expect the standard's whole context, whichever terms a file uses.
@@ -43,7 +43,7 @@ DATA_TYPES = (
 def write_croissant(card: CardData, own: CardSettings, tables: Sequence[MetadataTable], path: Path) -> None:
     """`path` lies beside the tables, which it names by relative address."""
     stats = card.stats
-    summary = f"{duration(stats['hours'])} of gameplay in {counted(stats['sessions'], 'session')}."
+    summary = f"{card.duration(stats['hours'])} of gameplay in {counted(stats['sessions'], 'session')}."
     texts = {
         "name": own.name,
         "description": own.description or summary,

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.anonymize import HIDDEN_PATH, Anonymizer
-from gamerec_platform.palette import TitleStyle, title_styles
+from gamerec_platform.card import wording
+from gamerec_platform.palette import TitleStyle, listing_order, title_styles
 
 Row = dict[str, Any]
 
 OF_RELEASE = "release = $release"
+IN_RELEASE = f"in (select session_id from release_sessions where {OF_RELEASE})"
 OF_PAIR = "release = $release and against is not distinct from $against"
 
 TITLE_COLUMNS = {"title", "titles", "covered_by", "top_title"}
@@ -23,7 +25,7 @@ MESSAGE_COLUMNS = {"message"}
 # These hold our own fixed words, which must survive a game called Depth. All other text is scrubbed.
 VOCABULARY_COLUMNS = {
     *("sync_status", "verdict", "audit_mode", "severity", "code", "codes", "stream", "layout", "source_axes"),
-    *("kind", "change", "mix", "measure", "modality", "resolutions", "sha256", "file_stream"),
+    *("kind", "change", "mix", "measure", "modality", "resolutions", "sha256"),
 }
 FILE_NAME = re.compile(r"[^\s'\"(]*[^\s'\"(.]\.[A-Za-z][A-Za-z0-9]{1,6}\b")
 
@@ -86,7 +88,12 @@ class CardData:
 
     @cached_property
     def styles(self) -> dict[str, TitleStyle]:
-        return title_styles(self.numbers)
+        """In the explorer's order, so that a title looks the same there."""
+        return title_styles(sorted(self.numbers, key=listing_order))
+
+    def duration(self, hours: float | None) -> str:
+        """In one unit across the card."""
+        return wording.duration(hours, self.stats["hours"])
 
 
 def _anonymized(table: pa.Table, anonymizer: Anonymizer) -> pa.Table:

@@ -6,20 +6,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gamerec_platform.card.data import OF_RELEASE, CardData
+from gamerec_platform.card.data import IN_RELEASE, CardData
 from gamerec_platform.catalog import load_models
 
 TABLES = ("sessions", "files")
-MEMBERS = f"session_id in (select session_id from release_sessions where {OF_RELEASE})"
 # Paths on our machine and the supplier's unvetted metadata are not for publishing.
-SESSIONS = f"select * exclude (source, metadata, declared_title, is_kept) from sessions where {MEMBERS}"
-FILES = f"from files where {MEMBERS}"
+SESSIONS = f"select * exclude (source, metadata, declared_title, is_kept) from sessions where session_id {IN_RELEASE}"
+FILES = f"from files where session_id {IN_RELEASE}"
 NUMBERED_FILES = f"""
     select * replace (
         stream || '-' || lpad((row_number() over (partition by session_id, stream order by path))::text, 5, '0')
         || regexp_extract(path, '[.][A-Za-z0-9]{{1,7}}$') as path
     )
-    from files where {MEMBERS}"""
+    from files where session_id {IN_RELEASE}"""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Renders README.md from the built-in template or the user's own."""
 
+import re
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,20 +24,20 @@ from gamerec_platform.settings import Settings
 BUILT_IN = "card.md"
 METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
 FILTERS = (
-    *(wording.number, wording.percent, wording.duration, wording.size, wording.counted, wording.listed),
+    *(wording.number, wording.percent, wording.size, wording.counted, wording.listed),
     *(markdown.paragraphs, markdown.code_block),
 )
 
 
-def load_template(path: str | None, shown: Callable[[str], str]) -> jinja2.Template:
-    """The user's template, with its own words passed through `shown`, or else the built-in one."""
+def load_template(path: str | None, card: CardData) -> jinja2.Template:
+    """The user's template, with its own words anonymized like all others, or else the built-in one."""
     built_in = jinja2.PackageLoader(__package__)
 
     class OwnWords(Extension):
         def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
             for token in stream:
                 is_own = stream.name == path and token.type in ("data", "string") and token.value != BUILT_IN
-                yield Token(token.lineno, token.type, shown(token.value)) if is_own else token
+                yield Token(token.lineno, token.type, card.shown(token.value)) if is_own else token
 
     def read_own(name: str) -> tuple[str, str, None] | None:
         return (Path(name).read_text("utf-8-sig"), name, None) if name == path else None
@@ -50,8 +51,9 @@ def load_template(path: str | None, shown: Callable[[str], str]) -> jinja2.Templ
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
-    environment.filters.update({function.__name__: function for function in FILTERS})
+    environment.filters.update({function.__name__: function for function in (*FILTERS, card.duration)})
     try:
         return environment.get_template(path or BUILT_IN)
     except jinja2.TemplateSyntaxError as error:
@@ -72,7 +74,7 @@ def render_readme(template: jinja2.Template, card: CardData, settings: Settings,
         "front_matter": _front_matter(f"{own['name']} ({card.release})", settings.card.hub_licence, own["tags"]),
     }
     try:
-        return template.render(context).strip() + "\n"
+        return re.sub(r"\n{3,}", "\n\n", template.render(context)).strip() + "\n"
     except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == settings.card.template]

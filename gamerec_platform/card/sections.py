@@ -4,10 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from gamerec_platform.card.caveats import caveats
-from gamerec_platform.card.data import OF_PAIR, OF_RELEASE, CardData, Row
+from gamerec_platform.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
 from gamerec_platform.catalog.models import STREAMS
-
-MEMBER_OF_RELEASE = f"join release_sessions using (session_id) where {OF_RELEASE}"
 
 
 def sections(card: CardData) -> dict[str, Any]:
@@ -29,12 +27,13 @@ def sections(card: CardData) -> dict[str, Any]:
         **_variety(card),
         "references": card.rows("from reference_stats", by="reference"),
         "coop_pairs": card.rows(
-            f"""from coop_stats join coop_pairs using (session_id, partner_id) {MEMBER_OF_RELEASE}
-                and partner_id in (select session_id from release_sessions where {OF_RELEASE})""",
+            f"""from coop_stats join coop_pairs using (session_id, partner_id)
+                where session_id {IN_RELEASE} and partner_id {IN_RELEASE}""",
             by="session_id partner_id",
         ),
         "unbound_keys": card.rows(
-            f"select title, list(key order by presses desc, key) as keys from unbound_keys where {OF_RELEASE} group by all",
+            f"""select title, list(key order by presses desc, key) as keys
+                from unbound_keys where {OF_RELEASE} group by title""",
             by="title",
         ),
     }
@@ -54,7 +53,8 @@ def _titles(card: CardData) -> list[Row]:
 def _changes(card: CardData) -> dict[tuple[str, str], list[str]]:
     """Names by (kind, change)."""
     rows = card.rows(
-        f"""select kind, change, if(kind = 'title', name, null) as title, if(kind = 'stream', name, null) as stream, name
+        f"""select kind, change, name,
+                if(kind = 'title', name, null) as title, if(kind = 'stream', name, null) as stream
             from release_changes where {OF_PAIR}""",
         by="title stream name",
     )
@@ -73,12 +73,13 @@ def _batches(card: CardData) -> list[Row]:
 
 
 def _audit(card: CardData) -> dict[str, list[Row]]:
+    # Where the files lay on our machine means nothing to a reader. The anonymizer knows a path only when it is whole.
+    message = "reason" if card.is_anonymous else "replace(reason, source, parse_filename(source))"
     return {
         "verdicts": card.rows(f"from release_verdicts where {OF_RELEASE}", by="verdict"),
-        "repairs": card.rows(f"from repairs {MEMBER_OF_RELEASE}", by="session_id stream"),
-        # Where the files lay on the machine that audited them means nothing to a reader.
+        "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream"),
         "exclusions": card.rows(
-            f"""select excluded.* exclude (reason), replace(reason, source, parse_filename(source)) as message
+            f"""select excluded.* exclude (reason), {message} as message
                 from release_exclusions as excluded join sessions using (session_id) where {OF_RELEASE}""",
             by="session_id",
         ),
@@ -94,7 +95,8 @@ def _variety(card: CardData) -> dict[str, Any]:
         "coverage_map": card.row(f"from coverage_maps where {OF_PAIR}"),
         "coverage": card.rows(f"from coverage_stats where {OF_PAIR}", by="grid"),
         "terrains": card.rows(
-            f"from release_terrains join (select terrain, prompt from terrain_prompts) using (terrain) where {OF_RELEASE}",
+            f"""select * exclude (embedding) from release_terrains join terrain_prompts using (terrain)
+                where {OF_RELEASE}""",
             by="-samples terrain",
         ),
         "vendi_scores": card.rows(

@@ -34,13 +34,16 @@ def time_unit(hours: float) -> tuple[str, str, float]:
     """The unit that suits this many hours: its name, its symbol, and how many of it make an hour."""
     if hours >= 1 or hours == 0:
         return "hours", "h", 1
-    return ("minutes", "min", 60) if hours >= 1 / 30 else ("seconds", "s", 3600)
+    return ("minutes", "min", 60) if hours >= 1 / 6 else ("seconds", "s", 3600)
 
 
 @_or_dash
-def duration(hours: float) -> str:
-    _, symbol, per_hour = time_unit(hours)
-    return f"{hours * per_hour:,.{1 if hours else 0}f} {symbol}"
+def duration(hours: float, beside: float = 0) -> str:
+    """In the unit of the larger figure that it stands `beside`, unless too few digits would be left."""
+    _, symbol, per_hour = time_unit(beside or hours)
+    if 0 < hours * per_hour < 0.1:
+        _, symbol, per_hour = time_unit(hours)
+    return f"{hours * per_hour:,.{0 if not hours else 2 if symbol == 'h' else 1}f} {symbol}"
 
 
 @_or_dash

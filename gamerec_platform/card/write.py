@@ -43,7 +43,7 @@ def write_card(
         aliases = {title: of_title.aliases for title, of_title in settings.titles.items()}
         anonymizer = Anonymizer.load(anonymizer_key, db, aliases) if anonymizer_key else None
         card = CardData(db, release, against, anonymizer)
-        template = load_template(settings.card.template, card.shown)
+        template = load_template(settings.card.template, card)
 
         draft = Path(scratch)
         figures = write_figures(card, draft / "figures", settings.card.fonts)

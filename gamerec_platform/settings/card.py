@@ -27,7 +27,7 @@ class CardSettings(Section):
     licence: str | None = None
     citation: str | None = None
     comparison: tuple[OtherDataset, ...] = ()
-    references: dict[str, SettingsPath] = {}
+    references: dict[str, SettingsPath] = Field(default_factory=dict)
     """Reference trajectories by name: a TUM or RealEstate10K file, or a folder of them."""
     template: SettingsPath | None = None
     """A Jinja template for README.md. It may extend the built-in `card.md`."""

@@ -1,6 +1,9 @@
 """Each title's appearance contribution against its geometry contribution."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from gamerec_platform.card.data import OF_RELEASE, CardData, Row
 from gamerec_platform.card.figures.drawing import MUTED, Drawing, NotComputed, new_figure, require_embeddings, settle
@@ -44,7 +47,9 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
 
     relative = {row["title"] for row in card.titles if row["relative_depth_hours"]}.intersection(both)
     keys = {lettering.title(title) + " †" * (title in relative): marker_key(card.styles[title]) for title in titles}
-    figure.legend(keys.values(), keys, loc="outside right upper", title="† relative depth" if relative else None)
+    if relative:
+        keys["† relative depth"] = Line2D([], [], linestyle="")
+    figure.legend(keys.values(), keys, loc="outside right upper")
     settle(figure)
     points = [(ratios[title, "rgb"]["ratio"], ratios[title, "depth"]["ratio"]) for title in both]
     place_labels(panels[0], [str(card.numbers[title]) for title in both], points, beside=True)
@@ -53,7 +58,7 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
 
 def _mark(axes: Axes, style: TitleStyle, across: Row, up: Row) -> None:
     x, y = across["ratio"], up["ratio"]
-    interval = {"color": style.colour, "linewidth": 1.1, "alpha": 0.55}
+    interval: dict[str, Any] = {"color": style.colour, "linewidth": 1.1, "alpha": 0.55}
     if across["ratio_low"] is not None:
         axes.plot([across["ratio_low"], across["ratio_high"]], [y, y], **interval)
     if up.get("ratio_low") is not None:

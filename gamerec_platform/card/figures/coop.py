@@ -1,16 +1,14 @@
 """The distance between the players of each co-op pair."""
 
-import numpy as np
 import pyarrow.compute as pc
 
-from gamerec_platform.card.data import OF_RELEASE, CardData
+from gamerec_platform.card.data import IN_RELEASE, CardData
 from gamerec_platform.card.figures.drawing import MUTED, Drawing, NotComputed, new_figure
 from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.palette import COLOURS
 
 MOST_PAIRS = 6
-MEMBERS = f"(select session_id from release_sessions where {OF_RELEASE})"
-BOTH_IN_RELEASE = f"session_id in {MEMBERS} and partner_id in {MEMBERS}"
+BOTH_IN_RELEASE = f"session_id {IN_RELEASE} and partner_id {IN_RELEASE}"
 
 
 def draw(card: CardData, lettering: Lettering) -> Drawing:
@@ -28,8 +26,9 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
         own = seconds.filter(
             (pc.field("session_id") == pair["session_id"]) & (pc.field("partner_id") == pair["partner_id"])
         )
-        start_s = own["t_s"].to_numpy()
-        axes.stairs(own["distance"].to_numpy(), np.append(start_s, start_s[-1] + 1), baseline=None, color=COLOURS[0])
+        axes.plot(
+            own["t_s"].to_numpy() + 0.5, own["distance"].to_numpy(), color=COLOURS[0], marker="." * (len(own) < 30)
+        )
         axes.set_title(" and ".join(lettering.name(pair[player], 40) for player in ("session_id", "partner_id")))
         axes.set(ylabel=f"Distance ({'m' if pair['is_metric'] else 'units'})", ylim=(0, None))
         axes.grid(axis="y")

@@ -6,7 +6,7 @@ from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from gamerec_platform.card.data import OF_PAIR, CardData
-from gamerec_platform.card.figures.drawing import FAINT, MUTED, Drawing, NotComputed, new_figure, settle
+from gamerec_platform.card.figures.drawing import FAINT, MUTED, Drawing, new_figure, settle
 from gamerec_platform.card.figures.labels import place_labels
 from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.card.figures.maps import require_map
@@ -18,8 +18,6 @@ AS_PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.2g}%".replace("1e+02
 def draw(card: CardData, lettering: Lettering) -> Drawing:
     fitted = require_map(card)
     grids = card.table(f"select * exclude (release, against) from coverage_stats where {OF_PAIR}", by="grid")
-    if not len(grids):
-        raise NotComputed("one of the releases has no embedded sample to draw from")
     main = next(row for row in grids.to_pylist() if row["is_main_grid"])
     cells = card.table(
         f"select * exclude (release, against, is_main_grid) from coverage_cells where {OF_PAIR} and is_main_grid",

@@ -1,5 +1,7 @@
 """Hours by title, one segment a session."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow.compute as pc
 from matplotlib.patches import Patch
@@ -9,7 +11,7 @@ from gamerec_platform.card.figures.drawing import MUTED, Drawing, new_figure, re
 from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.card.wording import counted, duration, time_unit
 
-KEPT_VERDICTS = {
+KEPT_VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
     "certified": ("certified", {"facecolor": "#0072B2"}),
     "repaired": ("certified after a repair", {"facecolor": "#009E73", "hatch": "..."}),
     "unverified": ("unverified", {"facecolor": "#E69F00", "hatch": "////"}),
@@ -35,7 +37,7 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
         for verdict, (_, look) in KEPT_VERDICTS.items():
             chosen = segments[verdicts == verdict].tolist()
             axes.broken_barh(chosen, (row - 0.36, 0.72), edgecolor="white", linewidth=gap, **look)
-        total = f"{duration(title['hours'])}, {counted(title['sessions'], 'session')}"
+        total = f"{duration(title['hours'], longest)}, {counted(title['sessions'], 'session')}"
         axes.annotate(total, (widths.sum(), row), (4, 0), textcoords="offset points", va="center", color=MUTED)
     axes.set_yticks(range(len(card.titles)), [lettering.title(title["title"], 36) for title in card.titles])
     axes.set(xlabel=unit.capitalize(), xlim=(0, 1.25 * longest * per_hour), ylim=(len(card.titles) - 0.4, -0.6))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 
 from gamerec_platform.card.figures.drawing import INK, MUTED
 from gamerec_platform.palette import TitleStyle
@@ -24,20 +23,24 @@ def place_labels(axes: Axes, labels: Sequence[str], points: Sequence[Sequence[fl
     axes.apply_aspect()
     per_point = axes.figure.dpi / 72
     anchors = axes.transData.transform(np.reshape(points, (-1, 2)))
-    taken = [Bbox([anchor, anchor]).padded(MARKER_RADIUS * per_point) for anchor in anchors] if beside else []
-    distances = np.arange(12 if beside else 0, 200, 6) * per_point
+    # Boxes are rows of left, bottom, right, top, in pixels.
+    taken = np.hstack([anchors - MARKER_RADIUS * per_point, anchors + MARKER_RADIUS * per_point])[
+        : None if beside else 0
+    ]
+    distances = np.arange(12 if beside else 0, 200, 4) * per_point
     offsets = (distances[:, None, None] * DIRECTIONS).reshape(-1, 2)
     for label, anchor in zip(labels, anchors, strict=True):
         text = axes.text(0, 0, label, ha="center", va="center", color=INK, fontsize=8.5, bbox=BOX, zorder=6)
-        half = text.get_window_extent().size / 2 + 2 * per_point
-        boxes = (Bbox([centre - half, centre + half]) for centre in anchor + offsets)
-        inside = [box for box in boxes if axes.bbox.count_contains(box.corners()) == 4] or [Bbox([anchor, anchor])]
-        box = min(inside, key=lambda box: box.count_overlaps(taken))  # the first of the least crowded
-        taken.append(box)
-        centre = (box.min + box.max) / 2
+        half = np.divide(text.get_window_extent().size, 2) + 1.5 * per_point
+        low, high = anchor + offsets - half, anchor + offsets + half
+        sticks_out = ((low < axes.bbox.min) | (high > axes.bbox.max)).any(axis=1)
+        overlaps = ((low[:, None] < taken[:, 2:]) & (high[:, None] > taken[:, :2])).all(axis=2).sum(axis=1)
+        best = np.lexsort((overlaps, sticks_out))[0]  # the nearest of the least crowded
+        taken = np.vstack([taken, [*low[best], *high[best]]])
+        centre = anchor + offsets[best]
         start, end = axes.transData.inverted().transform([anchor, centre])
         text.set_position(tuple(end))
-        if np.linalg.norm(centre - anchor) > 14 * per_point:
+        if np.linalg.norm(centre - anchor) > 17 * per_point:
             axes.plot(*np.transpose([start, end]), color=MUTED, linewidth=0.6, zorder=5, scalex=False, scaley=False)
 
 

@@ -1,13 +1,14 @@
 """The frame map: all titles together, and a panel for each."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.colors import ListedColormap
 
-from gamerec_platform.card.data import OF_PAIR, CardData
+from gamerec_platform.card.data import OF_PAIR, CardData, Row
 from gamerec_platform.card.figures.drawing import (
     FAINT,
     MUTED,
@@ -22,10 +23,11 @@ from gamerec_platform.card.figures.labels import marker_key, place_labels
 from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.palette import COLOURS, TitleStyle
 
-PANELS_ACROSS = 5
+PANELS_ACROSS, PANELS_FROM_TITLES = 5, 9
+MOST_POINTS = 7_000  # beyond this, markers merge into blots that show neither shape nor fill
 
 
-def require_map(card: CardData) -> dict:
+def require_map(card: CardData) -> Row:
     require_embeddings(card)
     fitted = card.row(f"from coverage_maps where {OF_PAIR}")
     if fitted is None or fitted["reason"]:
@@ -39,15 +41,17 @@ def draw_together(card: CardData, lettering: Lettering) -> Drawing:
     is_hollow, filled_means, hollow_means = _hollow(card, points, lettering)
     figure = new_figure(max(6.5, 0.21 * (len(by_title) + 4)))
     axes = figure.subplots()
-    size = float(np.clip(40_000 / len(points), 4, 42))
+    size, stride = float(np.clip(40_000 / len(points), 11, 42)), math.ceil(len(points) / MOST_POINTS)
     # Titles come longest first, so the small ones end up on top.
-    for title, own in by_title.items():
-        style = card.styles[title]
-        common = {"s": size, "marker": style.marker, "rasterized": len(points) > 2_000, "alpha": 0.8}
+    for title, of_title in by_title.items():
+        style, own = card.styles[title], of_title & ((np.cumsum(of_title) - 1) % stride == 0)
+        common: dict[str, Any] = {"s": size, "marker": style.marker, "rasterized": len(points) > 2_000, "snap": False}
         axes.scatter(*places[own & is_hollow].T, facecolor="none", edgecolor=style.colour, lw=size**0.5 / 7, **common)
         axes.scatter(*places[own & ~is_hollow].T, color=style.colour, linewidths=0, **common)
     axes.set(xticks=[], yticks=[], xlim=axes.get_xlim(), ylim=axes.get_ylim())
     axes.spines[:].set(visible=True, color=FAINT)
+    if stride > 1:
+        axes.set_xlabel(f"One in {stride} of the {len(points):,} frames is drawn", color=MUTED)
 
     keys = {lettering.title(title): marker_key(card.styles[title]) for title in by_title}
     figure.legend(keys.values(), keys, loc="outside right upper")
@@ -63,19 +67,19 @@ def draw_together(card: CardData, lettering: Lettering) -> Drawing:
 def draw_apart(card: CardData, lettering: Lettering) -> Drawing:
     points = _points(card)
     places, by_title = _places(points), _by_title(card, points)
-    if len(by_title) <= len(COLOURS):
-        raise NotComputed("each title has a colour of its own on the frame map")
+    if len(by_title) < PANELS_FROM_TITLES:
+        raise NotComputed("the frame map has few enough titles to tell apart")
     rows = math.ceil(len(by_title) / PANELS_ACROSS)
     figure = new_figure(rows * WIDTH / PANELS_ACROSS)
     # One image of all frames stands behind each panel, in place of drawing them all again.
-    counts, across, up = np.histogram2d(*places.T, bins=int(np.clip(len(points) ** 0.5, 40, 140)))
+    counts, across, up = np.histogram2d(places[:, 0], places[:, 1], bins=int(np.clip(len(points) ** 0.5, 40, 140)))
     extent = (across[0], across[-1], up[0], up[-1])
     for index, (title, own) in enumerate(by_title.items(), 1):
         axes = figure.add_subplot(rows, PANELS_ACROSS, index)
         backdrop = ListedColormap(["white", FAINT])
         axes.imshow(counts.T > 0, backdrop, vmin=0, vmax=1, extent=extent, origin="lower", aspect="auto")
-        style, size = card.styles[title], float(np.clip(8_000 / len(points), 1, 14))
-        axes.scatter(*places[own].T, s=size, color=style.colour, marker=style.marker, linewidths=0, rasterized=True)
+        size = float(np.clip(8_000 / len(points), 1, 14))
+        axes.scatter(places[own, 0], places[own, 1], s=size, color=COLOURS[0], linewidths=0, rasterized=True)
         axes.set(xticks=[], yticks=[])
         axes.set_title(lettering.title(title, 24), fontsize=8.5)
         axes.spines[:].set(visible=True, color=FAINT)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from gamerec_platform.card.data import CardData, Row
 from gamerec_platform.card.figures.drawing import INK, MUTED, Drawing, NotComputed, new_figure, require_sessions
@@ -67,7 +67,7 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
     ]
     bars_height = 0.9 + 0.34 * len(series)
     figure = new_figure(3.4 + 0.17 * len(series) + bars_height)
-    above, below = figure.subfigures(2, height_ratios=[3.2 + 0.17 * len(series), bars_height])
+    above, below = figure.subfigures(2, height_ratios=[3.2 + 0.17 * len(series), bars_height], squeeze=False).flat
     for axes, measure in zip(above.subplots(1, 2), MEASURES, strict=True):
         _histogram(axes, series, measure)
     counts, classes = below.subplots(1, 2, sharey=True, width_ratios=[1, 2.6])
@@ -80,7 +80,7 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
 
 def _histogram(axes: Axes, series: list[Series], measure: str) -> None:
     name, unit, decimals = MEASURES[measure]
-    axes.set_title(f"{name} ({unit})")
+    axes.set_title(f"{name} ({unit}); ▼ marks the median")
     measured = [one for one in series if one.stats[f"median_{measure}"] is not None]
     if not measured:
         axes.text(0.5, 0.5, "No pose has a known scale", ha="center", color=MUTED, transform=axes.transAxes)
@@ -102,7 +102,7 @@ def _histogram(axes: Axes, series: list[Series], measure: str) -> None:
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, 10 ** np.floor(np.log10(high) - 1)), high)  # so that at least two ticks show
     axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set(major_formatter=PercentFormatter(1, decimals=0), major_locator=MaxNLocator(5, steps=[1, 2, 5]))
     axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(0, -0.1))
 
 

@@ -19,6 +19,7 @@ from gamerec_platform.card.figures.drawing import (
     require_sessions,
 )
 from gamerec_platform.card.figures.lettering import Lettering
+from gamerec_platform.palette import COLOURS
 
 STRIP_S, LANES, MOST_ACROSS = 60, 5, 4
 # Inches. The panels are placed by hand: laying out 40 axes automatically takes longer than drawing them.
@@ -26,12 +27,14 @@ TITLE, ROUTE, GAP, STRIP, FOOT, LANE_NAMES, MARGIN = 0.3, 1.7, 0.06, 0.65, 0.32,
 
 SPANS = f"""
     with spans as (
-        select title, session_id, unnest(actions) as action, start_s, least(spans.duration_s, {STRIP_S} - start_s) as shown_s
+        select title, session_id, unnest(actions) as action, start_s,
+            least(spans.duration_s, {STRIP_S} - start_s) as shown_s
         from title_examples join action_spans as spans using (session_id)
         where {OF_RELEASE} and start_s < {STRIP_S}
     ),
     lanes as (
-        select session_id, action, row_number() over (partition by session_id order by sum(shown_s::decimal) desc, action) as lane
+        select session_id, action,
+            row_number() over (partition by session_id order by sum(shown_s::decimal) desc, action) as lane
         from spans group by session_id, action
     )
     select title, session_id, lane, action, start_s, shown_s as duration_s
@@ -62,15 +65,15 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
         return figure.add_axes((*(corner / page), (cell[0] - left - MARGIN) / page[0], height / page[1]))
 
     for index, title in enumerate(row["title"] for row in card.titles):
-        own, colour = pc.field("title") == title, card.styles[title].colour
+        own = pc.field("title") == title
         route = panel(index, MARGIN, FOOT + STRIP + GAP, ROUTE)
         route.set_title(lettering.title(title, 27), fontsize=9)
-        _route(route, points.filter(own), examples[title], colour, (cell[0] - 2 * MARGIN) / ROUTE)
-        _strip(panel(index, LANE_NAMES, FOOT, STRIP), spans.filter(own), examples[title], colour, lettering)
+        _route(route, points.filter(own), examples[title], (cell[0] - 2 * MARGIN) / ROUTE)
+        _strip(panel(index, LANE_NAMES, FOOT, STRIP), spans.filter(own), examples[title], lettering)
     return Drawing(figure, {"routes": points, "routes_action_spans": spans})
 
 
-def _route(axes: Axes, points: pa.Table, example: Row, colour: str, aspect: float) -> None:
+def _route(axes: Axes, points: pa.Table, example: Row, aspect: float) -> None:
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=FAINT)
     route = np.column_stack([points["pos_x"], points["pos_y"]])
@@ -80,8 +83,8 @@ def _route(axes: Axes, points: pa.Table, example: Row, colour: str, aspect: floa
         return
     height = 1.35 * (np.ptp(known, axis=0) / (aspect, 1)).max() or 1
     left, bottom = (known.min(axis=0) + known.max(axis=0)) / 2 - height * np.array([aspect / 2, 0.57])
-    axes.plot(*route.T, color=colour, linewidth=1)
-    axes.plot(*known[0], marker="o", color=colour, markerfacecolor="white", markersize=5)
+    axes.plot(*route.T, color=COLOURS[0], linewidth=1)
+    axes.plot(*known[0], marker="o", color=COLOURS[0], markerfacecolor="white", markersize=5)
     axes.set(xlim=(left, left + height * aspect), ylim=(bottom, bottom + height))
 
     power = 10 ** math.floor(math.log10(height / 3))
@@ -92,7 +95,7 @@ def _route(axes: Axes, points: pa.Table, example: Row, colour: str, aspect: floa
     axes.text(start + length + 0.03 * height, level, scale, va="center", fontsize=7.5)
 
 
-def _strip(axes: Axes, spans: pa.Table, example: Row, colour: str, lettering: Lettering) -> None:
+def _strip(axes: Axes, spans: pa.Table, example: Row, lettering: Lettering) -> None:
     if not len(spans):
         why = "no action at the start" if example["has_actions"] else "actions unknown"
         axes.text(0.25, 0.5, why, ha="center", va="center", color=MUTED, transform=axes.transAxes)
@@ -102,7 +105,7 @@ def _strip(axes: Axes, spans: pa.Table, example: Row, colour: str, lettering: Le
     for lane, action in enumerate(actions):
         own = spans.filter(pc.field("action") == action)
         bars = np.column_stack([own["start_s"], own["duration_s"]]).tolist()
-        axes.broken_barh(bars, (lane - 0.38, 0.76), color=colour, linewidth=0.2)
+        axes.broken_barh(bars, (lane - 0.38, 0.76), color=COLOURS[0], linewidth=0.2)
         name = lettering.name(action, 13)
         axes.text(-0.03, lane, name, ha="right", va="center", fontsize=7, transform=axes.get_yaxis_transform())
     end = min(STRIP_S, example["duration_s"])
