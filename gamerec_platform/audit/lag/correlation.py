@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import convolve1d
 
 from gamerec_platform.audit.lag.channels import Channel
+from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.support import to_support
 from gamerec_platform.audit.lag.timeline import Timeline
 
@@ -25,7 +26,8 @@ class Scores:
     inverted: tuple[str, ...] = ()  # channels that run against their convention
 
 
-def score_channels(channels: list[Channel], timeline: Timeline) -> Scores:
+def score_channels(channels: list[Channel], scene: Scene, may_invert: bool = True) -> Scores:
+    timeline = scene.timeline
     total = np.zeros((timeline.blocks, len(timeline.lags)), np.float32)
     seen_lively, log_lively = np.zeros((2, timeline.blocks), bool)
     inverted = []
@@ -34,13 +36,13 @@ def score_channels(channels: list[Channel], timeline: Timeline) -> Scores:
         if not logged.any():
             continue
         upright, flipped = _likelihoods(seen, logged, timeline)
-        if _persistence(flipped) > _persistence(upright) + INVERSION_MARGIN:
+        if may_invert and _persistence(flipped) > _persistence(upright) + INVERSION_MARGIN:
             upright = flipped
             inverted.append(channel.name)
         total += upright
         seen_lively |= _is_lively(seen, timeline)
         log_lively |= _is_lively(logged, timeline)
-    return Scores(total, seen_lively & log_lively, tuple(inverted))
+    return Scores(total, seen_lively & log_lively & (timeline.split(scene.moving).mean(axis=1) > 0.5), tuple(inverted))
 
 
 def _changes(speed: np.ndarray, noise: float) -> np.ndarray:

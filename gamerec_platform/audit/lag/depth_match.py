@@ -3,17 +3,31 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.audit.lag.correlation import Scores
+from gamerec_platform.audit.lag.channels import Channel
+from gamerec_platform.audit.lag.correlation import Scores, score_channels
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.audit.lag.timeline import column
+from gamerec_platform.audit.lag.timeline import Timeline, column
 
-SURE_Z = 5.0  # a higher peak is scaled down to this, so that a broad one never seems to single out a lag
+CHANCE_Z = 1.5  # chance peaks are higher than a normal law has them, so this much of any peak is not counted
+SURE_Z = 7.0  # a higher peak is scaled down to this, so that a broad one never seems to single out a lag
 COSINE_NOISE = 0.002  # the least spread that a block's mean cosine has by chance
-CHANGING_SHARE = 0.02  # of the depth map's pixels
+MOTION_NOISE_PX = 0.02
 
 
 def score_depth(evidence: dict[str, pa.Table], scene: Scene, shift: int) -> Scores:
+    """Edges and camera motion are separate witnesses, so their log likelihoods add up."""
     timeline = scene.timeline
+    channels = [
+        Channel(name, getattr(scene, name), depth_steps(evidence, name, timeline.frames, shift), MOTION_NOISE_PX)
+        for name in ("shift_x", "shift_y", "zoom")
+    ]
+    motion = score_channels(channels, scene, may_invert=False)
+    edges = shifted(_edge_likelihood(evidence, timeline), shift, 0)
+    changing = depth_steps(evidence, "is_held", timeline.frames, shift) == 0
+    return Scores(motion.likelihood + edges, motion.lively & timeline.split(changing).any(axis=1))
+
+
+def _edge_likelihood(evidence: dict[str, pa.Table], timeline: Timeline) -> np.ndarray:
     lags = len(timeline.lags)
     cosines = np.zeros((timeline.blocks, lags), np.float32)
     if (table := evidence.get("depth_scores")) is not None and len(table):
@@ -23,9 +37,7 @@ def score_depth(evidence: dict[str, pa.Table], scene: Scene, shift: int) -> Scor
         cosines[blocks[inside]] = (codes * table["scale"].to_numpy()[:, None])[inside]
     z = cosines / (1.48 * np.median(np.abs(cosines), axis=1, keepdims=True) + COSINE_NOISE)
     z *= SURE_Z / np.maximum(z.max(axis=1, keepdims=True), SURE_Z)
-    likelihood = shifted(z.clip(0) ** 2 / 2, shift, 0)
-    changing = depth_steps(evidence, "changed_share", timeline.frames, shift) > CHANGING_SHARE
-    return Scores(likelihood, timeline.split(changing & scene.moving).mean(axis=1) > 0.5)
+    return (z - CHANCE_Z).clip(0) ** 2 / 2
 
 
 def depth_steps(evidence: dict[str, pa.Table], name: str, frames: int, shift: int) -> np.ndarray:

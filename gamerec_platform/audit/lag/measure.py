@@ -35,14 +35,14 @@ def measure(
     for stream in streams:
         if stream == "depth":
             course = Course.of(score_depth(evidence, scene, depth_shift), timeline)
-            stuck = depth_steps(evidence, "changed_share", timeline.frames, depth_shift) < 0.002
+            stuck = depth_steps(evidence, "is_held", timeline.frames, depth_shift) == 1
         elif stream == "pose":
-            course = Course.of(score_channels(pose_channels(rows, scene), timeline), timeline)
+            course = Course.of(score_channels(pose_channels(rows, scene), scene), timeline)
             stuck = (pose_steps(rows, timeline.frames) == 0).all(axis=0)
         else:
-            course = Course.of(score_channels(mouse_channels(rows, scene), timeline), timeline)
+            course = Course.of(score_channels(mouse_channels(rows, scene), scene), timeline)
             if course.lag is None and not course.lively.any():
-                course = Course.of(score_channels(key_channels(rows, scene), timeline), timeline)
+                course = Course.of(score_channels(key_channels(rows, scene), scene), timeline)
             stuck = np.zeros(timeline.frames, bool)
         decoded = timeline.split(scene.decoded).any(axis=1)
         judgement = judge(stream, course, decoded, tolerances.limits(stream, fps), tolerances.slip_s)

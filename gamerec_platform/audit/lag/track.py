@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def follow(support: np.ndarray) -> list[Stretch]:
     reach = support.shape[1] // 2
     edges = np.flatnonzero(np.diff(states, prepend=UNKNOWN - 1, append=UNKNOWN - 1))
     found = []
-    for start, end in zip(edges[:-1], edges[1:], strict=True):
+    for start, end in pairwise(edges):
         own = support[start:end, states[start]]
         showing = start + np.flatnonzero(own > SUPPORTING)
         if states[start] != UNKNOWN and len(showing):

@@ -9,26 +9,26 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.scan.evidence.thumbnails import HEIGHT, WIDTH
+from gamerec_platform.scan.evidence.edges import EDGE_MAP_SIZE
 
 SEARCH_S = 2.0
 BLOCK_S, MIN_BLOCK_FRAMES = 1 / 3, 10  # short enough to time a slip, long enough to hold some motion
 BATCH_FRAMES = 64  # matrix products of about this height run at full speed
-NOISE_NORM = 1.0  # an edge change smaller than this is mostly codec noise, and counts for less
+NOISE_NORM = 0.7  # an edge change smaller than this is mostly codec noise, and counts for less
 
 
 class _Changes:
     """A ring of one stream's latest edge changes, as vectors of at most unit length. Row k is from frame k to k + 1."""
 
     def __init__(self, length: int) -> None:
-        self.rows = np.zeros((length, WIDTH * HEIGHT), np.float32)
+        self.rows = np.zeros((length, EDGE_MAP_SIZE), np.float32)
         self.steps = np.full(length, -1)
         self._last: tuple[int, np.ndarray] | None = None
 
     def add(self, frame: int, edges: np.ndarray) -> None:
         if self._last is not None and self._last[0] == frame - 1:
             slot = (frame - 1) % len(self.rows)
-            row = np.subtract(edges.ravel(), self._last[1].ravel(), out=self.rows[slot])
+            row = np.subtract(edges, self._last[1], out=self.rows[slot])
             row /= math.sqrt(row @ row + NOISE_NORM**2)
             self.steps[slot] = frame - 1
         self._last = frame, edges

@@ -6,10 +6,9 @@ import pyarrow as pa
 from scipy.ndimage import maximum_filter1d
 
 from gamerec_platform.scan.evidence import camera_flow
-from gamerec_platform.scan.evidence.frame_log import FrameLog, nullable
+from gamerec_platform.scan.evidence.frame_log import BatchedLog, FrameLog, nullable
 from gamerec_platform.scan.evidence.thumbnails import HEIGHT, WIDTH
 
-BATCH = 256  # frames whose flow is fitted in one go
 CELLS = (WIDTH // 10, HEIGHT // 10)  # averaged over such a cell, codec noise is small and a moving object is not
 
 # All in grey levels.
@@ -27,8 +26,7 @@ class PictureLog:
     def __init__(self, fps: float) -> None:
         self._repeat_reach = max(2, round(LONGEST_REPEAT_S * fps))
         self._levels = FrameLog("mean", "spread", "change", "peak_change")
-        self._motion = FrameLog("shift_x", "shift_y", "zoom", "coherence")
-        self._flows: dict[int, np.ndarray] = {}
+        self._motion = BatchedLog(camera_flow.fit, "shift_x", "shift_y", "zoom", "coherence")
         self._last: tuple[int, np.ndarray, np.ndarray] | None = None
 
     def add(self, frame: int, thumbnail: np.ndarray, detail: np.ndarray) -> None:
@@ -37,15 +35,12 @@ class PictureLog:
         if self._last is not None and self._last[0] == frame - 1:
             cells = cv2.resize(cv2.absdiff(thumbnail, self._last[1]), CELLS, interpolation=cv2.INTER_AREA)
             change, peak_change = cells.mean(), cells.max()
-            self._flows[frame] = camera_flow.track(self._last[2], detail)
+            self._motion.queue(frame, camera_flow.track(self._last[2], detail))
         self._levels.add(frame, mean, spread, change, peak_change)
         self._last = frame, thumbnail, detail
-        if len(self._flows) == BATCH:
-            self._fit_flows()
 
     def table(self, frames: int) -> pa.Table:
         """One row a frame. Change and motion are from the frame before."""
-        self._fit_flows()
         levels, motion = self._levels.columns(frames), self._motion.columns(frames)
         skipped = np.isnan(levels["mean"])
         is_blank = levels["spread"] < BLANK_SPREAD
@@ -64,12 +59,6 @@ class PictureLog:
             | {name: pa.array(values, mask=skipped) for name, values in flags.items()}
             | {name: nullable(values) for name, values in ({"change": levels["change"]} | motion).items()}
         )
-
-    def _fit_flows(self) -> None:
-        if self._flows:
-            for frame, motion in zip(self._flows, camera_flow.fit(np.stack([*self._flows.values()])), strict=True):
-                self._motion.add(frame, *motion)
-            self._flows.clear()
 
     def _dips(self, values: np.ndarray, ratio: float, floor: float) -> np.ndarray:
         """Where `values` drops abruptly to a small part of what it is just before and soon after."""
