@@ -40,11 +40,11 @@ def nearest_frames(
         )
     if widths != [(text_embedding.size,)]:
         raise UsageError("the frames were embedded by another model than the text; `gamerec run` embeds them again")
-    return db.execute(
+    return db.sql(
         f"""select session_id, title, frame, t_s, list_dot_product(rgb_embedding, $text::float[])::double as similarity
             {SEARCHED}
             order by similarity desc, session_id, frame limit $limit""",
-        {"release": release, "text": text_embedding.ravel().tolist(), "limit": limit},
+        params={"release": release, "text": text_embedding.ravel().tolist(), "limit": limit},
     ).to_arrow_table()
 
 

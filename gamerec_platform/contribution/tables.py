@@ -34,7 +34,7 @@ def contributions(release: str, samples: pa.Table, settings: ContributionSetting
         "title_contributions": table(TITLE_CONTRIBUTIONS, _of_titles(samples, titles, settings)),
         "session_contributions": table(SESSION_CONTRIBUTIONS, _of_sessions(looks, titles, sessions, settings)),
         "title_similarities": table(TITLE_SIMILARITIES, title_similarities(looks, titles)),
-        "near_duplicates": table(NEAR_DUPLICATES, near_duplicates(_footage(looks, sessions, samples["frame"]))),
+        "near_duplicates": table(NEAR_DUPLICATES, near_duplicates(_footage(samples, looks))),
     }
 
 
@@ -56,11 +56,13 @@ def _of_sessions(
         yield from ({"title": title, "session_id": session} | outcome for session, outcome in outcomes.items())
 
 
-def _footage(looks: np.ndarray, sessions: np.ndarray, frames: pa.ChunkedArray) -> list[Footage]:
-    names, starts, counts = np.unique(sessions, return_index=True, return_counts=True)
-    numbers = frames.to_numpy()
-    spans = map(slice, starts, starts + counts)
-    return [Footage(name, numbers[span], looks[span]) for name, span in zip(names.tolist(), spans, strict=True)]
+def _footage(samples: pa.Table, looks: np.ndarray) -> list[Footage]:
+    names, starts, counts = np.unique(_names(samples["session_id"]), return_index=True, return_counts=True)
+    titles, frames = samples["title"].take(starts).to_pylist(), samples["frame"].to_numpy()
+    return [
+        Footage(name, title, frames[span], looks[span])
+        for name, title, span in zip(names.tolist(), titles, map(slice, starts, starts + counts), strict=True)
+    ]
 
 
 def _names(column: pa.ChunkedArray) -> np.ndarray:

@@ -53,7 +53,7 @@ def siglip_towers(folder: Path, precision: str | None) -> Towers:
     config["text_cfg"]["act_kwargs"] = {"approximate": "tanh"}
     with torch.device("meta"):  # Allocates and initialises nothing: every weight comes from the file.
         model = open_clip.CustomTextCLIP(config["embed_dim"], config["vision_cfg"], config["text_cfg"]).eval()
-    model.visual.trunk.load_state_dict(_vision_weights(folder), assign=True)
+    model.visual.trunk.load_state_dict(vision_weights(folder), assign=True)
 
     tokenizer = Tokenizer.from_file(str(folder / SIGLIP_TOKENIZER))
     length = config["text_cfg"]["context_length"]
@@ -74,7 +74,7 @@ def siglip_towers(folder: Path, precision: str | None) -> Towers:
     return Towers(model.visual, preprocess, encode_texts, config["embed_dim"], precision)
 
 
-def _vision_weights(folder: Path) -> Weights:
+def vision_weights(folder: Path) -> Weights:
     weights = _tower_weights(folder, "vision_model.", VISION_NAMES)
     weights["pos_embed"] = weights["pos_embed"][None]
     for kind in ("weight", "bias"):

@@ -37,11 +37,11 @@ def page_data(
     db: duckdb.DuckDBPyConnection, release: str, against: str | None, images: Callable[[str], pa.Table], names: Names
 ) -> dict[str, Any]:
     pair = {"release": release, "against": against}
-    points = db.execute(POINTS, pair).to_arrow_table()
+    points = db.sql(POINTS, params=pair).to_arrow_table()
     # Later points cover earlier ones, so no part of the data may always come last.
     points = points.take(np.random.default_rng(0).permutation(len(points)))
-    listed = db.execute("select title from title_stats where release in ($release, $against)", pair).to_arrow_table()
-    titles = _in_order([*listed["title"].to_pylist(), *pc.unique(points["title"]).to_pylist()], names.title)
+    listed = db.execute("select title from title_stats where release in ($release, $against)", pair).fetchall()
+    titles = _in_order([*(title for (title,) in listed), *pc.unique(points["title"]).to_pylist()], names.title)
     data = {
         "release": names.text(release),
         "against": against and names.text(against),

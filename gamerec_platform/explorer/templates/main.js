@@ -1,5 +1,8 @@
 function unpack(columns, Numbers) {
-  const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  const bytes = (base64) => {
+    const letters = atob(base64);
+    return new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
+  };
   return Object.fromEntries(Object.entries(columns).map(([name, packed]) => [name, new Numbers(bytes(packed).buffer)]));
 }
 

@@ -1,4 +1,4 @@
-const LARGEST_RADIUS = 5, POINTER_REACH = 12, MOST_ZOOM = 2000;
+const LARGEST_RADIUS = 5, LEGIBLE_RADIUS = 4, POINTER_REACH = 12, MOST_ZOOM = 2000;
 
 /** The scatter plot. It writes pixels itself, because a canvas call for each of 100,000 marks takes too long. */
 class PointMap {
@@ -83,7 +83,7 @@ class PointMap {
   }
 
   paint(width) {
-    const { points, onScreen, screenX, screenY, drawn } = this, pixels = this.image.data;
+    const { points, onScreen, screenX, screenY, drawn } = this, pixels = new Int32Array(this.image.data.buffer);
     // Marks shrink as they get more numerous, which keeps both the overlap and the work in bounds.
     const fitting = Math.min(LARGEST_RADIUS, Math.max(1.25, 300 / Math.sqrt(drawn)));
     const radius = (Math.round(4 * fitting) / 4) * devicePixelRatio;
@@ -92,17 +92,16 @@ class PointMap {
       this.stamps.set(radius, this.titles.flatMap(both));
     }
     const stamps = this.stamps.get(radius);
-    pixels.fill(255);
+    pixels.fill(-1);
     for (let slot = 0; slot < drawn; slot++) {
-      const index = onScreen[slot], middle = 4 * (screenY[slot] * width + screenX[slot]);
-      const { offsets, opacities, red, green, blue } = stamps[2 * points.title[index] + points.in_against[index]];
+      const index = onScreen[slot], middle = screenY[slot] * width + screenX[slot];
+      const { offsets, opacities, colour } = stamps[2 * points.title[index] + points.in_against[index]];
       for (let part = 0; part < offsets.length; part++) {
-        const at = middle + offsets[part], opacity = opacities[part];
-        pixels[at] += ((red - pixels[at]) * opacity) >> 8;
-        pixels[at + 1] += ((green - pixels[at + 1]) * opacity) >> 8;
-        pixels[at + 2] += ((blue - pixels[at + 2]) * opacity) >> 8;
+        const at = middle + offsets[part];
+        pixels[at] = blend(colour, pixels[at], opacities[part]);
       }
     }
     this.canvas.getContext("2d").putImageData(this.image, 0, 0);
+    if (fitting < LEGIBLE_RADIUS) drawLabels(this);
   }
 }

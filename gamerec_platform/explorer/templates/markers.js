@@ -43,9 +43,17 @@ function markerStamp(title, radius, hollow, width) {
   const pixels = canvas.getContext("2d").getImageData(0, 0, side, side).data, offsets = [], opacities = [];
   for (let pixel = 0; pixel < side * side; pixel++) {
     if (pixels[4 * pixel + 3] < 24) continue;
-    offsets.push(4 * ((Math.floor(pixel / side) - reach) * width + (pixel % side) - reach));
+    offsets.push((Math.floor(pixel / side) - reach) * width + (pixel % side) - reach);
     opacities.push(pixels[4 * pixel + 3]);
   }
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(title.colour.slice(at, at + 2), 16));
-  return { offsets: Int32Array.from(offsets), opacities: Int32Array.from(opacities), red, green, blue };
+  const colour = red | (green << 8) | (blue << 16);
+  return { offsets: Int32Array.from(offsets), opacities: Int32Array.from(opacities), colour };
+}
+
+/** One pixel over another. Red and blue lie far enough apart in the word to share a multiplication. */
+function blend(over, under, opacity) {
+  const redAndBlue = Math.imul(over & 0xff00ff, opacity) + Math.imul(under & 0xff00ff, 256 - opacity);
+  const green = Math.imul(over & 0xff00, opacity) + Math.imul(under & 0xff00, 256 - opacity);
+  return ((redAndBlue >>> 8) & 0xff00ff) | ((green >>> 8) & 0xff00) | (255 << 24);
 }

@@ -1,0 +1,78 @@
+"""Embedding beside stock open_clip in float32, on the same game frames and the same weights."""
+
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+import open_clip
+import torch
+from PIL import Image
+
+from gamerec_platform.embedding import load_model
+from gamerec_platform.embedding.checkpoint import model_folder
+from gamerec_platform.embedding.siglip import ARCHITECTURE, vision_weights
+from gamerec_platform.settings.analysis import EmbeddingSettings
+from tests.recorder.takes import play
+
+ROUNDS = 3
+STOCK_BATCH = 32
+STOCK_PREPROCESS = {"mean": (0.5,) * 3, "std": (0.5,) * 3, "resize_mode": "squash"}
+
+OUR_START = """
+from PIL import Image
+from gamerec_platform.embedding import load_model
+from gamerec_platform.settings.analysis import EmbeddingSettings
+load_model(EmbeddingSettings()).embed_images([Image.new("RGB", (640, 360))])
+"""
+STOCK_START = f"""
+import sys, open_clip, torch
+from PIL import Image
+model, preprocess = open_clip.create_model_from_pretrained("{ARCHITECTURE}", sys.argv[1])
+with torch.inference_mode():
+    model.eval().encode_image(preprocess(Image.new("RGB", (640, 360)))[None])
+"""
+
+
+def measure() -> dict[str, float]:
+    """A cold start is a new process up to its first embedding. The warm rates are the best of rounds taken in turn."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    ours = load_model(EmbeddingSettings())
+    count = max(STOCK_BATCH, ours.batch_size)
+    images = [Image.fromarray(frame) for frame in play("map01", 10 * count, seed=0, size="640X360").rgb[::10]]
+
+    stock = open_clip.create_model(ARCHITECTURE).eval()
+    stock.visual.trunk.load_state_dict(vision_weights(model_folder(EmbeddingSettings())))
+    preprocess = open_clip.image_transform(224, is_train=False, **STOCK_PREPROCESS)
+    with tempfile.NamedTemporaryFile(suffix=".pt") as checkpoint:
+        torch.save(stock.state_dict(), checkpoint.name)
+        stock_cold_s, _ = _timed(subprocess.check_call, [sys.executable, "-c", STOCK_START, checkpoint.name])
+    ours_cold_s, _ = _timed(subprocess.check_call, [sys.executable, "-c", OUR_START])
+    stock.to(device)
+
+    @torch.inference_mode()
+    def by_stock(images):
+        batches = torch.stack([preprocess(image) for image in images]).split(STOCK_BATCH)
+        return torch.cat([stock.encode_image(batch.to(device), normalize=True) for batch in batches]).cpu().numpy()
+
+    ours_s = stock_s = np.inf
+    for _ in range(ROUNDS):
+        seconds, our_rows = _timed(ours.embed_images, images)
+        ours_s = min(ours_s, seconds)
+        seconds, stock_rows = _timed(by_stock, images)
+        stock_s = min(stock_s, seconds)
+    return {
+        "ours_cold_start_s": ours_cold_s,
+        "stock_cold_start_s": stock_cold_s,
+        "ours_images_per_s": count / ours_s,
+        "stock_images_per_s": count / stock_s,
+        "speedup": stock_s / ours_s,
+        "worst_cosine": float(np.vecdot(our_rows, stock_rows).min()),
+    }
+
+
+def _timed(work, argument):
+    start = time.perf_counter()
+    result = work(argument)
+    return time.perf_counter() - start, result
