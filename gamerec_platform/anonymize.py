@@ -19,7 +19,8 @@ from gamerec_platform.settings import folded
 
 HIDDEN_PATH = "[path]"
 SHORT_NAME = 5  # letters; a shorter name is hidden only as a whole word, or "Ark" would eat "dark"
-BETWEEN_WORDS = r"(?:%[0-9a-f]{2}|[\W_]){0,4}"
+WORD = re.compile(r"\d+|[^\W\d_]+")
+SEPARATOR = r"(?:%[0-9a-f]{2}|[\W_])"
 WORD_EDGE = r"(?-i:(?<![A-Za-z])|(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
 
 
@@ -131,12 +132,13 @@ def _spellings(name: str) -> list[str]:
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", plain) if not unicodedata.combining(c))
     patterns = []
     for form in dict.fromkeys((unicodedata.normalize("NFKC", name), plain, unaccented)):
-        words = re.findall(r"\d+|[^\W\d_]+", form)
-        pattern = BETWEEN_WORDS.join(words) if words else re.escape(form)
+        words = WORD.findall(form)
+        longest_gap = max(4, *map(len, WORD.split(form)))
+        pattern = f"{SEPARATOR}{{0,{longest_gap}}}".join(words) if words else re.escape(form)
         if len("".join(words)) < SHORT_NAME:
             pattern = WORD_EDGE + pattern + WORD_EDGE
-        if form.strip():
-            patterns.append(pattern + r"(?!\d)" * form[-1].isdigit())  # `run-1` is not the start of `run-12`
+        if form.strip():  # `run-1` is not the start of `run-12`, nor `1-a` the end of `21-a`
+            patterns.append(r"(?<!\d)" * form[0].isdigit() + pattern + r"(?!\d)" * form[-1].isdigit())
     return patterns
 
 

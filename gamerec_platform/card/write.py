@@ -49,6 +49,6 @@ def write_card(
         figures = write_figures(card, draft / "figures", settings.card.fonts)
         tables = write_metadata(card, draft / "metadata")
         write_croissant(card, settings.card, tables, draft / "metadata" / "croissant.json")
-        write_explorer(db, draft / "explorer.html", release, against, images, anonymizer)
+        write_explorer(db.cursor(), draft / "explorer.html", release, against, images, anonymizer)
         (draft / folder.README).write_bytes(render_readme(template, card, settings, figures).encode())
         return folder.publish(draft, out)

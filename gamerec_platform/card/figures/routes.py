@@ -77,7 +77,7 @@ def _route(axes: Axes, points: pa.Table, example: Row, aspect: float) -> None:
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=FAINT)
     route = np.column_stack([points["pos_x"], points["pos_y"]])
-    known = route[~np.isnan(route).any(axis=1)]
+    known = route[np.isfinite(route).all(axis=1)]
     if not len(known):
         axes.text(0.5, 0.5, "no pose", ha="center", va="center", color=MUTED, transform=axes.transAxes)
         return

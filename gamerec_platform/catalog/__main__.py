@@ -1,0 +1,13 @@
+"""Prints the catalog's reference page: `python -m gamerec_platform.catalog > docs/catalog.md`."""
+
+import tempfile
+from pathlib import Path
+
+from gamerec_platform.catalog import build_catalog, open_catalog, write_reference
+from gamerec_platform.settings.analysis import MotionSettings
+
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder) / "catalog.duckdb"
+    build_catalog(path, {}, MotionSettings())
+    with open_catalog(path) as db:
+        print(write_reference(db), end="")

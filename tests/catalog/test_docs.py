@@ -1,0 +1,37 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from gamerec_platform.catalog import load_models, write_reference
+from gamerec_platform.catalog.comments import column_comments
+
+DOCS = Path(__file__).parents[2] / "docs"
+QUESTIONS = dict(re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "analyst.md").read_text("utf-8"), re.M | re.S))
+
+
+def test_the_reference_is_current(simulated_db):
+    # The simulated game events carry one field of their own, which a reference cannot know.
+    written = re.sub(r".*A field of the source's own records.*\n", "", write_reference(simulated_db))
+    assert written == (DOCS / "catalog.md").read_text("utf-8"), "python -m gamerec_platform.catalog > docs/catalog.md"
+
+
+def test_the_lineage_documents_the_columns_that_the_catalog_has(simulated_db):
+    for model in load_models():
+        assert model.description, model.name
+        if model.layer == "marts" and not model.open_ended:
+            assert list(model.columns) == simulated_db.sql(f"from {model.name}").columns
+
+
+def test_comments_above_and_beside_a_column_are_its_documentation():
+    sql = "with a as (\n    select 1\n)\nselect\n    x,\n    -- First,\n    f(y,\n      z) as w -- second.\nfrom a"
+    assert column_comments(sql) == {"x": "", "w": "First, second."}
+
+
+def test_there_are_ten_questions():
+    assert len(QUESTIONS) == 10
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_each_question_has_an_answer(simulated_db, question):
+    assert simulated_db.execute(QUESTIONS[question]).fetchall()
