@@ -41,7 +41,7 @@ def time_unit(hours: float) -> tuple[str, str, float]:
 def duration(hours: float, beside: float = 0) -> str:
     """In the unit of the larger figure that it stands `beside`, unless too few digits would be left."""
     _, symbol, per_hour = time_unit(beside or hours)
-    if 0 < hours * per_hour < 0.1:
+    if 0 < hours * per_hour < (0.01 if symbol == "h" else 0.1):
         _, symbol, per_hour = time_unit(hours)
     return f"{hours * per_hour:,.{0 if not hours else 2 if symbol == 'h' else 1}f} {symbol}"
 

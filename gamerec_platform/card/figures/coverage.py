@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 from matplotlib.colors import LogNorm, SymLogNorm
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gamerec_platform.card.data import OF_PAIR, CardData
 from gamerec_platform.card.figures.drawing import FAINT, MUTED, Drawing, new_figure, settle
 from gamerec_platform.card.figures.labels import place_labels
 from gamerec_platform.card.figures.lettering import Lettering
-from gamerec_platform.card.figures.maps import require_map
+from gamerec_platform.card.figures.maps import SPARSE_POINTS, require_map
 from gamerec_platform.card.wording import counted, number, percent
 
 AS_PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.2g}%".replace("1e+02", "100"))
@@ -40,6 +40,7 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
         counts = f"{counted(main[occupied], 'cell')}, {percent(stats['blank_share'])} blank"
         axes.set_title(f"{lettering.name(name)}\n{counts}")
     bars = [figure.colorbar(drawn, ax=panels[: len(sides)], location="bottom", aspect=40, label="Share of the samples")]
+    bars[0].set_ticks(LogLocator(subs=(1, 3)))
     if is_pair:
         change = np.ma.masked_where(shares.sum(axis=0) == 0, shares[1] - shares[0])
         reach = max(np.abs(change).max(), shares.max() / 10)
@@ -57,8 +58,9 @@ def draw(card: CardData, lettering: Lettering) -> Drawing:
         axes.spines[:].set(visible=True, color=FAINT)
     settle(figure)
     names = [lettering.name(terrain, 14) for terrain in labels["terrain"].to_pylist()]
+    is_sparse = fitted["points"] < SPARSE_POINTS
     for axes in panels:
-        place_labels(axes, names, np.column_stack([labels["scene_x"], labels["scene_y"]]).tolist(), beside=False)
+        place_labels(axes, names, np.column_stack([labels["scene_x"], labels["scene_y"]]).tolist(), beside=is_sparse)
     return Drawing(figure, {"scene_coverage": cells, "scene_coverage_grids": grids, "scene_coverage_labels": labels})
 
 

@@ -27,7 +27,7 @@ def place_labels(axes: Axes, labels: Sequence[str], points: Sequence[Sequence[fl
     taken = np.hstack([anchors - MARKER_RADIUS * per_point, anchors + MARKER_RADIUS * per_point])[
         : None if beside else 0
     ]
-    distances = np.arange(12 if beside else 0, 200, 4) * per_point
+    distances = np.arange(16 if beside else 0, 200, 4) * per_point
     offsets = (distances[:, None, None] * DIRECTIONS).reshape(-1, 2)
     for label, anchor in zip(labels, anchors, strict=True):
         text = axes.text(0, 0, label, ha="center", va="center", color=INK, fontsize=8.5, bbox=BOX, zorder=6)

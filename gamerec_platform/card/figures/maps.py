@@ -24,6 +24,7 @@ from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.palette import COLOURS, TitleStyle
 
 PANELS_ACROSS, PANELS_FROM_TITLES = 5, 9
+SPARSE_POINTS = 1_000  # below this, a label on a cluster would hide much of it
 MOST_POINTS = 7_000  # beyond this, markers merge into blots that show neither shape nor fill
 
 
@@ -60,7 +61,8 @@ def draw_together(card: CardData, lettering: Lettering) -> Drawing:
         figure.legend(fills, [hollow_means, filled_means], loc="outside right lower")
     settle(figure)
     numbers = [str(card.numbers[title]) for title in by_title]
-    place_labels(axes, numbers, [_densest(places[own]) for own in by_title.values()], beside=False)
+    spots = [_densest(places[own]) for own in by_title.values()]
+    place_labels(axes, numbers, spots, beside=len(points) < SPARSE_POINTS)
     return Drawing(figure, {"frame_map": points})
 
 
