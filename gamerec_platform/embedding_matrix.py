@@ -9,7 +9,7 @@ from gamerec_platform.errors import StepError
 
 def embedding_matrix(column: pa.ChunkedArray, width: int | None = None) -> np.ndarray:
     """A float32 row for each vector. The column has no nulls, and its vectors have `width` values if that is given."""
-    widths = sorted({*pc.unique(pc.list_value_length(column)).to_pylist(), width} - {None})
+    widths = sorted({*pc.unique(pc.list_value_length(column)).to_pylist(), *([width] if width else [])})
     if len(widths) > 1:
         raise StepError(
             f"embeddings of {' and '.join(map(str, widths))} values come from different models and cannot be "

@@ -46,7 +46,7 @@ def _umap_class() -> Any:
     """
     import numba
 
-    njit = numba.njit
+    njit: Any = numba.njit
 
     def njit_on_first_call(*function_or_signature: Any, **options: Any) -> Any:
         return njit(*filter(inspect.isfunction, function_or_signature), **options)

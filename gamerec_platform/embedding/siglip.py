@@ -1,6 +1,7 @@
 """Google's SigLIP checkpoint, which is laid out for transformers, loaded into open_clip's model."""
 
 import re
+import string
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from gamerec_platform.embedding.towers import Towers
 
 ARCHITECTURE = "ViT-B-16-SigLIP"
 PAD_TOKEN = "</s>"
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation)  # As in training; tokenizer.json lets <, > and / through.
 
 Weights = dict[str, torch.Tensor]
 
@@ -49,7 +51,7 @@ def siglip_towers(folder: Path, precision: str | None) -> Towers:
         if not (folder / name).is_file():
             raise FileNotFoundError(f"the folder holds neither an open_clip model nor SigLIP's {name}")
     config = open_clip.get_model_config(ARCHITECTURE)
-    config["vision_cfg"]["timm_model_kwargs"] = {"act_layer": "gelu_tanh"}
+    # Google trained with the tanh GELU. Images keep open_clip's exact one: a tenth faster, at a cosine over 0.9999.
     config["text_cfg"]["act_kwargs"] = {"approximate": "tanh"}
     with torch.device("meta"):  # Allocates and initialises nothing: every weight comes from the file.
         model = open_clip.CustomTextCLIP(config["embed_dim"], config["vision_cfg"], config["text_cfg"]).eval()
@@ -66,7 +68,7 @@ def siglip_towers(folder: Path, precision: str | None) -> Towers:
         return model.text
 
     def encode_texts(texts: list[str]) -> torch.Tensor:
-        return text_tower()(torch.tensor([tokenizer.encode(text).ids for text in texts]))
+        return text_tower()(torch.tensor([tokenizer.encode(text.translate(NO_PUNCTUATION)).ids for text in texts]))
 
     preprocess = open_clip.image_transform(
         config["vision_cfg"]["image_size"], is_train=False, mean=(0.5,) * 3, std=(0.5,) * 3, resize_mode="squash"

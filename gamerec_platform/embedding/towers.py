@@ -9,7 +9,7 @@ import torch
 from PIL.Image import Image
 
 # A small batch keeps a CPU's activations in its cache; a GPU needs a large one to stay busy.
-BATCH_SIZES = {"cpu": 8, "cuda": 128}
+BATCH_SIZES = {"cpu": 16, "cuda": 128}
 
 
 class Towers:

@@ -48,8 +48,8 @@ def page_data(
         "titles": _titles(db, release, titles, names),
     }
     if not len(points):
-        (reason,) = db.execute(f"select reason from coverage_maps where {OF_THE_PAIR}", pair).fetchone() or (None,)
-        return data | {"reason": names.text(reason or NEVER_MAPPED)}
+        maps = db.execute(f"select reason from coverage_maps where {OF_THE_PAIR}", pair).fetchall()
+        return data | {"reason": names.text(maps[0][0] if maps else NEVER_MAPPED)}
 
     sessions = _in_order(pc.unique(points["session_id"]).to_pylist(), names.session)
     terrains = _in_order(pc.unique(points["terrain"]).to_pylist(), names.text)

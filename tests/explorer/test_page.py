@@ -51,8 +51,8 @@ def show(db, sources, browser_page, tmp_path):
 
 def point_at(page, db, order):
     """Moves the mouse to the first point in `order`, and returns its session and frame."""
-    x0, x1, y0, y1 = db.sql(f"select min(map_x), max(map_x), min(map_y), max(map_y) {PAIR}").fetchone()
-    x, y, *sample = db.sql(f"select map_x, map_y, session_id, frame {PAIR} order by {order}").fetchone()
+    x0, x1, y0, y1 = db.sql(f"select min(map_x), max(map_x), min(map_y), max(map_y) {PAIR}").fetchall()[0]
+    x, y, *sample = db.sql(f"select map_x, map_y, session_id, frame {PAIR} order by {order}").fetchall()[0]
     page.evaluate("new Promise(requestAnimationFrame)")
     box = page.locator("#map").bounding_box()
     scale = 0.92 * min(box["width"] / (x1 - x0), box["height"] / (y1 - y0))
@@ -88,7 +88,7 @@ def test_filters_choose_the_points_and_scores_come_from_the_catalog(show, db):
     page = show()
 
     def shows(condition):
-        (count,) = db.sql(f"select count(*) {PAIR} and {condition}").fetchone()
+        (count,) = db.sql(f"select count(*) {PAIR} and {condition}").fetchall()[0]
         expect(page.locator("#count")).to_have_text(re.compile(f"^{count} of "))
 
     shows("true")
@@ -106,7 +106,7 @@ def test_filters_choose_the_points_and_scores_come_from_the_catalog(show, db):
     shows(f"terrain = 'desert' and title != '{title_name(0)}'")
 
     scores = "select ratio, ratio_low, ratio_high from title_contributions where (release, title, modality) = (?, ?, ?)"
-    expected = db.execute(scores, [NEW, title_name(0), "rgb"]).fetchone()
+    expected = db.execute(scores, [NEW, title_name(0), "rgb"]).fetchall()[0]
     expect(row.locator("td").nth(2)).to_have_text("{:.2f} {:.2f} to {:.2f}".format(*expected))
     assert page.locator("#titles label").all_text_contents() == [MARKUP, *map(title_name, (0, 2, 3))]
 
