@@ -50,6 +50,9 @@ def load_model(settings: EmbeddingSettings) -> Model:
 
 def load_towers(settings: EmbeddingSettings, precision: str | None = None) -> "Towers":
     """`precision` names a torch type for the image tower; the default is the fastest that the machine has."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         # Finding the files comes first, so that a missing model is reported without the wait for torch.
         folder = None if settings.pretrained else model_folder(settings)

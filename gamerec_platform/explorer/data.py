@@ -1,7 +1,6 @@
 """What the page shows, read from the catalog."""
 
 import base64
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.explorer.thumbnails import choose_thumbnails, encode_thumbnails
-from gamerec_platform.palette import title_styles
+from gamerec_platform.palette import listing_order, title_styles
 
 OF_THE_PAIR = "release = $release and against is not distinct from $against"
 POINTS = f"""
@@ -90,8 +89,8 @@ def _titles(db: duckdb.DuckDBPyConnection, release: str, titles: list[str], name
 
 
 def _in_order(values: Iterable[str], shown_as: Callable[[str], str]) -> list[str]:
-    """By what is shown, since the order of the real names would hint at them. Game 2 comes before Game 10."""
-    return sorted(set(values), key=lambda v: (re.sub(r"\d+", lambda n: n[0].zfill(12), shown_as(v).casefold()), v))
+    """By what is shown, since the order of the real names would hint at them."""
+    return sorted(set(values), key=lambda value: (listing_order(shown_as(value)), value))
 
 
 def _codes(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
