@@ -1,21 +1,16 @@
-"""Pair each motion that a log records with the picture motion that it should cause."""
+"""Pair each motion that a log records with the motion of the view that it should cause."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.signal import lfilter
 
-from gamerec_platform.audit.lag.scene import Scene, spread_over_repeats
-from gamerec_platform.audit.lag.timeline import column
+from gamerec_platform.audit.lag.motion import Motion, Speed
+from gamerec_platform.audit.lag.timeline import Timeline, column
 
-# The smallest change of speed, from one step to the next, that is more than rounding.
-ANGLE_NOISE_DEG = 0.01
 MOUSE_NOISE_COUNTS = 0.2
 KEY_NOISE = 0.02
-TRAVEL_NOISE_SHARE = 0.01  # of the usual step, since positions may be in any unit
-
 MOMENTUM_S = 0.2  # about how long a character takes to reach full speed
 FORWARD_KEYS, BACK_KEYS = ("W", "UP"), ("S", "DOWN")
 LEFT_KEYS, RIGHT_KEYS = ("A", "LEFT"), ("D", "RIGHT")
@@ -25,59 +20,46 @@ LEFT_KEYS, RIGHT_KEYS = ("A", "LEFT"), ("D", "RIGHT")
 class Channel:
     """Two speeds that rise and fall together when the stream is on time and its axis is not inverted."""
 
-    name: str
-    seen: np.ndarray
-    logged: np.ndarray
-    noise: float  # of `logged`
+    seen: Speed
+    logged: Speed
+    is_turn: bool = False  # a turn moves the picture by the same amount in every scene; a step does not
 
 
-def pose_channels(rows: pa.Table, scene: Scene) -> list[Channel]:
-    frames = scene.timeline.frames
-    steps = pose_steps(rows, frames)
-    held = ~np.nan_to_num(steps).any(axis=0)
-    repeats = held & ~np.roll(held, 1) & ~np.roll(held, -1)  # a pose sampled more slowly than the picture
-    east, north, up, turn, tilt = (spread_over_repeats(values, repeats) for values in steps)
-    heading = np.radians(column(rows, "yaw_deg", frames) + turn / 2)
-    forward = east * np.cos(heading) + north * np.sin(heading)
-    left = north * np.cos(heading) - east * np.sin(heading)
-    travel = np.hypot(east, north)
-    noise = TRAVEL_NOISE_SHARE * float(np.median(travel[travel > 0])) if (travel > 0).any() else 1.0
+def pose_channels(pose: Motion, view: Motion) -> list[Channel]:
     return [
-        Channel("yaw", scene.shift_x, turn, ANGLE_NOISE_DEG),
-        Channel("pitch", scene.shift_y, tilt, ANGLE_NOISE_DEG),
-        Channel("forward travel", scene.zoom, forward, noise),
-        Channel("sideways travel", scene.shift_x, left, noise),
-        Channel("height", scene.shift_y, up, noise),
+        Channel(view.turn_left, pose.turn_left, is_turn=True),
+        Channel(view.tilt_up, pose.tilt_up, is_turn=True),
+        Channel(view.forward, pose.forward),
+        Channel(view.left, pose.left),
+        Channel(view.up, pose.up),
     ]
 
 
-def pose_steps(rows: pa.Table, frames: int) -> np.ndarray:
-    """The change of x, y, z, yaw and pitch from each frame to the next, (5, frames)."""
-    pose = [column(rows, name, frames) for name in ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg")]
-    steps = np.diff(pose, axis=1, append=np.nan)
-    steps[3:] = (steps[3:] + 180) % 360 - 180
-    return steps
-
-
-def mouse_channels(rows: pa.Table, scene: Scene) -> list[Channel]:
-    dx, dy = (column(rows, name, scene.timeline.frames) for name in ("mouse_dx", "mouse_dy"))
+def depth_channels(depth: Motion, view: Motion) -> list[Channel]:
     return [
-        Channel("mouse x", scene.shift_x, -dx, MOUSE_NOISE_COUNTS),
-        Channel("mouse y", scene.shift_y, -dy, MOUSE_NOISE_COUNTS),
+        Channel(view.turn_left, depth.turn_left, is_turn=True),
+        Channel(view.tilt_up, depth.tilt_up),
+        Channel(view.forward, depth.forward),
     ]
 
 
-def key_channels(rows: pa.Table, scene: Scene) -> list[Channel]:
+def mouse_channels(rows: pa.Table, view: Motion, timeline: Timeline) -> list[Channel]:
+    left, up = (Speed(-column(rows, name, timeline.frames), MOUSE_NOISE_COUNTS) for name in ("mouse_dx", "mouse_dy"))
+    return [Channel(view.turn_left, left, is_turn=True), Channel(view.tilt_up, up, is_turn=True)]
+
+
+def key_channels(rows: pa.Table, view: Motion, timeline: Timeline) -> list[Channel]:
     """The speeds that the usual movement keys would give."""
-    decay = np.exp(-1 / (MOMENTUM_S * scene.timeline.fps))
+    momentum = MOMENTUM_S * timeline.fps
+    coasting = np.exp(-np.arange(6 * momentum) / momentum)
 
-    def speed(positive: tuple[str, ...], negative: tuple[str, ...]) -> np.ndarray:
-        push = _held(rows, positive, scene.timeline.frames) - _held(rows, negative, scene.timeline.frames)
-        return lfilter([1.0], [1.0, -decay], push)
+    def speed(positive: tuple[str, ...], negative: tuple[str, ...]) -> Speed:
+        push = _held(rows, positive, timeline.frames) - _held(rows, negative, timeline.frames)
+        return Speed(np.convolve(push, coasting)[: timeline.frames], KEY_NOISE)
 
     return [
-        Channel("forward keys", scene.zoom, speed(FORWARD_KEYS, BACK_KEYS), KEY_NOISE),
-        Channel("sideways keys", scene.shift_x, speed(LEFT_KEYS, RIGHT_KEYS), KEY_NOISE),
+        Channel(view.forward, speed(FORWARD_KEYS, BACK_KEYS)),
+        Channel(view.left, speed(LEFT_KEYS, RIGHT_KEYS)),
     ]
 
 

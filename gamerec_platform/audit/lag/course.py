@@ -2,11 +2,10 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from gamerec_platform.audit.lag.correlation import Scores
 from gamerec_platform.audit.lag.results import Window
@@ -15,6 +14,9 @@ from gamerec_platform.audit.lag.timeline import Timeline
 from gamerec_platform.audit.lag.track import SUPPORTING, Stretch, follow
 
 WINDOW_S = 3.0
+EXACT_MARGIN = 5.0  # nats by which a lag must beat its neighbours to be reported
+COINCIDENT_SHARE = 0.3  # of the lively blocks
+BEYOND_COINCIDENCE = 50.0  # nats: several seconds of clear matches
 HALF_SURE = 5.0  # nats of support at which a window's confidence is 0.5: what one clear block gives
 
 
@@ -28,7 +30,13 @@ class Course:
     @classmethod
     def of(cls, scores: Scores, timeline: Timeline) -> "Course":
         support = to_support(scores.likelihood)
-        return cls(timeline, support, scores.lively, follow(support))
+        course = cls(timeline, support, scores.lively, follow(support))
+        return replace(course, stretches=[]) if course._is_coincidence() else course
+
+    def _is_coincidence(self) -> bool:
+        """Two unrelated sessions can hold a few seconds of much the same turns and steps."""
+        rare = self.showing.sum() < COINCIDENT_SHARE * self.lively.sum()
+        return rare and all(stretch.support < BEYOND_COINCIDENCE for stretch in self.stretches)
 
     @cached_property
     def block_lags(self) -> np.ndarray:
@@ -57,10 +65,19 @@ class Course:
         counts = Counter(self.block_lags[self.showing].astype(int).tolist())
         return counts.most_common(1)[0][0] if counts else None
 
+    @cached_property
+    def rivals(self) -> list[int]:
+        """The lags next to `lag` that fit about as well as it does."""
+        if self.lag is None:
+            return []
+        blocks = self.block_lags == self.lag
+        neighbours = (lag for lag in (self.lag - 1, self.lag + 1) if abs(lag) <= self.timeline.reach)
+        return [lag for lag in neighbours if (self.fit - self.support_for(lag))[blocks].sum() < EXACT_MARGIN]
+
     @property
     def measured_share(self) -> float:
         """The share of the session in or next to a block that shows its lag."""
-        measured = np.repeat(maximum_filter1d(self.showing, 3), self.timeline.block)
+        measured = np.repeat(np.convolve(self.showing, np.ones(3))[1:-1] > 0, self.timeline.block)
         return float(measured[: self.timeline.frames].mean())
 
     def support_for(self, lag: int) -> np.ndarray:

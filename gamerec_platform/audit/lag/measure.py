@@ -2,19 +2,15 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.audit.lag.channels import key_channels, mouse_channels, pose_channels, pose_steps
-from gamerec_platform.audit.lag.correlation import score_channels
 from gamerec_platform.audit.lag.course import Course
-from gamerec_platform.audit.lag.depth_match import depth_steps, score_depth
-from gamerec_platform.audit.lag.frozen import freezes
-from gamerec_platform.audit.lag.misalignment import judge
+from gamerec_platform.audit.lag.misalignment import judge_lag
 from gamerec_platform.audit.lag.results import StreamSync, Tolerances
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.audit.lag.unmatched import unmatched_blocks
-from gamerec_platform.audit.lag.wording import span_text
+from gamerec_platform.audit.lag.streams import Reading, pose_views, read_depth, read_input, read_pose
+from gamerec_platform.audit.lag.unmatched import judge_gaps
+from gamerec_platform.audit.lag.wording import lag_text
 from gamerec_platform.findings import Finding
 
 
@@ -27,38 +23,49 @@ def measure(
     depth_shift: int = 0,
 ) -> dict[str, StreamSync]:
     """Judge `streams` against the picture. `depth_shift` L treats depth row k + L as if it were at frame k."""
-    if len(evidence["picture"]) == 0:
-        return {stream: StreamSync() for stream in streams}
+    if len(evidence["picture"]) < 2:
+        return {
+            stream: StreamSync(findings=[_too_little_signal(stream, "the video is too short")]) for stream in streams
+        }
     scene = Scene.read(evidence["picture"], fps)
-    timeline = scene.timeline
-    results = {}
-    for stream in streams:
-        if stream == "depth":
-            course = Course.of(score_depth(evidence, scene, depth_shift), timeline)
-            stuck = depth_steps(evidence, "is_held", timeline.frames, depth_shift) == 1
-        elif stream == "pose":
-            course = Course.of(score_channels(pose_channels(rows, scene), scene), timeline)
-            stuck = (pose_steps(rows, timeline.frames) == 0).all(axis=0)
-        else:
-            course = Course.of(score_channels(mouse_channels(rows, scene), scene), timeline)
-            if course.lag is None and not course.lively.any():
-                course = Course.of(score_channels(key_channels(rows, scene), scene), timeline)
-            stuck = np.zeros(timeline.frames, bool)
-        decoded = timeline.split(scene.decoded).any(axis=1)
-        judgement = judge(stream, course, decoded, tolerances.limits(stream, fps), tolerances.slip_s)
-        findings = judgement.findings + freezes(stream, stuck, scene, tolerances.slip_s)
-        unmatched = [timeline.span(*blocks) for blocks in unmatched_blocks(course, tolerances.slip_s)]
-        for span in unmatched:
-            message = f"The {stream} stream matches the picture at no lag {span_text(*span, fps)}."
-            findings.append(Finding("warning", "stream_unmatched", message, *span))
-        if course.lag is None and not findings:
-            findings.append(Finding("info", "too_little_signal", f"Too little moves to measure the {stream} stream."))
-        results[stream] = StreamSync(
-            course.lag,
-            course.windows(),
-            findings,
-            course.measured_share,
-            bool(unmatched) or judgement.in_doubt,
-            judgement.constant_lag if len(findings) == 1 else None,
-        )
-    return results
+    readings, views = {}, [scene.motion]
+    if "pose" in streams:
+        readings["pose"] = read_pose(rows, scene, tolerances.slip_s)
+        views += pose_views(rows, readings["pose"][0])
+    if "depth" in streams:
+        readings["depth"] = read_depth(evidence, rows, scene, views, tolerances.slip_s, depth_shift)
+    if "input" in streams:
+        readings["input"] = read_input(rows, scene, views, tolerances.slip_s)
+    return {stream: _conclude(stream, readings[stream], scene, tolerances) for stream in streams}
+
+
+def _conclude(stream: str, reading: Reading, scene: Scene, tolerances: Tolerances) -> StreamSync:
+    course, freezes = reading
+    limits = tolerances.limits(stream, scene.timeline.fps)
+    lag = judge_lag(stream, course, scene.decoded, limits, tolerances.slip_s)
+    judgements = [lag, judge_gaps(stream, course, scene, limits, tolerances.slip_s), *freezes]
+    findings = [finding for judgement in judgements for finding in judgement.findings]
+    blocked = any(judgement.blocks_certification for judgement in judgements)
+    errors = sum(finding.severity == "error" for finding in findings)
+    if (course.lag is None or course.rivals) and not findings:
+        findings.append(_too_little_signal(stream, _why_unmeasured(course, scene)))
+    return StreamSync(
+        lag_frames=None if course.rivals else course.lag,
+        windows=course.windows(),
+        findings=findings,
+        measured_share=course.measured_share,
+        matches_nowhere=blocked,
+        constant_lag=lag.constant_lag if errors == 1 and not course.rivals else None,
+    )
+
+
+def _why_unmeasured(course: Course, scene: Scene) -> str:
+    if course.lag is not None:
+        return f"it is about {lag_text(course.lag, scene.timeline.fps)}, but the motion is too smooth to fix the frame"
+    if scene.moving.sum() < scene.timeline.fps:
+        return "the picture hardly moves"
+    return "it seldom changes while the picture does"
+
+
+def _too_little_signal(stream: str, reason: str) -> Finding:
+    return Finding("info", "too_little_signal", f"The {stream} stream's lag could not be measured: {reason}.")

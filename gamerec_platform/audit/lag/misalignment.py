@@ -6,11 +6,13 @@ from itertools import groupby
 import numpy as np
 
 from gamerec_platform.audit.lag.course import Course
+from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.track import Stretch
 from gamerec_platform.audit.lag.wording import lag_text, span_text
 from gamerec_platform.findings import Finding, Severity
 
-SEEN_SHARE = 0.6  # of the slip limit, that must be measured before the unmeasured rest is counted in
+SEEN_SHARE = 0.7  # of the slip limit, that must be measured before the unmeasured rest is counted in
+RULED_OUT = 4.0  # nats against a slip's lag that mark its furthest possible end
 STEADY_SHARE = 0.9  # of measured blocks at one lag; the rest may be a frame off, as a lag between two frames is
 DRIFT_STEPS = 3  # different lags, each beyond the last
 
@@ -24,26 +26,25 @@ class Excursion:
     possible_s: float  # between the blocks on either side that are surely in tolerance
 
 
-@dataclass(frozen=True)
-class Judgement:
-    findings: list[Finding]
-    constant_lag: int | None = None
-    in_doubt: bool = False  # a slip was seen whose ends were not, and it may be too long
-
-
-def judge(stream: str, course: Course, decoded: np.ndarray, limits: tuple[int, int], slip_s: float) -> Judgement:
+def judge_lag(stream: str, course: Course, decoded: np.ndarray, limits: tuple[int, int], slip_s: float) -> Judgement:
     """`decoded` marks the blocks that the scan looked at."""
     timeline = course.timeline
     excursions = _excursions(course, decoded, limits)
-    long_s = min(slip_s, timeline.frames / timeline.fps) - 1.01 * timeline.block_s  # either end may fall in mid-block
+    limit_s = min(slip_s, timeline.frames / timeline.fps)
+    long_s = limit_s - 1.01 * timeline.block_s  # either end may fall in mid-block
     allowed = f"The tolerance is {limits[0]:+} to {limits[1]:+} frames."
+    if course.lag is not None and len({limits[0] <= lag <= limits[1] for lag in (course.lag, *course.rivals)}) > 1:
+        message = (
+            f"The {stream} stream is about {lag_text(course.lag, timeline.fps)}, too near the limit to call. {allowed}"
+        )
+        return Judgement([Finding("warning", "too_little_signal", message)], blocks_certification=True)
     if excursions and course.lag is not None and not limits[0] <= course.lag <= limits[1] and _is_steady(course):
         message = f"The {stream} stream is {lag_text(course.lag, timeline.fps)} throughout. {allowed}"
         return Judgement([Finding("error", "lag_out_of_tolerance", message)], constant_lag=course.lag)
 
     findings, in_doubt = [], False
     for excursion in excursions:
-        too_long = excursion.seen_s >= SEEN_SHARE * long_s and excursion.seen_s + excursion.possible_s >= 2 * long_s
+        too_long = excursion.seen_s >= SEEN_SHARE * limit_s and excursion.possible_s >= long_s
         severity: Severity = "error" if too_long else "warning"
         span = timeline.span(excursion.stretches[0].start, excursion.stretches[-1].end)
         where = span_text(*span, timeline.fps)
@@ -57,7 +58,7 @@ def judge(stream: str, course: Course, decoded: np.ndarray, limits: tuple[int, i
             in_doubt = True
             message += f" It could not be measured nearby, so the slip may last {excursion.possible_s:.1f} s."
         findings.append(Finding(severity, code, f"The {stream} stream {message} {allowed}", *span))
-    return Judgement(findings, in_doubt=in_doubt)
+    return Judgement(findings, blocks_certification=in_doubt)
 
 
 def _excursions(course: Course, decoded: np.ndarray, limits: tuple[int, int]) -> list[Excursion]:
@@ -68,15 +69,21 @@ def _excursions(course: Course, decoded: np.ndarray, limits: tuple[int, int]) ->
             continue
         stretches = list(group)
         start, end = stretches[0].start, stretches[-1].end
-        before = max((other.end for other in course.stretches if other.end <= start), default=0)
-        after = min((other.start for other in course.stretches if other.start >= end), default=len(decoded))
+        before = start - _reach(course, stretches[0].lag, np.arange(start)[::-1])
+        after = end + _reach(course, stretches[-1].lag, np.arange(end, len(decoded)))
         found.append(Excursion(stretches, elapsed[end] - elapsed[start], elapsed[after] - elapsed[before]))
     return found
 
 
+def _reach(course: Course, lag: int, blocks: np.ndarray) -> int:
+    """How many of `blocks`, taken in order, might have `lag` instead of the lag that they were given."""
+    against = np.where(course.showing[blocks], course.fit[blocks] - course.support_for(lag)[blocks], 0)
+    return int(np.argmax(np.append(np.cumsum(against), np.inf) > RULED_OUT))
+
+
 def _is_steady(course: Course) -> bool:
     off = np.abs(course.block_lags[course.showing] - course.lag)
-    return off.max() <= 1 and (off == 0).mean() >= STEADY_SHARE
+    return bool(off.max() <= 1 and (off == 0).mean() >= STEADY_SHARE) and not _drifts(course)
 
 
 def _drifts(course: Course) -> bool:

@@ -34,6 +34,15 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Judgement:
+    """The outcome of one check of one stream."""
+
+    findings: list[Finding] = field(default_factory=list)
+    blocks_certification: bool = False  # short of an error, yet the stream cannot be vouched for
+    constant_lag: int | None = None
+
+
+@dataclass(frozen=True)
 class StreamSync:
     """One stream against the picture. At lag L, the stream's row k + L describes video frame k."""
 

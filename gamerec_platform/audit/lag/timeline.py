@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 SEARCH_S = 2.0
 BLOCK_S, MIN_BLOCK_FRAMES = 1 / 3, 10  # the blocks that the scan scores depth in
@@ -58,3 +59,11 @@ def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
 def runs(mask: np.ndarray) -> np.ndarray:
     """The (start, end) of each run of true values, end exclusive."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def list_lengths(table: pa.Table, name: str, frames: int) -> np.ndarray:
+    """The length of each list in a column, for exactly `frames` rows; 0 where there is none."""
+    if name not in table.column_names:
+        return np.zeros(frames)
+    lengths = pc.list_value_length(table[name].cast(pa.list_(pa.string())))
+    return np.nan_to_num(column(pa.table({name: lengths}), name, frames))

@@ -8,7 +8,8 @@ import numpy as np
 
 UNKNOWN = -1  # the state of a block that is given no lag
 CHANGE_COST = 4.0  # nats for any change of lag; a jump also pays for the choice among all lags
-CHANCE_MARGIN = 5.0  # nats beyond the best that chance offers in a session of this length
+CHANCE_MARGIN = 1.0  # nats beyond that cost and the best that chance offers in a session of this length
+DRIFT_STEP = 3  # frames
 SUPPORTING = 1.0  # nats from which a block counts as showing its lag
 
 
@@ -37,8 +38,15 @@ def follow(support: np.ndarray) -> list[Stretch]:
 
 
 def _beyond_chance(stretches: list[Stretch], threshold: float) -> list[Stretch]:
-    """Keep what is strong alone, and what is at or next to the lag of something that is."""
-    sure = {stretch.lag + step for stretch in stretches if stretch.support >= threshold for step in (-1, 0, 1)}
+    """Keep what is strong enough, and what is at or next to its lag. The steps of a drift count together."""
+    chains: list[list[Stretch]] = []
+    for stretch in stretches:
+        if chains and 0 < abs(stretch.lag - chains[-1][-1].lag) <= DRIFT_STEP:
+            chains[-1].append(stretch)
+        else:
+            chains.append([stretch])
+    strong = [chain for chain in chains if sum(link.support - CHANGE_COST for link in chain) >= threshold]
+    sure = {link.lag + step for chain in strong for link in chain for step in (-1, 0, 1)}
     return [stretch for stretch in stretches if stretch.lag in sure]
 
 

@@ -1,21 +1,81 @@
-"""Find where a stream moves along with the picture and matches it at no lag."""
+"""Judge the gaps in a course: where a stream moves along with the picture and matches it at no lag."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from gamerec_platform.audit.lag.course import Course
+from gamerec_platform.audit.lag.results import Judgement
+from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.timeline import runs
+from gamerec_platform.audit.lag.wording import lag_text, span_text
+from gamerec_platform.findings import Finding
 
-LIVELY_SHARE = 0.7  # of the slip limit: play always has short rests
-CLEAR = 2.0  # nats of support, which chance gives to about one block in thirty
+LIVELY_SHARE = 0.6  # of the slip limit: play always has short rests
+GAP_SHARE = 0.7  # of the slip limit: the shortest gap, since a fault's ends can pass for matches
+MATCHED = 3.0  # nats that so long a run of blocks must add up to
+HINT_MARGIN = 1.5  # nats beyond the best that chance offers in the gaps
+CLEAR_COHERENCE = 0.7  # a picture that is tracked this well leaves no excuse for a mismatch
 
 
-def unmatched_blocks(course: Course, slip_s: float) -> list[tuple[int, int]]:
-    """Ranges of blocks that are lively for about `slip_s` or more, without a match."""
+@dataclass(frozen=True)
+class Allowance:
+    """How much unmatched time an aligned stream may have."""
+
+    share: float  # of the time in which the picture moves
+    longest_s: float
+    in_clear_picture: bool
+
+
+# Smoke, darkness or heavy compression hide the scene now and then.
+SCENE_ALLOWANCE = Allowance(share=0.1, longest_s=20, in_clear_picture=False)
+# In a cutscene or a vehicle the hand moves and the camera does something else, however clear the picture.
+INPUT_ALLOWANCE = Allowance(share=0.35, longest_s=60, in_clear_picture=True)
+
+
+def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int], slip_s: float) -> Judgement:
     timeline = course.timeline
-    needed = LIVELY_SHARE * min(slip_s, timeline.frames / timeline.fps) / timeline.block_s
-    found = []
-    for start, end in runs(course.fit < CLEAR):
-        lively = start + np.flatnonzero(course.lively[start:end])
-        if len(lively) >= max(needed, 1):
-            found.append((int(lively[0]), int(lively[-1]) + 1))
-    return found
+    limit = min(slip_s, timeline.frames / timeline.fps) / timeline.block_s
+    gaps = _gaps(course, max(1, round(GAP_SHARE * limit)))
+    allowance = INPUT_ALLOWANCE if stream == "input" else SCENE_ALLOWANCE
+    coherence = timeline.split(scene.coherence).mean(axis=1)
+    active = course.lively | (timeline.split(scene.moving).mean(axis=1) > 0.5)
+    chance = math.log(len(timeline.lags) * max(1, sum(course.lively[gap].sum() for gap in gaps) / limit))
+    findings, unmatched, blocks = [], 0, False
+    for gap in gaps:
+        lively = gap.start + np.flatnonzero(course.lively[gap])
+        lag, support = _best_lag(course, gap)
+        if course.lag is not None and support > chance + HINT_MARGIN and not limits[0] <= lag <= limits[1]:
+            span = timeline.span(gap.start, gap.stop)
+            message = (
+                f"The {stream} stream may be {lag_text(lag, timeline.fps)} {span_text(*span, timeline.fps)}. "
+                "There is too little signal to be sure."
+            )
+            if lag != course.lag:
+                findings.append(Finding("warning", "lag_slip", message, *span))
+                blocks = True
+                continue
+        if len(lively) >= max(1, LIVELY_SHARE * limit):
+            span = timeline.span(lively[0], lively[-1] + 1)
+            message = (
+                f"The {stream} stream moves along with the picture {span_text(*span, timeline.fps)}, yet matches it "
+                f"at no lag within {timeline.reach} frames. It may be further off, or from another recording."
+            )
+            findings.append(Finding("warning", "stream_unmatched", message, *span))
+            unmatched += active[gap].sum()
+            blocks |= len(lively) * timeline.block_s > allowance.longest_s
+            blocks |= not allowance.in_clear_picture and np.median(coherence[lively]) >= CLEAR_COHERENCE
+    return Judgement(findings, bool(blocks or unmatched > allowance.share * active.sum()))
+
+
+def _gaps(course: Course, length: int) -> list[slice]:
+    """The blocks that lie in some run of `length` without support."""
+    window = np.ones(min(length, len(course.fit)))
+    return [slice(*gap) for gap in runs(np.convolve(np.convolve(course.fit, window, "valid") < MATCHED, window) > 0)]
+
+
+def _best_lag(course: Course, gap: slice) -> tuple[int, float]:
+    """The lag that a gap favours, and its support."""
+    totals = course.support[gap].sum(axis=0)
+    return int(course.timeline.lags[totals.argmax()]), float(totals.max())

@@ -3,29 +3,35 @@
 import cv2
 import numpy as np
 
-from gamerec_platform.scan.evidence.thumbnails import HEIGHT, WIDTH
+from gamerec_platform.scan.evidence.detail import SIZE
+from gamerec_platform.scan.evidence.thumbnails import WIDTH
 
 COLUMNS, ROWS = 8, 5
-PATCH = (16, 16)
-PYRAMID_LEVELS = 2
-STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
-MIN_POINTS = 6  # twice the model's parameters
+PATCH = (16, 16)  # a fifth of the width: it finds texture even on a dim wall
+PYRAMID_LEVELS = 1  # above the image itself, which follows a turn of about 15° a frame
+STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.01)
+MIN_POINTS = 6
 RESTING_PX = 0.03  # a patch that moves less than this stands still, as an overlay does
 MIN_MOVING_SHARE = 0.35  # fewer moving patches than this are objects or overlays, not the camera
 
-_x, _y = (
-    axis.ravel() for axis in np.meshgrid((np.arange(COLUMNS) + 1) / (COLUMNS + 1), (np.arange(ROWS) + 1) / (ROWS + 1))
+GRID = (np.mgrid[1 : COLUMNS + 1, 1 : ROWS + 1].reshape(2, -1).T / (COLUMNS + 1, ROWS + 1) * SIZE).astype(
+    np.float32, order="C"
 )
-GRID = np.column_stack([_x * WIDTH, _y * HEIGHT]).astype(np.float32)
+TO_THUMBNAIL = WIDTH / SIZE[0]
 
 
 def _model() -> np.ndarray:
-    """The flow at each point, (points × 2, 3), for a unit of pan, tilt and zoom of a camera with a 90° view."""
-    x, y = ((GRID - (WIDTH / 2, HEIGHT / 2)) / (WIDTH / 2)).T
-    return np.array([[1 + x * x, 0 * x, x], [x * y, 1 + 0 * y, y]]).transpose(2, 0, 1).reshape(-1, 3)
+    """The flow at each point, (points × 2, 5), for a unit of pan, tilt and zoom of a camera with a 90° view.
+
+    The last two terms let zoom vary from left to right. Without them, walking past a near wall looks like a turn.
+    """
+    x, y = ((2 * GRID - SIZE) / SIZE[0]).T
+    zooms = [(x * by, y * by) for by in (1, x, x * x - 0.25)]
+    return np.array([(1 + x * x, x * y), (0 * x, 1 + 0 * y), *zooms]).transpose(2, 1, 0).reshape(-1, 5)
 
 
 MODEL = _model()
+DAMPING = np.diag([1e-6, 1e-6, 1e-6, 1e-3, 1e-3])  # keeps the fit solvable when few points are left
 
 
 def track(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -43,17 +49,20 @@ def fit(flows: np.ndarray) -> np.ndarray:
     follows the fitted motion.
     """
     tracked = np.isfinite(flows[..., 0])
-    flows = np.nan_to_num(flows)
+    flows = np.nan_to_num(flows) * TO_THUMBNAIL
     moving = tracked & (np.linalg.norm(flows, axis=2) > RESTING_PX)
     camera_moves = moving.sum(1) >= np.maximum(MIN_MOVING_SHARE * tracked.sum(1), MIN_POINTS)
     used = np.where(camera_moves[:, None], moving, tracked)
     weights = used.astype(float)
     for _ in range(8):  # iterated reweighting approaches the least absolute error, which ignores stray points
         weighted = np.repeat(weights, 2, axis=1)[:, None, :] * MODEL.T
-        motion = np.linalg.solve(weighted @ MODEL + 1e-6 * np.eye(3), weighted @ flows.reshape(len(flows), -1, 1))
+        motion = np.linalg.solve(
+            weighted @ MODEL + DAMPING * (weights.sum(1)[:, None, None] + 1),
+            weighted @ flows.reshape(len(flows), -1, 1),
+        )
         predicted = (MODEL @ motion).reshape(flows.shape)
         miss = np.linalg.norm(flows - predicted, axis=2)
         weights = used / (miss + RESTING_PX)
     follows = used & (miss < 0.5 * np.linalg.norm(predicted, axis=2) + RESTING_PX)
     motion[used.sum(1) < MIN_POINTS] = np.nan
-    return np.column_stack([motion[..., 0], follows.mean(1)])
+    return np.column_stack([motion[:, :3, 0], follows.mean(1)])

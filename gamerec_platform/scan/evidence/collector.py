@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from gamerec_platform.scan.evidence.depth import DepthLog
 from gamerec_platform.scan.evidence.depth_scores import DepthScores
-from gamerec_platform.scan.evidence.edges import DEPTH_STEP, PICTURE_STEP, edge_map
+from gamerec_platform.scan.evidence.edges import depth_edges, picture_edges
 from gamerec_platform.scan.evidence.picture import PictureLog
-from gamerec_platform.scan.evidence.thumbnails import even_contrast, shrink_depth, shrink_picture
+from gamerec_platform.scan.evidence.thumbnails import shrink_depth, shrink_picture
 
 
 class EvidenceCollector:
@@ -21,18 +21,19 @@ class EvidenceCollector:
 
     def add(self, frame: int, picture: np.ndarray | None, depth: np.ndarray | None) -> None:
         """`picture` is 8-bit luma and `depth` 10-bit log codes, of any sizes. Neither is kept after the call."""
-        picture_edges = depth_edges = None
-        if depth is not None:
-            thumbnail = shrink_depth(depth)
-            self._depth.add(frame, thumbnail)
-            depth_edges = edge_map(thumbnail, DEPTH_STEP)
-            self._has_depth = True
         if picture is not None:
-            thumbnail = shrink_picture(picture)
-            detail = even_contrast(thumbnail)
-            self._picture.add(frame, thumbnail, detail)
-            picture_edges = edge_map(detail, PICTURE_STEP) if self._has_depth else None
-        self._scores.add(frame, picture_edges, depth_edges)
+            picture = shrink_picture(picture)
+            self._picture.add(frame, picture)
+        if depth is not None:
+            depth = shrink_depth(depth)
+            self._depth.add(frame, depth)
+            self._has_depth = True
+        if self._has_depth:
+            self._scores.add(
+                frame,
+                None if picture is None else picture_edges(picture),
+                None if depth is None else depth_edges(depth),
+            )
 
     def finish(self, frames: int) -> dict[str, pa.Table]:
         """`picture` has a row for each of `frames`. With depth, so has `depth`, and `depth_scores` has one a block."""

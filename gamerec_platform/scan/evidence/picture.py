@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 import pyarrow as pa
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gamerec_platform.scan.evidence import camera_flow
+from gamerec_platform.scan.evidence.detail import DetailFilter
 from gamerec_platform.scan.evidence.frame_log import BatchedLog, FrameLog, nullable
 from gamerec_platform.scan.evidence.thumbnails import HEIGHT, WIDTH
 
@@ -19,7 +20,7 @@ STILL_CHANGE = 2.0
 LONGEST_REPEAT_S = 0.2  # a picture that stays longer is a pause, not a missed frame
 REPEAT_CHANGE_RATIO = 0.35
 REPEAT_SPEED_RATIO = 0.1
-MOVING_PX = 0.15
+MOVING_PX = 0.25  # a frame; below this an encoder may itself repeat a picture
 
 
 class PictureLog:
@@ -27,17 +28,19 @@ class PictureLog:
         self._repeat_reach = max(2, round(LONGEST_REPEAT_S * fps))
         self._levels = FrameLog("mean", "spread", "change", "peak_change")
         self._motion = BatchedLog(camera_flow.fit, "shift_x", "shift_y", "zoom", "coherence")
-        self._last: tuple[int, np.ndarray, np.ndarray] | None = None
+        self._detail = DetailFilter()
+        self._last: tuple[int, np.ndarray] | None = None
 
-    def add(self, frame: int, thumbnail: np.ndarray, detail: np.ndarray) -> None:
+    def add(self, frame: int, thumbnail: np.ndarray) -> None:
         mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(thumbnail))
+        pair = self._detail.advance(thumbnail)
         change = peak_change = np.nan
         if self._last is not None and self._last[0] == frame - 1:
             cells = cv2.resize(cv2.absdiff(thumbnail, self._last[1]), CELLS, interpolation=cv2.INTER_AREA)
-            change, peak_change = cells.mean(), cells.max()
-            self._motion.queue(frame, camera_flow.track(self._last[2], detail))
+            change, peak_change = cv2.mean(cells)[0], cells.max()
+            self._motion.queue(frame, camera_flow.track(*pair))
         self._levels.add(frame, mean, spread, change, peak_change)
-        self._last = frame, thumbnail, detail
+        self._last = frame, thumbnail
 
     def table(self, frames: int) -> pa.Table:
         """One row a frame. Change and motion are from the frame before."""
@@ -64,7 +67,7 @@ class PictureLog:
         """Where `values` drops abruptly to a small part of what it is just before and soon after."""
         reach = self._repeat_reach
         padded = np.pad(np.nan_to_num(values), reach)
-        ahead = maximum_filter1d(padded, reach, origin=-(reach // 2))  # over [k, k + reach)
+        ahead = sliding_window_view(padded, reach).max(axis=1)  # over [k, k + reach)
         around = np.minimum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
         low = (values < ratio * around) & (around > floor)
         index = np.arange(len(values))

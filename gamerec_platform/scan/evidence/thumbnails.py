@@ -9,7 +9,6 @@ import numpy as np
 WIDTH, HEIGHT = 160, 90
 # Merely reading all of a large frame costs more than the rest of the evidence, so only this many rows are read.
 SAMPLED_ROWS = 2 * HEIGHT
-CONTRAST_AREA = (9, 9)
 
 
 def shrink_picture(luma: np.ndarray) -> np.ndarray:
@@ -26,15 +25,6 @@ def shrink_depth(codes: np.ndarray) -> np.ndarray:
     if len(codes) > SAMPLED_ROWS:
         codes = cv2.resize(codes, (2 * WIDTH, SAMPLED_ROWS), interpolation=cv2.INTER_NEAREST_EXACT)
     return _average(codes)
-
-
-def even_contrast(picture: np.ndarray) -> np.ndarray:
-    """Local detail as uint8 around 128, equally strong in a dark corner and on a bright overlay."""
-    detail = picture - cv2.blur(picture, CONTRAST_AREA)
-    strength = cv2.blur(np.abs(detail), CONTRAST_AREA)
-    strength += 1  # one grey level, so that codec noise is not blown up
-    detail /= strength
-    return cv2.addWeighted(detail, 40, detail, 0, 128, dtype=cv2.CV_8U)
 
 
 def _average(plane: np.ndarray) -> np.ndarray:

@@ -1,0 +1,69 @@
+"""What differs between depth, pose and input: how each is scored, and what it means for each to be frozen."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.audit.lag.channels import Channel, key_channels, mouse_channels, pose_channels
+from gamerec_platform.audit.lag.correlation import score_channels
+from gamerec_platform.audit.lag.course import Course
+from gamerec_platform.audit.lag.depth_match import depth_steps, score_depth
+from gamerec_platform.audit.lag.frozen import judge_freezes, judge_silence, pauses
+from gamerec_platform.audit.lag.motion import Motion, pose_motion, pose_steps
+from gamerec_platform.audit.lag.results import Judgement
+from gamerec_platform.audit.lag.scene import Scene
+from gamerec_platform.audit.lag.timeline import Timeline, column, list_lengths
+
+Reading = tuple[Course, list[Judgement]]
+
+
+def read_depth(
+    evidence: dict[str, pa.Table], rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float, shift: int
+) -> Reading:
+    frames = scene.timeline.frames
+    held, sky = (depth_steps(evidence, name, frames, shift) == 1 for name in ("is_held", "is_sky"))
+    # Nothing but sky is a view that has no depth to change.
+    freezes = judge_freezes("depth", held & ~sky, pauses(pose_steps(rows, frames)), scene, slip_s)
+    return Course.of(score_depth(evidence, views, scene.timeline, shift), scene.timeline), [freezes]
+
+
+def read_pose(rows: pa.Table, scene: Scene, slip_s: float) -> Reading:
+    steps = pose_steps(rows, scene.timeline.frames)
+    stuck = ~np.nan_to_num(steps).any(axis=0) & np.isfinite(steps).any(axis=0)
+    channels = pose_channels(pose_motion(rows, scene.timeline.frames), scene.motion)
+    course = Course.of(score_channels(channels, scene.timeline), scene.timeline)
+    return course, [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
+
+
+def pose_views(rows: pa.Table, pose: Course) -> list[Motion]:
+    """Where the pose has been matched to the picture, it is a second and much cleaner account of the view's motion."""
+    if pose.lag is None or pose.rivals:
+        return []
+    frames = pose.timeline.frames
+    return [pose_motion(rows, frames).on_time(np.repeat(pose.block_lags, pose.timeline.block)[:frames])]
+
+
+def read_input(rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float) -> Reading:
+    timeline = scene.timeline
+
+    def follow(pair: Callable[[pa.Table, Motion, Timeline], list[Channel]]) -> Course:
+        channels = [channel for view in views for channel in pair(rows, view, timeline)]
+        return Course.of(score_channels(channels, timeline), timeline)
+
+    course = follow(mouse_channels)
+    if course.lag is None:
+        # Keys are never mixed with the mouse: a character may answer them much later than the camera answers it.
+        by_keys = follow(key_channels)
+        if by_keys.lag is not None or by_keys.lively.sum() > course.lively.sum():
+            course = by_keys
+
+    mouse = np.stack([column(rows, name, timeline.frames) for name in ("mouse_dx", "mouse_dy")])
+    resting = ~np.nan_to_num(mouse).any(axis=0)
+    stuck = (np.diff(mouse, axis=1, append=np.nan) == 0).all(axis=0) & ~resting
+    held = sum(list_lengths(rows, name, timeline.frames) for name in ("keys", "buttons"))
+    silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
+    return course, [
+        judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
+        judge_silence(silent, bool(resting.all() and not np.any(held)), scene, slip_s),
+    ]
