@@ -26,3 +26,9 @@ class StepError(GamerecError):
 
 class FormatVersionError(GamerecError):
     """The home was written by a newer gamerec."""
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, GamerecError) else f"{type(error).__name__}: {error}"

@@ -1,7 +1,12 @@
 """What an audit has to say about a session."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from typing import Literal
+
+import pyarrow as pa
+
+from gamerec_platform.schemas.session_tables import FINDINGS
 
 Severity = Literal["error", "warning", "info"]
 
@@ -15,3 +20,19 @@ class Finding:
     message: str
     start_frame: int | None = None
     end_frame: int | None = None
+
+
+UNREADABLE = "unreadable"
+"""The code of the one error that does not withhold a session: a file that cannot be opened or parsed."""
+
+
+def unreadable(error: Exception) -> Finding:
+    return Finding("error", UNREADABLE, str(error))
+
+
+def findings_table(session_id: str, findings: Iterable[Finding]) -> pa.Table:
+    return pa.Table.from_pylist([asdict(finding) | {"session_id": session_id} for finding in findings], FINDINGS)
+
+
+def findings_in(table: pa.Table) -> list[Finding]:
+    return [Finding(**row) for row in table.drop_columns("session_id").to_pylist()]

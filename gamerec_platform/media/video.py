@@ -1,0 +1,164 @@
+"""Open a video, index it while it streams past, and come back for any stretch of it."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.store.reader import SourceReader
+
+MAX_SIDE_PIXELS = 8192
+MAX_FRAMES = 20_000_000
+RAW_HEVC = "hevc"
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".flv", ".avi", ".ts", ".m4v")
+# Some formats are playlists that name other files or hosts, and FFmpeg goes by content, not by suffix.
+_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,flv,avi,mpegts,hevc", "protocol_whitelist": "none"}
+_LEADING_PICTURES = range(6, 10)  # HEVC's RADL and RASL types: stored after a keyframe, shown before it
+_SLICE_HEADER = re.compile(rb"\x00\x00\x01([\x00-\x3f])")
+
+
+@dataclass(frozen=True)
+class Keyframes:
+    frames: np.ndarray  # by display position
+    addresses: np.ndarray  # a byte offset in raw HEVC, else a timestamp
+
+
+class Video:
+    def __init__(self, container: InputContainer, reader: SourceReader, name: str, threads: int) -> None:
+        if not container.streams.video:
+            raise ContentError(name, "holds no video stream")
+        self.name, self._container, self._reader = name, container, reader
+        self._stream: VideoStream = container.streams.video[0]
+        if self._stream.codec_context is None:
+            raise ContentError(name, "is in a codec that cannot be decoded")
+        self._stream.codec_context.thread_type = "AUTO"
+        self._stream.codec_context.thread_count = threads
+        self._stream.codec_context.options = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
+        self.width, self.height = self._stream.width, self._stream.height
+        if max(self.width, self.height) > MAX_SIDE_PIXELS:
+            raise ContentError(name, f"is {self.width}×{self.height}; the limit is {MAX_SIDE_PIXELS} pixels a side")
+        self.is_raw = container.format.name == RAW_HEVC
+        self.time_base = self._stream.time_base or Fraction(1, 1000)
+        self.nominal_rate = self._stream.guessed_rate or self._stream.average_rate
+        self.header_frames = self._stream.frames
+        self.duration_s = container.duration / av.time_base if container.duration else None
+        self.has_audio = bool(container.streams.audio)
+        self.audio_s = _duration_s(container.streams.audio[0]) if self.has_audio else None
+        self.damaged_packets = 0
+        self._stamps = array("q")  # of the packets seen, in stored order
+        self._keys: list[list[int]] = []
+        self.packet_bytes = array("q")
+
+    def packets(self) -> Iterator[av.Packet]:
+        """Every packet from the start. Going through them builds the index."""
+        for packet in self._demux():
+            if len(self._stamps) == MAX_FRAMES:
+                raise ContentError(self.name, f"has more than {MAX_FRAMES:,} frames, which is the limit")
+            if not packet.is_discard:
+                self._index(packet)
+            yield packet
+
+    def frames(self) -> Iterator[av.VideoFrame]:
+        return self._decode(self.packets())
+
+    def timestamps(self) -> np.ndarray:
+        """Of the packets seen so far, in display order."""
+        return np.sort(np.array(self._stamps, np.int64))
+
+    def keyframes(self) -> Keyframes:
+        places, addresses = np.array(self._keys, np.int64).reshape(-1, 2).T
+        return Keyframes(places if self.is_raw else np.searchsorted(self.timestamps(), addresses), addresses)
+
+    def frames_from(self, start: int, keyframes: Keyframes) -> Iterator[av.VideoFrame]:
+        """Frame `start` and those after it."""
+        nearest = int(np.searchsorted(keyframes.frames, start, side="right")) - 1
+        if nearest < 0:
+            raise ContentError(self.name, f"has no keyframe at or before frame {start}")
+        position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
+        reached = False
+        for frame in self._decode(self._packets_from(address)):
+            reached = reached or frame.pts == address
+            if reached:
+                if position >= start:
+                    yield frame
+                position += 1
+
+    def _packets_from(self, address: int) -> Iterator[av.Packet]:
+        if self.is_raw:
+            self._container.seek(address, stream=self._stream, unsupported_byte_offset=True)
+            for count, packet in enumerate(self._demux()):
+                packet.pts = address + count  # only the keyframe's own stamp is ever looked for
+                yield packet
+            return
+        # Some containers seek by decoding time and can overshoot, so aim a second early and skip forward.
+        self._container.seek(address - int(1 / self.time_base), stream=self._stream)
+        reached = False
+        for packet in self._demux():
+            if reached := reached or packet.pts == address:
+                yield packet
+
+    def _demux(self) -> Iterator[av.Packet]:
+        try:
+            for packet in self._container.demux(self._stream):
+                if packet.size:
+                    if packet.pts is None:
+                        packet.pts = packet.dts
+                    yield packet
+        except av.InvalidDataError:
+            self.damaged_packets += 1
+        if self._reader.failure:
+            raise self._reader.failure
+
+    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+        for packet in chain(packets, [None]):
+            try:
+                frames = self._stream.codec_context.decode(packet)
+            except av.InvalidDataError:
+                self.damaged_packets += 1
+                continue
+            yield from frames
+
+    def _index(self, packet: av.Packet) -> None:
+        count = len(self._stamps)
+        stamp = count if self.is_raw or packet.pts is None else packet.pts
+        self._stamps.append(stamp)
+        self.packet_bytes.append(packet.size)
+        if packet.is_keyframe:
+            self._keys.append([count, (packet.pos or 0) if self.is_raw else stamp])
+        elif self.is_raw and self._keys and self._keys[-1][0] == count - 1 and _is_leading_picture(packet):
+            self._keys[-1][0] += 1
+
+
+def _is_leading_picture(packet: av.Packet) -> bool:
+    header = _SLICE_HEADER.search(bytes(packet))
+    return header is not None and header[1][0] >> 1 in _LEADING_PICTURES
+
+
+def _duration_s(stream: av.stream.Stream) -> float | None:
+    return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
+
+
+@contextmanager
+def open_video(reader: SourceReader, name: str, threads: int = 0) -> Iterator[Video]:
+    """A fault in the content is a ContentError, here and inside the block; an I/O error stays an OSError."""
+    reader.seek(0)
+    raw = RAW_HEVC if name.lower().endswith((".hevc", ".h265")) else None
+    try:
+        with av.open(reader, "r", format=raw, container_options=_OPEN_OPTIONS, metadata_errors="replace") as container:
+            yield Video(container, reader, name, threads)
+    except av.FFmpegError as error:
+        if reader.failure:
+            raise reader.failure from error
+        if isinstance(error, MemoryError):
+            raise
+        cause = "is empty" if not reader.size else f"cannot be decoded ({error.strerror}); it may be cut short"
+        raise ContentError(name, cause) from error

@@ -1,0 +1,34 @@
+"""How later stages read what a scan stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.schemas import BIG, FLAG, INT, REAL, TEXT, schema
+from gamerec_platform.session import Clock
+
+EVIDENCE_PREFIX = "evidence_"
+MEDIA_FILES = schema(
+    path=TEXT,
+    stream=TEXT,
+    sha256=TEXT,
+    fault=TEXT,
+    frames=BIG,  # for audio, samples
+    width=INT,
+    height=INT,
+    has_audio=FLAG,
+    audio_s=REAL,
+    damaged_packets=INT,
+)
+
+
+def scanned_clock(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> Clock:
+    videos = tables["media_files"].filter(pc.field("stream") == "video")
+    file_frames = dict(zip(videos["path"].to_pylist(), videos["frames"].to_pylist(), strict=True))
+    return Clock(tables["clock"]["edges_s"].to_numpy(), facts["fps"], facts["first_pts_s"], file_frames)
+
+
+def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
+    return {name.removeprefix(EVIDENCE_PREFIX): tables[name] for name in tables if name.startswith(EVIDENCE_PREFIX)}

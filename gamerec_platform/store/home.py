@@ -1,0 +1,119 @@
+"""The folder that holds all that gamerec derives, and the settings that go with it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import BaseFileLock, FileLock
+
+from gamerec_platform.errors import FormatVersionError, UsageError
+from gamerec_platform.session import Frozen
+from gamerec_platform.settings import Settings, load_settings
+from gamerec_platform.settings.operations import StorageSettings
+from gamerec_platform.store.documents import Documents
+from gamerec_platform.store.location import LocalLocation, Location
+from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.records import Failure, Release, SessionRecord
+from gamerec_platform.store.storage import Storage, local_path, plain_s3_client
+
+FORMAT_VERSION = 1
+HOME_MARKER = "gamerec-home.json"
+SETTINGS_FILE, LAST_SETTINGS = "gamerec.toml", "last-settings.json"
+HOME_VARIABLE, CONFIG_VARIABLE, DEFAULT_HOME = "GAMEREC_HOME", "GAMEREC_CONFIG", "gamerec-home"
+S3Client = Callable[[StorageSettings], Any]
+
+
+class _LastSettings(Frozen):
+    """A settings file outside the home that the last run was given, and a copy for when that file is gone."""
+
+    config: Path
+    settings: Settings
+
+
+class Home:
+    def __init__(self, path: Path, settings: Settings, config: Path | None, s3_client: S3Client) -> None:
+        self.path, self.settings, self.config = path, settings, config
+        self.storage = Storage(settings.storage, s3_client)
+        self.store = self.storage.locate(settings.storage.store or path / "store")
+        self.outputs = self.store / "outputs"
+        self.sessions = Documents(self.store / "sessions", SessionRecord)
+        self.failures = Documents(self.store / "failures", Failure)
+        self.releases = Documents(self.store / "releases", Release)
+        self.catalog = path / "catalog.duckdb"
+        if self.is_remote:
+            _check_format(self.store)
+
+    @classmethod
+    def for_run(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
+        """With the settings of `config`, else of the home's own file, else the defaults. Nothing is written yet."""
+        path = local_path(path)
+        _check_format(LocalLocation(path))
+        return cls(path, load_settings(config or _own_settings(path)), config and config.resolve(), s3_client)
+
+    def establish(self) -> Self:
+        """Make the home if it is new, and remember where its settings come from."""
+        for folder in (LocalLocation(self.path), *[self.store] * self.is_remote):
+            if not _check_format(folder):
+                (folder / HOME_MARKER).write_bytes(json.dumps({"format_version": FORMAT_VERSION}).encode())
+        last = LocalLocation(self.path / LAST_SETTINGS)
+        if self.config and self.config != self.path / SETTINGS_FILE:
+            last.write_bytes(_LastSettings(config=self.config, settings=self.settings).model_dump_json().encode())
+        else:
+            last.delete()
+        return self
+
+    @classmethod
+    def open(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
+        """For all other commands: without `config`, the settings come from where the last run's did."""
+        path = local_path(path)
+        if not _check_format(LocalLocation(path)):
+            raise UsageError(f"{path} is not a gamerec home. Make one with `gamerec run`, or name yours with --home.")
+        if config is None and (path / LAST_SETTINGS).exists():
+            last = _LastSettings.model_validate_json((path / LAST_SETTINGS).read_bytes())
+            if not last.config.exists():
+                return cls(path, last.settings, None, s3_client)
+            config = last.config
+        return cls(path, load_settings(config or _own_settings(path)), config and config.resolve(), s3_client)
+
+    @property
+    def is_remote(self) -> bool:
+        return not isinstance(self.store, LocalLocation)
+
+    def output(self, path: str) -> Output:
+        return Output(self.outputs, path)
+
+    def lock(self, name: str) -> BaseFileLock:
+        """Between processes and threads on this machine. The system frees it when its holder dies."""
+        return FileLock(self.path / "locks" / f"{name}.lock", is_singleton=True)
+
+    def release(self, name: str) -> Release:
+        if release := self.releases.get(name):
+            return release
+        known = ", ".join(release.name for release in self.releases.all()) or "none"
+        raise UsageError(f"there is no release named {name!r}; the releases are: {known}")
+
+    def session(self, session_id: str) -> SessionRecord:
+        if record := self.sessions.get(session_id):
+            return record
+        raise UsageError(f"there is no session {session_id!r} in {self.path}; `gamerec status` lists them")
+
+
+def _own_settings(path: Path) -> Path | None:
+    return path / SETTINGS_FILE if (path / SETTINGS_FILE).exists() else None
+
+
+def _check_format(folder: Location) -> bool:
+    """Whether this is a home already."""
+    marker = folder / HOME_MARKER
+    if marker.stat() is None:
+        return False
+    try:
+        version = int(json.loads(marker.read_bytes())["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise FormatVersionError(f"{marker.uri} is damaged: it gives no format version") from error
+    if version > FORMAT_VERSION:
+        raise FormatVersionError(
+            f"{folder.uri} has format version {version}, and this gamerec reads up to {FORMAT_VERSION}. Upgrade gamerec."
+        )
+    return True

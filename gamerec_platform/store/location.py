@@ -1,0 +1,154 @@
+"""A file or folder, wherever it is."""
+
+import errno
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISREG
+
+PARTIAL_SUFFIX = ".partial"
+# These lie at the top of a drive, and only its system may enter them.
+SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str  # below the folder that was listed, with forward slashes
+    size: int
+    version: str  # changes when the content may have: an mtime or an ETag
+    link_target: str | None = None  # where it really lies, if a link leads to it
+
+
+class Location(ABC):
+    """Every failure to reach the bytes is an OSError, so that callers can tell it from a fault in the content."""
+
+    @property
+    @abstractmethod
+    def uri(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> "Location": ...
+
+    @abstractmethod
+    def __truediv__(self, relative: str) -> "Location": ...
+
+    @abstractmethod
+    def stat(self) -> Entry | None:
+        """None unless this is a file."""
+
+    @abstractmethod
+    def walk(self) -> Iterator[Entry]:
+        """Every file below this folder; nothing if there is no such folder."""
+
+    @abstractmethod
+    def read_bytes(self) -> bytes: ...
+
+    @abstractmethod
+    def read_range(self, offset: int, size: int) -> bytes: ...
+
+    @abstractmethod
+    def write_bytes(self, data: bytes) -> None:
+        """A reader sees the old content or the new, never a part."""
+
+    @abstractmethod
+    def upload(self, file: Path) -> None:
+        """Like `write_bytes`, for a file that may not fit in memory."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove this file, or this folder with all that it holds."""
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class LocalLocation(Location):
+    path: Path
+
+    @property
+    def uri(self) -> str:
+        return self.path.as_posix()
+
+    @property
+    def parent(self) -> "LocalLocation":
+        return LocalLocation(self.path.parent)
+
+    def __truediv__(self, relative: str) -> "LocalLocation":
+        return LocalLocation(self.path / relative)
+
+    def stat(self) -> Entry | None:
+        try:
+            status = self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return _entry(self.path.name, status) if S_ISREG(status.st_mode) else None
+
+    def walk(self) -> Iterator[Entry]:
+        if self.path.is_dir():
+            yield from _walk(str(self.path), "", frozenset())
+
+    def read_bytes(self) -> bytes:
+        return self.path.read_bytes()
+
+    def read_range(self, offset: int, size: int) -> bytes:
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(size)
+
+    def write_bytes(self, data: bytes) -> None:
+        with self._swapped_in() as partial:
+            partial.write_bytes(data)
+
+    def upload(self, file: Path) -> None:
+        with self._swapped_in() as partial:
+            shutil.copyfile(file, partial)
+
+    def delete(self) -> None:
+        if self.path.is_dir():
+            shutil.rmtree(self.path)
+        else:
+            self.path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _swapped_in(self) -> Iterator[Path]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+        try:
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _entry(path: str, status: os.stat_result, link_target: str | None = None) -> Entry:
+    return Entry(path, status.st_size, str(status.st_mtime_ns), link_target)
+
+
+def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]], linked: bool = False) -> Iterator[Entry]:
+    """Links are followed, since a Hugging Face download is made of them, but never round in a circle."""
+    status = Path(folder).stat()
+    if (identity := (status.st_dev, status.st_ino)) in above:
+        return
+    with os.scandir(folder) as listing:
+        children = sorted(listing, key=lambda child: child.name)
+    for child in children:
+        through_link = linked or child.is_symlink()
+        try:
+            if child.is_dir():
+                if not child.name.startswith(".") and child.name not in SYSTEM_FOLDERS:
+                    yield from _walk(child.path, f"{prefix}{child.name}/", above | {identity}, through_link)
+            elif child.is_file():
+                yield _entry(prefix + child.name, child.stat(), os.path.realpath(child.path) if through_link else None)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ELOOP):  # gone since the listing, or a link to itself
+                raise

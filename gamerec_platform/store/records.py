@@ -1,0 +1,63 @@
+"""What the store remembers besides outputs. These are stored as JSON, so a change here is a change of format."""
+
+from gamerec_platform.session import Frozen, Recording
+from gamerec_platform.settings import SessionSettings, Settings
+from gamerec_platform.store.names import safe_name
+
+
+class SessionRecord(Frozen):
+    """All that a worker needs in order to take one session through its steps."""
+
+    recording: Recording
+    settings: SessionSettings
+    model: str  # names the embedding model's weights
+    quick: bool = False
+    repair: bool = False
+
+    @property
+    def session_id(self) -> str:
+        return self.recording.session_id
+
+    @property
+    def key(self) -> str:
+        """Its partition key, and the name of its folders."""
+        return safe_name(self.session_id)
+
+    @property
+    def trainable(self) -> bool:
+        return self.recording.trainable and (self.settings.delivery is None or self.settings.delivery.trainable)
+
+
+class Failure(Frozen):
+    """The last step of a session that did not finish. It is no verdict: the next run tries again."""
+
+    session_id: str
+    step: str
+    message: str
+
+
+class PinnedSession(Frozen):
+    record: SessionRecord
+    outputs: dict[str, str]  # by step
+    depth_is_metric: bool | None  # it depends on sessions outside the release, which may change
+
+
+class Pins(Frozen):
+    sessions: tuple[PinnedSession, ...]
+    settings: Settings
+    outputs: dict[str, str]  # of the steps across sessions
+    template: str | None = None  # the text of the user's card template
+
+
+class Release(Frozen):
+    name: str
+    members: tuple[str, ...] = ()  # every session that was put in it; the kept ones are the release
+    is_cut: bool = False  # made from the catalog, not filled by runs
+    cut_from: str | None = None
+    filter: str | None = None
+    max_hours_a_title: float | None = None
+    pins: Pins | None = None  # set once it is frozen
+
+    @property
+    def key(self) -> str:
+        return safe_name(self.name)

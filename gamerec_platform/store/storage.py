@@ -1,0 +1,45 @@
+"""Turn a path or an s3:// address into a location."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gamerec_platform.settings.operations import StorageSettings
+from gamerec_platform.store.location import LocalLocation, Location
+
+S3_ATTEMPTS = 5
+
+
+@cache
+def plain_s3_client(settings: StorageSettings) -> Any:
+    """For `gamerec audit` and the Python API, which do without Dagster."""
+    import boto3
+    from botocore.config import Config
+
+    config = Config(retries={"max_attempts": S3_ATTEMPTS, "mode": "standard"})
+    return boto3.Session().client("s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """It holds no connection, so it can be handed to a child process."""
+
+    settings: StorageSettings = field(default_factory=StorageSettings)
+    s3_client: Callable[[StorageSettings], Any] = plain_s3_client
+
+    def locate(self, uri: str | Path) -> Location:
+        if not str(uri).startswith("s3://"):
+            return LocalLocation(local_path(uri))
+        from gamerec_platform.store.s3 import S3Location
+
+        bucket, _, key = str(uri).removeprefix("s3://").partition("/")
+        return S3Location(self.s3_client(self.settings), bucket, key.strip("/"))
+
+
+def local_path(given: str | Path) -> Path:
+    """Folders are resolved. A file that is a link keeps its own name and neighbours."""
+    path = Path(os.path.normpath(Path(given).expanduser().absolute()))
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
