@@ -1,0 +1,1 @@
+"""One reader for each supplier's layout. docs/layouts.md says how to add one."""

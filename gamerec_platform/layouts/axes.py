@@ -1,0 +1,51 @@
+"""Each source's world as ours: right-handed, z up, yaw counter-clockwise from +x, pitch up, roll to the right."""
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.schemas.session_tables import POSE_COLUMNS
+
+_TO_WORLD = {
+    "RFU": np.eye(3),
+    "RUB": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "lh_z_up": np.diag([1, -1, 1]),
+    "lh_y_up": np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0]]),
+}
+
+
+def to_world(vectors: np.ndarray, axes: str) -> np.ndarray:
+    return vectors @ _TO_WORLD[axes].T
+
+
+def engine_angles(yaw_pitch_roll: np.ndarray, axes: str) -> np.ndarray:
+    """Degrees as Unreal gives them (`lh_z_up`), Unity (`lh_y_up`), OpenGL (`RUB`) or we do (`RFU`)."""
+    signs, ahead = {
+        "lh_z_up": ((-1, 1, 1), 0),
+        "lh_y_up": ((-1, -1, -1), 90),
+        "RUB": ((1, 1, -1), 90),
+        "RFU": ((1, 1, 1), 0),
+    }[axes]
+    return yaw_pitch_roll * signs + (ahead, 0, 0)
+
+
+def matrix_angles(right: np.ndarray, up: np.ndarray, back: np.ndarray) -> np.ndarray:
+    """Yaw, pitch and roll in degrees, from the camera's axes in our world."""
+    right, up, forward = (axis / np.linalg.norm(axis, axis=1, keepdims=True) for axis in (right, up, -back))
+    level = np.hypot(forward[:, 0], forward[:, 1])
+    straight = level < 1e-4  # looking straight up or down, only the right-hand axis still tells the heading
+    yaw = np.where(straight, np.arctan2(right[:, 0], -right[:, 1]), np.arctan2(forward[:, 1], forward[:, 0]))
+    roll = np.where(straight, 0, np.arctan2(-right[:, 2], up[:, 2]))
+    return np.degrees(np.column_stack([yaw, np.arctan2(forward[:, 2], level), roll]))
+
+
+def infer_axes(right: np.ndarray, up: np.ndarray) -> str:
+    """A camera is mostly upright: its up axis leans to the world's, and its right-hand axis stays level."""
+    leaning = np.nanmean(up, axis=0) - np.nanmean(np.abs(right), axis=0)
+    return "RUB" if leaning[1] > leaning[2] else "RFU"
+
+
+def pose_rows(frames: np.ndarray, positions: np.ndarray, angles: np.ndarray) -> pa.Table:
+    """NaN becomes null. Adding zero turns −0.0 into 0.0."""
+    values = np.column_stack([positions, (angles + 180) % 360 - 180]) + 0.0
+    columns = {name: pa.array(column, from_pandas=True) for name, column in zip(POSE_COLUMNS, values.T, strict=True)}
+    return pa.table({"frame": frames, **columns})

@@ -1,0 +1,147 @@
+"""`csv`: video.mp4, session.json, and frames.csv with one telemetry row a frame."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
+from gamerec_platform.layouts.bindings import read_bindings
+from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.input_events import covering, in_order, motion_events, state_events
+from gamerec_platform.layouts.keys import button_name, key_name
+from gamerec_platform.layouts.layout import Layout, described
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.reading.documents import as_time, pick
+from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
+from gamerec_platform.session import Clock, Device, InputLog, Intrinsics, Logs, PoseLog, Recording
+from gamerec_platform.settings.recordings import AXES, spell_axes
+
+MANIFEST, TABLE = "session.json", "frames.csv"
+BINDINGS_BY_KEY, BINDINGS_BY_ACTION = "key_binding.json", "key_bindings.json"
+SESSION = (
+    Field("session_id", "text"),
+    Field("game_title", "text"),
+    Field("fps", "number"),
+    Field("frame_count", "index"),
+    Field("axis_convention", "text"),
+    Field("recorded_at", "any"),
+    Field("non_trainable", "flag"),
+)
+MATRIX = tuple(Field(f"c2w_m{row}{column}", "number", "somewhere") for row in range(3) for column in range(4))
+LENS = tuple(Field(f"camera_{name}", "number") for name in ("fx", "fy", "cx", "cy"))
+INPUT = (
+    Field("input_keys", "names", "somewhere"),
+    Field("input_mouse_buttons", "names", "somewhere"),
+    Field("input_mouse_dx", "number", "somewhere"),
+    Field("input_mouse_dy", "number", "somewhere"),
+)
+COLUMNS = (
+    Field("frame_id", "index", "always"),
+    Field("timestamp_ms", "number"),
+    Field("input_actions", "names"),
+    *MATRIX,
+    *LENS,
+    *INPUT,
+)
+
+
+def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+    video, table, manifest = folder.video("video"), folder.find(TABLE), folder.find(MANIFEST)
+    if not (video and table and manifest):
+        if table or (video and manifest):
+            yield half_session(folder, "csv", {"video.mp4": video, TABLE: table, MANIFEST: manifest})
+        return
+    others = folder.present(
+        {TABLE: "input", **dict.fromkeys((MANIFEST, BINDINGS_BY_KEY, BINDINGS_BY_ACTION), "manifest")}
+        | {f"{stem}.rrd": "other" for stem in folder.stems(".rrd")}
+    )
+
+    def describe() -> dict[str, object]:
+        document = folder.document(manifest)
+        session = pick(document, SESSION, manifest, renames)
+        if (axes := session["axis_convention"] and spell_axes(session["axis_convention"])) not in (None, *AXES):
+            raise ContentError(manifest, f"'axis_convention' is {axes!r}; the known ones are {', '.join(AXES)}")
+        bindings: dict[str, tuple[str, ...]] = {}
+        for name in filter(folder.find, (BINDINGS_BY_ACTION, BINDINGS_BY_KEY)):
+            bindings |= read_bindings(folder.document(name), name, by_action=name == BINDINGS_BY_ACTION)
+        return {
+            "session_id": session["session_id"],
+            "title": session["game_title"],
+            "fps": session["fps"],
+            "files": (folder.file(video, "video", declared_frames=session["frame_count"]), *others),
+            "bindings": bindings,
+            "recorded_at": as_time(session["recorded_at"]),
+            "trainable": not session["non_trainable"],
+            "metadata": document,
+            "hints": {"axes": axes},
+        }
+
+    files = (folder.file(video, "video"), *others)
+    yield described(Recording(session_id=folder.location.name, layout="csv", root=folder.location.uri, files=files), describe)
+
+
+def read(files: LogFiles, clock: Clock) -> Logs:
+    table = files.recording.present("input")[0]
+    placed = place_rows(files, table.path, files.csv(table, COLUMNS), "frame_id", clock)
+    rows, pauses = placed.rows, None
+    if "timestamp_ms" in rows.column_names:
+        pauses = check_steady(files, table.path, placed.frames, rows["timestamp_ms"].to_numpy() / 1000, clock)
+    return Logs(
+        input=_input(placed, clock),
+        pose=_pose(files, placed),
+        intrinsics=_intrinsics(rows),
+        row_counts={table.path: placed.count},
+        pauses=pauses,
+    )
+
+
+def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
+    rows, frames = placed.rows, placed.frames
+    if all(rows[field.name].null_count == len(rows) for field in INPUT):
+        return None
+    dx, dy = rows["input_mouse_dx"].to_numpy(), rows["input_mouse_dy"].to_numpy()
+    events = in_order(
+        state_events(clock, frames, key_name, rows["input_keys"]),
+        state_events(clock, frames, button_name, rows["input_mouse_buttons"]),
+        motion_events(clock, frames, "mouse_move", dx, dy),
+    )
+    known: dict[Device, np.ndarray] = {
+        "keys": covering(clock, frames),
+        "buttons": covering(clock, frames),
+        "motion": covering(clock, frames[np.isfinite(dx + dy)]),
+        "scroll": np.zeros(clock.frames, bool),
+    }
+    has_actions = "input_actions" in rows.column_names and rows["input_actions"].null_count < len(rows)
+    return InputLog(events, known, pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None)
+
+
+def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
+    matrix = np.column_stack([placed.rows[field.name].to_numpy() for field in MATRIX]).reshape(-1, 3, 4)
+    # An exporter with no pose to give writes nulls or zeros.
+    is_pose = np.isfinite(matrix).all(axis=(1, 2)) & np.abs(matrix[:, :, :3]).any(axis=1).all(axis=1)
+    if not is_pose.any():
+        return None
+    columns = matrix[is_pose].transpose(2, 0, 1)
+    if not (axes := files.recording.hints.get("axes") or files.title.axes):
+        axes = infer_axes(columns[0], columns[1])
+        message = f"No axes are declared; the camera's up vector says {axes}. Set the title's `axes` to be sure."
+        files.findings.append(Finding("info", "axes_inferred", message))
+    right, up, back, position = (to_world(column, axes) for column in columns)
+    scale = files.title.units_per_metre
+    return PoseLog(pose_rows(placed.frames[is_pose], position / (scale or 1), matrix_angles(right, up, back)), bool(scale), axes)
+
+
+def _intrinsics(rows: pa.Table) -> Intrinsics | None:
+    """The usual lens: a zoom changes it for a while."""
+    if any(field.name not in rows.column_names or rows[field.name].null_count == len(rows) for field in LENS):
+        return None
+    fx, fy, cx, cy = (pc.quantile(rows[field.name], interpolation="lower")[0].as_py() for field in LENS)
+    return Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy) if fx > 0 and fy > 0 else None
+
+
+LAYOUT = Layout("csv", (*SESSION, *COLUMNS), find, read)

@@ -1,0 +1,118 @@
+"""Find the recordings under the folders that a user names."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from gamerec_platform.errors import UsageError
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.copies import is_copy
+from gamerec_platform.layouts.folders import Folder, HalfSession
+from gamerec_platform.layouts.registry import LAYOUTS
+from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.session import Recording
+from gamerec_platform.settings import Settings
+from gamerec_platform.store.home import HOME_MARKER
+from gamerec_platform.store.location import LocalLocation, Location
+from gamerec_platform.store.storage import Storage
+
+
+@dataclass
+class Discovery:
+    recordings: list[Recording] = field(default_factory=list)  # one for each id, sorted
+    clashes: dict[str, list[Recording]] = field(default_factory=dict)  # the different recordings that share an id
+    notes: list[str] = field(default_factory=list)  # files that no reader claimed, and copies
+
+
+def discover(sources: Iterable[str], settings: Settings, storage: Storage) -> Discovery:
+    _check_renames(settings)
+    found, by_id = Discovery(), defaultdict[str, dict[str, Recording]](dict)
+    for source in sources:
+        for item in _search(storage.locate(source), settings):
+            if isinstance(item, Recording):
+                by_id[item.session_id][item.source] = item
+            elif item not in found.notes:
+                found.notes.append(item)
+    for session_id, by_source in sorted(by_id.items()):
+        # A release repeats some sessions under samples/, and its index may list one that came by another way.
+        ranked = sorted(by_source.values(), key=lambda r: (not r.files, "/samples/" in r.source, r.source))
+        first, rivals = ranked[0], []
+        for other in (other for other in ranked[1:] if other.files):
+            if is_copy(first, other, storage):
+                found.notes.append(f"{other.source} is a copy of {first.source}, and is counted once.")
+            else:
+                rivals.append(other)
+        if rivals:
+            found.clashes[session_id] = [first, *rivals]
+        found.recordings.append(clash_of([first, *rivals]) if rivals else first)
+    return found
+
+
+def clash_of(recordings: list[Recording]) -> Recording:
+    """What stands for an id that several recordings claim: none of them is read."""
+    first = recordings[0]
+    sources = " and ".join(recording.source for recording in recordings)
+    message = f"{sources} are different recordings with one id, {first.session_id!r}. Give each its own."
+    return Recording(
+        session_id=first.session_id,
+        layout=first.layout,
+        root=first.root,
+        anchor=first.anchor,
+        title=first.title,
+        findings=(Finding("error", "duplicate_id", message),),
+    )
+
+
+def _search(source: Location, settings: Settings) -> Iterator[Recording | str]:
+    """Recordings, and a note for all that looks like part of one and is not."""
+    is_file = source.stat() is not None
+    if isinstance(source, LocalLocation) and not source.path.exists():
+        raise UsageError(f"{source.uri}: no such file or folder")
+    claimed: set[str] = set()
+    halves: list[HalfSession] = []
+    folders = list(_folders(Folder.listed(source.parent if is_file else source)))
+    for folder in folders[:1] if is_file else folders:
+        for name, layout in LAYOUTS.items():
+            for item in layout.find(folder, settings.renamed_fields(name)):
+                if isinstance(item, HalfSession):
+                    halves.append(item)
+                    continue
+                files = {f"{item.root}/{file.path}" for file in item.files}
+                if item.source not in claimed:  # a video with two logs beside it is still one session
+                    claimed |= files
+                    if not is_file or source.uri in files:
+                        yield _storable(item)
+    for half in halves:
+        if not claimed.issuperset(half.files) and (not is_file or source.uri in half.files):
+            claimed.update(half.files)
+            yield f"{half.source} looks like the {half.layout} layout, and lacks {' and '.join(half.lacks)}."
+    for folder in folders:
+        for video in ((folder.location / name).uri for name in folder.files if name.lower().endswith(VIDEO_SUFFIXES)):
+            if video not in claimed and (not is_file or video == source.uri):
+                yield f"{video} belongs to no session: it lacks the log or the manifest of any known layout."
+
+
+def _storable(recording: Recording) -> Recording | str:
+    names = "".join([recording.session_id, recording.source, *(file.path for file in recording.files)])
+    try:
+        names.encode()
+    except UnicodeEncodeError:
+        return f"{recording.source!r} is left out: a name in it is not UTF-8. Rename it."
+    return recording
+
+
+def _folders(folder: Folder) -> Iterator[Folder]:
+    if HOME_MARKER not in folder.files:
+        yield folder
+        for inner in folder.folders.values():
+            yield from _folders(inner)
+
+
+def _check_renames(settings: Settings) -> None:
+    for name, layout in LAYOUTS.items():
+        known = sorted({known.name for known in layout.fields})
+        for renamed in settings.renamed_fields(name).keys() - known:
+            close = difflib.get_close_matches(renamed, known, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"its fields are {', '.join(known)}"
+            raise UsageError(f"layouts.{name}.fields: the {name} layout has no field '{renamed}'; {hint}")

@@ -1,0 +1,81 @@
+"""Read an `engine` session's input, camera and depth logs."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.axes import engine_angles, pose_rows, to_world
+from gamerec_platform.layouts.engine import fields
+from gamerec_platform.layouts.engine.telemetry import read_telemetry
+from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
+from gamerec_platform.layouts.keys import button_name, key_name
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows
+from gamerec_platform.session import Clock, InputLog, Logs, PoseLog, SourceFile
+
+
+def read(files: LogFiles, clock: Clock) -> Logs:
+    row_counts, depth_is_relative = {}, False
+    if (encoding := files.recording.depth) and (log := files.named(fields.DEPTH_META)):
+        placed = place_rows(files, log.path, files.jsonl(log, fields.DEPTH_META_FIELDS), "depth_frame", clock)
+        check_steady(files, log.path, placed.frames, placed.rows["timestamp"].to_numpy(), clock)
+        row_counts[log.path] = placed.count
+        planes = pc.unique(placed.rows["near_plane_cm"]).drop_null().to_numpy()
+        if depth_is_relative := bool(encoding.near_plane_cm and not np.allclose(planes, encoding.near_plane_cm)):
+            message = f"{log.path} and {fields.DEPTH_CONTRACT} give different near planes, so depth is relative."
+            files.warn("near_plane_differs", message)
+    pose = None
+    if (log := files.named(fields.CAMERA)) and len(rows := files.jsonl(log, fields.CAMERA_FIELDS)):
+        pose = _pose(files, log, rows, clock)
+        row_counts[log.path] = pc.max(rows["frame"]).as_py() + 1
+    has_input = (log := files.named(fields.INPUT)) and len(rows := files.jsonl(log, fields.INPUT_FIELDS))
+    return Logs(
+        input=_input(files, log, rows, clock) if log and has_input else None,
+        pose=pose,
+        telemetry=read_telemetry(files),
+        row_counts=row_counts,
+        depth_is_relative=depth_is_relative,
+    )
+
+
+def _times_s(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> np.ndarray:
+    """By the log's own clock where the depth contract ties it to the video, else the start of each row's frame."""
+    frames, hints = rows["frame"].to_numpy(), files.recording.hints
+    times_s = clock.time_of(frames)
+    if hints["qpc_frequency"] and hints["video0_qpc"] is not None:
+        stamped = (rows["qpc"].to_numpy() - hints["video0_qpc"]) / hints["qpc_frequency"]
+        times_s = np.where(np.isnan(stamped), times_s, stamped)
+    check_forward(files, log.path, frames, times_s, slack_s=1 / clock.fps)
+    return times_s
+
+
+def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> PoseLog:
+    _times_s(files, log, rows, clock)
+    if not (axes := files.recording.hints["axes"] or files.title.axes):
+        axes = "lh_z_up"
+        message = f"No axes are declared, so the layout's usual {axes} is taken. Set the title's `axes` to be sure."
+        files.findings.append(Finding("info", "axes_inferred", message))
+    scale = files.title.units_per_metre or files.recording.hints["units_per_metre"]
+    positions = np.column_stack([rows[name].to_numpy() for name in ("px", "py", "pz")])
+    angles = np.column_stack([rows["yaw"].to_numpy(), rows["pitch"].to_numpy(), rows["roll"].fill_null(0).to_numpy()])
+    whole = np.isfinite(positions + angles).all(axis=1)
+    table = pose_rows(
+        rows["frame"].to_numpy()[whole], to_world(positions[whole], axes) / (scale or 1), engine_angles(angles[whole], axes)
+    )
+    return PoseLog(table, bool(scale), axes)
+
+
+def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> InputLog:
+    types = our_types(files, log.path, rows, fields.INPUT_TYPES)
+    focus = pc.if_else(rows["focused"], "focus_gained", "focus_lost")
+    events = events_table(
+        frame=rows["frame"],
+        t_s=_times_s(files, log, rows, clock),
+        type=pc.if_else(pc.equal(types, "focus"), focus, types),
+        key=pc.coalesce(renamed(rows["key"], key_name), renamed(rows["button"], button_name)),
+        dx=rows["dx"],
+        dy=rows["dy"],
+        repeat=rows["repeat"],
+    )
+    return InputLog(in_order(events))

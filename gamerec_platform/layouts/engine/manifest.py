@@ -1,0 +1,151 @@
+"""Find `engine` sessions, and read what their manifests declare."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.engine import fields
+from gamerec_platform.layouts.engine.indexes import SESSIONS_FOLDER, ReleaseIndex, index_above, index_in
+from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.layout import described
+from gamerec_platform.layouts.reading.documents import as_time, pick
+from gamerec_platform.layouts.reading.fields import Renames
+from gamerec_platform.media.depth import CODES, FAR_M
+from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.session import DepthEncoding, Intrinsics, Recording, SourceFile, Stream
+from gamerec_platform.settings.recordings import AXES, spell_axes
+
+PUBLISHED_K = 4000.0
+TRANSFORMS = {"2": 2, "2.0": 2, "3": 3, "3.0": 3, "log_sentinel_v3": 3}
+OWN_FOLDERS = ("video/", "depth/", "telemetry/", "tables/")
+
+
+def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+    if folder.find(fields.SESSION_INDEX):
+        yield from _undelivered(folder, renames)
+    manifest = folder.find(fields.MANIFEST)
+    if manifest and (any(map(folder.find, (fields.VIDEO, fields.DEPTH, fields.CAMERA))) or _lists_video(folder)):
+        yield _recording(folder, renames)
+    elif video := folder.find(fields.VIDEO):
+        half = half_session(folder, "engine", {fields.MANIFEST: None, fields.VIDEO: video})
+        yield HalfSession(half.source, half.layout, half.lacks, [(folder.location / p).uri for p in folder.paths()])
+
+
+def _lists_video(folder: Folder) -> bool:
+    """Other layouts have a session.json too, so one that came without its files is known by its content."""
+    try:
+        return fields.VIDEO in str(folder.document(fields.MANIFEST)).lower()
+    except ContentError:
+        return False
+
+
+def _undelivered(release: Folder, renames: Renames) -> Iterator[Recording]:
+    """Sessions that the index lists and that have no manifest."""
+    sessions = release.folders.get(SESSIONS_FOLDER, Folder(release.location / SESSIONS_FOLDER))
+    absent = {
+        name: title
+        for name, title in index_in(release, renames).titles.items()
+        if name not in sessions.folders or not sessions.folders[name].find(fields.MANIFEST)
+    }
+    if absent:  # a folder need not be named after its session
+        for folder in (folder for folder in sessions.folders.values() if folder.find(fields.MANIFEST)):
+            absent.pop(_recording(folder, renames).session_id, None)
+    for name, title in absent.items():
+        finding = Finding("error", "session_missing", f"{fields.SESSION_INDEX} lists this session, and it is absent.")
+        anchor = f"{SESSIONS_FOLDER}/{name}"
+        yield Recording(session_id=name, layout="engine", root=release.location.uri, anchor=anchor, title=title, findings=(finding,))
+
+
+def _recording(folder: Folder, renames: Renames) -> Recording:
+    paths = [path for path in folder.paths() if path.lower().startswith((fields.MANIFEST, *OWN_FOLDERS))]
+    files = tuple(folder.file(path, _stream(path)) for path in paths)
+    bare = Recording(session_id=folder.location.name, layout="engine", root=folder.location.uri, files=files)
+    return described(bare, lambda: _describe(folder, bare, renames))
+
+
+def _stream(path: str) -> Stream:
+    path = path.lower()
+    if path in fields.STREAMS:
+        return fields.STREAMS[path]
+    if path.endswith(VIDEO_SUFFIXES):
+        return "rendition"
+    return "telemetry" if path.startswith("telemetry/") and path.endswith(".jsonl") else "other"
+
+
+def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, object]:
+    document = folder.document(fields.MANIFEST)
+    session = pick(document, fields.SESSION_FIELDS, fields.MANIFEST, renames)
+    session_id = session["session_uuid"] or bare.session_id
+    index = index_above(folder, renames)
+
+    world_file = fields.WORLD if folder.find(fields.WORLD) else fields.MANIFEST
+    world = pick(folder.document(world_file) if world_file == fields.WORLD else session["world"], fields.WORLD_FIELDS, world_file, renames)
+    if (axes := world["coordinate_system"] and spell_axes(world["coordinate_system"])) not in (None, *AXES):
+        raise ContentError(world_file, f"'coordinate_system' is {axes!r}; the known ones are {', '.join(AXES)}")
+    stated = folder.document(fields.DEPTH_CONTRACT) if folder.find(fields.DEPTH_CONTRACT) else {}
+    contract = pick(stated, fields.CONTRACT_FIELDS, fields.DEPTH_CONTRACT, renames)
+    lens = {name.partition(".")[2]: value for name, value in contract.items() if name.startswith("intrinsics.")}
+    return {
+        "session_id": session_id,
+        "title": session["game"] or index.titles.get(session_id),
+        "fps": session["fps"],
+        "files": _files(folder, bare, session, index, renames),
+        "depth": _depth_encoding(contract) if folder.find(fields.DEPTH) else None,
+        "intrinsics": Intrinsics(**lens) if all(lens[name] for name in ("fx", "fy", "cx", "cy")) else None,
+        "engine": world["engine"],
+        "recorded_at": as_time(session["recorded_at"]),
+        "trainable": not session["non_trainable"],
+        "claimed_sync_status": session["sync_status"],
+        "metadata": {key: value for key, value in document.items() if value is not session["files"] or not value},
+        "hints": {
+            "axes": axes,
+            "units_per_metre": world["world_to_meters"] if (world["world_to_meters"] or 0) > 0 else None,
+            "video0_qpc": contract["alignment.video0_qpc"],
+            "qpc_frequency": contract["alignment.qpc_frequency"],
+        },
+        "findings": tuple(index.faults),
+    }
+
+
+def _files(
+    folder: Folder, bare: Recording, session: dict[str, Any], index: ReleaseIndex, renames: Renames
+) -> tuple[SourceFile, ...]:
+    """Those that are there, and those that the release's index or the manifest says should be."""
+    if not isinstance(session["files"], dict | None):
+        raise ContentError(fields.MANIFEST, "'files' is not an object of paths")
+    declared: dict[str, dict[str, Any]] = {fields.VIDEO: {}} | {file.path: {} for file in bare.files}
+    listed = index.files.get(session["session_uuid"] or bare.session_id, {})
+    claims = [(path, size, None) for path, size in listed.items()]
+    for path, entry in (session["files"] or {}).items():
+        claims.append((path, *pick(entry, fields.FILE_FIELDS, fields.MANIFEST, renames).values()))
+    for path, size, sha256 in claims:
+        path = folder.inside(path, fields.MANIFEST)
+        declared[folder.find(path) or path] = {"declared_bytes": size, "declared_sha256": sha256}
+    files = {}
+    for path, values in declared.items():
+        frames = session["alignment.rgb.frames"] if _stream(path) == "video" else None
+        file = folder.file(path, _stream(path), declared_frames=frames, **values)
+        files[file.path] = file
+    return tuple(sorted(files.values(), key=lambda file: file.path))
+
+
+def _depth_encoding(contract: dict[str, Any]) -> DepthEncoding:
+    stated = (contract["depth_transform"] or "2").lower()
+    if stated not in TRANSFORMS:
+        raise ContentError(fields.DEPTH_CONTRACT, f"'depth_transform' is {stated!r}; the known ones are 2 and 3")
+    k, far, near = (contract[name] for name in ("transform_constants.K", "transform_constants.far_plane_encode", "near_plane_cm"))
+    top = CODES - 1
+    if TRANSFORMS[stated] == 3:
+        top = contract["transform_constants.max_valid_code10"] or top - 1
+    if any(value is not None and value <= 0 for value in (k, far, near, top)) or top >= CODES:
+        raise ContentError(fields.DEPTH_CONTRACT, "has a near plane or a transform constant that is out of range")
+    return DepthEncoding(
+        transform=TRANSFORMS[stated],
+        k=k or PUBLISHED_K,
+        top_code=top,
+        max_valid_code=min(top, CODES - 2),
+        far_m=far * near / 100 if far and near else FAR_M,
+        near_plane_cm=near,
+        has_scale=bool(far and near and contract["depth_transform"]) and TRANSFORMS[stated] == 2,
+    )

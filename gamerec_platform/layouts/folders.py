@@ -1,0 +1,124 @@
+"""The files under a source, listed once."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.documents import MAX_DOCUMENT_BYTES, parse_document
+from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.session import SourceFile, Stream
+from gamerec_platform.store.location import Entry, Location
+from gamerec_platform.store.reader import SourceReader
+
+_LITTER = re.compile(r"^(\.|~\$)|^(thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$", re.IGNORECASE)
+
+
+@dataclass
+class Folder:
+    location: Location
+    parent: "Folder | None" = None
+    files: dict[str, Entry] = field(default_factory=dict)
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+    memo: dict[str, Any] = field(default_factory=dict)  # what a layout has read here on behalf of several sessions
+
+    @classmethod
+    def listed(cls, location: Location) -> "Folder":
+        root = cls(location)
+        for entry in location.walk():
+            *parents, name = entry.path.split("/")
+            if any(_LITTER.search(part) or not part for part in (*parents, name)):
+                continue
+            folder = root
+            for part in parents:
+                if part not in folder.folders:
+                    folder.folders[part] = cls(folder.location / part, folder)
+                folder = folder.folders[part]
+            folder.files[name] = entry
+        return root
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {name.lower(): name for name in (*self.folders, *self.files)}
+
+    def find(self, path: str) -> str | None:
+        """The path of this file as it is spelled here, if it is here in any letter case."""
+        name, _, rest = path.partition("/")
+        if name not in self.files and name not in self.folders:
+            name = self._spellings.get(name.lower(), name)
+        if not rest:
+            return name if name in self.files else None
+        inner = self.folders[name].find(rest) if name in self.folders else None
+        return inner and f"{name}/{inner}"
+
+    def entry(self, path: str) -> Entry:
+        name, _, rest = path.partition("/")
+        return self.folders[name].entry(rest) if rest else self.files[name]
+
+    def paths(self) -> Iterator[str]:
+        yield from self.files
+        for name, folder in self.folders.items():
+            yield from (f"{name}/{path}" for path in folder.paths())
+
+    def video(self, stem: str) -> str | None:
+        return next(filter(None, (self.find(stem + suffix) for suffix in VIDEO_SUFFIXES)), None)
+
+    def stems(self, suffix: str) -> list[str]:
+        return [name[: -len(suffix)] for name in self.files if name.lower().endswith(suffix)]
+
+    def file(self, path: str, stream: Stream, **declared: Any) -> SourceFile:
+        if (found := self.find(path)) is None:
+            return SourceFile(path=path, stream=stream, **declared)
+        entry = self.entry(found)
+        return SourceFile(path=found, stream=stream, size_bytes=entry.size, version=entry.version, **declared)
+
+    def present(self, streams: dict[str, Stream]) -> list[SourceFile]:
+        return [self.file(path, stream) for path, stream in streams.items() if self.find(path)]
+
+    def reader(self, path: str) -> SourceReader:
+        file = self.file(path, "other")
+        return SourceReader(self.location / file.path, file.size_bytes or 0)
+
+    def document(self, path: str) -> dict[str, Any]:
+        reader = self.reader(path)
+        if reader.size > MAX_DOCUMENT_BYTES:
+            raise ContentError(path, f"is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, which is the limit")
+        return parse_document(reader.location.read_bytes(), path)
+
+    def inside(self, declared: str, manifest: str) -> str:
+        """A path that `manifest` gives, once it is known to stay within this delivery."""
+        path = PurePosixPath(declared.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts or not path.parts or path.parts[0].endswith(":"):
+            raise ContentError(manifest, f"names {declared!r}, which lies outside the delivery")
+        if (found := self.find(str(path))) and (target := self.entry(found).link_target):
+            # A delivery that is all links, as a Hugging Face download is, really lies where its manifest does.
+            homes = [os.path.realpath(self.location.uri)]
+            if manifest_target := self.entry(self.find(manifest) or manifest).link_target:
+                homes.append(manifest_target.rsplit("/", manifest.count("/") + 1)[0])
+            if not any(target.startswith(f"{home}/") for home in homes):
+                raise ContentError(manifest, f"names {declared!r}, a link that leads outside the delivery")
+        return str(path)
+
+
+@dataclass(frozen=True)
+class HalfSession:
+    """Files that begin a recording of some layout, and what they lack."""
+
+    source: str
+    layout: str
+    lacks: Sequence[str]
+    files: Sequence[str]  # their addresses
+
+
+def half_session(folder: Folder, layout: str, parts: dict[str, str | None], anchor: str = "") -> HalfSession:
+    """`parts` maps each file that the layout needs to the one that was found for it."""
+    return HalfSession(
+        (folder.location / anchor).uri if anchor else folder.location.uri,
+        layout,
+        [name for name, found in parts.items() if not found],
+        [(folder.location / found).uri for found in parts.values() if found],
+    )

@@ -1,0 +1,112 @@
+"""Raw input events in one vocabulary, from logs of events and from logs of per-frame state."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.keys import BUTTONS
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
+from gamerec_platform.session import Clock
+
+EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
+MAX_KEY_NAMES = 512
+Namer = Callable[[str], str]
+
+
+def renamed(names: pa.ChunkedArray | pa.Array, name: Callable[[str], str | None]) -> pa.Array:
+    """`name` runs once for each distinct value."""
+    distinct = pc.unique(names).drop_null()
+    return pa.array([name(value) for value in distinct.to_pylist()], TEXT).take(pc.index_in(names, distinct))
+
+
+def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, str]) -> pa.Array:
+    """Null for a type that the layout does not have, with a warning."""
+    ours = renamed(rows["type"], types.get)
+    if ours.null_count:
+        strange = rows.filter(pc.is_null(ours))
+        cause = f"has types that are not read: {', '.join(map(repr, pc.unique(strange['type']).to_pylist()[:8]))}"
+        if len(strange) == len(rows):
+            raise ContentError(path, f"{cause}; the known ones are {', '.join(types)}")
+        files.warn("unknown_event_type", f"{path} {cause}. Its {len(strange)} events of these types are left out.")
+    return ours
+
+
+def events_table(**columns: object) -> pa.Table:
+    """Events without a type are dropped, and a press is a key's or a button's as its name says."""
+    events = conform(EVENTS, columns)
+    is_button = pc.is_in(events["key"], pa.array(BUTTONS))
+    types = events["type"]
+    for edge in ("down", "up"):
+        types = pc.if_else(pc.and_(is_button, pc.equal(types, f"key_{edge}")), f"button_{edge}", types)
+    events = events.set_column(EVENTS.get_field_index("type"), "type", types)
+    return events.filter(pc.is_valid(types)) if types.null_count else events
+
+
+def in_order(*parts: pa.Table) -> pa.Table:
+    """Arrow's sort is stable, so events of one moment keep the order that they were logged in."""
+    events = pa.concat_tables(parts)
+    frames, times = events["frame"].to_numpy(), events["t_s"].to_numpy()
+    is_sorted = (np.diff(frames) >= 0).all() and (np.diff(times) >= 0).all()
+    return events if is_sorted else events.sort_by([("frame", "ascending"), ("t_s", "ascending")])
+
+
+def state_events(
+    clock: Clock,
+    frames: np.ndarray,
+    name: Namer,
+    held: pa.ChunkedArray,
+    pressed: pa.ChunkedArray | None = None,
+    released: pa.ChunkedArray | None = None,
+) -> pa.Table:
+    """The presses and releases that lead from each row's state to the next one's.
+
+    A name that a row lists as pressed went down and up within it if it is released there too, or not held at its end.
+    """
+    given = (pa.nulls(0, held.type) if lists is None else lists for lists in (held, pressed, released))
+    flat = [(pc.list_parent_indices(lists), renamed(pc.list_flatten(lists), name)) for lists in given]
+    names = sorted({spelled for _, column in flat for spelled in pc.unique(column).to_pylist() if spelled})
+    if len(names) > MAX_KEY_NAMES:
+        raise ContentError("the input log", f"names more than {MAX_KEY_NAMES} different keys, which is the limit")
+
+    def matrix(rows: pa.Array, column: pa.Array) -> np.ndarray:
+        marks = np.zeros((len(frames), len(names) + 1), bool)
+        marks[rows.to_numpy(), pc.index_in(column, pa.array(names, TEXT)).fill_null(len(names)).to_numpy()] = True
+        return marks[:, :-1]
+
+    now, went_down, went_up = (matrix(*pair) for pair in flat)
+    before = np.roll(now, 1, axis=0)
+    before[:1] = False
+    both = went_down & (went_up | ~now)
+    tapped = both & ~(before & now)
+    steps = [
+        ("key_up", before & (both | ~now)),
+        ("key_down", tapped),
+        ("key_up", tapped),
+        ("key_down", now & (both | ~before)),
+    ]
+    parts = []
+    for kind, happens in steps:
+        rows, keys = np.nonzero(happens)
+        parts.append(_at(clock, frames[rows], kind, key=pa.array(names, TEXT).take(keys)))
+    return pa.concat_tables(parts)
+
+
+def motion_events(clock: Clock, frames: np.ndarray, kind: str, dx: np.ndarray | None, dy: np.ndarray) -> pa.Table:
+    """One event for each row in which the mouse, or its wheel, moved."""
+    counts = np.nan_to_num(np.column_stack([np.zeros(len(dy)) if dx is None else dx, dy]))
+    rows = np.flatnonzero(counts.any(axis=1))
+    return _at(clock, frames[rows], kind, dx=counts[rows, 0], dy=counts[rows, 1])
+
+
+def _at(clock: Clock, frames: np.ndarray, kind: str, **columns: object) -> pa.Table:
+    return events_table(frame=frames, t_s=clock.time_of(frames), type=pa.repeat(kind, len(frames)), **columns)
+
+
+def covering(clock: Clock, frames: np.ndarray) -> np.ndarray:
+    covered = np.zeros(clock.frames, bool)
+    covered[frames[(frames >= 0) & (frames < clock.frames)]] = True
+    return covered

@@ -1,0 +1,108 @@
+"""One name for every key and mouse button, whatever a recorder calls it."""
+
+import re
+import string
+import unicodedata
+
+BUTTONS = ("LEFT", "RIGHT", "MIDDLE", "X1", "X2")
+
+# Each key, with its Windows virtual-key code and the other spellings in use (in upper case, without separators).
+_KEYS: dict[str, tuple[int | None, str]] = {
+    **{letter: (ord(letter), f"KEY{letter}") for letter in string.ascii_uppercase},
+    **{digit: (ord(digit), f"DIGIT{digit} ALPHA{digit} KEY{digit} D{digit}") for digit in string.digits},
+    **{f"F{n}": (111 + n, "") for n in range(1, 25)},
+    **{f"NUMPAD{n}": (96 + n, f"KEYPAD{n} KP{n} NUM{n}") for n in range(10)},
+    "BACKSPACE": (8, "BACK"),
+    "TAB": (9, ""),
+    "ENTER": (13, "RETURN NUMPADENTER KEYPADENTER"),
+    "SHIFT": (16, ""),
+    "CTRL": (17, "CONTROL"),
+    "ALT": (18, "OPTION"),
+    "WIN": (None, "CMD COMMAND META SUPER WINDOWS"),
+    "PAUSE": (19, ""),
+    "CAPSLOCK": (20, "CAPITAL CAPS"),
+    "ESC": (27, "ESCAPE"),
+    "SPACE": (32, "SPACEBAR"),
+    "PAGEUP": (33, "PRIOR PGUP"),
+    "PAGEDOWN": (34, "NEXT PGDN"),
+    "END": (35, ""),
+    "HOME": (36, ""),
+    "ARROWLEFT": (37, "LEFT LEFTARROW"),
+    "ARROWUP": (38, "UP UPARROW"),
+    "ARROWRIGHT": (39, "RIGHT RIGHTARROW"),
+    "ARROWDOWN": (40, "DOWN DOWNARROW"),
+    "PRINTSCREEN": (44, "SNAPSHOT"),
+    "INSERT": (45, "INS"),
+    "DELETE": (46, "DEL"),
+    "LWIN": (91, ""),
+    "RWIN": (92, ""),
+    "MENU": (93, "APPS CONTEXTMENU"),
+    "NUMPADMULTIPLY": (106, "MULTIPLY KEYPADMULTIPLY"),
+    "NUMPADADD": (107, "ADD KEYPADADD"),
+    "NUMPADSUBTRACT": (109, "SUBTRACT KEYPADSUBTRACT"),
+    "NUMPADDECIMAL": (110, "DECIMAL KEYPADDECIMAL"),
+    "NUMPADDIVIDE": (111, "DIVIDE KEYPADDIVIDE"),
+    "NUMLOCK": (144, ""),
+    "SCROLLLOCK": (145, "SCROLL"),
+    "LSHIFT": (160, ""),
+    "RSHIFT": (161, ""),
+    "LCTRL": (162, ""),
+    "RCTRL": (163, ""),
+    "LALT": (164, "LMENU"),
+    "RALT": (165, "RMENU ALTGR"),
+    "SEMICOLON": (186, "; OEM1"),
+    "EQUALS": (187, "= EQUAL OEMPLUS"),
+    "COMMA": (188, ", OEMCOMMA"),
+    "MINUS": (189, "- HYPHEN OEMMINUS"),
+    "PERIOD": (190, ". DOT OEMPERIOD"),
+    "SLASH": (191, "/ OEM2"),
+    "GRAVE": (192, "` GRAVEACCENT BACKQUOTE BACKTICK TILDE OEM3"),
+    "LBRACKET": (219, "[ LEFTBRACKET BRACKETLEFT OEM4"),
+    "BACKSLASH": (220, "\\ OEM5"),
+    "RBRACKET": (221, "] RIGHTBRACKET BRACKETRIGHT OEM6"),
+    "APOSTROPHE": (222, "' QUOTE OEM7"),
+}
+_BUTTONS = {
+    "LEFT": (1, "LBUTTON LEFTBUTTON MOUSELEFT LEFTMOUSE LEFTMOUSEBUTTON LEFTCLICK LMB MOUSE1 BUTTON1 BUTTONLEFT"),
+    "RIGHT": (2, "RBUTTON RIGHTBUTTON MOUSERIGHT RIGHTMOUSE RIGHTMOUSEBUTTON RIGHTCLICK RMB MOUSE2 BUTTON2 BUTTONRIGHT"),
+    "MIDDLE": (4, "MBUTTON MIDDLEBUTTON MOUSEMIDDLE MIDDLEMOUSE MIDDLEMOUSEBUTTON MMB MOUSE3 BUTTON3 BUTTONMIDDLE"),
+    "X1": (5, "XBUTTON1 MOUSEX1 MOUSE4 BUTTON4 BUTTONX1"),
+    "X2": (6, "XBUTTON2 MOUSEX2 MOUSE5 BUTTON5 BUTTONX2"),
+}
+
+
+def _spellings() -> dict[str, str]:
+    names = {other: name for name, (_, others) in (_KEYS | _BUTTONS).items() for other in others.split()}
+    for modifier in ("SHIFT", "CTRL", "ALT", "WIN"):
+        for word in (modifier, *_KEYS[modifier][1].split()):
+            for side in ("LEFT", "RIGHT"):
+                names |= dict.fromkeys((side + word, word + side, side[0] + word, word + side[0]), side[0] + modifier)
+    return names | {name: name for name in _KEYS}
+
+
+_SPELLINGS = _spellings()
+_VIRTUAL_KEYS = {code: name for name, (code, _) in (_KEYS | _BUTTONS).items() if code}
+_PREFIX = re.compile(r"^(KEY\.KEYBOARD\.|KEY\.|KEYCODE\.|VK_|KEY_)(?=.)")
+
+
+def _bare(spelling: str) -> str:
+    name = _PREFIX.sub("", unicodedata.normalize("NFKC", spelling).strip().upper())
+    return name if len(name) == 1 else re.sub(r"[\s._-]+", "", name)
+
+
+def key_name(spelling: str) -> str:
+    """A plain "left" is the arrow key. A spelling that can only mean a mouse button gives that button."""
+    return "SPACE" if spelling == " " else _SPELLINGS.get(_bare(spelling), _bare(spelling))
+
+
+def button_name(spelling: str) -> str:
+    """A plain "left" is the mouse button."""
+    return _bare(spelling) if _bare(spelling) in BUTTONS else key_name(spelling)
+
+
+def virtual_key_name(code: str) -> str:
+    return _VIRTUAL_KEYS.get(int(code), f"VK{code}") if code.isdecimal() else key_name(code)
+
+
+def is_known(name: str) -> bool:
+    return name in _KEYS or name in _BUTTONS

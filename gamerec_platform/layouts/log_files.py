@@ -1,0 +1,78 @@
+"""A recording's logs as a layout reads them: hashed on the way, with the findings gathered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.reading.delimited import parse_delimited
+from gamerec_platform.layouts.reading.fields import Field
+from gamerec_platform.layouts.reading.free_form import parse_any_objects
+from gamerec_platform.layouts.reading.jsonl import parse_objects
+from gamerec_platform.layouts.reading.lines import read_lines
+from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.session import Recording, SourceFile
+from gamerec_platform.settings.recordings import TitleSettings
+from gamerec_platform.store.location import Location
+from gamerec_platform.store.reader import SourceReader
+
+_shared_hashes: dict[tuple[str, int | None, str | None], str] = {}
+
+
+@dataclass
+class LogFiles:
+    root: Location
+    recording: Recording
+    renames: Mapping[str, str]
+    title: TitleSettings
+    findings: list[Finding] = field(default_factory=list)
+    _hashes: dict[str, str] = field(default_factory=dict)
+
+    def named(self, path: str) -> SourceFile | None:
+        return next((f for f in self.recording.files if f.is_present and f.path.lower() == path.lower()), None)
+
+    def reader(self, file: SourceFile) -> SourceReader:
+        return SourceReader(self.root / file.path, file.size_bytes or 0)
+
+    def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
+        reader = self.reader(file)
+        lines = read_lines(reader, file.path, lower=True, errors=errors)
+        table = parse_objects(lines, fields, file.path, self.renames, self.on_cut(file))
+        self.note_hash(file, reader)
+        return table
+
+    def any_jsonl(self, file: SourceFile) -> pa.Table:
+        reader = self.reader(file)
+        table = parse_any_objects(read_lines(reader, file.path), file.path, self.on_cut(file))
+        self.note_hash(file, reader)
+        return table
+
+    def csv(self, file: SourceFile, fields: Sequence[Field]) -> pa.Table:
+        reader = self.reader(file)
+        table = parse_delimited(read_lines(reader, file.path), fields, file.path, self.renames, self.on_cut(file))
+        self.note_hash(file, reader)
+        return table
+
+    def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> pa.Table:
+        return parse_parquet(self.reader(file), fields, file.path, self.renames, where)
+
+    def note_hash(self, file: SourceFile, reader: SourceReader) -> None:
+        self._hashes[file.path] = reader.sha256()
+
+    def sha256(self, file: SourceFile) -> str:
+        if not file.is_shared:
+            return self._hashes.get(file.path) or self.reader(file).sha256()
+        # A delivery's tables serve all of its runs, and hashing them for each would take quadratic time.
+        key = ((self.root / file.path).uri, file.size_bytes, file.version)
+        if key not in _shared_hashes:
+            _shared_hashes[key] = self.reader(file).sha256()
+        return _shared_hashes[key]
+
+    def warn(self, code: str, message: str, start: int | None = None, end: int | None = None) -> None:
+        self.findings.append(Finding("warning", code, message, start, end))
+
+    def on_cut(self, file: SourceFile) -> Callable[[int], None]:
+        return lambda line: self.warn(
+            "log_cut", f"{file.path}, line {line}: the last line is cut short. The whole lines before it are kept."
+        )

@@ -1,0 +1,133 @@
+"""`owa`: Open World Agents, NAME.mcap with JSON messages and NAME.mkv at a variable rate."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.input_events import events_table, in_order, renamed
+from gamerec_platform.layouts.keys import button_name, virtual_key_name
+from gamerec_platform.layouts.layout import Layout
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.paired_logs import id_from_name
+from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.jsonl import parse_objects
+from gamerec_platform.layouts.reading.lines import Lines
+from gamerec_platform.layouts.reading.mcap_topics import read_topics
+from gamerec_platform.layouts.row_order import check_forward
+from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording
+
+TOPICS = {
+    "screen": (Field("media_ref.pts_ns", "number"), Field("pts", "number"), Field("utc_ns", "number")),
+    "keyboard": (Field("event_type", "text", "always"), Field("vk", "text", "always")),
+    "mouse": (
+        Field("event_type", "text", "always"),
+        Field("button", "text"),
+        Field("pressed", "flag"),
+        Field("dy", "number"),
+    ),
+    "mouse/raw": (Field("last_x", "number", "always"), Field("last_y", "number", "always"), Field("us_flags", "index")),
+    "keyboard/state": (Field("buttons", "names"),),
+    "mouse/state": (Field("buttons", "names"),),
+}
+ABSOLUTE_MOVE = 1  # the bit of us_flags that marks a position on a tablet or a remote desktop
+STATE_DELAY_S = 0.1  # a state that is polled this soon after a press may not show it yet
+Events = Callable[..., pa.Table]
+
+
+def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+    for stem in folder.stems(".mcap"):
+        log = f"{stem}.mcap"
+        if not (video := folder.find(f"{stem}.mkv") or folder.video(stem)):
+            yield half_session(folder, "owa", {f"{stem}.mkv": None, log: folder.find(log)}, stem)
+            continue
+        yield Recording(
+            session_id=id_from_name(folder, stem),
+            layout="owa",
+            root=folder.location.uri,
+            anchor=video,
+            has_constant_rate=False,
+            files=tuple(folder.present({video: "video", log: "input"})),
+        )
+
+
+def read(files: LogFiles, clock: Clock) -> Logs:
+    log = files.recording.present("input")[0]
+    reader = files.reader(log)
+    topics = {}
+    for topic, messages in read_topics(reader, log.path, TOPICS, files.on_cut(log)).items():
+        lines = [Lines(messages.select(["line", "text"]), None)]
+        rows = parse_objects(lines, TOPICS[topic], f"{log.path} (topic {topic})", files.renames, files.on_cut(log))
+        topics[topic] = rows.append_column("time_ns", messages["time_ns"])
+    files.note_hash(log, reader)
+    video_time = _video_time(files, log.path, topics["screen"], clock)
+
+    def events(rows: pa.Table, **columns: object) -> pa.Table:
+        times_s = video_time(rows["time_ns"].to_numpy())
+        return events_table(frame=clock.frame_at(times_s), t_s=times_s, **columns)
+
+    keyboard, mouse, raw = topics["keyboard"], topics["mouse"], topics["mouse/raw"]
+    clicks, wheel = (mouse.filter(pc.field("event_type") == kind) for kind in ("click", "scroll"))
+    raw = raw.filter(pc.equal(pc.bit_wise_and(raw["us_flags"].fill_null(0), ABSOLUTE_MOVE), 0))
+    edges = renamed(keyboard["event_type"], {"press": "key_down", "release": "key_up"}.get)
+    keys = events(keyboard, type=edges, key=renamed(keyboard["vk"], virtual_key_name))
+    buttons = events(clicks, type=pc.if_else(clicks["pressed"], "key_down", "key_up"), key=renamed(clicks["button"], button_name))
+    everything = in_order(
+        keys,
+        buttons,
+        *_lost_releases(keys, topics["keyboard/state"], virtual_key_name, video_time, events),
+        *_lost_releases(buttons, topics["mouse/state"], button_name, video_time, events),
+        events(wheel, type=pa.repeat("scroll", len(wheel)), dy=wheel["dy"]),
+        events(raw, type=pa.repeat("mouse_move", len(raw)), dx=raw["last_x"], dy=raw["last_y"]),
+    )
+    # `mouse` follows the cursor, which a game keeps recentring, so it says nothing of how far the mouse moved.
+    known: dict[Device, np.ndarray] = {} if len(raw) else {"motion": np.zeros(clock.frames, bool)}
+    has_input = any(len(rows) for topic, rows in topics.items() if topic != "screen")
+    return Logs(
+        input=InputLog(everything, known) if has_input else None,
+        row_counts={f"the screen topic of {log.path}": len(topics["screen"])},
+    )
+
+
+def _video_time(files: LogFiles, path: str, screen: pa.Table, clock: Clock) -> Callable[[np.ndarray], np.ndarray]:
+    """The two clocks wander, so times are interpolated between screen messages, and run on evenly past the ends."""
+    pts_s = pc.coalesce(screen["media_ref.pts_ns"], screen["pts"]).to_numpy() / 1e9 - clock.first_pts_s
+    if not len(screen) or np.isnan(pts_s).any():
+        raise ContentError(path, "has no screen messages with 'media_ref.pts_ns' or 'pts' to tie its input to the video")
+    logged = screen["time_ns"].to_numpy()
+    taken = screen["utc_ns"].to_numpy()
+    wall_s = np.maximum.accumulate(np.where(np.isnan(taken), logged - logged[0], taken - logged[0]) / 1e9)
+    check_forward(files, path, clock.frame_at(pts_s), pts_s)
+
+    def video_time(times_ns: np.ndarray) -> np.ndarray:
+        times_s = (times_ns - logged[0]) / 1e9
+        return np.interp(times_s, wall_s, pts_s) + times_s - np.clip(times_s, wall_s[0], wall_s[-1])
+
+    return video_time
+
+
+def _lost_releases(
+    presses: pa.Table,
+    states: pa.Table,
+    name: Callable[[str], str],
+    video_time: Callable[[np.ndarray], np.ndarray],
+    events: Events,
+) -> Iterator[pa.Table]:
+    """A key that the periodic state no longer shows was released, though no message says so."""
+    polled_s = video_time(states["time_ns"].to_numpy())
+    rows, shown = pc.list_parent_indices(states["buttons"]), renamed(pc.list_flatten(states["buttons"]), name)
+    for key in pc.unique(presses["key"]).drop_null():
+        own = presses.filter(pc.equal(presses["key"], key))
+        times_s, is_down = own["t_s"].to_numpy(), np.asarray(pc.ends_with(own["type"], "_down"))
+        latest = np.searchsorted(times_s, polled_s + STATE_DELAY_S) - 1
+        lost = (latest >= 0) & is_down[latest] & (times_s[latest] < polled_s - STATE_DELAY_S)
+        lost[rows.filter(pc.equal(shown, key)).to_numpy()] = False
+        first_polls = np.flatnonzero(lost)[np.unique(latest[lost], return_index=True)[1]]
+        count = len(first_polls)
+        yield events(states.take(first_polls), type=pa.repeat("key_up", count), key=pa.repeat(key, count))
+
+
+LAYOUT = Layout("owa", [field for fields in TOPICS.values() for field in fields], find, read)

@@ -1,0 +1,71 @@
+"""Turn columns of text into typed columns, and name the first cell that is not what it should be."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.fields import Field, Renames, wrong
+from gamerec_platform.media.video import MAX_FRAMES
+
+TYPES = {
+    "number": pa.float64(),
+    "index": pa.int64(),
+    "text": pa.string(),
+    "flag": pa.bool_(),
+    "names": pa.list_(pa.string()),
+}
+_CASTS = {
+    "number": "try_cast({0} as double)",
+    "index": "try_cast({0} as double)",
+    "text": "trim({0})",
+    "flag": "try_cast(trim({0}) as boolean)",
+}
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+
+
+def empty_table(fields: Sequence[Field]) -> pa.Table:
+    return pa.schema([("line", pa.int64()), *((field.name, TYPES[field.kind]) for field in fields)]).empty_table()
+
+
+def cast_cells(
+    cells: duckdb.DuckDBPyRelation,
+    fields: Sequence[Field],
+    casts: Mapping[str, str],
+    path: str,
+    renames: Renames,
+) -> pa.Table:
+    """`cells` has `line`, and the text of field i as `c<i>`. `casts` adds to, or replaces, the SQL for each kind."""
+    values = [(_CASTS | dict(casts))[field.kind].format(f"c{i}") for i, field in enumerate(fields)]
+    faults = " ".join(f"when c{i} is not null and v{i} is null then [{i}::varchar, c{i}]" for i in range(len(fields)))
+    named = ", ".join(f"{value} as v{i}" for i, value in enumerate(values))
+    table = cells.project(f"line, {named}, case {faults} end as fault").to_arrow_table()
+    if table["fault"].null_count < len(table):
+        first = table.filter(pc.is_valid(table["fault"])).slice(0, 1).to_pylist()[0]
+        raise ContentError(path, wrong(fields[int(first["fault"][0])], renames, first["fault"][1]), first["line"])
+
+    def refuse(field: Field) -> Callable[[int, object], ContentError]:
+        return lambda row, value: ContentError(path, bad_index(field, renames, value), table["line"][row].as_py())
+
+    columns = {field.name: settle(table[f"v{i}"], field, refuse(field)) for i, field in enumerate(fields)}
+    return pa.table({"line": table["line"], **columns})
+
+
+def settle(column: pa.ChunkedArray, field: Field, refuse: Callable[[int, object], ContentError]) -> pa.ChunkedArray:
+    """NaN and infinity are how engines say that they have no value. An index is whole, and within the limit."""
+    if field.kind in ("number", "index") and pc.all(finite := pc.is_finite(column)).as_py() is False:
+        column = pc.if_else(finite, column, None)
+    if field.kind == "index":
+        bad = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), MAX_FRAMES))
+        if (row := pc.index(bad, True).as_py()) >= 0:
+            raise refuse(row, column[row].as_py())
+    return column.cast(TYPES[field.kind])
+
+
+def bad_index(field: Field, renames: Renames, value: object) -> str:
+    return f"{wrong(field, renames, value)} within the limit of {MAX_FRAMES:,}"

@@ -1,0 +1,117 @@
+"""CSV, as programs write it and as spreadsheets save it."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.casting import cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import Field, Renames, missing
+from gamerec_platform.layouts.reading.lines import Lines
+
+SEPARATORS = ",;\t"
+HEADER_WITHIN_LINES = 30
+_NAMES = "list_filter(list_transform(string_split({0}, '|'), lambda name: trim(name)), lambda name: name != '')"
+_DECIMAL_COMMA = "case when not contains({0}, '.') then try_cast(replace({0}, ',', '.') as double) end"
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    separator: str
+    names: list[str]
+
+
+def parse_delimited(
+    chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
+) -> pa.Table:
+    """`line`, and a column for each of the fields that the header names."""
+    header, parts = None, []
+    with connect() as db:
+        for chunk in chunks:
+            if header is None:
+                header = _find_header(chunk.table, fields, path, renames)
+                fields = [field for field in fields if _plain(field.spelled(renames)) in header.names]
+            rows = chunk.table.filter(
+                (pc.field("line") > header.line) & ~pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
+            )
+            if not len(rows):
+                continue
+            places = [header.names.index(_plain(field.spelled(renames))) for field in fields]
+            cells = _split(Lines(rows, chunk.unfinished), header, places, path, on_cut)
+            casts = {"names": _NAMES}
+            numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.kind in ("number", "index"))
+            if header.separator != "," and any(pc.any(pc.match_substring(cell, ",")).as_py() for cell in numbers):
+                casts |= {"number": _DECIMAL_COMMA, "index": _DECIMAL_COMMA}
+            parts.append(cast_cells(db.from_arrow(cells), fields, casts, path, renames))
+    if header is None:
+        raise ContentError(path, "is empty")
+    table = pa.concat_tables([empty_table(fields), *parts])
+    for field in (field for field in fields if field.need == "always" and table[field.name].null_count):
+        line = table["line"][pc.index(pc.is_null(table[field.name]), True).as_py()].as_py()
+        raise ContentError(path, f"has no value for '{field.spelled(renames)}'", line)
+    return table
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", name.strip().strip('"').lower())
+
+
+def _find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> _Header:
+    """The line that names the most fields: a title or export notes may stand above it."""
+    wanted = {_plain(field.spelled(renames)) for field in fields}
+    try:
+        candidates = [
+            _Header(row["line"], separator, [*map(_plain, next(csv.reader([row["text"]], delimiter=separator)))])
+            for row in lines.slice(0, HEADER_WITHIN_LINES).to_pylist()
+            for separator in SEPARATORS
+        ]
+    except csv.Error as error:
+        raise ContentError(path, f"is not a CSV table ({error})") from error
+    if not candidates:
+        raise ContentError(path, "is empty")
+    header = max(candidates, key=lambda header: (len(wanted & set(header.names)), len(header.names)))
+    for field in fields:
+        name = _plain(field.spelled(renames))
+        if header.names.count(name) > 1:
+            raise ContentError(path, f"has two columns named '{name}'", header.line)
+        if field.need != "optional" and name not in header.names:
+            raise ContentError(path, missing(field, renames, header.names), header.line)
+    return header
+
+
+def _split(lines: Lines, header: _Header, places: list[int], path: str, on_cut: Callable[[int], None]) -> pa.Table:
+    ragged: list[arrow_csv.InvalidRow] = []
+
+    def note(row: arrow_csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
+    names, numbers = [str(place) for place in range(len(header.names))], lines.table["line"]
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(numbers)], lines.table["text"].combine_chunks()), "")[0]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(text.as_buffer()),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=text.as_buffer().size + 1),
+        arrow_csv.ParseOptions(delimiter=header.separator, invalid_row_handler=note),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    if ragged:
+        line, found = numbers[ragged[0].number - 1].as_py(), ragged[0].actual_columns
+        if line != lines.unfinished or found > len(names):
+            raise ContentError(path, f"has {found} cells, and the header has {len(names)}", line)
+        on_cut(line)
+    if len(table) + len(ragged) != len(numbers):
+        odd_quotes = pc.equal(pc.bit_wise_and(pc.count_substring(lines.table["text"], '"'), 1), 1)
+        raise ContentError(path, "has a line break inside a cell", numbers[pc.index(odd_quotes, True).as_py()].as_py())
+    cells = {f"c{i}": _null_if_blank(table[str(place)]) for i, place in enumerate(places)}
+    return pa.table({"line": numbers[: len(table)], **cells})
+
+
+def _null_if_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    trimmed = pc.utf8_trim(cells, ' \t"\xa0')
+    return pc.if_else(pc.is_in(trimmed, pa.array(["", "null", "NULL", "Null"])), None, trimmed)

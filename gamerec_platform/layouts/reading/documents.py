@@ -1,0 +1,68 @@
+"""Manifests and other small JSON files."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.fields import Field, Renames, missing, wrong
+from gamerec_platform.layouts.reading.lines import NOT_UTF8, check_nesting
+
+MAX_DOCUMENT_BYTES = 32 << 20
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {
+    "number": TypeAdapter(FiniteFloat),
+    "index": TypeAdapter(int),
+    "text": TypeAdapter(str, config={"coerce_numbers_to_str": True, "str_strip_whitespace": True}),
+    "flag": TypeAdapter(bool),
+}
+_TIME = TypeAdapter(datetime)
+
+
+def parse_document(data: bytes, path: str) -> dict[str, Any]:
+    try:
+        text = data.decode("utf-8-sig")
+        check_nesting(data, path)
+        # NaN is no JSON, and a lone surrogate no text: neither could be stored.
+        document = json.loads(text, parse_constant=lambda _: None)
+        json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeError as error:
+        raise ContentError(path, NOT_UTF8) from error
+    except json.JSONDecodeError as error:
+        raise ContentError(path, f"is not valid JSON: {error.msg}" if text.strip() else "is empty", error.lineno) from error
+    except ValueError as error:
+        raise ContentError(path, "holds a number that is too large") from error
+    if not isinstance(document, dict):
+        raise ContentError(path, "is not a JSON object")
+    return document
+
+
+def pick(document: Any, fields: Sequence[Field], path: str, renames: Renames) -> dict[str, Any]:
+    """The typed value of each field, or None."""
+    values = {}
+    for field in fields:
+        value, holder = document, {}
+        for name in field.spelled(renames).split("."):
+            holder = {key.strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else holder
+            value = holder.get(name) if isinstance(value, dict) else None
+        if value is None or value == "":
+            if field.need != "optional":
+                raise ContentError(path, missing(field, renames, holder))
+            values[field.name] = None
+            continue
+        try:
+            values[field.name] = value if field.kind == "any" else _ADAPTERS[field.kind].validate_python(value)
+        except ValidationError as error:
+            raise ContentError(path, wrong(field, renames, value)) from error
+    return values
+
+
+def as_time(value: Any) -> datetime | None:
+    """In UTC, from ISO 8601 or a Unix time. Any other form stays in the metadata, which is kept whole."""
+    try:
+        time = _TIME.validate_python(value)
+        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValidationError, OverflowError):
+        return None

@@ -1,0 +1,42 @@
+"""The fields that a layout reads, under their published names."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "index", "text", "flag", "names", "any"]
+Renames = Mapping[str, str]
+
+EXPECTED = {
+    "number": "a number",
+    "index": "a whole number",
+    "text": "text",
+    "flag": "true or false",
+    "names": "a list of names",
+}
+MAX_NAMES_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # dots lead into nested objects
+    kind: Kind
+    need: Literal["optional", "somewhere", "always"] = "optional"
+    on_types: tuple[str, ...] = ()  # needed only in the rows whose `type` is one of these
+
+    def spelled(self, renames: Renames) -> str:
+        """As this delivery has it. Letter case never matters."""
+        return renames.get(self.name, self.name).lower()
+
+
+def missing(field: Field, renames: Renames, present: Iterable[str]) -> str:
+    names = list(present)
+    listed = ", ".join(names[:MAX_NAMES_LISTED]) + ", …" * (len(names) > MAX_NAMES_LISTED)
+    return (
+        f"has no value for '{field.spelled(renames)}'; the fields there are: {listed or 'none'}. "
+        "If it goes by another name, rename it in gamerec.toml"
+    )
+
+
+def wrong(field: Field, renames: Renames, value: object) -> str:
+    return f"'{field.spelled(renames)}' is {str(value)[:60]!r}, which is not {EXPECTED[field.kind]}"

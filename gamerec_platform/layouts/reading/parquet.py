@@ -1,0 +1,75 @@
+"""A supplier's Parquet tables."""
+
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.casting import TYPES
+from gamerec_platform.layouts.reading.fields import EXPECTED, Field, Renames, missing
+from gamerec_platform.store.reader import SourceReader
+
+MAX_ROW_GROUP_BYTES = 8 << 30
+
+
+def parse_parquet(
+    reader: SourceReader,
+    fields: Sequence[Field],
+    path: str,
+    renames: Renames,
+    where: Mapping[str, str] | None = None,
+    keep_others: bool = False,
+) -> pa.Table:
+    """One column a field, of the rows whose fields have the values in `where`."""
+    try:
+        file = pq.ParquetFile(reader)
+        names = {name.strip().lower(): name for name in file.schema_arrow.names}
+        for field in (field for field in fields if field.need != "optional" and field.spelled(renames) not in names):
+            raise ContentError(path, missing(field, renames, file.schema_arrow.names))
+        sources = {field: names[field.spelled(renames)] for field in fields if field.spelled(renames) in names}
+        wanted = {sources[field]: value for field in sources if (value := (where or {}).get(field.name)) is not None}
+        columns = None if keep_others else list(dict.fromkeys(sources.values()))
+        parts = []
+        for batch in file.iter_batches(row_groups=_groups(file, wanted, path), columns=columns):
+            for name, value in wanted.items():
+                batch = batch.filter(pc.equal(batch[name].cast(pa.string()), value))
+            parts.append(batch)
+        table = pa.Table.from_batches(parts) if parts else file.schema_arrow.empty_table()
+    except (pa.ArrowException, OSError) as error:
+        if reader.failure or isinstance(error, MemoryError):
+            raise
+        raise ContentError(path, f"is not a readable Parquet table ({error})") from error
+    typed = {field.name: _cast(table, sources.get(field), field, path) for field in fields}
+    others = {name: table[name] for name in table.column_names if keep_others and name not in sources.values()}
+    return pa.table(others | typed)
+
+
+def _groups(file: pq.ParquetFile, wanted: Mapping[str, str], path: str) -> list[int]:
+    """The row groups whose statistics allow a match."""
+    groups = []
+    for index in range(file.num_row_groups):
+        group = file.metadata.row_group(index)
+        if group.total_byte_size > MAX_ROW_GROUP_BYTES:
+            raise ContentError(path, f"has a row group of more than {MAX_ROW_GROUP_BYTES >> 30} GiB, which is the limit")
+        ranges = (
+            (column.statistics.min, wanted[column.path_in_schema], column.statistics.max)
+            for column in map(group.column, range(group.num_columns))
+            if column.path_in_schema in wanted and column.statistics and column.statistics.has_min_max
+        )
+        if all(low <= value <= high for low, value, high in ranges if isinstance(low, str)):
+            groups.append(index)
+    return groups
+
+
+def _cast(table: pa.Table, name: str | None, field: Field, path: str) -> pa.ChunkedArray | pa.Array:
+    if name is None:
+        return pa.nulls(len(table), TYPES[field.kind])
+    try:
+        column = table[name].cast(TYPES[field.kind])
+    except pa.ArrowException as error:
+        raise ContentError(path, f"column '{name}' is {table[name].type}, which is not {EXPECTED[field.kind]}") from error
+    if field.need == "always" and column.null_count:
+        raise ContentError(path, f"column '{name}' has no value in {column.null_count} rows")
+    return column

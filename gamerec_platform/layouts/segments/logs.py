@@ -1,0 +1,108 @@
+"""Read one run's rows from a `segments` delivery's tables. The events are the truth."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
+from gamerec_platform.layouts.keys import virtual_key_name
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.row_order import check_forward, place_rows
+from gamerec_platform.layouts.segments import fields
+from gamerec_platform.session import Clock, InputLog, Logs
+from gamerec_platform.timing import uneven_steps
+
+
+def read(files: LogFiles, clock: Clock) -> Logs:
+    frames_file, events_file = files.named(fields.FRAMES), files.named(fields.EVENTS)
+    if not (frames_file and events_file):
+        return Logs()
+    hints = files.recording.hints
+    if hints["qpc_frequency"] <= 0:
+        raise ContentError(fields.SEGMENTS, "has a 'qpc_frequency' that is not positive")
+    rows, row_counts = _placed_frames(files, files.parquet(frames_file, fields.FRAME_FIELDS, hints["where"]), clock)
+    if not len(rows):
+        return Logs(row_counts=row_counts)
+    frames = rows["frame"].to_numpy()
+    events = files.parquet(events_file, fields.EVENT_FIELDS, hints["where"]).sort_by("seq")
+    if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
+        files.warn("event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}.")
+    keys = rows["keys"].combine_chunks()
+    supplier = {
+        "frame": frames,
+        "keys": pa.ListArray.from_arrays(keys.offsets, renamed(keys.values, virtual_key_name), mask=keys.is_null()),
+        "mouse_dx": rows["pointer_dx"],
+        "mouse_dy": rows["pointer_dy"],
+    }
+    actions = rows.select(["frame", "actions"]) if len(pc.list_flatten(rows["actions"])) else None
+    return Logs(
+        input=InputLog(_events(files, events, rows, clock), actions=actions),
+        row_counts=row_counts,
+        duplicates=frames[np.asarray(rows["duplicate"].fill_null(False))],
+        pauses=_gaps(files, rows, clock),
+        supplier_input=pa.table(supplier),
+    )
+
+
+def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Table, dict[str, int]]:
+    """Each segment's rows begin where its own video does, so a count that is off by one shifts no later segment."""
+    segments = files.recording.hints["segments"]
+    order = pc.index_in(rows["segment_id"], pa.array([name for name, _, _ in segments])).fill_null(len(segments))
+    rows = rows.take(pc.sort_indices(order))
+    bounds = np.searchsorted(np.sort(order.to_numpy()), np.arange(len(segments) + 1))
+    parts, start, surplus, worst = [rows.slice(0, 0)], 0, 0, 0
+    for (name, video, _), first, last in zip(segments, bounds, bounds[1:], strict=False):
+        if not (decoded := clock.file_frames.get(video, 0)):
+            continue
+        own = rows.slice(first, last - first).sort_by("frame")
+        placed = place_rows(files, f"{fields.FRAMES} (segment {name})", own, "frame", Clock(clock.edges_s[: decoded + 1], clock.fps))
+        inside = (placed.frames >= 0) & (placed.frames < decoded)
+        index = rows.column_names.index("frame")
+        parts.append(placed.rows.filter(inside).set_column(index, "frame", pa.array(start + placed.frames[inside])))
+        start += decoded
+        surplus += placed.count - decoded
+        worst = max(worst, placed.count - decoded, key=abs)
+    return pa.concat_tables(parts), {fields.FRAMES: clock.frames + max(surplus, worst, key=abs)}
+
+
+def _gaps(files: LogFiles, rows: pa.Table, clock: Clock) -> np.ndarray:
+    """Report where the frames' windows do not tile. Returns the frames that follow a gap between segments."""
+    frames, frequency = rows["frame"].to_numpy(), files.recording.hints["qpc_frequency"]
+    starts = rows["output_qpc_start"].to_numpy()
+    starts_s = (starts - starts[0]) / frequency
+    check_forward(files, fields.FRAMES, frames, starts_s)
+    excess_s = np.diff(starts_s) - np.diff(frames) / clock.fps
+    is_seam = np.asarray(pc.not_equal(rows["segment_id"][1:], rows["segment_id"][:-1]))
+    if finding := uneven_steps(fields.FRAMES, frames[1:][~is_seam], excess_s[~is_seam], clock.fps):
+        files.findings.append(finding)
+    gaps = is_seam & (excess_s > 0.5 / clock.fps)
+    if gaps.any():
+        first = int(frames[1:][gaps][0])
+        message = f"{excess_s[gaps].sum() * 1000:.0f} ms are missing between segments, in {gaps.sum()} places from frame {first} on."
+        files.warn("segment_gap", message, first, first + 1)
+    return frames[1:][gaps]
+
+
+def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> pa.Table:
+    frequency = files.recording.hints["qpc_frequency"]
+    events = events.filter(pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move"))))
+    qpc, known = events["qpc"].to_numpy(), rows["frame"].to_numpy()
+    starts = np.maximum.accumulate(rows["output_qpc_start"].to_numpy())
+    window = np.searchsorted(starts, qpc, side="right") - 1
+    frames = np.where(window < 0, -1, np.where(qpc >= rows["output_qpc_end"][-1].as_py(), known[-1] + 1, known[window]))
+    times_s = clock.time_of(known[np.maximum(window, 0)]) + (qpc - starts[np.maximum(window, 0)]) / frequency
+    check_forward(files, fields.EVENTS, frames, (qpc - starts[0]) / frequency, slack_s=1 / clock.fps)
+    lowered = events.set_column(events.column_names.index("type"), "type", pc.utf8_lower(events["type"]))
+    types = our_types(files, fields.EVENTS, lowered, fields.EVENT_TYPES)
+    is_motion = pc.is_in(types, pa.array(["mouse_move", "scroll"]))
+    table = events_table(
+        frame=frames,
+        t_s=times_s,
+        type=types,
+        key=pc.if_else(is_motion, None, renamed(events["vk"].cast(pa.string()), virtual_key_name)),
+        dx=pc.if_else(is_motion, events["dx"], None),
+        dy=pc.if_else(is_motion, events["dy"], None),
+        repeat=events["repeat"],
+    )
+    return in_order(table)

@@ -1,0 +1,106 @@
+"""Find the runs of a `segments` delivery. Each run is one session."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Finding, unreadable
+from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.layout import described
+from gamerec_platform.layouts.reading.fields import Renames
+from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.layouts.segments import fields
+from gamerec_platform.layouts.segments.declarations import Declaration, read_declarations
+from gamerec_platform.session import Recording, SourceFile, Stream
+
+Row = dict[str, Any]
+TABLES: dict[str, Stream] = {fields.SEGMENTS: "manifest", fields.FRAMES: "input", fields.EVENTS: "input"}
+
+
+def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+    found = {path: folder.find(path) for path in TABLES}
+    if not found[fields.SEGMENTS]:
+        if found[fields.FRAMES] and found[fields.EVENTS]:
+            yield half_session(folder, "segments", found)
+        return
+    shared = tuple(folder.file(path, stream, is_shared=True) for path, stream in TABLES.items())
+    delivery = Recording(session_id=folder.location.name, layout="segments", root=folder.location.uri, files=shared)
+    try:
+        table = parse_parquet(folder.reader(fields.SEGMENTS), fields.SEGMENT_FIELDS, fields.SEGMENTS, renames, keep_others=True)
+    except ContentError as error:
+        yield delivery.model_copy(update={"findings": (unreadable(error),)})
+        return
+    rows = table.sort_by([(name, "ascending") for name in ("session_id", "run_id", "segment_index")]).to_pylist()
+    runs = {key: list(run) for key, run in groupby(rows, lambda row: (row["session_id"], row["run_id"]))}
+    delivered = Counter(row["session_id"] for row in rows)
+    declarations = dict(read_declarations(folder, renames))
+    for session, declared in declarations.items():
+        for run_id in declared.run_segments or ([""] if declared.segments and not delivered[session] else []):
+            runs.setdefault((session, run_id), [])
+    for (session, run_id), run in runs.items():
+        name = f"{session}.{run_id}" if run_id else session
+        bare = delivery.model_copy(update={"session_id": name, "anchor": f"videos/{session}/{run_id}".rstrip("/"), "supplier_session_id": session})
+        declared = declarations.get(session, Declaration())
+        findings = (*filter(None, [declared.fault]), *_absent_segments(run, run_id, declared, delivered[session]))
+        yield described(bare, partial(_describe, folder, bare, run, declared, findings))
+
+
+def _describe(
+    folder: Folder, bare: Recording, run: list[Row], declared: Declaration, findings: tuple[Finding, ...]
+) -> dict[str, object]:
+    if not run:
+        return {"title": declared.title, "files": (), "findings": findings}
+    media = [_media(folder, row, "video", row["num_frames"]) for row in run]
+    media += [_media(folder, row, "audio", row["audio_frames"]) for row in run if row["audio_path"]]
+    if len({file.path for file in media}) < len(media):
+        raise ContentError(fields.SEGMENTS, f"lists one file twice in run {bare.session_id}")
+    own = [folder.file(declared.path, "manifest", is_shared=True)] if declared.path else []
+    certified = [row["production_certified"] for row in run if row["production_certified"] is not None]
+    common = {name: value for name, value in run[0].items() if all(row[name] == value for row in run)}
+    return {
+        "title": run[0]["game_id"] or declared.title,
+        "fps": run[0]["fps"],
+        "files": (*media, *bare.files, *own),
+        "recorded_at": declared.recorded_at,
+        "trainable": not any(row["non_trainable"] for row in run),
+        "production_certified": all(certified) if certified else None,
+        "run_stop_reason": next(filter(None, (row["run_stop_reason"] for row in reversed(run))), None),
+        "metadata": to_jsonable_python(declared.document | common, bytes_mode="hex", inf_nan_mode="null", fallback=str),
+        "hints": {
+            "where": {"session_id": run[0]["session_id"], "run_id": run[0]["run_id"]},
+            "qpc_frequency": run[0]["qpc_frequency"],
+            "segments": [[row["segment_id"], video.path, row["num_events"]] for row, video in zip(run, media, strict=False)],
+        },
+        "findings": findings,
+    }
+
+
+def _media(folder: Folder, row: Row, stream: Stream, frames: int | None) -> SourceFile:
+    return folder.file(
+        folder.inside(row[f"{stream}_path"], fields.SEGMENTS),
+        stream,
+        declared_bytes=row[f"{stream}_bytes"],
+        declared_sha256=row[f"{stream}_sha256"],
+        declared_frames=frames,
+    )
+
+
+def _absent_segments(run: list[Row], run_id: str, declared: Declaration, delivered: int) -> Iterator[Finding]:
+    def absent(message: str) -> Finding:
+        return Finding("error", "segment_missing", message)
+
+    if declared.run_segments.get(run_id, 0) > len(run):
+        yield absent(f"{declared.path} declares {declared.run_segments[run_id]} segments in this run; {len(run)} came.")
+    elif not declared.run_segments and (declared.segments or 0) > delivered:
+        yield absent(f"{declared.path} declares {declared.segments} segments in this run's session; {delivered} came.")
+    indexes = [row["segment_index"] for row in run]
+    if run and indexes[0] > 0 and (run[0]["run_t_us"] or 0) > 1e6:
+        yield absent(f"{fields.SEGMENTS} begins this run at segment {indexes[0]}; the earlier ones are absent.")
+    for before, after in zip(indexes, indexes[1:], strict=False):
+        if after != before + 1:
+            yield absent(f"{fields.SEGMENTS} goes from segment {before} to segment {after}.")

@@ -1,0 +1,76 @@
+"""The one binning of input that every layout shares."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, spanned
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.session import Device, InputLog
+from gamerec_platform.streams.presses import bin_presses
+
+Columns = dict[str, pa.Array | pa.ChunkedArray]
+
+
+def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
+    """The per-frame columns; and the events, with auto-repeat marked and no frame for those outside the video."""
+    events, frame = log.events, log.events["frame"].to_numpy()
+    inside = (frame >= 0) & (frame < frames)
+
+    def where_known(device: Device, column: pa.Array) -> pa.Array:
+        return masked(column, log.known[device]) if device in log.known else column
+
+    def summed(kind: str, axis: str) -> pa.Array:
+        chosen = inside & np.asarray(pc.equal(events["type"], kind))
+        return pa.array(np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), pa.float64())
+
+    keys, buttons = bin_presses(events, "key", frames), bin_presses(events, "button", frames)
+    columns = {
+        **{name: where_known("keys", lists) for name, lists in zip(KEY_COLUMNS, (keys.held, keys.down, keys.up), strict=True)},
+        **{name: where_known("buttons", lists) for name, lists in zip(BUTTON_COLUMNS, (buttons.held, buttons.down, buttons.up), strict=True)},
+        "mouse_dx": where_known("motion", summed("mouse_move", "dx")),
+        "mouse_dy": where_known("motion", summed("mouse_move", "dy")),
+        "scroll": where_known("scroll", summed("scroll", "dy")),
+        "is_unfocused": pa.array(_unfocused(events, frames)),
+    }
+    if log.actions is not None:
+        rows, names = flattened(log.actions["actions"])
+        columns["actions"] = where_known("keys", gathered(frames, log.actions["frame"].to_numpy()[rows], names))
+    repeat = np.zeros(len(events), bool)
+    repeat[np.concatenate([keys.repeats, buttons.repeats])] = True
+    events = events.drop_columns(["frame", "repeat"])
+    return columns, events.append_column("frame", pa.array(frame, mask=~inside)).append_column("repeat", pa.array(repeat))
+
+
+def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
+    changes = events.select(["frame", "type"]).filter(pc.starts_with(events["type"], "focus_"))
+    frame, is_loss = changes["frame"].to_numpy(), np.asarray(pc.equal(changes["type"], "focus_lost"))
+    until = np.append(frame[1:] + 1, frames)[: len(frame)]
+    unfocused = np.zeros(frames, bool)
+    unfocused[spanned(np.clip(frame[is_loss], 0, frames), np.clip(until[is_loss], 0, frames))] = True
+    return unfocused
+
+
+def unknown_keys(events: pa.Table) -> Iterator[Finding]:
+    if unknown := sorted(name for name in pc.unique(events["key"]).drop_null().to_pylist() if not is_known(name)):
+        listed = ", ".join(repr(name[:30]) for name in unknown[:12])
+        yield Finding("warning", "unknown_key", f"These key names are not in the vocabulary, and stay as they are: {listed}.")
+
+
+def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Finding]:
+    """Where the supplier's own per-frame table differs from what its raw events add up to."""
+    frames, count = theirs["frame"].to_numpy(), len(columns["keys"])
+    faults = []
+    if theirs["keys"].null_count < len(theirs):
+        rows, names = flattened(theirs["keys"])
+        their_keys = gathered(count, frames[rows], pc.if_else(pc.is_in(names, pa.array(BUTTONS)), None, names))
+        differ = np.asarray(pc.not_equal(pc.binary_join(their_keys, " "), pc.binary_join(columns["keys"], " ")))[frames]
+        faults.append((differ, "held keys"))
+    gaps = [np.abs(theirs[axis].to_numpy() - columns[axis].to_numpy()[frames]) > 0 for axis in ("mouse_dx", "mouse_dy")]
+    for differ, what in (*faults, (gaps[0] | gaps[1], "mouse counts")):
+        if (wrong := frames[differ]).size:
+            message = f"The supplier's frame table has other {what} than its events on {len(wrong)} frames. Ours follow the events."
+            yield Finding("warning", "supplier_table_differs", message, int(wrong[0]), int(wrong[-1]) + 1)

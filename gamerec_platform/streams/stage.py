@@ -1,0 +1,86 @@
+"""Read a session's logs through its layout, and place them on the video's frames."""
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.columns import runs
+from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import UNREADABLE, findings_table, unreadable
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.registry import LAYOUTS
+from gamerec_platform.schemas import TEXT, conform, schema
+from gamerec_platform.schemas.session_tables import FRAMES, INPUT_EVENTS, POSE_COLUMNS
+from gamerec_platform.session import Clock, Logs, PoseLog, Recording
+from gamerec_platform.settings import SessionSettings
+from gamerec_platform.store.location import Location
+from gamerec_platform.store.outputs import Result
+from gamerec_platform.streams.inputs import Columns, bin_input, compare_with_supplier, unknown_keys
+
+HASHES = schema(path=TEXT, sha256=TEXT)
+
+
+def read_streams(root: Location, recording: Recording, clock: Clock, settings: SessionSettings) -> Result:
+    """`rows` is the frames table as far as the logs can fill it, before any repair."""
+    files = LogFiles(root, recording, settings.fields, settings.of_title)
+    logs = Logs()
+    if clock.frames and not any(finding.code == UNREADABLE for finding in recording.findings):
+        try:
+            logs = LAYOUTS[recording.layout].read(files, clock)
+        except ContentError as error:
+            files.findings.append(unreadable(error))
+
+    columns: Columns = {
+        "frame": np.arange(clock.frames),
+        "t_s": clock.edges_s[:-1],
+        "duration_s": np.diff(clock.edges_s),
+        "is_duplicate": _flags(logs.duplicates, clock.frames),
+        "follows_pause": _flags(logs.pauses, clock.frames),
+    }
+    events = INPUT_EVENTS.empty_table()
+    if logs.input:
+        binned, events = bin_input(logs.input, clock.frames)
+        columns |= binned
+        files.findings += unknown_keys(events)
+        if logs.supplier_input is not None:
+            files.findings += compare_with_supplier(binned, logs.supplier_input)
+    if logs.pose:
+        columns |= _pose_columns(files, logs.pose, clock.frames)
+
+    hashes = [{"path": f.path, "sha256": files.sha256(f)} for f in recording.files if f.is_present and not f.is_media]
+    intrinsics = logs.intrinsics or recording.intrinsics
+    return Result(
+        {
+            "rows": conform(FRAMES, columns, session_id=recording.session_id),
+            "input_events": conform(INPUT_EVENTS, events, session_id=recording.session_id),
+            "hashes": pa.Table.from_pylist(hashes, HASHES),
+            "findings": findings_table(recording.session_id, files.findings),
+            **logs.telemetry,
+        },
+        {
+            "has_input": logs.input is not None,
+            "has_pose": logs.pose is not None,
+            "pose_is_metric": logs.pose and logs.pose.is_metric,
+            "source_axes": logs.pose and logs.pose.source_axes,
+            "depth_is_relative": logs.depth_is_relative,
+            "intrinsics": intrinsics and intrinsics.model_dump(),
+            "row_counts": dict(logs.row_counts),
+            "telemetry": sorted(logs.telemetry),
+        },
+    )
+
+
+def _flags(marked: np.ndarray | None, frames: int) -> np.ndarray:
+    return np.isin(np.arange(frames), [] if marked is None else marked)
+
+
+def _pose_columns(files: LogFiles, pose: PoseLog, frames: int) -> Columns:
+    """The last row of each frame. A frame without one stays null: nothing is interpolated."""
+    frame = pose.rows["frame"].to_numpy()
+    inside = np.flatnonzero((frame >= 0) & (frame < frames))
+    last = np.full(frames, -1)
+    np.maximum.at(last, frame[inside], inside)
+    if len(gaps := runs(last < 0)):
+        message = f"{(last < 0).sum()} frames have no pose, in {len(gaps)} places from frame {gaps[0, 0]} on."
+        files.warn("pose_gap", message, int(gaps[0, 0]), int(gaps[-1, 1]))
+    rows = pose.rows.take(pa.array(last, mask=last < 0))
+    return {name: rows[name] for name in POSE_COLUMNS}
