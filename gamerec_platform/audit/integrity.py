@@ -1,0 +1,30 @@
+"""Hold the delivered files to what their manifest declares."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from gamerec_platform.findings import Finding
+from gamerec_platform.session import SourceFile
+
+# Redacting a title takes a few bytes from some lines. A file that lacks more than this has lost records.
+REDACTED_SHARE, REDACTED_BYTES = 0.1, 1024
+
+
+def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str]) -> Iterator[Finding]:
+    for file in files:
+        if file.size_bytes is None:
+            yield Finding("error", "file_missing", f"{file.path} is declared, and absent.")
+            continue
+        lacking = 0 if file.declared_bytes is None else file.declared_bytes - file.size_bytes
+        if not lacking and (file.declared_sha256 or hashes[file.path]).lower() == hashes[file.path]:
+            continue
+        fault = f"{file.path} does not match its declared SHA-256"
+        if lacking:
+            fault = f"{file.path} has {file.size_bytes:,} bytes, and {file.declared_bytes:,} are declared"
+        if file.is_media:
+            yield Finding("error", "hash_mismatch", f"{fault}.")
+        elif lacking > max(REDACTED_SHARE * (file.declared_bytes or 0), REDACTED_BYTES):
+            yield Finding("error", "file_truncated", f"{fault}: more is gone than a redaction explains.")
+        elif lacking > 0:
+            yield Finding("warning", "text_redacted", f"{fault}, as after a redaction.")
+        else:
+            yield Finding("warning", "text_changed", f"{fault}: it was edited or saved again.")

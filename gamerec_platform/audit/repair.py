@@ -1,0 +1,41 @@
+"""Remove a constant lag from the derived tables, if a second audit then finds nothing wrong."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from gamerec_platform.audit.lag import StreamSync
+from gamerec_platform.findings import Finding
+
+Syncs = dict[str, StreamSync]
+
+
+@dataclass(frozen=True)
+class Repair:
+    shifts: dict[str, int]
+    syncs: Syncs
+    findings: list[Finding]
+
+
+def try_repair(syncs: Syncs, measure_shifted: Callable[[Mapping[str, int]], Syncs], fps: float) -> Repair:
+    faulty = {stream: sync.constant_lag for stream, sync in syncs.items() if _has_error(sync)}
+    shifts = {stream: lag for stream, lag in faulty.items() if lag}
+    if not faulty:
+        return Repair({}, syncs, [])
+    if shifts == faulty:
+        again = measure_shifted(shifts)
+        mended = all(again[stream].lag_frames == 0 and not again[stream].matches_nowhere for stream in shifts)
+        if mended and not any(map(_has_error, again.values())):
+            return Repair(shifts, again, [_repaired(stream, lag, fps) for stream, lag in shifts.items()])
+    return Repair({}, syncs, [Finding("info", "not_repaired", "No repair was made: no one shift of a stream mends it.")])
+
+
+def _has_error(sync: StreamSync) -> bool:
+    return any(finding.severity == "error" for finding in sync.findings)
+
+
+def _repaired(stream: str, lag: int, fps: float) -> Finding:
+    message = (
+        f"The {stream} stream was delivered {abs(lag)} frames ({abs(lag) / fps * 1000:.0f} ms) "
+        f"{'late' if lag > 0 else 'early'}, and is shifted in the derived tables. The source files are still misaligned."
+    )
+    return Finding("warning", "repaired", message)

@@ -1,0 +1,97 @@
+"""Put the checks together into a session's verdict, findings and lag windows."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from gamerec_platform.audit.integrity import check_files
+from gamerec_platform.audit.lag import Tolerances, measure
+from gamerec_platform.audit.repair import Repair, Syncs, try_repair
+from gamerec_platform.audit.stretches import describe_flags, flag_frames
+from gamerec_platform.audit.structure import Media, check_audio, check_counts, check_media, check_rate
+from gamerec_platform.audit.verdict import decide
+from gamerec_platform.columns import shifted
+from gamerec_platform.findings import findings_in, findings_table
+from gamerec_platform.scanned import scanned_clock, scanned_evidence
+from gamerec_platform.schemas.session_tables import AUDITS, FILES, SYNC_WINDOWS
+from gamerec_platform.session import Clock, Recording
+from gamerec_platform.settings.recordings import AuditSettings
+from gamerec_platform.store.outputs import Result
+
+KEPT = ("certified", "unverified")
+STREAMS = ("depth", "pose", "input")
+SEVERITIES = ("error", "warning", "info")
+
+
+def audit_session(recording: Recording, scan: Result, streams: Result, settings: AuditSettings, repair: bool) -> Result:
+    clock, evidence = scanned_clock(scan.tables, scan.facts), scanned_evidence(scan.tables)
+    media, rows, quick = scan.tables["media_files"].to_pylist(), streams.tables["rows"], scan.facts["quick"]
+    hashes = {row["path"]: row["sha256"] for row in (*media, *streams.tables["hashes"].to_pylist())}
+    findings = [
+        *recording.findings,
+        *check_files(recording.files, hashes),
+        *check_media(media),
+        *findings_in(streams.tables["findings"]),
+        *check_counts(recording, media, streams.facts["row_counts"], clock),
+        *check_rate(recording, clock),
+        *check_audio(recording, media, clock),
+    ]
+    has = {"depth": bool(recording.present("depth")), **{name: streams.facts[f"has_{name}"] for name in STREAMS[1:]}}
+
+    def measure_shifted(shifts: Mapping[str, int]) -> Syncs:
+        present = [stream for stream in STREAMS if has[stream] and (stream != "depth" or "depth" in evidence)]
+        fps = scan.facts["evidence_fps"] if "depth" in evidence else clock.fps
+        tolerances = Tolerances(**settings.model_dump())
+        return measure(evidence, shifted(rows, shifts), fps, present, tolerances, shifts.get("depth", 0))
+
+    outcome = Repair({}, measure_shifted({}), [])
+    # A quick audit cannot know that a lag is constant.
+    if repair and not quick and not any(finding.severity == "error" for finding in findings):
+        outcome = try_repair(outcome.syncs, measure_shifted, clock.fps)
+    flags = flag_frames(evidence["picture"], shifted(rows, outcome.shifts), clock, recording.has_constant_rate)
+    findings += [*outcome.findings, *(finding for sync in outcome.syncs.values() for finding in sync.findings)]
+    status, reasons = decide(findings, outcome.syncs, quick)
+    findings = sorted([*findings, *reasons, *describe_flags(flags, clock)], key=lambda f: SEVERITIES.index(f.severity))
+
+    named = {"session_id": recording.session_id}
+    summary = named | {"sync_status": status, "audit_mode": "quick" if quick else "full"}
+    summary |= _description(recording, media, streams.facts, clock) | _lags(outcome) | {f"has_{name}": has[name] for name in has}
+    windows = [named | {"stream": stream} | asdict(w) for stream, sync in outcome.syncs.items() for w in sync.windows]
+    files = [named | file.model_dump() | {"sha256": hashes[file.path]} for file in recording.files if file.is_present]
+    return Result(
+        {
+            "audits": pa.Table.from_pylist([summary], AUDITS),
+            "findings": findings_table(recording.session_id, findings),
+            "sync_windows": pa.Table.from_pylist(windows, SYNC_WINDOWS),
+            "files": pa.Table.from_pylist(files, FILES),
+            "flags": flags,
+        },
+        {"sync_status": status, "is_kept": status in KEPT, "shifts": outcome.shifts},
+    )
+
+
+def _lags(outcome: Repair) -> dict[str, Any]:
+    columns: dict[str, Any] = {f"{stream}_shift_frames": outcome.shifts.get(stream, 0) for stream in STREAMS}
+    for stream, sync in outcome.syncs.items():
+        columns |= {f"{stream}_lag_frames": sync.lag_frames, f"{stream}_measured_share": sync.measured_share}
+    return columns | {"repaired": bool(outcome.shifts)}
+
+
+def _description(recording: Recording, media: Media, logs: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
+    columns = {
+        "has_audio": any(file["has_audio"] for file in media if file["stream"] in ("video", "audio")),
+        "depth_has_scale": recording.depth and recording.depth.has_scale and not logs["depth_is_relative"],
+        "pose_is_metric": logs["pose_is_metric"],
+        "source_axes": logs["source_axes"],
+    }
+    if not clock.frames:
+        return columns
+    video = next(file for file in media if file["stream"] == "video" and file["frames"])
+    width, height = video["width"], video["height"]
+    columns |= {"fps": clock.fps, "frames": clock.frames, "duration_s": clock.edges_s[-1], "width": width, "height": height}
+    if lens := logs["intrinsics"]:
+        across, down = width / (lens["width"] or width), height / (lens["height"] or height)
+        columns |= {"fx": lens["fx"] * across, "cx": lens["cx"] * across, "fy": lens["fy"] * down, "cy": lens["cy"] * down}
+    return columns

@@ -1,0 +1,100 @@
+"""Flag the frames that an export may want to leave out: duplicate, black, idle, or just after a pause."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.ndimage import maximum_filter1d
+
+from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, flattened, runs, spanned
+from gamerec_platform.findings import Finding, Severity
+from gamerec_platform.session import Clock
+from gamerec_platform.timing import PAUSE_S
+
+IDLE_S = 5
+BLACK_S = 1
+RESTING_PIXELS = 0.05  # of camera motion a frame, in the evidence's thumbnail
+MANY_DUPLICATES = 0.05
+JUMP_RATIO, JUMP_LEVELS, JUMP_REACH_S = 2.0, 4.0, 0.2
+MAX_FINDINGS_A_KIND = 20
+ALT_KEYS, SYSTEM_KEYS = ("ALT", "LALT", "RALT"), ("WIN", "LWIN", "RWIN")
+
+
+def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_rate: bool) -> pa.Table:
+    """The first two flags are null for frames that a quick audit did not decode."""
+    idle = np.zeros(clock.frames, bool)
+    stretches = _lasting(_resting(picture) & ~_has_input(rows), IDLE_S, clock)
+    idle[spanned(*stretches.T)] = True
+    pauses = np.asarray(rows["follows_pause"]) | _jumps(picture, clock.fps) | _switches_away(rows)
+    if has_constant_rate:
+        pauses[1:] |= np.diff(clock.edges_s[:-1]) > PAUSE_S + 1 / clock.fps
+    return pa.table(
+        {
+            "is_duplicate": pc.or_kleene(picture["is_duplicate"], rows["is_duplicate"]),
+            "is_black": picture["is_black"],
+            "is_idle": idle,
+            "follows_pause": pauses,
+        }
+    )
+
+
+def _resting(picture: pa.Table) -> np.ndarray:
+    """Leaves and water move even while the player is away, so it is the camera that has to rest."""
+    motion = sum(np.abs(picture[name].to_numpy()) for name in ("shift_x", "shift_y", "zoom"))
+    resting = np.asarray(picture["is_still"].fill_null(False)) | (motion < RESTING_PIXELS)
+    resting[:1] = resting[1:2].all()  # frame 0 has no frame before it to differ from
+    return resting
+
+
+def _has_input(rows: pa.Table) -> np.ndarray:
+    amounts = [pc.list_value_length(rows[name]) for name in (*KEY_COLUMNS, *BUTTON_COLUMNS)]
+    return np.any([amount.fill_null(0).to_numpy() != 0 for amount in (*amounts, *(rows[n] for n in MOUSE_COLUMNS))], axis=0)
+
+
+def _jumps(picture: pa.Table, fps: float) -> np.ndarray:
+    """A picture that changes far more than any near it. A flash comes and goes, so it changes twice."""
+    change, reach = np.nan_to_num(picture["change"].to_numpy()), max(2, round(JUMP_REACH_S * fps))
+    ahead = maximum_filter1d(np.pad(change, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
+    around = np.maximum(ahead[: len(change)], ahead[reach + 1 :][: len(change)])
+    return (change > JUMP_RATIO * around) & (change > JUMP_LEVELS)
+
+
+def _switches_away(rows: pa.Table) -> np.ndarray:
+    """The frame after Alt-Tab or the Windows key, where a recorder that logs no focus may have stopped."""
+
+    def has(column: str, names: tuple[str, ...]) -> np.ndarray:
+        frames, keys = flattened(rows[column])
+        return np.isin(np.arange(len(rows)), frames[np.asarray(pc.is_in(keys, pa.array(names)))])
+
+    alt = has("keys", ALT_KEYS) | has("keys_up", ALT_KEYS)
+    switches = (alt & has("keys_down", ("TAB",))) | has("keys_down", SYSTEM_KEYS)
+    return np.append(False, switches)[: len(rows)]
+
+
+def _lasting(flags: np.ndarray, seconds: float, clock: Clock) -> np.ndarray:
+    stretches = runs(flags)
+    return stretches[np.diff(clock.edges_s[stretches]).ravel() >= seconds - 1e-6]
+
+
+def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
+    def flagged(name: str) -> np.ndarray:
+        return np.asarray(flags[name].fill_null(False))
+
+    def each(stretches: np.ndarray, severity: Severity, code: str, what: str) -> Iterator[Finding]:
+        longest = np.sort(np.argsort(-np.diff(stretches).ravel(), kind="stable")[:MAX_FINDINGS_A_KIND])
+        more = f" There are {len(stretches)} such places." * (len(stretches) > len(longest))
+        for start, end in stretches[longest].tolist():
+            message = what.format(start=clock.edges_s[start], length=clock.edges_s[end] - clock.edges_s[start])
+            yield Finding(severity, code, message + more, start, end)
+
+    if (repeats := np.flatnonzero(flagged("is_duplicate"))).size:
+        share = len(repeats) / (len(flags) - flags["is_duplicate"].null_count)
+        severity: Severity = "warning" if share > MANY_DUPLICATES else "info"
+        message = f"{len(repeats):,} frames ({share:.1%}) repeat the one before."
+        yield Finding(severity, "duplicate_frames", message, int(repeats[0]), int(repeats[-1]) + 1)
+    black = _lasting(flagged("is_black"), BLACK_S, clock)
+    yield from each(black, "info", "black_stretch", "The picture is black for {length:.1f} s from {start:.1f} s.")
+    yield from each(runs(flagged("is_idle")), "info", "idle_stretch", "The player is idle for {length:.1f} s from {start:.1f} s.")
+    pause = "Time may be missing at {start:.1f} s: the picture or the clock jumps, or the player switches away."
+    yield from each(runs(flagged("follows_pause")), "info", "suspected_pause", pause)

@@ -1,0 +1,108 @@
+"""Go through one media file from end to end, and note what it holds."""
+
+import errno
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import av
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.media.audio import SAMPLE_RATE, count_samples
+from gamerec_platform.media.depth import depth_codes
+from gamerec_platform.media.footage import KEYFRAMES
+from gamerec_platform.media.video import Keyframes, Video, open_video
+from gamerec_platform.schemas import conform
+from gamerec_platform.session import SourceFile
+from gamerec_platform.store.location import Location
+from gamerec_platform.store.reader import SourceReader
+
+
+@dataclass
+class MediaFile:
+    source: SourceFile
+    root: Location
+    on_block: Callable[[], None]
+    sha256: str | None = None
+    fault: str | None = None
+    frames: int = 0  # for audio, samples
+    width: int | None = None
+    height: int | None = None
+    audio_s: float | None = None
+    has_audio: bool = False
+    damaged_packets: int = 0
+    rate: Fraction | None = None
+    expected_frames: int = 0
+    times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    packet_bytes: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    keyframes: Keyframes = field(default_factory=lambda: Keyframes(np.zeros(0, int), np.zeros(0, int)))
+
+    def decode(self, threads: int) -> Iterator[av.VideoFrame]:
+        return self._read(threads, Video.frames)
+
+    def count(self) -> None:
+        """Without decoding a picture."""
+        if self.source.stream != "audio":
+            for _ in self._read(1, _no_frames):
+                pass
+            return
+        reader = self._reader()
+        try:
+            self.frames = count_samples(reader, self.source.path)
+            self.has_audio, self.audio_s = True, self.frames / SAMPLE_RATE
+        except ContentError as error:
+            self.fault = str(error)
+        self._finish(reader)
+
+    def _read(self, threads: int, frames_of: Callable[[Video], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
+        reader, stamps = self._reader(), array("q")
+        try:
+            with open_video(reader, self.source.path, threads) as video:
+                self._note_header(video)
+                for frame in frames_of(video):
+                    if self.source.stream == "depth" and not stamps:
+                        depth_codes(frame, self.source.path)
+                    stamps.append(len(stamps) if frame.pts is None else frame.pts)
+                    yield frame
+                # The decoder returns frames in display order, but some containers only stamp their stored order.
+                shown = video.timestamps() if frames_of is _no_frames else np.sort(np.array(stamps, np.int64))
+                self.frames, self.times_s = len(shown), shown * float(video.time_base)
+                self.keyframes, self.packet_bytes = video.keyframes(), np.array(video.packet_bytes)
+                self.damaged_packets = video.damaged_packets
+                if not self.frames:
+                    raise ContentError(self.source.path, "holds no frame that can be decoded")
+        except ContentError as error:
+            self.fault = str(error)
+        self._finish(reader)
+
+    def _note_header(self, video: Video) -> None:
+        self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
+        self.has_audio, self.audio_s = video.has_audio, video.audio_s
+        self.expected_frames = video.header_frames or round((video.duration_s or 0) * (video.nominal_rate or 0))
+
+    def _reader(self) -> SourceReader:
+        return SourceReader(self.root / self.source.path, self.source.size_bytes or 0, self.on_block)
+
+    def _finish(self, reader: SourceReader) -> None:
+        self.sha256 = reader.sha256()
+        now = reader.location.stat()
+        if now is None or (now.size, now.version) != (self.source.size_bytes, self.source.version):
+            raise OSError(errno.EIO, "the file has changed since it was listed", reader.location.uri)
+
+
+def _no_frames(video: Video) -> Iterator[av.VideoFrame]:
+    for _ in video.packets():
+        pass
+    return iter(())
+
+
+def keyframe_index(files: list[MediaFile]) -> pa.Table:
+    parts, starts = [KEYFRAMES.empty_table()], {"video": 0, "depth": 0}
+    for file in (file for file in files if file.source.stream in starts):
+        columns = {"frame": file.keyframes.frames, "address": file.keyframes.addresses}
+        parts.append(conform(KEYFRAMES, columns, path=file.source.path, file_start=starts[file.source.stream], file_frames=file.frames))
+        starts[file.source.stream] += file.frames
+    return pa.concat_tables(parts)

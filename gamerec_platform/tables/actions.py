@@ -1,0 +1,57 @@
+"""What the keys mean in the game."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.columns import flattened, masked, name_lists
+from gamerec_platform.findings import Finding
+from gamerec_platform.layouts.keys import button_name
+from gamerec_platform.schemas import TEXT
+
+Bindings = Mapping[str, tuple[str, ...]]
+USED_IN = ("keys", "keys_down", "buttons", "buttons_down")
+
+
+def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
+    """gamerec.toml overrides the supplier key by key. An empty list there unbinds a key."""
+    merged = dict(suppliers) | {button_name(key): actions for key, actions in ours.items()}
+    return {key: tuple(sorted(set(actions))) for key, actions in sorted(merged.items()) if actions}
+
+
+def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
+    actions = sorted({action for bound in bindings.values() for action in bound})
+    codes_by_key = pa.array([[actions.index(action) for action in bound] for bound in bindings.values()])
+    frames, codes = [], []
+    for column in USED_IN:
+        rows_of_keys, keys = flattened(rows[column])
+        key_places, found = flattened(codes_by_key.take(pc.index_in(keys, pa.array(list(bindings), TEXT))))
+        frames.append(rows_of_keys[key_places])
+        codes.append(found.to_numpy())
+    lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
+    return masked(lists, np.asarray(pc.or_(pc.is_valid(rows["keys"]), pc.is_valid(rows["buttons"]))))
+
+
+def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
+    used = {name for column in USED_IN for name in pc.unique(pc.list_flatten(rows[column])).to_pylist()}
+    if bindings and (unbound := sorted(used - bindings.keys())):
+        yield Finding("info", "unbound_keys", f"These are used, and bound to no action: {', '.join(unbound)}.")
+
+
+def action_spans(rows: pa.Table) -> dict[str, object]:
+    """Runs of frames with equal actions, those with none among them."""
+    labels = pc.binary_join(rows["actions"], "\x1f").combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    changes = np.flatnonzero(np.diff(labels, prepend=-2, append=-2))
+    known = labels[changes[:-1]] >= 0
+    starts, ends = changes[:-1][known], changes[1:][known]
+    start_s = rows["t_s"].to_numpy()
+    end_s = start_s + rows["duration_s"].to_numpy()
+    return {
+        "start_frame": starts,
+        "end_frame": ends,
+        "start_s": start_s[starts],
+        "duration_s": end_s[ends - 1] - start_s[starts],
+        "actions": rows["actions"].take(starts),
+    }
