@@ -1,0 +1,3 @@
+# For `dagster dev` in this folder. `gamerec ui` uses the instance in the home instead.
+telemetry:
+  enabled: false

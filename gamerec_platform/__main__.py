@@ -1,0 +1,5 @@
+import sys
+
+from gamerec_platform.cli.main import main
+
+sys.exit(main())

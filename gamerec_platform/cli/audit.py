@@ -1,0 +1,70 @@
+"""`gamerec audit`"""
+
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+from gamerec_platform.acceptance import Brief, Decision, decide
+from gamerec_platform.cli.printing import print_json, print_table, warn
+from gamerec_platform.progress import printable
+from gamerec_platform.cli.sources import find_sessions
+from gamerec_platform.cli.verdicts import print_verdicts
+from gamerec_platform.errors import UsageError, explain
+from gamerec_platform.pipeline.cores import Cores
+from gamerec_platform.pipeline.standalone import audit_recording
+from gamerec_platform.progress import Progress
+from gamerec_platform.settings import load_settings
+from gamerec_platform.settings.section import read_toml
+from gamerec_platform.store.storage import Storage
+
+
+def execute(call: Namespace) -> int:
+    if call.require and call.quick:
+        raise UsageError("--require accepts only certified sessions, and --quick never certifies")
+    settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
+    recordings = find_sessions(call.sources, settings, Storage(settings.storage)).recordings
+    cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
+    progress.expect_frames([] if call.quick else recordings)
+    pool = ThreadPoolExecutor(cores.workers)
+    futures = [pool.submit(audit_recording, each, settings, call.quick, cores.decoder_threads, progress.add_frames) for each in recordings]
+    reports, failed = [], []
+    try:
+        for done, (recording, future) in enumerate(zip(recordings, futures, strict=True), start=1):
+            if error := future.exception():
+                failed.append(recording.session_id)
+                warn(f"gamerec: {recording.session_id}: {explain(error)}")
+                continue
+            reports.append(report := future.result())
+            if call.json:
+                print_json(report)
+            elif len(recordings) > 1:
+                progress.say(f"[{done}/{len(recordings)}] {recording.session_id}: {report['sync_status']}")
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        progress.finish_frames()
+    if reports and not call.json:
+        print_verdicts(reports, warnings=True)
+    is_faulty = bool(failed) or any(report["sync_status"] in ("withheld", "unreadable") for report in reports)
+    if not brief:
+        return int(is_faulty)
+    decision = decide(reports, brief, failed)
+    if call.json:
+        print_json({"decision": "accept" if decision.is_accepted else "reject"} | asdict(decision))
+    else:
+        _print_decision(decision)
+    return int(is_faulty or not decision.is_accepted)
+
+
+def _print_decision(decision: Decision) -> None:
+    print()
+    print_table(decision.hours_by_title.items(), ["title", "accepted hours"])
+    refusals = [f"{name}: {'; '.join(faults)}" for name, faults in decision.refused_sessions.items()]
+    for heading, lines in (
+        ("Sessions that do not count", refusals),
+        ("Where the supplier's claims disagree with ours", decision.disputed_claims),
+        ("Why the delivery is rejected", decision.reasons),
+    ):
+        if lines:
+            print(f"\n{heading}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    hours = f"{decision.accepted_hours:.4g} of {decision.delivered_hours:.4g} hours accepted"
+    print(f"\n{'ACCEPT' if decision.is_accepted else 'REJECT'}: {hours}; {decision.certified_share:.1%} certified.")

@@ -1,0 +1,23 @@
+"""The home that a call names."""
+
+import os
+from argparse import Namespace
+from typing import Any
+
+from gamerec_platform.settings.operations import StorageSettings
+from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
+
+
+def home_path(call: Namespace) -> str:
+    return call.home or os.environ.get(HOME_VARIABLE) or DEFAULT_HOME
+
+
+def open_home(call: Namespace) -> Home:
+    return Home.open(home_path(call), call.config, s3_client)
+
+
+def s3_client(settings: StorageSettings) -> Any:
+    """Dagster is imported only once S3 is really needed."""
+    from gamerec_platform.orchestration import resources
+
+    return resources.s3_client(settings)

@@ -1,0 +1,61 @@
+"""`gamerec run`"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from gamerec_platform.catalog import open_catalog
+from gamerec_platform.cli.homes import home_path, s3_client
+from gamerec_platform.cli.printing import warn
+from gamerec_platform.cli.sources import find_sessions
+from gamerec_platform.cli.verdicts import Report, print_verdicts
+from gamerec_platform.layouts.discovery import Discovery
+from gamerec_platform.orchestration.runner import Runner, running
+from gamerec_platform.pipeline.planner import Plan, register
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.store.home import Home
+
+REPORTS = """
+select sessions.*, coalesce(list(findings order by severity, start_frame) filter (code is not null), []) as findings
+from (select * exclude (metadata) from sessions) as sessions left join findings using (session_id)
+where session_id in (select unnest(?))
+group by all
+order by session_id
+"""
+
+
+def execute(call: Namespace) -> int:
+    if call.sources:
+        home = Home.for_run(home_path(call), call.config, s3_client)
+        found = find_sessions(call.sources, home.settings, home.storage)
+        home.establish()
+    else:
+        home, found = Home.open(home_path(call), call.config, s3_client), Discovery()
+    with running(home) as runner:
+        plan = register(home, found, call.release, call.quick, call.repair)
+        bring_up_to_date(runner, plan, not call.no_embed, call.workers)
+    if not runner.launched:
+        warn("Everything is up to date.")
+    status = report(runner, plan.found if call.sources else list(plan.records), plan.refusals)
+    print(f"Catalog: {home.catalog}")
+    return 1 if found.clashes else status
+
+
+def bring_up_to_date(runner: Runner, plan: Plan, embed: bool, workers: int | None = None) -> None:
+    sessions = [SessionSteps(runner.home, record) for record in plan.records.values()]
+    runner.update_sessions(sessions, embed, workers)
+    runner.update_releases(Snapshot.live(runner.home, sessions), embed)
+
+
+def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] = ()) -> int:
+    """Print the verdicts and whatever failed. Returns the exit status."""
+    reports: list[Report] = []
+    if runner.home.catalog.exists() and not any(failure.startswith("catalog:") for failure in runner.failures):
+        with open_catalog(runner.home.catalog) as db:
+            reports = db.execute(REPORTS, [list(session_ids)]).to_arrow_table().to_pylist()
+    if reports:
+        print_verdicts(reports)
+    for failure in (*refusals, *runner.failures):
+        warn(f"gamerec: {failure}")
+    is_unreadable = any(report["sync_status"] == "unreadable" for report in reports)
+    return int(bool(runner.failures or refusals or is_unreadable))

@@ -1,0 +1,54 @@
+"""`gamerec sql`"""
+
+import csv
+import sys
+from argparse import Namespace
+from itertools import chain
+
+import duckdb
+
+from gamerec_platform.catalog import open_catalog
+from gamerec_platform.cli.homes import open_home
+from gamerec_platform.cli.printing import print_table, warn
+from gamerec_platform.errors import UsageError
+
+MAX_TABLE_ROWS = 1000
+BATCH_ROWS = 10_000
+READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def execute(call: Namespace) -> int:
+    with open_catalog(open_home(call).catalog) as db:
+        try:
+            statements = db.extract_statements(call.query)
+            if len(statements) != 1 or statements[0].type not in READING:
+                raise UsageError("give one query that only reads, such as a SELECT, DESCRIBE or SHOW TABLES")
+            {"table": _table, "csv": _csv, "json": _json}[call.format](db.sql(call.query))
+        except duckdb.Error as error:
+            raise UsageError(str(error)) from error
+    return 0
+
+
+def _table(result: duckdb.DuckDBPyRelation) -> None:
+    rows = result.fetchmany(MAX_TABLE_ROWS + 1)
+    print_table(rows[:MAX_TABLE_ROWS], result.columns)
+    if len(rows) > MAX_TABLE_ROWS:
+        warn(f"Only the first {MAX_TABLE_ROWS} rows are shown; --format csv or json prints them all.")
+
+
+def _csv(result: duckdb.DuckDBPyRelation) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for rows in chain([[result.columns]], iter(lambda: result.fetchmany(BATCH_ROWS), [])):
+        writer.writerows(
+            [f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value for value in row]
+            for row in rows
+        )
+
+
+def _json(result: duckdb.DuckDBPyRelation) -> None:
+    """One object a line."""
+    objects = result.query("answer_row", "select to_json(answer_row)::varchar from answer_row")
+    for rows in iter(lambda: objects.fetchmany(BATCH_ROWS), []):
+        print(*(text for (text,) in rows), sep="\n")

@@ -1,0 +1,14 @@
+"""What Dagster loads: through workspace.yaml, `gamerec ui`, and every command that materializes."""
+
+import dagster as dg
+
+from gamerec_platform.orchestration.jobs import ASSETS, JOBS
+from gamerec_platform.orchestration.resources import workplace_from_environment
+
+defs = dg.Definitions(
+    assets=ASSETS,
+    jobs=JOBS,
+    resources={"workplace": workplace_from_environment},
+    # A process for each step would cost more than most steps do. The decoder has a process of its own.
+    executor=dg.in_process_executor,
+)

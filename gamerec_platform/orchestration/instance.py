@@ -1,0 +1,53 @@
+"""The Dagster instance in a home, which the command line and the UI share."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import yaml
+
+from gamerec_platform.pipeline.cores import available_cores
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation
+
+HEADER = "# Written by gamerec. Delete this line to keep your own changes.\n"
+
+
+def dagster_home(home: Home) -> Path:
+    folder = home.path / "dagster"
+    with home.lock("dagster"):
+        if not folder.exists():
+            # Dagster sets up its databases in several steps, and cannot open them if it is killed between two.
+            draft = folder.with_name(".dagster.new")
+            shutil.rmtree(draft, ignore_errors=True)
+            _configure(home, draft)
+            with dg.DagsterInstance.from_config(str(draft)) as instance:
+                instance.get_runs(limit=1), instance.all_asset_keys(), instance.all_instigator_state()
+            draft.rename(folder)
+        _configure(home, folder)
+    return folder
+
+
+def open_instance(home: Home) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_config(str(dagster_home(home)))
+
+
+def _configure(home: Home, folder: Path) -> None:
+    config: dict[str, Any] = {
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "concurrency": {"runs": {"max_concurrent_runs": available_cores()}},
+        # Capturing a step's output takes over the whole process's, and several runs share that.
+        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+        # By default each run gets a database of its own, which costs more than a short session does.
+        "event_log_storage": {
+            "module": "dagster._core.storage.event_log",
+            "class": "ConsolidatedSqliteEventLogStorage",
+            "config": {"base_dir": str(folder / "events")},
+        },
+    }
+    file, text = LocalLocation(folder / "dagster.yaml"), (HEADER + yaml.safe_dump(config)).encode()
+    current = file.read_bytes() if file.stat() else HEADER.encode()
+    if current != text and current.startswith(HEADER.encode()):
+        file.write_bytes(text)

@@ -1,0 +1,103 @@
+"""Bring a home up to date: its sessions side by side, then its releases, then the catalog."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from filelock import Timeout
+
+from gamerec_platform.errors import GamerecError
+from gamerec_platform.orchestration.launcher import Launcher
+from gamerec_platform.orchestration.resources import Workplace
+from gamerec_platform.pipeline.catalog_step import CatalogStep
+from gamerec_platform.pipeline.cores import Cores
+from gamerec_platform.pipeline.release_steps import ReleaseSteps, Step
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work, session_work
+from gamerec_platform.progress import Progress
+from gamerec_platform.store.home import Home
+
+DOING = {
+    "terrain_prompts": "Embedding the terrain prompts",
+    "reference_motion": "Reading the reference trajectories",
+    "vendi_contributions": "Scoring contributions",
+    "coverage_maps": "Mapping coverage",
+    "catalog": "Building the catalog",
+    "dataset_card": "Writing the card",
+}
+
+
+@contextmanager
+def running(home: Home) -> Iterator["Runner"]:
+    """Commands that change a home take turns."""
+    runner, lock = Runner(home), home.lock("run")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        runner.progress.say(f"Waiting for another command that is working on {home.path}")
+        lock.acquire()
+    try:
+        yield runner
+    finally:
+        lock.release()
+
+
+@dataclass
+class Runner:
+    home: Home
+    progress: Progress = field(default_factory=Progress)
+    failures: list[str] = field(default_factory=list)
+    launched: int = 0
+    _decoder_threads: int = 0
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        """Made only when there is work."""
+        return Launcher(Workplace(self.home, self._decoder_threads, self.progress))
+
+    def update_sessions(self, sessions: Iterable[SessionSteps], embed: bool, workers: int | None = None) -> None:
+        pending = [(steps, work) for steps in sessions if (work := session_work(steps, embed))]
+        if not pending:
+            return
+        # The largest go first, so that none is left to run alone at the end.
+        pending.sort(key=lambda item: -item[0].record.recording.size_bytes)
+        cores = Cores.shared_by(len(pending), workers)
+        self._decoder_threads, self.launched = cores.decoder_threads, self.launched + len(pending)
+        self.progress.say(f"{len(pending)} to process")
+        self.progress.expect_frames(s.record.recording for s, work in pending if "scan" in work.assets and not s.record.quick)
+        started, pool = time.monotonic(), ThreadPoolExecutor(cores.workers)
+        futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in pending}
+        for done, future in enumerate(as_completed(futures), start=1):
+            name = futures[future].record.session_id
+            try:
+                future.result()
+                outcome = futures[future].verdict["sync_status"]
+            except GamerecError as error:
+                self.failures.append(f"{name}: {error}")
+                outcome = "failed"
+            self.progress.say(f"[{done}/{len(pending)}, {time.monotonic() - started:.0f} s] {name}: {outcome}")
+        pool.shutdown()
+        self.progress.finish_frames()
+
+    def update_releases(self, snapshot: Snapshot, embed: bool = True, steps: Iterable[Step] | None = None) -> None:
+        """The routine steps, or those given; then the catalog."""
+        for work in release_work(ReleaseSteps(snapshot).routine() if steps is None else steps, embed):
+            self._attempt(work)
+        if not CatalogStep(snapshot).is_current():
+            self._attempt(CATALOG_WORK)
+
+    def materialize(self, work: Work) -> None:
+        doing = DOING.get(work.assets[-1], f"Materializing {work.assets[-1]}")
+        self.progress.say(f"{doing} of {work.partition}" if work.partition else doing)
+        self.launched += 1
+        self.launcher.materialize(work)
+
+    def _attempt(self, work: Work) -> None:
+        try:
+            self.materialize(work)
+        except GamerecError as error:
+            self.failures.append(str(error))

@@ -1,0 +1,129 @@
+"""The steps that look across sessions: terrain prompts, reference motion, contributions and coverage."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform import contribution, coverage, embedding, motion
+from gamerec_platform.pipeline.session_steps import EMBEDDINGS
+from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
+from gamerec_platform.schemas import conform
+from gamerec_platform.schemas.release_tables import EMBEDDED_SAMPLES
+from gamerec_platform.store.location import LocalLocation
+from gamerec_platform.store.names import safe_name
+from gamerec_platform.store.outputs import Output, Result, fingerprint
+
+PAIR_SEPARATOR = "@"  # no safe name holds one
+EVERYTHING = "all"
+
+
+def pair_key(release: str, against: str | None) -> str:
+    return PAIR_SEPARATOR.join(safe_name(name) for name in (release, against) if name is not None)
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    partition: str | None
+    output: Output
+    build: Callable[[], Result]
+    needs_embeddings: bool = True
+
+    def ensure(self) -> Output:
+        if not self.output.is_complete():
+            self.output.write(self.build())
+        return self.output
+
+
+@dataclass(frozen=True)
+class ReleaseSteps:
+    """Each method gives None where there is nothing to work on."""
+
+    snapshot: Snapshot
+
+    def routine(self) -> Iterator[Step]:
+        """What every run keeps up to date, in order. The coverage of a pair waits until a card asks for it."""
+        per_release = (step for name in self.snapshot.releases for step in (self.contributions(name), self.coverage(name)))
+        return filter(None, (self.reference_motion(), self.terrain_prompts(), *per_release))
+
+    def for_card(self, release: str, against: str | None = None) -> Iterator[Step]:
+        steps = self.reference_motion(), self.terrain_prompts(), self.contributions(release), self.coverage(release, against)
+        return filter(None, steps)
+
+    def finished(self) -> list[Step]:
+        names = self.snapshot.releases
+        pairs = (self.coverage(name, other) for name in names for other in names if other != name)
+        return [step for step in (*self.routine(), *filter(None, pairs)) if step.output.is_complete()]
+
+    def terrain_prompts(self) -> Step | None:
+        if not (embedded := next((s for s in self.snapshot.sessions.values() if s.is_embedded), None)):
+            return None
+        prompts, record = self.snapshot.settings.coverage.terrain_prompts, embedded.record
+
+        def build() -> Result:
+            return Result({"terrain_prompts": embedding.embed_prompts(prompts, embedding.load_model(record.settings.embedding))})
+
+        return self._step("terrain_prompts", None, (embedding.VERSION, record.model, list(prompts.items())), build)
+
+    def reference_motion(self) -> Step | None:
+        settings = self.snapshot.settings
+        if not (references := {name: Path(path) for name, path in settings.card.references.items()}):
+            return None
+        files = {name: [LocalLocation(path).stat(), *LocalLocation(path).walk()] for name, path in references.items()}
+        inputs = motion.VERSION, files, settings.motion.window_s
+
+        def build() -> Result:
+            return Result({"reference_windows": motion.reference_windows(references, settings.motion)})
+
+        return self._step("reference_motion", None, inputs, build, needs_embeddings=False)
+
+    def contributions(self, release: str) -> Step | None:
+        if not (members := self._embedded(release)):
+            return None
+        settings = self.snapshot.settings.contribution
+        inputs = contribution.VERSION, _identity(members), settings
+
+        def build() -> Result:
+            return Result(contribution.contributions(release, _samples(members), settings))
+
+        return self._step("vendi_contributions", safe_name(release), inputs, build)
+
+    def coverage(self, release: str, against: str | None = None) -> Step | None:
+        members, others = self._embedded(release), [] if against is None else self._embedded(against)
+        if not (members or others) or not (prompts := self.terrain_prompts()):
+            return None
+        settings = self.snapshot.settings.coverage
+        inputs = coverage.VERSION, _identity(members), _identity(others), prompts.output.path, settings
+
+        def build() -> Result:
+            terrains, theirs = prompts.ensure().table("terrain_prompts"), None if against is None else _samples(others)
+            return Result(coverage.map_coverage(release, against, _samples(members), theirs, terrains, settings))
+
+        return self._step("coverage_maps", pair_key(release, against), inputs, build)
+
+    def _embedded(self, release: str) -> list[FinishedSession]:
+        return [session for session in self.snapshot.members(release) if session.is_embedded]
+
+    def _step(
+        self, name: str, partition: str | None, inputs: object, build: Callable[[], Result], needs_embeddings: bool = True
+    ) -> Step:
+        folder, frozen = f"{name}/{partition or EVERYTHING}", self.snapshot.frozen
+        pinned = frozen.pins.outputs.get(folder) if frozen and frozen.pins else None
+        output = self.snapshot.home.output(pinned or f"{folder}/{fingerprint(inputs)}")
+        return Step(name, partition, output, build, needs_embeddings)
+
+
+def _identity(sessions: list[FinishedSession]) -> list[tuple[str, str]]:
+    return [(session.outputs[EMBEDDINGS].path, session.record.settings.title) for session in sessions]
+
+
+def _samples(sessions: list[FinishedSession]) -> pa.Table:
+    parts = [EMBEDDED_SAMPLES.empty_table()]
+    for session in sessions:
+        is_blank = session.outputs["frame_samples"].table("samples", ["is_blank"])["is_blank"]
+        vectors = session.outputs[EMBEDDINGS].table(EMBEDDINGS).filter(pc.invert(is_blank))
+        parts.append(conform(EMBEDDED_SAMPLES, vectors, title=session.record.settings.title))
+    return pa.concat_tables(parts)

@@ -1,0 +1,79 @@
+"""The finished sessions and the releases that a catalog is built from: today's, or as a frozen release pins them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from gamerec_platform.pipeline.session_steps import EMBEDDINGS, STEPS, SessionSteps
+from gamerec_platform.schemas.session_tables import SAMPLE_IMAGES
+from gamerec_platform.settings import Settings
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.records import Release, SessionRecord
+
+
+@dataclass(frozen=True)
+class FinishedSession:
+    record: SessionRecord
+    outputs: Mapping[str, Output]  # by step; all but the embeddings are always there
+    frozen_depth_is_metric: bool | None = None
+
+    @property
+    def is_kept(self) -> bool:
+        return self.outputs["sync_audit"].facts["is_kept"]
+
+    @property
+    def is_embedded(self) -> bool:
+        return EMBEDDINGS in self.outputs and EMBEDDINGS in self.outputs[EMBEDDINGS].rows
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    home: Home
+    settings: Settings
+    sessions: Mapping[str, FinishedSession]
+    releases: Mapping[str, Release]
+    frozen: Release | None = None
+
+    @classmethod
+    def live(cls, home: Home, steps: Iterable[SessionSteps] | None = None) -> Self:
+        """A session with a step still to do is left out: its last verdict may be of files that have since changed."""
+        sessions = {}
+        for own in (SessionSteps(home, record) for record in home.sessions.all()) if steps is None else steps:
+            if set(missing := own.missing()) <= {EMBEDDINGS}:
+                outputs = {step: own.output(step) for step in STEPS if step not in missing}
+                sessions[own.record.session_id] = FinishedSession(own.record, outputs)
+        releases = {release.name: release for release in home.releases.all()}
+        return cls(home, home.settings, dict(sorted(sessions.items())), releases)
+
+    @classmethod
+    def of(cls, home: Home, name: str, against: str | None = None) -> Self:
+        """What a card or an export of this release is made from."""
+        pair = [home.release(each) for each in (against, name) if each is not None]
+        if not any(release.pins for release in pair):
+            return cls.live(home)
+        live = {} if all(release.pins for release in pair) else cls.live(home).sessions
+        sessions = {}
+        for release in pair:  # a session that is in both appears as the release itself has it
+            sessions |= _pinned(home, release) if release.pins else {m: live[m] for m in release.members if m in live}
+        release = pair[-1]
+        settings = release.pins.settings if release.pins else home.settings
+        return cls(home, settings, dict(sorted(sessions.items())), {each.name: each for each in pair}, release)
+
+    def members(self, release: str) -> list[FinishedSession]:
+        return [self.sessions[name] for name in self.releases[release].members if name in self.sessions]
+
+    def sample_images(self, session_id: str) -> pa.Table:
+        output = self.sessions[session_id].outputs["frame_samples"]
+        return output.table("sample_images") if output.rows else SAMPLE_IMAGES.empty_table()
+
+
+def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
+    return {
+        pin.record.session_id: FinishedSession(
+            pin.record, {step: home.output(path) for step, path in pin.outputs.items()}, pin.depth_is_metric
+        )
+        for pin in (release.pins.sessions if release.pins else ())
+    }

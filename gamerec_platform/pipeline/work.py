@@ -1,0 +1,32 @@
+"""What is left to do, as runs for the command line or the sensor to launch."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from gamerec_platform.pipeline.release_steps import Step
+from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
+
+
+@dataclass(frozen=True)
+class Work:
+    assets: tuple[str, ...]
+    partition: str | None = None
+    config: dict[str, Any] = field(default_factory=dict)  # of the first asset
+
+
+CATALOG_WORK = Work(("catalog",))
+
+
+def session_work(steps: SessionSteps, embed: bool) -> Work | None:
+    missing = steps.missing(embed)
+    if missing == [EMBEDDINGS] and not steps.is_sampled:
+        return None
+    return Work(tuple(missing), steps.record.key) if missing else None
+
+
+def release_work(steps: Iterable[Step], embed: bool) -> Iterator[Work]:
+    for step in steps:
+        if (embed or not step.needs_embeddings) and not step.output.is_complete():
+            before = ("release_membership",) if step.name == "vendi_contributions" else ()
+            yield Work((*before, step.name), step.partition)
