@@ -52,7 +52,9 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
     # A session whose length is unknown counts as one of average length, so that it cannot hide from the share.
     lengths = [_hours(report) for report in reports if report["duration_s"]]
     weights = [_hours(report) or (sum(lengths) / len(lengths) if lengths else 1) for report in reports]
-    certified = sum(weight for report, weight in zip(reports, weights, strict=True) if report["sync_status"] == "certified")
+    certified = sum(
+        weight for report, weight in zip(reports, weights, strict=True) if report["sync_status"] == "certified"
+    )
     share = certified / sum(weights) if reports else 0
 
     reasons = [f"the audit of {name} did not finish" for name in failed]
@@ -61,7 +63,9 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
     if unfit := [report["session_id"] for report in reports if any(_format_faults(report, brief))]:
         reasons.append(f"these are not in the format that the brief asks for: {', '.join(unfit)}")
     if share < brief.min_certified_share:
-        reasons.append(f"{share:.1%} of the hours are certified, and the brief asks for {brief.min_certified_share:.1%}")
+        reasons.append(
+            f"{share:.1%} of the hours are certified, and the brief asks for {brief.min_certified_share:.1%}"
+        )
     if accepted < brief.min_hours or not accepted:
         reasons.append(f"{accepted:.4g} hours are accepted, and the brief asks for {brief.min_hours or 'some'}")
     spelled = defaultdict[str, float](float)
@@ -69,7 +73,9 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
         spelled[folded(title)] += hours
     for title, wanted in brief.hours.items():
         if spelled[folded(title)] < wanted:
-            reasons.append(f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}")
+            reasons.append(
+                f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
+            )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
     return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes)
 
@@ -110,5 +116,12 @@ def _disputed(report: Report) -> Iterator[str]:
     if report["production_certified"] and ours != "certified":
         yield f"the supplier marks it production_certified, and we find it {ours}"
     for finding in report["findings"]:
-        if finding["code"] in ("count_mismatch", "hash_mismatch", "rate_differs", "event_count", "audio_mismatch", *ABSENT):
+        if finding["code"] in (
+            "count_mismatch",
+            "hash_mismatch",
+            "rate_differs",
+            "event_count",
+            "audio_mismatch",
+            *ABSENT,
+        ):
             yield finding["message"]

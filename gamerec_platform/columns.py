@@ -12,7 +12,10 @@ from gamerec_platform.schemas.session_tables import POSE_COLUMNS
 KEY_COLUMNS = ("keys", "keys_down", "keys_up")
 BUTTON_COLUMNS = ("buttons", "buttons_down", "buttons_up")
 MOUSE_COLUMNS = ("mouse_dx", "mouse_dy", "scroll")
-STREAM_COLUMNS = {"pose": POSE_COLUMNS, "input": (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions", "is_unfocused")}
+STREAM_COLUMNS = {
+    "pose": POSE_COLUMNS,
+    "input": (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions", "is_unfocused"),
+}
 
 
 def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]) -> pa.ListArray:

@@ -1,5 +1,6 @@
 """Progress on standard error: a bar in a terminal, and an occasional line anywhere else."""
 
+import io
 import re
 import sys
 import threading
@@ -18,6 +19,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+class _Lines(io.TextIOBase):
+    """A log cannot redraw a bar, so each state of it becomes a line."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            print(text.strip(), file=sys.stderr)
+        return len(text)
+
+
 class Progress:
     """Safe to use from several threads."""
 
@@ -32,9 +42,10 @@ class Progress:
     def expect_frames(self, recordings: Iterable[Recording]) -> None:
         counts = [file.declared_frames for recording in recordings for file in recording.present("video")]
         if counts:
-            pace = 0.2 if sys.stderr.isatty() else LOG_EVERY_S
+            pace, screen = (0.2, sys.stderr) if sys.stderr.isatty() else (LOG_EVERY_S, _Lines())
             total = sum(filter(None, counts)) if all(counts) else None
-            self._bar = tqdm(desc="Decoding", total=total, unit=" frames", leave=False, mininterval=pace, delay=pace, smoothing=0.1)
+            timing = {"mininterval": pace, "maxinterval": pace, "delay": pace, "smoothing": 0.1}
+            self._bar = tqdm(desc="Decoding", total=total, unit=" frames", leave=False, file=screen, **timing)
 
     def add_frames(self, count: int) -> None:
         with self._lock:

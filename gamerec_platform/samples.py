@@ -20,7 +20,10 @@ def finish_samples(session_id: str, raw: pa.Table, clock: Clock, encoding: Depth
     for row, stored in enumerate(raw["depth_codes"]):
         if encoding and stored.is_valid:
             codes = decode_image(stored.as_py())
-            medians[row], drawings[row] = median_depth(codes, encoding), encode_image(draw_depth(codes, encoding), "PNG")
+            medians[row], drawings[row] = (
+                median_depth(codes, encoding),
+                encode_image(draw_depth(codes, encoding), "PNG"),
+            )
     raw = raw.append_column("t_s", pa.array(clock.edges_s[raw["frame"].to_numpy()]))
     raw = raw.append_column("depth_median", pa.array(medians, pa.float64()))
     raw = raw.append_column("depth_png", pa.array(drawings, pa.binary()))

@@ -26,7 +26,9 @@ def try_repair(syncs: Syncs, measure_shifted: Callable[[Mapping[str, int]], Sync
         mended = all(again[stream].lag_frames == 0 and not again[stream].matches_nowhere for stream in shifts)
         if mended and not any(map(_has_error, again.values())):
             return Repair(shifts, again, [_repaired(stream, lag, fps) for stream, lag in shifts.items()])
-    return Repair({}, syncs, [Finding("info", "not_repaired", "No repair was made: no one shift of a stream mends it.")])
+    return Repair(
+        {}, syncs, [Finding("info", "not_repaired", "No repair was made: no one shift of a stream mends it.")]
+    )
 
 
 def _has_error(sync: StreamSync) -> bool:

@@ -57,7 +57,11 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
 
     named = {"session_id": recording.session_id}
     summary = named | {"sync_status": status, "audit_mode": "quick" if quick else "full"}
-    summary |= _description(recording, media, streams.facts, clock) | _lags(outcome) | {f"has_{name}": has[name] for name in has}
+    summary |= (
+        _description(recording, media, streams.facts, clock)
+        | _lags(outcome)
+        | {f"has_{name}": has[name] for name in has}
+    )
     windows = [named | {"stream": stream} | asdict(w) for stream, sync in outcome.syncs.items() for w in sync.windows]
     files = [named | file.model_dump() | {"sha256": hashes[file.path]} for file in recording.files if file.is_present]
     return Result(
@@ -90,8 +94,19 @@ def _description(recording: Recording, media: Media, logs: Mapping[str, Any], cl
         return columns
     video = next(file for file in media if file["stream"] == "video" and file["frames"])
     width, height = video["width"], video["height"]
-    columns |= {"fps": clock.fps, "frames": clock.frames, "duration_s": clock.edges_s[-1], "width": width, "height": height}
+    columns |= {
+        "fps": clock.fps,
+        "frames": clock.frames,
+        "duration_s": clock.edges_s[-1],
+        "width": width,
+        "height": height,
+    }
     if lens := logs["intrinsics"]:
         across, down = width / (lens["width"] or width), height / (lens["height"] or height)
-        columns |= {"fx": lens["fx"] * across, "cx": lens["cx"] * across, "fy": lens["fy"] * down, "cy": lens["cy"] * down}
+        columns |= {
+            "fx": lens["fx"] * across,
+            "cx": lens["cx"] * across,
+            "fy": lens["fy"] * down,
+            "cy": lens["cy"] * down,
+        }
     return columns

@@ -49,7 +49,9 @@ def _resting(picture: pa.Table) -> np.ndarray:
 
 def _has_input(rows: pa.Table) -> np.ndarray:
     amounts = [pc.list_value_length(rows[name]) for name in (*KEY_COLUMNS, *BUTTON_COLUMNS)]
-    return np.any([amount.fill_null(0).to_numpy() != 0 for amount in (*amounts, *(rows[n] for n in MOUSE_COLUMNS))], axis=0)
+    return np.any(
+        [amount.fill_null(0).to_numpy() != 0 for amount in (*amounts, *(rows[n] for n in MOUSE_COLUMNS))], axis=0
+    )
 
 
 def _jumps(picture: pa.Table, fps: float) -> np.ndarray:
@@ -95,6 +97,8 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
         yield Finding(severity, "duplicate_frames", message, int(repeats[0]), int(repeats[-1]) + 1)
     black = _lasting(flagged("is_black"), BLACK_S, clock)
     yield from each(black, "info", "black_stretch", "The picture is black for {length:.1f} s from {start:.1f} s.")
-    yield from each(runs(flagged("is_idle")), "info", "idle_stretch", "The player is idle for {length:.1f} s from {start:.1f} s.")
+    yield from each(
+        runs(flagged("is_idle")), "info", "idle_stretch", "The player is idle for {length:.1f} s from {start:.1f} s."
+    )
     pause = "Time may be missing at {start:.1f} s: the picture or the clock jumps, or the player switches away."
     yield from each(runs(flagged("follows_pause")), "info", "suspected_pause", pause)

@@ -30,7 +30,9 @@ def check_counts(recording: Recording, media: Media, row_counts: Mapping[str, in
     videos = [file for file in whole if file["stream"] == "video"]
     for video in videos:
         if declared[video["path"]] is not None:
-            yield from _compare(f"the manifest's count for {video['path']}", declared[video["path"]] or 0, video["frames"])
+            yield from _compare(
+                f"the manifest's count for {video['path']}", declared[video["path"]] or 0, video["frames"]
+            )
     if not videos or len(videos) < sum(file.stream == "video" for file in recording.files):
         return  # with part of the picture gone, every other count differs for that reason alone
     if len(videos) > 1 and None not in (counts := [declared[video["path"]] for video in videos]):
@@ -66,7 +68,9 @@ def check_audio(recording: Recording, media: Media, clock: Clock) -> Iterator[Fi
     declared = {file.path: file.declared_frames for file in recording.files}
     for file in (file for file in media if file["stream"] == "audio" and not file["fault"]):
         if declared[file["path"]] not in (None, file["frames"]):
-            message = f"{file['path']} inflates to {file['frames']:,} samples, and {declared[file['path']]:,} are declared."
+            message = (
+                f"{file['path']} inflates to {file['frames']:,} samples, and {declared[file['path']]:,} are declared."
+            )
             yield Finding("error", "audio_mismatch", message)
     for stream in ("audio", "video"):
         lengths = [file["audio_s"] for file in media if file["stream"] == stream and file["audio_s"] is not None]

@@ -6,13 +6,12 @@ from dataclasses import asdict
 
 from gamerec_platform.acceptance import Brief, Decision, decide
 from gamerec_platform.cli.printing import print_json, print_table, warn
-from gamerec_platform.progress import printable
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.cli.verdicts import print_verdicts
 from gamerec_platform.errors import UsageError, explain
 from gamerec_platform.pipeline.cores import Cores
 from gamerec_platform.pipeline.standalone import audit_recording
-from gamerec_platform.progress import Progress
+from gamerec_platform.progress import Progress, printable
 from gamerec_platform.settings import load_settings
 from gamerec_platform.settings.section import read_toml
 from gamerec_platform.store.storage import Storage
@@ -26,7 +25,10 @@ def execute(call: Namespace) -> int:
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
     progress.expect_frames([] if call.quick else recordings)
     pool = ThreadPoolExecutor(cores.workers)
-    futures = [pool.submit(audit_recording, each, settings, call.quick, cores.decoder_threads, progress.add_frames) for each in recordings]
+    futures = [
+        pool.submit(audit_recording, each, settings, call.quick, cores.decoder_threads, progress.add_frames)
+        for each in recordings
+    ]
     reports, failed = [], []
     try:
         for done, (recording, future) in enumerate(zip(recordings, futures, strict=True), start=1):

@@ -26,5 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"gamerec: {explain(error)}", file=sys.stderr)
         return WRONG_CALL if isinstance(error, UsageError | FormatVersionError) else FAILED
     except KeyboardInterrupt:
-        print("\ngamerec: interrupted. Finished steps are kept; run the command again to go on.", file=sys.stderr, flush=True)
+        print(
+            "\ngamerec: interrupted. Finished steps are kept; run the command again to go on.",
+            file=sys.stderr,
+            flush=True,
+        )
         os._exit(INTERRUPTED)  # worker threads may be hours from their end, and no output counts until it is whole

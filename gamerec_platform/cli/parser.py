@@ -35,11 +35,15 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(word: str, summary: str, home: bool = True, among: Any = commands) -> argparse.ArgumentParser:
-        own = among.add_parser(word, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        own = among.add_parser(
+            word, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+        )
         if home:
             default = "./gamerec-demo" if word == "demo" else "GAMEREC_HOME, else ./gamerec-home"
             own.add_argument("--home", metavar="DIR", help=f"where gamerec keeps what it derives (default: {default})")
-        own.add_argument("--config", type=Path, metavar="FILE", help="a settings file" + " (default: HOME/gamerec.toml)" * home)
+        own.add_argument(
+            "--config", type=Path, metavar="FILE", help="a settings file" + " (default: HOME/gamerec.toml)" * home
+        )
         return own
 
     def flags(own: argparse.ArgumentParser, *names: str) -> None:
@@ -57,9 +61,16 @@ def build_parser() -> argparse.ArgumentParser:
     flags(command("demo", "run the packaged sample as two releases, and write their card"), "--no-embed")
 
     run = command("run", "find the sessions under each source, and materialize what is missing or stale")
-    run.add_argument("sources", nargs="*", metavar="SOURCE", help="a folder or an s3:// prefix; with none, the home is brought up to date")
+    run.add_argument(
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help="a folder or an s3:// prefix; with none, the home is brought up to date",
+    )
     flags(run, "--release", "--quick", "--no-embed", "--workers")
-    run.add_argument("--repair", action="store_true", help="remove a constant lag from the derived tables, and audit again")
+    run.add_argument(
+        "--repair", action="store_true", help="remove a constant lag from the derived tables, and audit again"
+    )
 
     audit = command("audit", "audit recordings on their own, without a home", home=False)
     audit.add_argument("sources", nargs="+", metavar="PATH", help="a folder or an s3:// prefix")
@@ -77,13 +88,17 @@ def build_parser() -> argparse.ArgumentParser:
     card.add_argument("--against", type=name, metavar="NAME", help="an earlier release to compare with")
     card.add_argument("--out", type=Path, metavar="DIR", help="default: HOME/cards/RELEASE")
 
-    actions = commands.add_parser("release", help="cut or freeze a release").add_subparsers(dest="action", required=True)
+    actions = commands.add_parser("release", help="cut or freeze a release").add_subparsers(
+        dest="action", required=True
+    )
     cut = command("cut", "make a release from kept sessions, without redoing any of them", among=actions)
     cut.add_argument("name", type=name, metavar="NAME")
     cut.add_argument("--from", dest="source", metavar="RELEASE", help="default: every session in the home")
     cut.add_argument("--where", metavar="SQL", help="a condition on the sessions table")
     cut.add_argument("--max-hours-a-title", type=positive(float), metavar="N", help="take whole sessions up to this")
-    command("freeze", "pin a release's sessions and settings for good", among=actions).add_argument("name", metavar="NAME")
+    command("freeze", "pin a release's sessions and settings for good", among=actions).add_argument(
+        "name", metavar="NAME"
+    )
 
     search = command("search", "list the sampled frames nearest to a description")
     search.add_argument("text", type=name, metavar="TEXT")
@@ -93,7 +108,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     inspect = command("inspect", "write one offline page with the evidence for a session's verdict")
     inspect.add_argument("session", metavar="SESSION")
-    inspect.add_argument("--at", type=float, metavar="SECONDS", help="the stretch to preview (default: the first finding)")
+    inspect.add_argument(
+        "--at", type=float, metavar="SECONDS", help="the stretch to preview (default: the first finding)"
+    )
     inspect.add_argument("--out", type=Path, metavar="FILE", help="default: HOME/inspections/SESSION.html")
 
     ui = command("ui", "open Dagster's UI on the home")

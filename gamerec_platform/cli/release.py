@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from gamerec_platform.cli.homes import open_home
-from gamerec_platform.progress import printable
 from gamerec_platform.errors import StepError
 from gamerec_platform.orchestration.runner import Runner, running
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.releases import cut_release, freeze_release
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.progress import printable
 
 
 def execute(call: Namespace) -> int:

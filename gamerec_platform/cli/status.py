@@ -6,8 +6,8 @@ from datetime import date
 
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_json, print_records
-from gamerec_platform.progress import printable
 from gamerec_platform.pipeline.status import read_status
+from gamerec_platform.progress import printable
 
 
 def execute(call: Namespace) -> int:
@@ -25,5 +25,7 @@ def execute(call: Namespace) -> int:
             print(printable(f"The delivery {delivery['delivery']} was due to be deleted by {delivery['delete_by']}."))
     counts = Counter(session["state"] for session in status.sessions)
     print("Sessions:", ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "none")
-    print(f"Catalog:  {home.catalog} ({'up to date' if status.catalog_is_current else 'stale; `gamerec run` rebuilds it'})")
+    print(
+        f"Catalog:  {home.catalog} ({'up to date' if status.catalog_is_current else 'stale; `gamerec run` rebuilds it'})"
+    )
     return 0

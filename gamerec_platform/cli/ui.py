@@ -23,6 +23,14 @@ def execute(call: Namespace) -> int:
         CONFIG_VARIABLE: str(call.config.resolve()) if call.config else "",
     }
     warn(f"Dagster's UI will be at http://{call.host}:{call.port}. Ctrl-C stops it.")
-    server = ["-m", "dagster", "dev", "--module-name", "gamerec_platform.definitions", "--working-directory", str(home.path)]
+    server = [
+        "-m",
+        "dagster",
+        "dev",
+        "--module-name",
+        "gamerec_platform.definitions",
+        "--working-directory",
+        str(home.path),
+    ]
     address = ["--host", call.host, "--port", str(call.port), "--log-level", "warning"]
     os.execve(sys.executable, [sys.executable, "-P", *server, *address], os.environ | variables)

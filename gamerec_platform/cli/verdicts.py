@@ -13,7 +13,13 @@ Report = Mapping[str, Any]  # a session's audit columns, with its title and its 
 
 def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
     rows = (
-        [r["session_id"], r["title"], r["layout"], r["sync_status"] + " (repaired)" * r["repaired"], *(_lag(r, s) for s in STREAMS)]
+        [
+            r["session_id"],
+            r["title"],
+            r["layout"],
+            r["sync_status"] + " (repaired)" * r["repaired"],
+            *(_lag(r, s) for s in STREAMS),
+        ]
         for r in reports
     )
     print_table(rows, ["session", "title", "layout", "verdict", *STREAMS])
@@ -26,7 +32,12 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         if finding["severity"] in shown or finding["code"] in ("not_verified", "repaired")
     ]
     counts = Counter(report["sync_status"] for report in reports)
-    print(*["", *reasons] * bool(reasons), "", ", ".join(f"{count} {status}" for status, count in sorted(counts.items())), sep="\n")
+    print(
+        *["", *reasons] * bool(reasons),
+        "",
+        ", ".join(f"{count} {status}" for status, count in sorted(counts.items())),
+        sep="\n",
+    )
 
 
 def _lag(report: Report, stream: str) -> str:

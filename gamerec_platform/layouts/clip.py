@@ -44,10 +44,14 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     for stem in stems_of(folder, "clip"):
         video, log, meta = folder.video(stem), folder.find(f"{stem}.jsonl"), folder.find(stem + META_SUFFIX)
         if not (video and log and meta):
-            yield half_session(folder, "clip", {f"{stem}.mp4": video, f"{stem}.jsonl": log, stem + META_SUFFIX: meta}, stem)
+            yield half_session(
+                folder, "clip", {f"{stem}.mp4": video, f"{stem}.jsonl": log, stem + META_SUFFIX: meta}, stem
+            )
             continue
         files = tuple(folder.present({video: "video", log: "input", meta: "manifest"}))
-        bare = Recording(session_id=id_from_name(folder, stem), layout="clip", root=folder.location.uri, anchor=video, files=files)
+        bare = Recording(
+            session_id=id_from_name(folder, stem), layout="clip", root=folder.location.uri, anchor=video, files=files
+        )
         yield described(bare, partial(_describe, folder, bare, renames))
 
 

@@ -23,7 +23,11 @@ def is_copy(first: Recording, second: Recording, storage: Storage) -> bool:
     for file in ours:
         size = file.size_bytes or 0
         last = size - PROBE_BYTES
-        offsets = range(0, size, PROBE_BYTES) if size <= PROBES * PROBE_BYTES else (last * i // (PROBES - 1) for i in range(PROBES))
+        offsets = (
+            range(0, size, PROBE_BYTES)
+            if size <= PROBES * PROBE_BYTES
+            else (last * i // (PROBES - 1) for i in range(PROBES))
+        )
         for offset in offsets:
             if len({(root / file.path).read_range(offset, PROBE_BYTES) for root in roots}) > 1:
                 return False

@@ -82,7 +82,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
         }
 
     files = (folder.file(video, "video"), *others)
-    yield described(Recording(session_id=folder.location.name, layout="csv", root=folder.location.uri, files=files), describe)
+    yield described(
+        Recording(session_id=folder.location.name, layout="csv", root=folder.location.uri, files=files), describe
+    )
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:
@@ -117,7 +119,9 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
         "scroll": np.zeros(clock.frames, bool),
     }
     has_actions = "input_actions" in rows.column_names and rows["input_actions"].null_count < len(rows)
-    return InputLog(events, known, pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None)
+    return InputLog(
+        events, known, pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None
+    )
 
 
 def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
@@ -133,7 +137,9 @@ def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
         files.findings.append(Finding("info", "axes_inferred", message))
     right, up, back, position = (to_world(column, axes) for column in columns)
     scale = files.title.units_per_metre
-    return PoseLog(pose_rows(placed.frames[is_pose], position / (scale or 1), matrix_angles(right, up, back)), bool(scale), axes)
+    return PoseLog(
+        pose_rows(placed.frames[is_pose], position / (scale or 1), matrix_angles(right, up, back)), bool(scale), axes
+    )
 
 
 def _intrinsics(rows: pa.Table) -> Intrinsics | None:

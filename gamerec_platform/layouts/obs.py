@@ -89,7 +89,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
         }
 
     files = (folder.file(video, "video"), *others)
-    yield described(Recording(session_id=folder.location.name, layout="obs", root=folder.location.uri, files=files), describe)
+    yield described(
+        Recording(session_id=folder.location.name, layout="obs", root=folder.location.uri, files=files), describe
+    )
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:

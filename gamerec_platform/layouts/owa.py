@@ -74,7 +74,9 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     raw = raw.filter(pc.equal(pc.bit_wise_and(raw["us_flags"].fill_null(0), ABSOLUTE_MOVE), 0))
     edges = renamed(keyboard["event_type"], {"press": "key_down", "release": "key_up"}.get)
     keys = events(keyboard, type=edges, key=renamed(keyboard["vk"], virtual_key_name))
-    buttons = events(clicks, type=pc.if_else(clicks["pressed"], "key_down", "key_up"), key=renamed(clicks["button"], button_name))
+    buttons = events(
+        clicks, type=pc.if_else(clicks["pressed"], "key_down", "key_up"), key=renamed(clicks["button"], button_name)
+    )
     everything = in_order(
         keys,
         buttons,
@@ -96,7 +98,9 @@ def _video_time(files: LogFiles, path: str, screen: pa.Table, clock: Clock) -> C
     """The two clocks wander, so times are interpolated between screen messages, and run on evenly past the ends."""
     pts_s = pc.coalesce(screen["media_ref.pts_ns"], screen["pts"]).to_numpy() / 1e9 - clock.first_pts_s
     if not len(screen) or np.isnan(pts_s).any():
-        raise ContentError(path, "has no screen messages with 'media_ref.pts_ns' or 'pts' to tie its input to the video")
+        raise ContentError(
+            path, "has no screen messages with 'media_ref.pts_ns' or 'pts' to tie its input to the video"
+        )
     logged = screen["time_ns"].to_numpy()
     taken = screen["utc_ns"].to_numpy()
     wall_s = np.maximum.accumulate(np.where(np.isnan(taken), logged - logged[0], taken - logged[0]) / 1e9)

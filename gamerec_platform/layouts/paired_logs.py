@@ -20,7 +20,11 @@ def stems_of(folder: Folder, layout: Literal["clip", "vpt"]) -> Iterator[str]:
 def _layout_of(folder: Folder, stem: str) -> str | None:
     log = folder.file(f"{stem}.jsonl", "input")
     head = (folder.location / log.path).read_range(0, HEAD_BYTES).lower() if log.size_bytes else b""
-    if b'"isguiopen"' in head or b'"newkeys"' in head or (b'"keyboard"' in head and b'"keys_down"' not in head and b'"type"' not in head):
+    if (
+        b'"isguiopen"' in head
+        or b'"newkeys"' in head
+        or (b'"keyboard"' in head and b'"keys_down"' not in head and b'"type"' not in head)
+    ):
         return "vpt"
     return "clip" if b'"keys_down"' in head or folder.find(stem + META_SUFFIX) else None
 

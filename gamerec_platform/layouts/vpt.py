@@ -80,7 +80,9 @@ def _input(rows: pa.Table, clock: Clock) -> InputLog | None:
 
     key_frames, keys = presses("keyboard.keys", "keyboard.newKeys", key_name)
     rows = _without_stuck_attack(rows)
-    button_frames, buttons = presses("mouse.buttons", "mouse.newButtons", lambda n: BUTTON_NUMBERS.get(n) or button_name(n))
+    button_frames, buttons = presses(
+        "mouse.buttons", "mouse.newButtons", lambda n: BUTTON_NUMBERS.get(n) or button_name(n)
+    )
     frames = np.arange(len(rows))
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "dwheel"))
     known: dict[Device, np.ndarray] = {

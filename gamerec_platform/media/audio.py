@@ -18,7 +18,9 @@ def count_samples(reader: SourceReader, name: str) -> int:
             while piece := stream.read(1 << 20):
                 inflated += len(piece)
                 if inflated > MAX_INFLATED_BYTES:
-                    raise ContentError(name, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit")
+                    raise ContentError(
+                        name, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit"
+                    )
     except zstandard.ZstdError as error:
         raise ContentError(name, f"is not zstd data ({error})") from error
     if inflated % BYTES_A_SAMPLE:

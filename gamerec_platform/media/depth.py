@@ -21,7 +21,9 @@ def depth_codes(frame: av.VideoFrame, name: str) -> np.ndarray:
 
 def resize_codes(codes: np.ndarray, width: int, height: int) -> np.ndarray:
     """By nearest pixel, because the mean of two depths is a surface that does not exist."""
-    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip((height, width), codes.shape, strict=True))
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip((height, width), codes.shape, strict=True)
+    )
     return codes[rows][:, columns]
 
 

@@ -30,7 +30,11 @@ def dagster_home(home: Home) -> Path:
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(dagster_home(home)))
+    instance = dg.DagsterInstance.from_config(str(dagster_home(home)))
+    # Dagster sets logging up afresh for every run, and that deadlocks with a run that logs in another thread.
+    handlers = instance.get_yaml_python_handlers()
+    instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
+    return instance
 
 
 def _configure(home: Home, folder: Path) -> None:

@@ -20,4 +20,6 @@ JOBS = [dg.define_asset_job(name, assets) for name, assets in ASSETS_BY_JOB.item
 
 
 def job_of(asset: str) -> str:
-    return next(name for name, assets in ASSETS_BY_JOB.items() if any(dg.AssetKey(asset) in each.keys for each in assets))
+    return next(
+        name for name, assets in ASSETS_BY_JOB.items() if any(dg.AssetKey(asset) in each.keys for each in assets)
+    )

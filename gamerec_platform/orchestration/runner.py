@@ -68,7 +68,9 @@ class Runner:
         cores = Cores.shared_by(len(pending), workers)
         self._decoder_threads, self.launched = cores.decoder_threads, self.launched + len(pending)
         self.progress.say(f"{len(pending)} to process")
-        self.progress.expect_frames(s.record.recording for s, work in pending if "scan" in work.assets and not s.record.quick)
+        self.progress.expect_frames(
+            s.record.recording for s, work in pending if "scan" in work.assets and not s.record.quick
+        )
         started, pool = time.monotonic(), ThreadPoolExecutor(cores.workers)
         futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in pending}
         for done, future in enumerate(as_completed(futures), start=1):

@@ -22,7 +22,9 @@ def declared_rows(snapshot: Snapshot) -> dict[str, Rows]:
             | release.model_dump(include={"cut_from", "filter", "max_hours_a_title"})
             for release in releases
         ],
-        "release_members": [{"release": release.name, "session_id": name} for release in releases for name in release.members],
+        "release_members": [
+            {"release": release.name, "session_id": name} for release in releases for name in release.members
+        ],
         "coop_pairs": [
             {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], "offset_ms": pair.offset_ms}
             for pair in snapshot.settings.coop
@@ -36,20 +38,34 @@ def as_tables(rows: dict[str, Rows]) -> dict[str, pa.Table]:
 
 def _recording_row(session: FinishedSession) -> dict[str, Any]:
     recording, settings = session.record.recording, session.record.settings
-    as_declared = {"session_id", "layout", "claimed_sync_status", "production_certified", "run_stop_reason", "recorded_at", "engine"}
-    delivery = settings.delivery.model_dump(include={"licence", "supplier", "batch", "delete_by"}) if settings.delivery else {}
-    return recording.model_dump(include=as_declared) | delivery | {
-        "title": settings.title,
-        "declared_title": recording.title,
-        "source": recording.source,
-        "size_bytes": recording.size_bytes,
-        "segments": len(recording.present("video")),
-        "supplier_session_id": recording.supplier_session_id or recording.session_id,
-        "trainable": session.record.trainable,
-        "has_normals": bool(recording.present("normals")),
-        "depth_transform": recording.depth and recording.depth.transform,
-        "near_plane_cm": recording.depth and recording.depth.near_plane_cm,
-        "depth_declared_relative": settings.of_title.relative_depth,
-        "frozen_depth_is_metric": session.frozen_depth_is_metric,
-        "metadata": json.dumps(recording.metadata, ensure_ascii=False),
+    as_declared = {
+        "session_id",
+        "layout",
+        "claimed_sync_status",
+        "production_certified",
+        "run_stop_reason",
+        "recorded_at",
+        "engine",
     }
+    delivery = (
+        settings.delivery.model_dump(include={"licence", "supplier", "batch", "delete_by"}) if settings.delivery else {}
+    )
+    return (
+        recording.model_dump(include=as_declared)
+        | delivery
+        | {
+            "title": settings.title,
+            "declared_title": recording.title,
+            "source": recording.source,
+            "size_bytes": recording.size_bytes,
+            "segments": len(recording.present("video")),
+            "supplier_session_id": recording.supplier_session_id or recording.session_id,
+            "trainable": session.record.trainable,
+            "has_normals": bool(recording.present("normals")),
+            "depth_transform": recording.depth and recording.depth.transform,
+            "near_plane_cm": recording.depth and recording.depth.near_plane_cm,
+            "depth_declared_relative": settings.of_title.relative_depth,
+            "frozen_depth_is_metric": session.frozen_depth_is_metric,
+            "metadata": json.dumps(recording.metadata, ensure_ascii=False),
+        }
+    )

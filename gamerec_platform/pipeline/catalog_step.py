@@ -40,7 +40,14 @@ class CatalogStep:
         """The home's path counts, because the views name their files in full."""
         models = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
         paths = [output.path for output in self.outputs]
-        return fingerprint(models, str(self._home.path), self._home.store.uri, paths, declared_rows(self._snapshot), self._snapshot.settings.motion)
+        return fingerprint(
+            models,
+            str(self._home.path),
+            self._home.store.uri,
+            paths,
+            declared_rows(self._snapshot),
+            self._snapshot.settings.motion,
+        )
 
     def is_current(self) -> bool:
         return self._stamp.stat() is not None and json.loads(self._stamp.read_bytes())["of"] == self._identity()
@@ -49,7 +56,9 @@ class CatalogStep:
         """Returns the row count of each table and view."""
         with self._home.lock("catalog"):
             if not self.is_current():
-                rows = build_catalog(self.path, as_tables(declared_rows(self._snapshot)) | self._files(), self._snapshot.settings.motion)
+                rows = build_catalog(
+                    self.path, as_tables(declared_rows(self._snapshot)) | self._files(), self._snapshot.settings.motion
+                )
                 if self._home.is_remote and not self._snapshot.frozen:
                     self._publish()
                 self._stamp.write_bytes(json.dumps({"of": self._identity(), "rows": rows}).encode())

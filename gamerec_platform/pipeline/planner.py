@@ -29,7 +29,9 @@ def register(home: Home, found: Discovery, release: str | None, quick: bool = Fa
         plan = Plan({name: resettled(home, record) for name, record in stored.items()})
         members = {*(target.members if target else ()), *(recording.session_id for recording in found.recordings)}
         if target and target.pins and members != set(target.members):
-            raise UsageError(f"the release {release!r} is frozen, so no session can join it; name another with --release")
+            raise UsageError(
+                f"the release {release!r} is frozen, so no session can join it; name another with --release"
+            )
         for recording in found.recordings:
             known = stored.get(recording.session_id)
             candidates = found.clashes.get(recording.session_id, [recording])
@@ -86,7 +88,9 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
 
 def _record(home: Home, recording: Recording, quick: bool, repair: bool) -> SessionRecord:
     settings = home.settings.for_session(recording.source, recording.layout, recording.title)
-    return SessionRecord(recording=recording, settings=settings, model=model_identity(settings.embedding), quick=quick, repair=repair)
+    return SessionRecord(
+        recording=recording, settings=settings, model=model_identity(settings.embedding), quick=quick, repair=repair
+    )
 
 
 def _still_there(home: Home, known: Recording, candidates: Sequence[Recording]) -> Recording | None:
@@ -102,4 +106,6 @@ def _found_again(home: Home, known: Recording) -> Recording | None:
         return None
     found = discover([known.root], home.settings, home.storage)
     candidates = found.clashes.get(known.session_id, found.recordings)
-    return next((other for other in candidates if (other.session_id, other.source) == (known.session_id, known.source)), None)
+    return next(
+        (other for other in candidates if (other.session_id, other.source) == (known.session_id, known.source)), None
+    )

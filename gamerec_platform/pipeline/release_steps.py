@@ -46,11 +46,18 @@ class ReleaseSteps:
 
     def routine(self) -> Iterator[Step]:
         """What every run keeps up to date, in order. The coverage of a pair waits until a card asks for it."""
-        per_release = (step for name in self.snapshot.releases for step in (self.contributions(name), self.coverage(name)))
+        per_release = (
+            step for name in self.snapshot.releases for step in (self.contributions(name), self.coverage(name))
+        )
         return filter(None, (self.reference_motion(), self.terrain_prompts(), *per_release))
 
     def for_card(self, release: str, against: str | None = None) -> Iterator[Step]:
-        steps = self.reference_motion(), self.terrain_prompts(), self.contributions(release), self.coverage(release, against)
+        steps = (
+            self.reference_motion(),
+            self.terrain_prompts(),
+            self.contributions(release),
+            self.coverage(release, against),
+        )
         return filter(None, steps)
 
     def finished(self) -> list[Step]:
@@ -64,7 +71,9 @@ class ReleaseSteps:
         prompts, record = self.snapshot.settings.coverage.terrain_prompts, embedded.record
 
         def build() -> Result:
-            return Result({"terrain_prompts": embedding.embed_prompts(prompts, embedding.load_model(record.settings.embedding))})
+            return Result(
+                {"terrain_prompts": embedding.embed_prompts(prompts, embedding.load_model(record.settings.embedding))}
+            )
 
         return self._step("terrain_prompts", None, (embedding.VERSION, record.model, list(prompts.items())), build)
 
@@ -108,7 +117,12 @@ class ReleaseSteps:
         return [session for session in self.snapshot.members(release) if session.is_embedded]
 
     def _step(
-        self, name: str, partition: str | None, inputs: object, build: Callable[[], Result], needs_embeddings: bool = True
+        self,
+        name: str,
+        partition: str | None,
+        inputs: object,
+        build: Callable[[], Result],
+        needs_embeddings: bool = True,
     ) -> Step:
         folder, frozen = f"{name}/{partition or EVERYTHING}", self.snapshot.frozen
         pinned = frozen.pins.outputs.get(folder) if frozen and frozen.pins else None

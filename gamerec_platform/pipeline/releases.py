@@ -32,7 +32,9 @@ def cut_release(home: Home, name: str, source: str | None, where: str | None, ma
             hours[title] = total
     if not taken:
         raise UsageError("no kept session passes the filter and fits within the hours, so no release was made")
-    release = Release(name=name, members=tuple(sorted(taken)), is_cut=True, cut_from=source, filter=where, max_hours_a_title=max_hours)
+    release = Release(
+        name=name, members=tuple(sorted(taken)), is_cut=True, cut_from=source, filter=where, max_hours_a_title=max_hours
+    )
     with home.lock("records"):
         if (existing := home.releases.get(name)) and existing.pins:
             raise UsageError(f"the release {name!r} is frozen, and cannot be cut again; choose another name")

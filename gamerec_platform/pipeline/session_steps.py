@@ -67,7 +67,10 @@ class SessionSteps:
         recording, settings = self.record.recording, self.record.settings
         match step:
             case "scan":
-                media = [(file.path, file.stream, file.size_bytes, file.version) for file in recording.present(*MEDIA_STREAMS)]
+                media = [
+                    (file.path, file.stream, file.size_bytes, file.version)
+                    for file in recording.present(*MEDIA_STREAMS)
+                ]
                 return scan.VERSION, evidence.VERSION, media, settings.samples, self.record.quick
             case "streams":
                 declared = recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
@@ -91,17 +94,25 @@ class SessionSteps:
         recording, settings = self.record.recording, self.record.settings
         match step:
             case "scan":
-                job = scan.ScanJob(recording, self.home.storage, settings.samples, self.record.quick, self.decoder_threads)
+                job = scan.ScanJob(
+                    recording, self.home.storage, settings.samples, self.record.quick, self.decoder_threads
+                )
                 return scan.scan_in_child(job, self.home.settings.scan.stall_s, self.on_frames)
             case "streams":
                 return streams.read_streams(self._root, recording, self._clock(), settings)
             case "sync_audit":
                 stored = self.ensure("scan")
-                scanned = Result({name: stored.table(name) for name in stored.rows if name != "raw_samples"}, stored.facts)
-                return audit.audit_session(recording, scanned, self.ensure("streams").read(), settings.audit, self.record.repair)
+                scanned = Result(
+                    {name: stored.table(name) for name in stored.rows if name != "raw_samples"}, stored.facts
+                )
+                return audit.audit_session(
+                    recording, scanned, self.ensure("streams").read(), settings.audit, self.record.repair
+                )
             case "frame_tables" if self.verdict["is_kept"]:
                 flags, logs = self.output("sync_audit").table("flags"), self.ensure("streams").read()
-                return tables.convert_tables(recording, self._clock(), logs, flags, self.verdict["shifts"], settings.of_title.bindings)
+                return tables.convert_tables(
+                    recording, self._clock(), logs, flags, self.verdict["shifts"], settings.of_title.bindings
+                )
             case "camera_motion" if self.verdict["is_kept"]:
                 frames = self.ensure("frame_tables").table("frames")
                 return Result({"motion_windows": motion.motion_windows(frames, self._clock().fps, settings.motion)})

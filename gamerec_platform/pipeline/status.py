@@ -21,7 +21,10 @@ class Status:
 
 def read_status(home: Home) -> Status:
     records = home.sessions.all()
-    changed, failures = changed_sessions(home, records), {failure.session_id: failure for failure in home.failures.all()}
+    changed, failures = (
+        changed_sessions(home, records),
+        {failure.session_id: failure for failure in home.failures.all()},
+    )
     recorded = [SessionSteps(home, record) for record in records]
     snapshot, sessions = Snapshot.live(home, recorded), []
     for own in recorded:
@@ -37,7 +40,15 @@ def read_status(home: Home) -> Status:
         elif missing or record != own.record:
             state, detail = "stale", f"from {missing[0]} on" if missing else "its settings have changed"
         verdict = own.verdict["sync_status"] if own.output("sync_audit").is_complete() else None
-        sessions.append({"session_id": name, "title": record.settings.title, "sync_status": verdict, "state": state, "detail": detail})
+        sessions.append(
+            {
+                "session_id": name,
+                "title": record.settings.title,
+                "sync_status": verdict,
+                "state": state,
+                "detail": detail,
+            }
+        )
 
     steps = ReleaseSteps(snapshot)
     releases = [
@@ -46,7 +57,9 @@ def read_status(home: Home) -> Status:
             "sessions": len(release.members),
             "kept": sum(session.is_kept for session in snapshot.members(name)),
             "frozen": release.pins is not None,
-            "state": "done" if all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step) else "stale",
+            "state": "done"
+            if all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step)
+            else "stale",
         }
         for name, release in snapshot.releases.items()
     ]

@@ -103,6 +103,14 @@ def keyframe_index(files: list[MediaFile]) -> pa.Table:
     parts, starts = [KEYFRAMES.empty_table()], {"video": 0, "depth": 0}
     for file in (file for file in files if file.source.stream in starts):
         columns = {"frame": file.keyframes.frames, "address": file.keyframes.addresses}
-        parts.append(conform(KEYFRAMES, columns, path=file.source.path, file_start=starts[file.source.stream], file_frames=file.frames))
+        parts.append(
+            conform(
+                KEYFRAMES,
+                columns,
+                path=file.source.path,
+                file_start=starts[file.source.stream],
+                file_frames=file.frames,
+            )
+        )
         starts[file.source.stream] += file.frames
     return pa.concat_tables(parts)

@@ -61,7 +61,13 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         "clock": pa.table({"edges_s": clock.edges_s}),
         "raw_samples": samples.table(),
     } | {EVIDENCE_PREFIX + name: table for name, table in evidence.finish(clock.frames).items()}
-    facts = {"frames": clock.frames, "fps": clock.fps, "evidence_fps": rate, "first_pts_s": clock.first_pts_s, "quick": job.quick}
+    facts = {
+        "frames": clock.frames,
+        "fps": clock.fps,
+        "evidence_fps": rate,
+        "first_pts_s": clock.first_pts_s,
+        "quick": job.quick,
+    }
     return Result(tables, facts)
 
 
@@ -77,7 +83,9 @@ def _stretches(job: ScanJob, files: list[MediaFile], clock: Clock) -> Iterator[P
         return iter(())
     index = keyframe_index(videos)
     keyframes = index["file_start"].to_numpy() + index["frame"].to_numpy()
-    return _ranges(job, files, quick_stretches(np.concatenate([video.packet_bytes for video in videos]), keyframes, clock.fps))
+    return _ranges(
+        job, files, quick_stretches(np.concatenate([video.packet_bytes for video in videos]), keyframes, clock.fps)
+    )
 
 
 def _ranges(job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, int]]) -> Iterator[Pair]:
@@ -85,7 +93,10 @@ def _ranges(job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, in
     depth_path = next((file.path for file in job.recording.present("depth")), "")
     try:
         with ExitStack() as stack:
-            pictures, depths = (stack.enter_context(Footage(root, job.recording, stream, index, job.threads)) for stream in ("video", "depth"))  # type: ignore[arg-type]
+            pictures, depths = (
+                stack.enter_context(Footage(root, job.recording, stream, index, job.threads))
+                for stream in ("video", "depth")
+            )  # type: ignore[arg-type]
             for start, end in ranges:
                 for picture, depth in zip_longest(pictures.read(start, end), depths.read(start, end)):
                     yield (picture or depth)[0], picture and picture[1], depth and depth_codes(depth[1], depth_path)

@@ -25,12 +25,20 @@ def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
 
     def summed(kind: str, axis: str) -> pa.Array:
         chosen = inside & np.asarray(pc.equal(events["type"], kind))
-        return pa.array(np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), pa.float64())
+        return pa.array(
+            np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), pa.float64()
+        )
 
     keys, buttons = bin_presses(events, "key", frames), bin_presses(events, "button", frames)
     columns = {
-        **{name: where_known("keys", lists) for name, lists in zip(KEY_COLUMNS, (keys.held, keys.down, keys.up), strict=True)},
-        **{name: where_known("buttons", lists) for name, lists in zip(BUTTON_COLUMNS, (buttons.held, buttons.down, buttons.up), strict=True)},
+        **{
+            name: where_known("keys", lists)
+            for name, lists in zip(KEY_COLUMNS, (keys.held, keys.down, keys.up), strict=True)
+        },
+        **{
+            name: where_known("buttons", lists)
+            for name, lists in zip(BUTTON_COLUMNS, (buttons.held, buttons.down, buttons.up), strict=True)
+        },
         "mouse_dx": where_known("motion", summed("mouse_move", "dx")),
         "mouse_dy": where_known("motion", summed("mouse_move", "dy")),
         "scroll": where_known("scroll", summed("scroll", "dy")),
@@ -42,7 +50,9 @@ def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
     repeat = np.zeros(len(events), bool)
     repeat[np.concatenate([keys.repeats, buttons.repeats])] = True
     events = events.drop_columns(["frame", "repeat"])
-    return columns, events.append_column("frame", pa.array(frame, mask=~inside)).append_column("repeat", pa.array(repeat))
+    return columns, events.append_column("frame", pa.array(frame, mask=~inside)).append_column(
+        "repeat", pa.array(repeat)
+    )
 
 
 def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
@@ -57,7 +67,9 @@ def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
 def unknown_keys(events: pa.Table) -> Iterator[Finding]:
     if unknown := sorted(name for name in pc.unique(events["key"]).drop_null().to_pylist() if not is_known(name)):
         listed = ", ".join(repr(name[:30]) for name in unknown[:12])
-        yield Finding("warning", "unknown_key", f"These key names are not in the vocabulary, and stay as they are: {listed}.")
+        yield Finding(
+            "warning", "unknown_key", f"These key names are not in the vocabulary, and stay as they are: {listed}."
+        )
 
 
 def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Finding]:

@@ -38,7 +38,10 @@ def bin_presses(events: pa.Table, device: str, frames: int) -> Presses:
 
     # A key that comes in already repeating is held, though nobody pressed it here.
     pressed, released = down & ~was_down & ~marked, was_down & ~down
-    starts, ends = np.clip(frame, 0, frames)[down], np.clip(np.where(is_last, frames, np.roll(frame, -1)), 0, frames)[down]
+    starts, ends = (
+        np.clip(frame, 0, frames)[down],
+        np.clip(np.where(is_last, frames, np.roll(frame, -1)), 0, frames)[down],
+    )
     return Presses(
         held=name_lists(frames, spanned(starts, ends), np.repeat(keys[down], np.maximum(ends - starts, 0)), names),
         down=name_lists(frames, frame[pressed], keys[pressed], names),

@@ -42,7 +42,9 @@ def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
 
 def action_spans(rows: pa.Table) -> dict[str, object]:
     """Runs of frames with equal actions, those with none among them."""
-    labels = pc.binary_join(rows["actions"], "\x1f").combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    labels = (
+        pc.binary_join(rows["actions"], "\x1f").combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    )
     changes = np.flatnonzero(np.diff(labels, prepend=-2, append=-2))
     known = labels[changes[:-1]] >= 0
     starts, ends = changes[:-1][known], changes[1:][known]

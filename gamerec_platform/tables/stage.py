@@ -9,7 +9,14 @@ import pyarrow.compute as pc
 from gamerec_platform.columns import flattened, gathered, shifted
 from gamerec_platform.findings import findings_table
 from gamerec_platform.schemas import TEXT, conform
-from gamerec_platform.schemas.session_tables import ACTION_SPANS, FRAMES, GAME_EVENTS, GAME_STATE, KEY_BINDINGS, TELEMETRY
+from gamerec_platform.schemas.session_tables import (
+    ACTION_SPANS,
+    FRAMES,
+    GAME_EVENTS,
+    GAME_STATE,
+    KEY_BINDINGS,
+    TELEMETRY,
+)
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.tables.actions import Bindings, action_spans, bound_actions, merge_bindings, unbound_keys
@@ -23,8 +30,12 @@ def convert_tables(
     """The result's facts are the conversion manifest."""
     session_id, rows = recording.session_id, shifted(streams.tables["rows"], shifts)
     bindings = merge_bindings(recording.bindings, bindings)
-    telemetry = {name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]}
-    columns = dict(zip(rows.column_names, rows.columns, strict=True)) | dict(zip(flags.column_names, flags.columns, strict=True))
+    telemetry = {
+        name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
+    }
+    columns = dict(zip(rows.column_names, rows.columns, strict=True)) | dict(
+        zip(flags.column_names, flags.columns, strict=True)
+    )
     columns["keys_mask"] = _keys_mask(rows["keys"])
     actions_from = "the supplier" if rows["actions"].null_count < len(rows) else None
     if bindings and not actions_from and streams.facts["has_input"]:
@@ -56,7 +67,9 @@ def convert_tables(
 
 
 def _led_by_our_columns(name: str, table: pa.Table, session_id: str) -> pa.Table:
-    ours = conform({"game_events": GAME_EVENTS, "game_state": GAME_STATE}.get(name, TELEMETRY), table, session_id=session_id)
+    ours = conform(
+        {"game_events": GAME_EVENTS, "game_state": GAME_STATE}.get(name, TELEMETRY), table, session_id=session_id
+    )
     for column in (column for column in table.column_names if column not in ours.column_names):
         ours = ours.append_column(column, table[column])
     return ours

@@ -45,7 +45,11 @@ CONTRACT_FIELDS = (
     Field("alignment.video0_qpc", "number"),
     Field("alignment.qpc_frequency", "number"),
 )
-DEPTH_META_FIELDS = (Field("depth_frame", "index", "always"), Field("timestamp", "number"), Field("near_plane_cm", "number"))
+DEPTH_META_FIELDS = (
+    Field("depth_frame", "index", "always"),
+    Field("timestamp", "number"),
+    Field("near_plane_cm", "number"),
+)
 CAMERA_FIELDS = (
     Field("frame", "index", "always"),
     Field("qpc", "number"),

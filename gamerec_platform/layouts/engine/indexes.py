@@ -45,7 +45,9 @@ def index_in(release: Folder, renames: Renames) -> ReleaseIndex:
 
 
 def _read_sessions(release: Folder, renames: Renames, index: ReleaseIndex) -> None:
-    rows = parse_parquet(release.reader(fields.SESSION_INDEX), fields.SESSION_INDEX_FIELDS, fields.SESSION_INDEX, renames)
+    rows = parse_parquet(
+        release.reader(fields.SESSION_INDEX), fields.SESSION_INDEX_FIELDS, fields.SESSION_INDEX, renames
+    )
     index.titles = dict(zip(rows["session_uuid"].to_pylist(), rows["game"].to_pylist(), strict=True))
 
 

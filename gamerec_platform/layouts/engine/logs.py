@@ -61,7 +61,9 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
     angles = np.column_stack([rows["yaw"].to_numpy(), rows["pitch"].to_numpy(), rows["roll"].fill_null(0).to_numpy()])
     whole = np.isfinite(positions + angles).all(axis=1)
     table = pose_rows(
-        rows["frame"].to_numpy()[whole], to_world(positions[whole], axes) / (scale or 1), engine_angles(angles[whole], axes)
+        rows["frame"].to_numpy()[whole],
+        to_world(positions[whole], axes) / (scale or 1),
+        engine_angles(angles[whole], axes),
     )
     return PoseLog(table, bool(scale), axes)
 

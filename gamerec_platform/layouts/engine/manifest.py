@@ -54,7 +54,9 @@ def _undelivered(release: Folder, renames: Renames) -> Iterator[Recording]:
     for name, title in absent.items():
         finding = Finding("error", "session_missing", f"{fields.SESSION_INDEX} lists this session, and it is absent.")
         anchor = f"{SESSIONS_FOLDER}/{name}"
-        yield Recording(session_id=name, layout="engine", root=release.location.uri, anchor=anchor, title=title, findings=(finding,))
+        yield Recording(
+            session_id=name, layout="engine", root=release.location.uri, anchor=anchor, title=title, findings=(finding,)
+        )
 
 
 def _recording(folder: Folder, renames: Renames) -> Recording:
@@ -80,7 +82,12 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
     index = index_above(folder, renames)
 
     world_file = fields.WORLD if folder.find(fields.WORLD) else fields.MANIFEST
-    world = pick(folder.document(world_file) if world_file == fields.WORLD else session["world"], fields.WORLD_FIELDS, world_file, renames)
+    world = pick(
+        folder.document(world_file) if world_file == fields.WORLD else session["world"],
+        fields.WORLD_FIELDS,
+        world_file,
+        renames,
+    )
     if (axes := world["coordinate_system"] and spell_axes(world["coordinate_system"])) not in (None, *AXES):
         raise ContentError(world_file, f"'coordinate_system' is {axes!r}; the known ones are {', '.join(AXES)}")
     stated = folder.document(fields.DEPTH_CONTRACT) if folder.find(fields.DEPTH_CONTRACT) else {}
@@ -134,7 +141,9 @@ def _depth_encoding(contract: dict[str, Any]) -> DepthEncoding:
     stated = (contract["depth_transform"] or "2").lower()
     if stated not in TRANSFORMS:
         raise ContentError(fields.DEPTH_CONTRACT, f"'depth_transform' is {stated!r}; the known ones are 2 and 3")
-    k, far, near = (contract[name] for name in ("transform_constants.K", "transform_constants.far_plane_encode", "near_plane_cm"))
+    k, far, near = (
+        contract[name] for name in ("transform_constants.K", "transform_constants.far_plane_encode", "near_plane_cm")
+    )
     top = CODES - 1
     if TRANSFORMS[stated] == 3:
         top = contract["transform_constants.max_valid_code10"] or top - 1

@@ -50,7 +50,9 @@ def _with_our_names(files: LogFiles, file: SourceFile, rows: pa.Table) -> pa.Tab
     rows = rows.rename_columns([names.get(name, name) for name in rows.column_names])
     if "frame" not in rows.column_names:  # annotations span frames
         start = source(fields.START_FRAME)
-        rows = rows.add_column(0, "frame", rows[start] if start in rows.column_names else pa.nulls(len(rows), pa.int64()))
+        rows = rows.add_column(
+            0, "frame", rows[start] if start in rows.column_names else pa.nulls(len(rows), pa.int64())
+        )
     replaced = ["try_cast(frame as integer) as frame"]
     added = ""
     if file.stream == "events":

@@ -31,7 +31,9 @@ def parse_document(data: bytes, path: str) -> dict[str, Any]:
     except UnicodeError as error:
         raise ContentError(path, NOT_UTF8) from error
     except json.JSONDecodeError as error:
-        raise ContentError(path, f"is not valid JSON: {error.msg}" if text.strip() else "is empty", error.lineno) from error
+        raise ContentError(
+            path, f"is not valid JSON: {error.msg}" if text.strip() else "is empty", error.lineno
+        ) from error
     except ValueError as error:
         raise ContentError(path, "holds a number that is too large") from error
     if not isinstance(document, dict):

@@ -38,7 +38,15 @@ def read_topics(
                     columns[0].append(count)
                     columns[1].append(record.log_time)
                     columns[2].append(record.data)
-    except (EndOfFile, struct.error, McapError, CRCValidationError, zstandard.ZstdError, RuntimeError, ValueError) as error:
+    except (
+        EndOfFile,
+        struct.error,
+        McapError,
+        CRCValidationError,
+        zstandard.ZstdError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         if not count or reader.tell() < reader.size or isinstance(error, CRCValidationError):
             raise ContentError(path, f"is not a readable MCAP file ({error or 'it ends early'})") from error
         on_cut(count + 1)

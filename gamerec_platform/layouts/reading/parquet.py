@@ -52,7 +52,9 @@ def _groups(file: pq.ParquetFile, wanted: Mapping[str, str], path: str) -> list[
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
         if group.total_byte_size > MAX_ROW_GROUP_BYTES:
-            raise ContentError(path, f"has a row group of more than {MAX_ROW_GROUP_BYTES >> 30} GiB, which is the limit")
+            raise ContentError(
+                path, f"has a row group of more than {MAX_ROW_GROUP_BYTES >> 30} GiB, which is the limit"
+            )
         ranges = (
             (column.statistics.min, wanted[column.path_in_schema], column.statistics.max)
             for column in map(group.column, range(group.num_columns))
@@ -69,7 +71,9 @@ def _cast(table: pa.Table, name: str | None, field: Field, path: str) -> pa.Chun
     try:
         column = table[name].cast(TYPES[field.kind])
     except pa.ArrowException as error:
-        raise ContentError(path, f"column '{name}' is {table[name].type}, which is not {EXPECTED[field.kind]}") from error
+        raise ContentError(
+            path, f"column '{name}' is {table[name].type}, which is not {EXPECTED[field.kind]}"
+        ) from error
     if field.need == "always" and column.null_count:
         raise ContentError(path, f"column '{name}' has no value in {column.null_count} rows")
     return column

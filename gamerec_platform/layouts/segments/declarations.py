@@ -39,7 +39,13 @@ def read_declarations(folder: Folder, renames: Renames) -> Iterator[tuple[str, D
             listed = values["runs"] if isinstance(values["runs"], list) else []
             runs = dict(pick(run, fields.RUN_FIELDS, path, renames).values() for run in listed)  # type: ignore[misc]
         except ContentError as error:
-            yield session_id, Declaration(path, fault=Finding("warning", "index_unreadable", f"{error}. The run is not held to it."))
+            yield (
+                session_id,
+                Declaration(path, fault=Finding("warning", "index_unreadable", f"{error}. The run is not held to it.")),
+            )
             continue
         recorded_at = as_time(values["recorded_at"])
-        yield values["session_id"] or session_id, Declaration(path, document, values["game_id"], recorded_at, values["num_segments"], runs)
+        yield (
+            values["session_id"] or session_id,
+            Declaration(path, document, values["game_id"], recorded_at, values["num_segments"], runs),
+        )

@@ -27,7 +27,9 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     frames = rows["frame"].to_numpy()
     events = files.parquet(events_file, fields.EVENT_FIELDS, hints["where"]).sort_by("seq")
     if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
-        files.warn("event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}.")
+        files.warn(
+            "event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
+        )
     keys = rows["keys"].combine_chunks()
     supplier = {
         "frame": frames,
@@ -56,7 +58,9 @@ def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Ta
         if not (decoded := clock.file_frames.get(video, 0)):
             continue
         own = rows.slice(first, last - first).sort_by("frame")
-        placed = place_rows(files, f"{fields.FRAMES} (segment {name})", own, "frame", Clock(clock.edges_s[: decoded + 1], clock.fps))
+        placed = place_rows(
+            files, f"{fields.FRAMES} (segment {name})", own, "frame", Clock(clock.edges_s[: decoded + 1], clock.fps)
+        )
         inside = (placed.frames >= 0) & (placed.frames < decoded)
         index = rows.column_names.index("frame")
         parts.append(placed.rows.filter(inside).set_column(index, "frame", pa.array(start + placed.frames[inside])))
@@ -86,7 +90,9 @@ def _gaps(files: LogFiles, rows: pa.Table, clock: Clock) -> np.ndarray:
 
 def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> pa.Table:
     frequency = files.recording.hints["qpc_frequency"]
-    events = events.filter(pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move"))))
+    events = events.filter(
+        pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move")))
+    )
     qpc, known = events["qpc"].to_numpy(), rows["frame"].to_numpy()
     starts = np.maximum.accumulate(rows["output_qpc_start"].to_numpy())
     window = np.searchsorted(starts, qpc, side="right") - 1

@@ -31,7 +31,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     shared = tuple(folder.file(path, stream, is_shared=True) for path, stream in TABLES.items())
     delivery = Recording(session_id=folder.location.name, layout="segments", root=folder.location.uri, files=shared)
     try:
-        table = parse_parquet(folder.reader(fields.SEGMENTS), fields.SEGMENT_FIELDS, fields.SEGMENTS, renames, keep_others=True)
+        table = parse_parquet(
+            folder.reader(fields.SEGMENTS), fields.SEGMENT_FIELDS, fields.SEGMENTS, renames, keep_others=True
+        )
     except ContentError as error:
         yield delivery.model_copy(update={"findings": (unreadable(error),)})
         return
@@ -44,7 +46,13 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
             runs.setdefault((session, run_id), [])
     for (session, run_id), run in runs.items():
         name = f"{session}.{run_id}" if run_id else session
-        bare = delivery.model_copy(update={"session_id": name, "anchor": f"videos/{session}/{run_id}".rstrip("/"), "supplier_session_id": session})
+        bare = delivery.model_copy(
+            update={
+                "session_id": name,
+                "anchor": f"videos/{session}/{run_id}".rstrip("/"),
+                "supplier_session_id": session,
+            }
+        )
         declared = declarations.get(session, Declaration())
         findings = (*filter(None, [declared.fault]), *_absent_segments(run, run_id, declared, delivered[session]))
         yield described(bare, partial(_describe, folder, bare, run, declared, findings))
@@ -74,7 +82,9 @@ def _describe(
         "hints": {
             "where": {"session_id": run[0]["session_id"], "run_id": run[0]["run_id"]},
             "qpc_frequency": run[0]["qpc_frequency"],
-            "segments": [[row["segment_id"], video.path, row["num_events"]] for row, video in zip(run, media, strict=False)],
+            "segments": [
+                [row["segment_id"], video.path, row["num_events"]] for row, video in zip(run, media, strict=False)
+            ],
         },
         "findings": findings,
     }

@@ -15,7 +15,15 @@ CHECK = "sql_checks_pass"
 _WRITERS = {
     sessions.recordings.key: ("recordings", "coop_pairs"),
     sessions.sync_audit.key: ("audits", "findings", "sync_windows", "files"),
-    sessions.frame_tables.key: ("frames", "input_events", "game_events", "game_state", "action_spans", "key_bindings", "findings"),
+    sessions.frame_tables.key: (
+        "frames",
+        "input_events",
+        "game_events",
+        "game_state",
+        "action_spans",
+        "key_bindings",
+        "findings",
+    ),
     sessions.camera_motion.key: ("motion_windows",),
     sessions.frame_samples.key: ("samples",),
     sessions.embeddings.key: ("embeddings",),
@@ -23,7 +31,12 @@ _WRITERS = {
     releases.terrain_prompts.key: ("terrain_prompts",),
     releases.reference_motion.key: ("reference_windows",),
     releases.coverage_maps.key: ("coverage_maps", "coverage_points", "coverage_cells"),
-    releases.vendi_contributions.key: ("title_contributions", "session_contributions", "title_similarities", "near_duplicates"),
+    releases.vendi_contributions.key: (
+        "title_contributions",
+        "session_contributions",
+        "title_similarities",
+        "near_duplicates",
+    ),
 }
 _MODELS = {model.name: model for model in load_models() if model.layer != "checks"}  # in dependency order
 

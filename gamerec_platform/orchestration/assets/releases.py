@@ -16,7 +16,9 @@ def _materialize(step: Step | None, preview: str, without: str) -> dg.Materializ
         return dg.MaterializeResult(metadata={"skipped": without})
     reused = step.output.is_complete()
     table = step.ensure().table(preview)
-    return described(step.output, reused, preview=table_preview(table.select([n for n in table.column_names if n != "embedding"])))
+    return described(
+        step.output, reused, preview=table_preview(table.select([n for n in table.column_names if n != "embedding"]))
+    )
 
 
 @dg.asset(partitions_def=RELEASES, group_name=GROUP, deps=across(sync_audit))

@@ -30,7 +30,9 @@ def _ensure(context: Context, workplace: Workplace, step: str) -> tuple[Output, 
         output = steps.ensure(step)
     except Exception as error:
         with suppress(OSError):  # a full disk fails this too
-            home.failures.put(record.session_id, Failure(session_id=record.session_id, step=step, message=explain(error)))
+            home.failures.put(
+                record.session_id, Failure(session_id=record.session_id, step=step, message=explain(error))
+            )
         raise
     if (failure := home.failures.get(record.session_id)) and failure.step == step:
         home.failures.delete(record.session_id)
@@ -62,8 +64,15 @@ def streams(context: Context, workplace: Place) -> dg.MaterializeResult:
 @session_asset(
     deps=[scan, streams],
     check_specs=[
-        dg.AssetCheckSpec("is_kept", asset="sync_audit", partitions_def=SESSIONS, description="No finding is an error."),
-        dg.AssetCheckSpec("is_certified", asset="sync_audit", partitions_def=SESSIONS, description="The lag was measured, and is tolerated."),
+        dg.AssetCheckSpec(
+            "is_kept", asset="sync_audit", partitions_def=SESSIONS, description="No finding is an error."
+        ),
+        dg.AssetCheckSpec(
+            "is_certified",
+            asset="sync_audit",
+            partitions_def=SESSIONS,
+            description="The lag was measured, and is tolerated.",
+        ),
     ],
 )
 def sync_audit(context: Context, workplace: Place) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
@@ -76,7 +85,9 @@ def sync_audit(context: Context, workplace: Place) -> Iterator[dg.MaterializeRes
         ("is_kept", output.facts["is_kept"], dg.AssetCheckSeverity.ERROR),
         ("is_certified", summary["sync_status"] == "certified", dg.AssetCheckSeverity.WARN),
     ):
-        facts = {name: summary[name] for name in ("session_id", "sync_status")} | {"findings": findings["code"].to_pylist()}
+        facts = {name: summary[name] for name in ("session_id", "sync_status")} | {
+            "findings": findings["code"].to_pylist()
+        }
         yield dg.AssetCheckResult(check_name=check, passed=passed, severity=severity, metadata=facts)
 
 
@@ -104,7 +115,9 @@ def frame_samples(context: Context, workplace: Place) -> dg.MaterializeResult:
     if not output.rows:
         return described(output, reused)
     images = output.table("sample_images")
-    return described(output, reused, pictures=image_preview(images["rgb_jpeg"]), depth=image_preview(images["depth_png"]))
+    return described(
+        output, reused, pictures=image_preview(images["rgb_jpeg"]), depth=image_preview(images["depth_png"])
+    )
 
 
 @session_asset(deps=[frame_samples], kinds={"pytorch"})
