@@ -31,7 +31,7 @@ def relation(db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, unio
         return identifier(f"source_{name}")
     # DuckDB reads every path as a pattern, and `key=value` folders as columns.
     paths = ", ".join(literal(glob.escape(str(path))) for path in sorted(given))
-    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name})"
+    return f"(from read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name}))"
 
 
 def _empty(db: duckdb.DuckDBPyConnection, shape: pa.Schema) -> str:

@@ -52,7 +52,7 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
     reports: list[Report] = []
     if runner.home.catalog.exists() and not any(failure.startswith("catalog:") for failure in runner.failures):
         with open_catalog(runner.home.catalog) as db:
-            reports = db.execute(REPORTS, [list(session_ids)]).to_arrow_table().to_pylist()
+            reports = db.sql(REPORTS, params=[list(session_ids)]).to_arrow_table().to_pylist()
     if reports:
         print_verdicts(reports)
     for failure in (*refusals, *runner.failures):
