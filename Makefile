@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint constraints
+.PHONY: setup demo test cluster-test lerobot-test bench lint constraints
 
 setup: .venv/installed
 
@@ -15,7 +15,16 @@ demo: setup
 	$(BIN)/gamerec demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+cluster-test: setup
+	$(BIN)/pytest -m cluster tests/cluster
+
+lerobot-test: setup
+	$(BIN)/pytest -m lerobot tests/export
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks.speed $(ROWS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -44,7 +44,7 @@ class Progress:
         if counts:
             pace, screen = (0.2, sys.stderr) if sys.stderr.isatty() else (LOG_EVERY_S, _Lines())
             total = sum(filter(None, counts)) if all(counts) else None
-            timing = {"mininterval": pace, "maxinterval": pace, "delay": pace, "smoothing": 0.1}
+            timing = {"mininterval": pace, "miniters": 1, "delay": pace, "smoothing": 0.1}
             self._bar = tqdm(desc="Decoding", total=total, unit=" frames", leave=False, file=screen, **timing)
 
     def add_frames(self, count: int) -> None:

@@ -9,7 +9,9 @@ from gamerec_platform.cli.homes import s3_client
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.orchestration.runner import running
 from gamerec_platform.pipeline.planner import register
+from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import HOME_VARIABLE, SETTINGS_FILE, Home
 from gamerec_platform.store.storage import local_path
 
@@ -26,6 +28,8 @@ def execute(call: Namespace) -> int:
             plan = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
         runner.update_sessions((SessionSteps(home, record) for record in plan.records.values()), not call.no_embed)
         earlier, later = RELEASES
+        steps = ReleaseSteps(snapshot := Snapshot.live(home))
+        runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))
         readme = card.write(runner, later, earlier)
     status = run.report(runner, plan.found, plan.refusals)
     print(f"Card:    {readme}\nCatalog: {home.catalog}")

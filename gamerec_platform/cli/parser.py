@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from gamerec_platform.cli.export_flags import add_export_flags
+
 DEFAULT_RELEASE = "default"
 
 
@@ -29,7 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gamerec",
         description="Audit, convert, map and document gameplay recordings.",
-        epilog="Exit status: 0 done; 1 a session was unreadable or a step failed (for audit, also withheld); 2 a wrong call.",
+        epilog="Exit status: 0 done; 1 an unreadable session or a failed step (for audit, withheld too); 2 a wrong call.",
         allow_abbrev=False,
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -113,7 +115,20 @@ def build_parser() -> argparse.ArgumentParser:
     )
     inspect.add_argument("--out", type=Path, metavar="FILE", help="default: HOME/inspections/SESSION.html")
 
-    ui = command("ui", "open Dagster's UI on the home")
+    export = command("export", "write a release's clips for training")
+    flags(export, "--release", "--anonymize")
+    add_export_flags(export)
+
+    remove = command("remove", "take a session, and all that was derived from it, out of the home")
+    remove.add_argument("session", metavar="SESSION")
+    command("clean", "drop the outputs that nothing refers to")
+
+    worker = command("worker", "take session steps from the cluster's queues")
+    worker.add_argument("--queue", choices=("sessions", "embed"), help="default: both")
+    at_once = "steps at once (default: one a core for sessions; one with embed)"
+    worker.add_argument("--workers", type=positive(int), metavar="N", help=at_once)
+
+    ui = command("ui", "run Dagster's UI and the sensors on the home")
     ui.add_argument("--port", type=positive(int), default=3000, help="default: %(default)s")
     ui.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     return parser

@@ -3,6 +3,8 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from gamerec_platform.catalog import open_catalog
 from gamerec_platform.cli.homes import home_path, s3_client
 from gamerec_platform.cli.printing import warn
@@ -18,7 +20,7 @@ from gamerec_platform.store.home import Home
 REPORTS = """
 select sessions.*, coalesce(list(findings order by severity, start_frame) filter (code is not null), []) as findings
 from (select * exclude (metadata) from sessions) as sessions left join findings using (session_id)
-where session_id in (select unnest(?))
+where session_id in (from named)
 group by all
 order by session_id
 """
@@ -52,7 +54,12 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
     reports: list[Report] = []
     if runner.home.catalog.exists() and not any(failure.startswith("catalog:") for failure in runner.failures):
         with open_catalog(runner.home.catalog) as db:
-            reports = db.sql(REPORTS, params=[list(session_ids)]).to_arrow_table().to_pylist()
+            reports = (
+                db.register("named", pa.table({"session_id": pa.array(session_ids, pa.string())}))
+                .sql(REPORTS)
+                .to_arrow_table()
+                .to_pylist()
+            )
     if reports:
         print_verdicts(reports)
     for failure in (*refusals, *runner.failures):

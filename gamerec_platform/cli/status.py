@@ -23,9 +23,8 @@ def execute(call: Namespace) -> int:
     for delivery in status.deliveries:
         if delivery["sessions"] and delivery["delete_by"] and delivery["delete_by"] < date.today():
             print(printable(f"The delivery {delivery['delivery']} was due to be deleted by {delivery['delete_by']}."))
+    state = "up to date" if status.catalog_is_current else "stale; `gamerec run` rebuilds it"
     counts = Counter(session["state"] for session in status.sessions)
     print("Sessions:", ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "none")
-    print(
-        f"Catalog:  {home.catalog} ({'up to date' if status.catalog_is_current else 'stale; `gamerec run` rebuilds it'})"
-    )
+    print(f"Catalog:  {home.catalog} ({state})")
     return 0

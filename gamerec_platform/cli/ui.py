@@ -4,33 +4,26 @@ import os
 import sys
 from argparse import Namespace
 
-from gamerec_platform.cli.homes import open_home
+from gamerec_platform.cli.homes import home_path, open_home, s3_client
 from gamerec_platform.cli.printing import warn
-from gamerec_platform.orchestration.instance import dagster_home, open_instance
+from gamerec_platform.orchestration.instance import environment_of, open_instance
+from gamerec_platform.orchestration.launcher import run_history
 from gamerec_platform.orchestration.partitions import register_partitions
-from gamerec_platform.store.home import CONFIG_VARIABLE, HOME_VARIABLE
+from gamerec_platform.orchestration.runs import fail_abandoned_runs
+from gamerec_platform.store.home import Home
 
 
 def execute(call: Namespace) -> int:
     """This process becomes Dagster's web server and daemon."""
-    home = open_home(call)
-    with open_instance(home) as instance:
+    home = Home.for_run(home_path(call), call.config, s3_client)
+    # With sources to watch, the sensor fills a new home. Without, a missing home is a mistake.
+    home = home.establish() if home.settings.watch else open_home(call)
+    with run_history(), open_instance(home) as instance:
         register_partitions(instance, home)
-    variables = {
-        "DAGSTER_HOME": str(dagster_home(home)),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
-        HOME_VARIABLE: str(home.path),
-        CONFIG_VARIABLE: str(call.config.resolve()) if call.config else "",
-    }
+        fail_abandoned_runs(instance, None)
+        variables = {"DAGSTER_HOME": instance.root_directory, "DAGSTER_DISABLE_TELEMETRY": "1"} | environment_of(home)
     warn(f"Dagster's UI will be at http://{call.host}:{call.port}. Ctrl-C stops it.")
-    server = [
-        "-m",
-        "dagster",
-        "dev",
-        "--module-name",
-        "gamerec_platform.definitions",
-        "--working-directory",
-        str(home.path),
-    ]
+    code = ["--module-name", "gamerec_platform.definitions", "--working-directory", str(home.path)]
     address = ["--host", call.host, "--port", str(call.port), "--log-level", "warning"]
-    os.execve(sys.executable, [sys.executable, "-P", *server, *address], os.environ | variables)
+    os.chdir(home.path)  # Dagster reads a dagster.yaml and a .env from its working folder
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", "dev", *code, *address], os.environ | variables)

@@ -5,18 +5,26 @@ import dagster as dg
 from gamerec_platform.orchestration.assets import releases
 from gamerec_platform.orchestration.assets.card import dataset_card
 from gamerec_platform.orchestration.assets.catalog import catalog
+from gamerec_platform.orchestration.assets.export import training_export
 from gamerec_platform.orchestration.assets.sessions import SESSION_ASSETS
+from gamerec_platform.orchestration.executor import here_or_on_workers
 
+SESSION_JOB = "session_job"
 ASSETS_BY_JOB: dict[str, list[dg.AssetsDefinition]] = {
-    "session_job": SESSION_ASSETS,
+    SESSION_JOB: SESSION_ASSETS,
     "references_job": [releases.terrain_prompts, releases.reference_motion],
     "release_job": [releases.release_membership, releases.vendi_contributions],
     "coverage_job": [releases.coverage_maps],
     "catalog_job": [catalog],
     "card_job": [dataset_card],
+    "export_job": [training_export],
 }
 ASSETS = [asset for assets in ASSETS_BY_JOB.values() for asset in assets]
-JOBS = [dg.define_asset_job(name, assets) for name, assets in ASSETS_BY_JOB.items()]
+# Only sessions go to workers: all else reads or writes the catalog, which is a local file.
+JOBS = [
+    dg.define_asset_job(name, assets, executor_def=here_or_on_workers if name == SESSION_JOB else None)
+    for name, assets in ASSETS_BY_JOB.items()
+]
 
 
 def job_of(asset: str) -> str:

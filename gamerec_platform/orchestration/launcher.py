@@ -1,20 +1,24 @@
 """Materialize work through Dagster from the command line, on the instance that the UI reads."""
 
+import sqlite3
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import dagster as dg
+from sqlalchemy.exc import DBAPIError
 
 from gamerec_platform.errors import GamerecError, StepError, UsageError
 from gamerec_platform.orchestration.instance import open_instance
-from gamerec_platform.orchestration.jobs import job_of
+from gamerec_platform.orchestration.jobs import SESSION_JOB, job_of
 from gamerec_platform.orchestration.partitions import PAIRS, add_partitions, register_partitions
 from gamerec_platform.orchestration.resources import Workplace
+from gamerec_platform.orchestration.runs import COMMAND_LINE, LAUNCHER_TAG, PARTITION_TAG, fail_abandoned_runs
 from gamerec_platform.pipeline.work import CATALOG_WORK, Work
 
-LAUNCHER_TAG = {"gamerec/launcher": "command line"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+TAGS = {LAUNCHER_TAG: COMMAND_LINE}
 _defining = threading.Lock()
 
 
@@ -23,39 +27,74 @@ class Launcher:
 
     def __init__(self, workplace: Workplace) -> None:
         self._workplace = workplace
-        self.instance = open_instance(workplace.home)
-        register_partitions(self.instance, workplace.home)
-        for run in self.instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags=LAUNCHER_TAG)):
-            self.instance.report_run_failed(run, "The command that launched this run was killed.")
+        with run_history():
+            self.instance = open_instance(workplace.home)
+            register_partitions(self.instance, workplace.home)
+            fail_abandoned_runs(self.instance, COMMAND_LINE)
 
     def materialize(self, work: Work) -> None:
         """Raises the first step's error. The steps that do not depend on it are still done."""
+        on_workers = self._workplace.home.settings.cluster and job_of(work.assets[0]) == SESSION_JOB
+        with run_history():
+            result = self._on_workers(work) if on_workers else self._here(work)
+        if not result.success:
+            raise _first_error(result.all_events)
+
+    def _here(self, work: Work) -> dg.ExecuteInProcessResult:
         with _defining:
             job = _job(work.assets)
         if work.partition and job.partitions_def == PAIRS:
             add_partitions(self.instance, PAIRS, [work.partition])
-        result = job.execute_in_process(
+        return job.execute_in_process(
             run_config=QUIET | ({"ops": {work.assets[0]: {"config": work.config}}} if work.config else {}),
             instance=self.instance,
             partition_key=work.partition,
             raise_on_error=False,
             resources={"workplace": self._workplace},
-            tags=LAUNCHER_TAG,
+            tags=TAGS,
         )
-        if not result.success:
-            raise _first_error(result)
+
+    def _on_workers(self, work: Work) -> dg.JobExecutionResult:
+        job = dg.build_reconstructable_job(__name__, whole_job.__name__, (SESSION_JOB,), {}, "/")
+        return dg.execute_job(
+            job,
+            self.instance,
+            run_config=QUIET,
+            tags=TAGS | {PARTITION_TAG: work.partition},
+            asset_selection=list(map(dg.AssetKey, work.assets)),
+        )
+
+
+@contextmanager
+def run_history() -> Iterator[None]:
+    """A full disk or a lost database, met while Dagster keeps its records, as one sentence."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, DBAPIError | sqlite3.Error):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        reason = " ".join(str(getattr(cause, "orig", cause)).split())
+        raise StepError(f"Dagster cannot record its runs: {reason}") from error
+
+
+def whole_job(name: str) -> dg.JobDefinition:
+    """Workers find the job through this function."""
+    from gamerec_platform.definitions import defs
+
+    return defs.resolve_job_def(name)
 
 
 @cache
 def _job(assets: tuple[str, ...]) -> dg.JobDefinition:
-    from gamerec_platform.definitions import defs
-
-    job = defs.resolve_job_def(job_of(assets[0]))
+    job = whole_job(job_of(assets[0]))
     return job if assets == CATALOG_WORK.assets else job.get_subset(asset_selection=set(map(dg.AssetKey, assets)))
 
 
-def _first_error(result: dg.ExecuteInProcessResult) -> GamerecError:
-    for event in result.get_step_failure_events():
+def _first_error(events: Sequence[dg.DagsterEvent]) -> GamerecError:
+    for event in (event for event in events if event.is_step_failure):
         if error := event.step_failure_data.error:
             cause = error.cause or error
             message = cause.message.strip()
@@ -63,4 +102,4 @@ def _first_error(result: dg.ExecuteInProcessResult) -> GamerecError:
             if cause.cls_name == UsageError.__name__:
                 return UsageError(text)
             return StepError(f"{event.step_key}: {text if kind.startswith('gamerec_platform.') else message}")
-    return StepError(f"the run {result.run_id} failed; `gamerec ui` shows its log")
+    return StepError("the run failed, perhaps because a worker's process died; `gamerec ui` shows its log")

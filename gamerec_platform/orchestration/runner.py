@@ -9,7 +9,8 @@ from functools import cached_property
 
 from filelock import Timeout
 
-from gamerec_platform.errors import GamerecError
+from gamerec_platform.errors import GamerecError, explain
+from gamerec_platform.orchestration.executor import load_cluster
 from gamerec_platform.orchestration.launcher import Launcher
 from gamerec_platform.orchestration.resources import Workplace
 from gamerec_platform.pipeline.catalog_step import CatalogStep
@@ -28,6 +29,7 @@ DOING = {
     "coverage_maps": "Mapping coverage",
     "catalog": "Building the catalog",
     "dataset_card": "Writing the card",
+    "training_export": "Exporting the clips",
 }
 
 
@@ -60,7 +62,7 @@ class Runner:
         return Launcher(Workplace(self.home, self._decoder_threads, self.progress))
 
     def update_sessions(self, sessions: Iterable[SessionSteps], embed: bool, workers: int | None = None) -> None:
-        pending = [(steps, work) for steps in sessions if (work := session_work(steps, embed))]
+        pending = session_work(self.home, list(sessions), embed)
         if not pending:
             return
         # The largest go first, so that none is left to run alone at the end.
@@ -68,18 +70,22 @@ class Runner:
         cores = Cores.shared_by(len(pending), workers)
         self._decoder_threads, self.launched = cores.decoder_threads, self.launched + len(pending)
         self.progress.say(f"{len(pending)} to process")
-        self.progress.expect_frames(
-            s.record.recording for s, work in pending if "scan" in work.assets and not s.record.quick
-        )
-        started, pool = time.monotonic(), ThreadPoolExecutor(cores.workers)
+        if cluster := self.home.settings.cluster:
+            at_once = workers or cluster.sessions_at_once
+            for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
+                self.progress.say(f"No worker takes the {queue} queue yet. Its steps wait for `gamerec worker`.")
+        else:
+            at_once, scanned = cores.workers, (steps.record for steps, work in pending if "scan" in work.assets)
+            self.progress.expect_frames(record.recording for record in scanned if not record.quick)
+        started, pool = time.monotonic(), ThreadPoolExecutor(at_once)
         futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in pending}
         for done, future in enumerate(as_completed(futures), start=1):
             name = futures[future].record.session_id
             try:
                 future.result()
                 outcome = futures[future].verdict["sync_status"]
-            except GamerecError as error:
-                self.failures.append(f"{name}: {error}")
+            except (GamerecError, OSError) as error:
+                self.failures.append(f"{name}: {explain(error)}")
                 outcome = "failed"
             self.progress.say(f"[{done}/{len(pending)}, {time.monotonic() - started:.0f} s] {name}: {outcome}")
         pool.shutdown()

@@ -9,6 +9,7 @@ from gamerec_platform.settings import Settings
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.names import safe_name
+from gamerec_platform.store.records import WrittenCard
 
 CARDS, ANONYMIZER_KEY = "cards", "anonymizer-key.json"
 
@@ -27,7 +28,10 @@ def make_card(snapshot: Snapshot, release: str, against: str | None, anonymize: 
     key = home.path / ANONYMIZER_KEY if anonymize else None
     with home.lock("cards"):
         folder = out or card_folder(home, release)
+        shown = {member for each in filter(None, (release, against)) for member in snapshot.releases[each].members}
+        card = WrittenCard(release=release, folder=str(out or folder.name), sessions=tuple(sorted(shown)))
         readme = write_card(catalog.path, folder, release, against, _settings(snapshot), snapshot.sample_images, key)
+        home.written_cards.put(card.folder, card)
         if home.is_remote and out is None:
             _publish(LocalLocation(folder), home.store / CARDS / safe_name(release), readme.name)
     return readme

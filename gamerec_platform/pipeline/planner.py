@@ -11,7 +11,7 @@ from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.session import Recording
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Entry, LocalLocation
-from gamerec_platform.store.records import Release, SessionRecord
+from gamerec_platform.store.records import Release, Removal, SessionRecord
 
 
 @dataclass
@@ -21,8 +21,13 @@ class Plan:
     refusals: list[str] = field(default_factory=list)  # recordings whose id already belongs to another
 
 
-def register(home: Home, found: Discovery, release: str | None, quick: bool = False, repair: bool = False) -> Plan:
-    """Store a record for each recording, add them to the release, and apply today's settings to all the others."""
+def register(
+    home: Home, found: Discovery, release: str | None, quick: bool = False, repair: bool | None = False
+) -> Plan:
+    """Store a record for each recording, add them to the release, and apply today's settings to all the others.
+
+    A `repair` of None leaves each session's own as it is.
+    """
     with home.lock("records"):
         target = (home.releases.get(release) or Release(name=release)) if release and found.recordings else None
         stored = {record.session_id: record for record in home.sessions.all()}
@@ -42,7 +47,9 @@ def register(home: Home, found: Discovery, release: str | None, quick: bool = Fa
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
-            record = _record(home, recording, False, repair)
+            record = _record(
+                home, _as_stored(recording), False, bool(known and known.repair) if repair is None else repair
+            )
             # A full scan answers all that a quick one would.
             if quick and not SessionSteps(home, record).output("scan").is_complete():
                 record = record.model_copy(update={"quick": True})
@@ -51,6 +58,8 @@ def register(home: Home, found: Discovery, release: str | None, quick: bool = Fa
         for name, record in plan.records.items():
             if record != stored.get(name):
                 home.sessions.put(name, record)
+            if name not in stored:
+                home.removals.delete(Removal.name_of(name))
         if target and (members := {*target.members, *plan.found}) != set(target.members):
             home.releases.put(target.name, target.model_copy(update={"members": tuple(sorted(members))}))
     return plan
@@ -60,7 +69,7 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
     """One session's record, brought up to date with its source and the settings."""
     recording = record.recording
     if changed_sessions(home, [record]) or record.settings.fields != home.settings.renamed_fields(recording.layout):
-        recording = _found_again(home, recording) or recording
+        recording = _as_stored(_found_again(home, recording) or recording)
     fresh = _record(home, recording, record.quick, record.repair)
     if fresh != record:
         with home.lock("records"):
@@ -91,6 +100,11 @@ def _record(home: Home, recording: Recording, quick: bool, repair: bool) -> Sess
     return SessionRecord(
         recording=recording, settings=settings, model=model_identity(settings.embedding), quick=quick, repair=repair
     )
+
+
+def _as_stored(recording: Recording) -> Recording:
+    """JSON has no tuples and no NaN, and a fingerprint must not change once the record is read back."""
+    return Recording.model_validate_json(recording.model_dump_json())
 
 
 def _still_there(home: Home, known: Recording, candidates: Sequence[Recording]) -> Recording | None:

@@ -41,8 +41,9 @@ class Snapshot:
     def live(cls, home: Home, steps: Iterable[SessionSteps] | None = None) -> Self:
         """A session with a step still to do is left out: its last verdict may be of files that have since changed."""
         sessions = {}
-        for own in (SessionSteps(home, record) for record in home.sessions.all()) if steps is None else steps:
-            if set(missing := own.missing()) <= {EMBEDDINGS}:
+        steps = [SessionSteps(home, record) for record in home.sessions.all()] if steps is None else list(steps)
+        for own, missing in zip(steps, home.store.map(SessionSteps.missing, steps), strict=True):
+            if set(missing) <= {EMBEDDINGS}:
                 outputs = {step: own.output(step) for step in STEPS if step not in missing}
                 sessions[own.record.session_id] = FinishedSession(own.record, outputs)
         releases = {release.name: release for release in home.releases.all()}

@@ -1,11 +1,12 @@
 """What is left to do, as runs for the command line or the sensor to launch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gamerec_platform.pipeline.release_steps import Step
 from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
+from gamerec_platform.store.home import Home
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,12 @@ class Work:
 CATALOG_WORK = Work(("catalog",))
 
 
-def session_work(steps: SessionSteps, embed: bool) -> Work | None:
+def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:
+    works = home.store.map(lambda steps: _work_of(steps, embed), sessions)
+    return [(steps, work) for steps, work in zip(sessions, works, strict=True) if work]
+
+
+def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
     missing = steps.missing(embed)
     if missing == [EMBEDDINGS] and not steps.is_sampled:
         return None

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from gamerec_platform.settings.section import Section, SettingsPath
 
+QUEUES = {"sessions": "dagster", "embed": "embed"}  # by our name, Celery's
+
 
 class StorageSettings(Section):
     store: str | None = Field(None, pattern=r"^s3://[^/]+")
@@ -27,7 +29,8 @@ class WatchSettings(Section):
 
 
 class ClusterSettings(Section):
-    broker_url: str
-    postgres_url: str
+    broker_url: str = Field(pattern=r"^rediss?://")
+    postgres_url: str = Field(pattern=r"^postgresql(\+\w+)?://")
+    sessions_at_once: int = Field(16, ge=1)
     lost_after_s: float = Field(120, ge=1)
     """A step whose worker has been silent for this long is given to another."""

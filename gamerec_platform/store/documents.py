@@ -1,17 +1,14 @@
 """A folder of small JSON documents, one for each name."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from gamerec_platform.errors import GamerecError
-from gamerec_platform.store.location import LocalLocation, Location
+from gamerec_platform.store.location import Location
 from gamerec_platform.store.names import safe_name
 
 SUFFIX = ".json"
-REQUESTS_AT_ONCE = 8
 D = TypeVar("D", bound=BaseModel)
 
 
@@ -35,11 +32,7 @@ class Documents(Generic[D]):
         return self.by_key(safe_name(name))
 
     def all(self) -> list[D]:
-        found: Iterable[D | None] = map(self.by_key, keys := self.keys())
-        if not isinstance(self._folder, LocalLocation):
-            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-                found = list(pool.map(self.by_key, keys))
-        return [document for document in found if document]
+        return [document for document in self._folder.map(self.by_key, self.keys()) if document]
 
     def put(self, name: str, document: D) -> None:
         (self._folder / f"{safe_name(name)}{SUFFIX}").write_bytes(document.model_dump_json().encode())

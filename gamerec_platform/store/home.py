@@ -14,12 +14,12 @@ from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.documents import Documents
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Failure, Release, SessionRecord
+from gamerec_platform.store.records import Failure, Release, Removal, SessionRecord, WrittenCard
 from gamerec_platform.store.storage import Storage, local_path, plain_s3_client
 
 FORMAT_VERSION = 1
 HOME_MARKER = "gamerec-home.json"
-SETTINGS_FILE, LAST_SETTINGS = "gamerec.toml", "last-settings.json"
+SETTINGS_FILE, LAST_SETTINGS, SHARED_SETTINGS = "gamerec.toml", "last-settings.json", "shared-settings.json"
 HOME_VARIABLE, CONFIG_VARIABLE, DEFAULT_HOME = "GAMEREC_HOME", "GAMEREC_CONFIG", "gamerec-home"
 S3Client = Callable[[StorageSettings], Any]
 
@@ -40,6 +40,8 @@ class Home:
         self.sessions = Documents(self.store / "sessions", SessionRecord)
         self.failures = Documents(self.store / "failures", Failure)
         self.releases = Documents(self.store / "releases", Release)
+        self.removals = Documents(self.store / "removals", Removal)
+        self.written_cards = Documents(self.store / "written-cards", WrittenCard)
         self.catalog = path / "catalog.duckdb"
         if self.is_remote:
             _check_format(self.store)
@@ -58,7 +60,8 @@ class Home:
                 (folder / HOME_MARKER).write_bytes(json.dumps({"format_version": FORMAT_VERSION}).encode())
         last = LocalLocation(self.path / LAST_SETTINGS)
         if self.config and self.config != self.path / SETTINGS_FILE:
-            last.write_bytes(_LastSettings(config=self.config, settings=self.settings).model_dump_json().encode())
+            settings = self.settings.model_copy(update={"cluster": None})  # its addresses hold passwords
+            last.write_bytes(_LastSettings(config=self.config, settings=settings).model_dump_json().encode())
         else:
             last.delete()
         return self
@@ -79,6 +82,20 @@ class Home:
     @property
     def is_remote(self) -> bool:
         return not isinstance(self.store, LocalLocation)
+
+    def share_settings(self) -> None:
+        """With the workers, whose own settings need only say how to reach the store and the cluster."""
+        (self.store / SHARED_SETTINGS).write_bytes(self.settings.model_dump_json(exclude={"cluster"}).encode())
+
+    def with_shared_settings(self) -> Self:
+        if self.settings.cluster is None:
+            return self
+        shared = Settings.model_validate_json((self.store / SHARED_SETTINGS).read_bytes())
+        own = {"storage": self.settings.storage, "cluster": self.settings.cluster}
+        return type(self)(self.path, shared.model_copy(update=own), self.config, self.storage.s3_client)
+
+    def was_removed(self, session_id: str) -> bool:
+        return self.removals.get(Removal.name_of(session_id)) is not None
 
     def output(self, path: str) -> Output:
         return Output(self.outputs, path)
@@ -114,6 +131,6 @@ def _check_format(folder: Location) -> bool:
         raise FormatVersionError(f"{marker.uri} is damaged: it gives no format version") from error
     if version > FORMAT_VERSION:
         raise FormatVersionError(
-            f"{folder.uri} has format version {version}, and this gamerec reads up to {FORMAT_VERSION}. Upgrade gamerec."
+            f"{folder.uri} has format version {version}, and this gamerec reads up to {FORMAT_VERSION}; upgrade it"
         )
     return True

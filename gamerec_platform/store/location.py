@@ -5,15 +5,18 @@ import os
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
+from typing import TypeVar
 
 PARTIAL_SUFFIX = ".partial"
 # These lie at the top of a drive, and only its system may enter them.
 SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ class Location(ABC):
     @abstractmethod
     def delete(self) -> None:
         """Remove this file, or this folder with all that it holds."""
+
+    def map(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
+        """For small reads below this folder: side by side where each one waits for a network."""
+        return list(map(work, items))
 
     @property
     def name(self) -> str:

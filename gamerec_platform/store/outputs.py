@@ -34,7 +34,10 @@ class Output:
         self.folder = outputs / path
 
     def is_complete(self) -> bool:
-        return "_manifest" in self.__dict__ or (self.folder / MANIFEST).stat() is not None
+        try:
+            return bool(self._manifest)
+        except FileNotFoundError:
+            return False
 
     @cached_property
     def _manifest(self) -> dict[str, Any]:
@@ -64,3 +67,7 @@ class Output:
             self.file(name).write_bytes(buffer.getvalue().to_pybytes())
         manifest = {"rows": {name: len(table) for name, table in result.tables.items()}, "facts": result.facts}
         (self.folder / MANIFEST).write_bytes(json.dumps(to_jsonable_python(manifest), indent=1).encode())
+
+    def delete(self) -> None:
+        (self.folder / MANIFEST).delete()  # first, so that what a kill leaves of the rest does not count
+        self.folder.delete()

@@ -1,5 +1,7 @@
 """What the store remembers besides outputs. These are stored as JSON, so a change here is a change of format."""
 
+import hashlib
+
 from gamerec_platform.session import Frozen, Recording
 from gamerec_platform.settings import SessionSettings, Settings
 from gamerec_platform.store.names import safe_name
@@ -34,6 +36,22 @@ class Failure(Frozen):
     session_id: str
     step: str
     message: str
+
+
+class Removal(Frozen):
+    """It keeps the sensor from adding a session again after a takedown. Even its name does not hold the id."""
+
+    @staticmethod
+    def name_of(session_id: str) -> str:
+        return hashlib.sha256(session_id.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+class WrittenCard(Frozen):
+    """Which sessions a card shows, so that a takedown can find it."""
+
+    release: str
+    folder: str  # below HOME/cards, or a full path
+    sessions: tuple[str, ...]
 
 
 class PinnedSession(Frozen):

@@ -2,7 +2,8 @@
 
 import errno
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -12,9 +13,10 @@ from typing import Any
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
-from gamerec_platform.store.location import Entry, Location
+from gamerec_platform.store.location import A, B, Entry, Location
 
 BODY_ATTEMPTS = 4
+REQUESTS_AT_ONCE = 8
 DELETES_A_REQUEST = 1000
 
 
@@ -74,6 +76,10 @@ class S3Location(Location):
                 answer = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": batch})
             if refused := answer.get("Errors"):
                 raise OSError(errno.EIO, refused[0]["Message"], f"s3://{self.bucket}/{refused[0]['Key']}")
+
+    def map(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(work, items))
 
     def _get(self, attempt: int = 1, **options: str) -> bytes:
         """The client retries a failed request, but not a body that breaks off halfway."""

@@ -12,6 +12,7 @@ from gamerec_platform.orchestration.partitions import SESSIONS, session_of
 from gamerec_platform.orchestration.resources import Workplace
 from gamerec_platform.pipeline.planner import refresh
 from gamerec_platform.pipeline.session_steps import UP_TO_THE_VERDICT, SessionSteps
+from gamerec_platform.settings.operations import QUEUES
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure
 
@@ -42,7 +43,7 @@ def _ensure(context: Context, workplace: Workplace, step: str) -> tuple[Output, 
 @session_asset()
 def recordings(context: Context, workplace: Place) -> dg.MaterializeResult:
     """The session's files and what its manifests declare, brought up to date with the source and the settings."""
-    record = refresh(workplace.home, session_of(workplace.home, context.partition_key))
+    record = refresh(workplace.home.with_shared_settings(), session_of(workplace.home, context.partition_key))
     recording = record.recording
     facts = {"title": record.settings.title, "layout": recording.layout, "source": recording.source}
     return dg.MaterializeResult(metadata=facts | {"files": len(recording.files), "bytes": recording.size_bytes})
@@ -120,7 +121,7 @@ def frame_samples(context: Context, workplace: Place) -> dg.MaterializeResult:
     )
 
 
-@session_asset(deps=[frame_samples], kinds={"pytorch"})
+@session_asset(deps=[frame_samples], kinds={"pytorch"}, op_tags={"dagster-celery/queue": QUEUES["embed"]})
 def embeddings(context: Context, workplace: Place) -> dg.MaterializeResult:
     """SigLIP embeddings of each sample's picture and depth."""
     return described(*_ensure(context, workplace, "embeddings"))

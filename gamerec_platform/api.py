@@ -1,0 +1,76 @@
+"""Open a recording, audit it, and open the catalog, from a notebook."""
+
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from gamerec_platform import catalog, session
+from gamerec_platform.errors import UsageError
+from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.pipeline.standalone import examine
+from gamerec_platform.settings import Settings, load_settings
+from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from gamerec_platform.store.storage import Storage
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The tables have the columns of the catalog's tables of the same names."""
+
+    session_id: str
+    sync_status: str
+    lag_frames: dict[str, int | None]
+    """For each of `depth`, `pose` and `input` that is present. Positive is late; None is too little signal."""
+    findings: pa.Table = field(repr=False)
+    sync_windows: pa.Table = field(repr=False)
+    frames: pa.Table | None = field(repr=False)
+    """None unless the session is kept, that is, certified or unverified."""
+
+
+class Recording:
+    """One session as it was delivered. `open_recording` and `find_recordings` make these."""
+
+    def __init__(self, found: session.Recording, settings: Settings) -> None:
+        self._found, self._settings = found, settings
+        self.session_id, self.layout, self.source = found.session_id, found.layout, found.source
+        self.title = settings.for_session(found.source, found.layout, found.title).title
+
+    def __repr__(self) -> str:
+        return f"<Recording {self.session_id!r} of {self.title!r}, in the {self.layout} layout>"
+
+    def audit(self, *, quick: bool = False) -> Audit:
+        """What `gamerec audit` does. A fault in the content is a verdict, never an exception."""
+        examined = examine(self._found, self._settings, quick)
+        report, tables = examined.report(), examined.audit.tables
+        lags = {name: report[f"{name}_lag_frames"] for name in ("depth", "pose", "input") if report[f"has_{name}"]}
+        status = report["sync_status"]
+        return Audit(self.session_id, status, lags, tables["findings"], tables["sync_windows"], examined.frames())
+
+
+def find_recordings(path: PathLike, *, config: PathLike | None = None) -> list[Recording]:
+    """Every session under a folder or an s3:// prefix, by id. Files that no layout claims are named in warnings."""
+    settings = load_settings(None if config is None else Path(config))
+    found = discover([os.fspath(path)], settings, Storage(settings.storage))
+    for note in found.notes:
+        warnings.warn(note, stacklevel=2)
+    return [Recording(recording, settings) for recording in found.recordings]
+
+
+def open_recording(path: PathLike, *, config: PathLike | None = None) -> Recording:
+    """The one session at `path`: its folder, or one of its files."""
+    found = find_recordings(path, config=config)
+    if len(found) != 1:
+        raise UsageError(f"{path} holds {len(found)} sessions, not one" + "; find_recordings lists them" * bool(found))
+    return found[0]
+
+
+def open_catalog(home: PathLike | None = None) -> duckdb.DuckDBPyConnection:
+    """A read-only connection to a home's catalog. It blocks no rebuild; close it and open it again to see one."""
+    path = Path(home or os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
+    return catalog.open_catalog(Home.open(path).catalog)

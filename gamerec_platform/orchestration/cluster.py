@@ -1,0 +1,80 @@
+"""Session steps on Celery workers, with Redis between them. It needs the `cluster` extra."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+from celery import Celery
+from celery.signals import worker_ready
+from celery.worker import state
+from dagster._core.execution.retries import RetryMode
+from dagster_celery.executor import CeleryExecutor
+from dagster_celery.make_app import make_app
+from dagster_celery.tasks import create_task
+from kombu.exceptions import OperationalError
+
+from gamerec_platform.errors import StepError
+from gamerec_platform.settings.operations import QUEUES, ClusterSettings
+
+HELD_SINCE = "gamerec_held_since"  # Redis's sorted set of the tasks that workers hold
+BEATS_A_LIFETIME = 4
+
+
+def celery_executor(cluster: ClusterSettings) -> CeleryExecutor:
+    config = {
+        "task_acks_late": True,  # a task stays in Redis until it is done
+        "broker_transport_options": {"visibility_timeout": cluster.lost_after_s, "unacked_index_key": HELD_SINCE},
+        "broker_connection_retry_on_startup": True,
+    }
+    return CeleryExecutor(RetryMode.DISABLED, cluster.broker_url, cluster.broker_url, config_source=config)
+
+
+def unserved_queues(cluster: ClusterSettings) -> list[str]:
+    with _app(cluster) as app, app.connection_for_write() as connection:
+        try:
+            connection.ensure_connection(max_retries=1)
+        except OperationalError as error:
+            raise StepError(f"cannot reach Redis at {connection.as_uri()}: {error}") from error
+        workers = app.control.inspect(connection=connection).active_queues() or {}
+    served = {queue["name"] for queues in workers.values() for queue in queues}
+    return [name for name, queue in QUEUES.items() if queue not in served]
+
+
+def serve(cluster: ClusterSettings, queues: Sequence[str], processes: int, name: str) -> int:
+    """Take steps until stopped."""
+    app = _app(cluster)
+    create_task(app)
+
+    @worker_ready.connect(weak=False)
+    def start_beating(**_: Any) -> None:
+        threading.Thread(target=_beat, args=(app, cluster.lost_after_s), daemon=True).start()
+
+    options = {"queues": [QUEUES[queue] for queue in queues], "concurrency": processes, "hostname": name}
+    worker = app.Worker(**options, loglevel="INFO", without_mingle=True, without_gossip=True, quiet=True)
+    logging.getLogger("celery.app.trace").setLevel(logging.WARNING)  # it would print each step's events again
+    worker.start()
+    return worker.exitcode or 0
+
+
+def _app(cluster: ClusterSettings) -> Celery:
+    return make_app(celery_executor(cluster).app_args())
+
+
+def _beat(app: Celery, lost_after_s: float) -> None:
+    """Celery hands out again any task that was held for too long, and a scan can take hours.
+
+    So a living worker keeps renewing its tasks, and puts back those that a dead one no longer renews.
+    """
+    while True:
+        try:
+            with app.connection_for_write() as connection:
+                channel = connection.default_channel
+                if held := [request.message.delivery_tag for request in list(state.reserved_requests)]:
+                    channel.client.zadd(HELD_SINCE, dict.fromkeys(held, time.time()), xx=True)
+                channel.qos.restore_visible(interval=1)
+        except Exception as error:  # Redis may be restarting, and the next beat must still come
+            dg.get_dagster_logger().warning("Cannot renew the steps that this worker holds: %s", error)
+        time.sleep(lost_after_s / BEATS_A_LIFETIME)
