@@ -1,0 +1,118 @@
+"""Number the staged rows, and write them as the dataset's tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gamerec_platform.export.folder import ExportFolder
+from gamerec_platform.export.lerobot import paths
+from gamerec_platform.export.lerobot.features import Feature, Vocabulary, row_features
+from gamerec_platform.export.lerobot.metadata import write_metadata
+from gamerec_platform.export.lerobot.parts import MAPS_AT_ONCE, encode_depth
+from gamerec_platform.export.lerobot.statistics import Statistics
+from gamerec_platform.export.plan import Plan, PlannedSession
+from gamerec_platform.media.depth import CODES
+from gamerec_platform.schemas import FLAG, TEXT
+
+IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
+NO_DEPTH = CODES - 1  # the code of the sky, which has no distance under any transform
+Part = tuple[PlannedSession, int]
+
+
+def assemble(folder: ExportFolder, plan: Plan, parts: Sequence[Part]) -> dict[str, int]:
+    """Returns the files that it wrote, with their sizes."""
+
+    def staged(template: str, part: Part) -> Path:
+        return folder.path / template.format(session=part[0].number, part=part[1])
+
+    vocabulary = Vocabulary.of(pq.ParquetFile(staged(paths.STAGED_ROWS, part)).read() for part in parts)
+    titles = sorted({session.description.title for session, _ in parts})
+    statistics: dict[str, Statistics] = defaultdict(Statistics)
+    episodes, rows_before = [], 0
+    with folder.draft("tables") as draft:
+        for place, part in enumerate(parts):
+            description, rows = part[0].description, pq.ParquetFile(staged(paths.STAGED_ROWS, part)).read()
+            index = rows_before + np.arange(len(rows))
+            features = row_features(rows, description, vocabulary, plan.options.depth)
+            features |= _numbering(plan, index, titles.index(description.title))
+            chunk, file = divmod(place, paths.FILES_A_CHUNK)
+            table = pa.table({name: feature.column() for name, feature in features.items()})
+            depth = staged(paths.STAGED_DEPTH, part) if description.depth else None
+            _write_data(draft / paths.DATA.format(chunk_index=chunk, file_index=file), plan, table, depth)
+            episodes.append(_episodes(plan, part, rows, index, chunk, file))
+            rows_before += len(rows)
+            for name, feature in features.items():
+                statistics[name].add(feature.values)
+            with np.load(staged(paths.STAGED_PIXELS, part)) as pixels:
+                for camera, values in pixels.items():
+                    statistics[camera].add(values / 255 if camera == paths.PICTURE else values)
+        write_metadata(draft, plan, pa.concat_tables(episodes), titles, features, statistics)
+        for earlier in folder.path.glob(paths.ALL_DATA):  # the loader reads every table that it finds
+            earlier.unlink()
+        return folder.publish(draft)
+
+
+def _numbering(plan: Plan, index: np.ndarray, task: int) -> dict[str, Feature]:
+    episode, row = np.divmod(index, plan.options.clip_rows)
+    columns = {
+        "timestamp": (row / plan.options.fps).astype(np.float32),
+        "frame_index": row,
+        "episode_index": episode,
+        "index": index,
+        "task_index": np.full_like(index, task),
+    }
+    return {name: Feature(values[:, None]) for name, values in columns.items()}
+
+
+def _write_data(path: Path, plan: Plan, table: pa.Table, depth: Path | None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not plan.options.depth:
+        pq.write_table(table, path, row_group_size=plan.options.clip_rows)
+        return
+    with pq.ParquetWriter(path, table.schema.append(pa.field(paths.DEPTH, IMAGE))) as writer:
+        start = 0
+        for files in _depth_files(depth, plan.size, len(table)):
+            images = pa.StructArray.from_arrays([files, pa.nulls(len(files), TEXT)], fields=list(IMAGE))
+            writer.write_table(table.slice(start, len(files)).append_column(paths.DEPTH, images))
+            start += len(files)
+
+
+def _depth_files(staged: Path | None, size: tuple[int, int], rows: int) -> Iterator[pa.Array]:
+    if staged is None:  # the loader cannot batch a null image
+        blank = encode_depth(np.full(size[::-1], NO_DEPTH, np.uint16))
+        yield from (pa.repeat(blank, min(MAPS_AT_ONCE, rows - start)) for start in range(0, rows, MAPS_AT_ONCE))
+        return
+    with pq.ParquetFile(staged) as file:
+        yield from (file.read_row_group(group)["png"].combine_chunks() for group in range(file.num_row_groups))
+
+
+def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: int, file: int) -> pa.Table:
+    (session, video_file), length, video = part, plan.options.clip_rows, f"videos/{paths.PICTURE}"
+    starts, description = np.arange(0, len(rows), length), session.description
+    own = {
+        "episode_index": index[starts] // length,
+        "dataset_from_index": index[starts],
+        "dataset_to_index": index[starts] + length,
+        f"{video}/from_timestamp": starts / plan.options.fps,
+        f"{video}/to_timestamp": (starts + length) / plan.options.fps,
+        "first_frame": rows["frame"].take(starts),
+        "end_frame": rows["end_frame"].take(starts),
+    }
+    shared = {
+        "tasks": [description.title],
+        "length": length,
+        "data/chunk_index": chunk,
+        "data/file_index": file,
+        f"{video}/chunk_index": session.number,
+        f"{video}/file_index": video_file,
+        "meta/episodes/chunk_index": 0,
+        "meta/episodes/file_index": 0,
+        **description.model_dump(include={"session_id", "split", "sync_status", "has_input", "has_pose"}),
+        "has_depth": description.depth is not None,
+        "pose_is_metric": pa.scalar(description.pose_is_metric, FLAG),
+    }
+    return pa.table(own | {name: pa.repeat(value, len(starts)) for name, value in shared.items()})

@@ -1,0 +1,114 @@
+"""Carry out a plan, or the rest of it."""
+
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from pathlib import Path
+from threading import Event
+
+from gamerec_platform.errors import StepError, UsageError, explain
+from gamerec_platform.export import VERSION, lerobot
+from gamerec_platform.export.folder import WORK, ExportFolder, Receipt, claimed
+from gamerec_platform.export.manifest import MANIFEST, ExportedSession, Manifest, list_left_out
+from gamerec_platform.export.plan import Plan
+from gamerec_platform.export.session import export_session
+from gamerec_platform.progress import Progress
+
+NO_CLIP = "without a whole clip"
+
+
+def write_export(plan: Plan, out: Path, progress: Progress, workers: int = 1, decoder_threads: int = 0) -> Manifest:
+    """If sessions fail, the others still make a whole export, and then a StepError names the failures."""
+    if not plan.sessions:
+        raise _nothing_to_export(dict(plan.left_out))
+    with claimed(out, plan) as folder:
+        earlier = Manifest.read(out)
+        if earlier and not earlier.failed and folder.holds(earlier.files):
+            progress.say("It is all there already")
+            manifest, failures = _manifest(plan, earlier.sessions, [], earlier.files), {}
+        else:
+            (out / MANIFEST).unlink(missing_ok=True)
+            receipts, failures = _export_sessions(folder, plan, progress, workers, decoder_threads)
+            manifest = _finish(folder, plan, receipts)
+        if manifest.sessions:
+            manifest.write(out)
+        else:
+            folder.give_up()
+        if failures:
+            name, cause = min(failures.items())
+            raise StepError(f"{len(failures)} of {len(plan.sessions)} sessions failed, among them {name}: {cause}")
+        folder.tidy()
+        if not manifest.sessions:
+            raise _nothing_to_export(manifest.left_out)
+    return manifest
+
+
+def _export_sessions(
+    folder: ExportFolder, plan: Plan, progress: Progress, workers: int, decoder_threads: int
+) -> tuple[dict[int, Receipt], dict[str, str]]:
+    receipts = {each.number: receipt for each in plan.sessions if (receipt := folder.receipt(each.number))}
+    pending = [session for session in plan.sessions if session.number not in receipts]
+    pending.sort(key=lambda session: -session.source.recording.size_bytes)  # so that no large one is left to run alone
+    if receipts:
+        progress.say(f"{len(receipts)} of {len(plan.sessions)} sessions are there already")
+    failures, stopping = {}, Event()
+
+    def on_frames(count: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+        progress.add_frames(count)
+
+    progress.expect_frames(session.source.recording for session in pending)
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = {pool.submit(export_session, folder, plan, s, decoder_threads, on_frames): s for s in pending}
+        for done, future in enumerate(as_completed(futures), start=len(receipts) + 1):
+            number, name = futures[future].number, futures[future].source.recording.session_id
+            if error := future.exception():
+                failures[name] = explain(error)
+                outcome = f"failed: {failures[name]}"
+            else:
+                receipts[number] = future.result()
+                outcome = f"{receipts[number].clips} clips"
+            progress.say(f"[{done}/{len(plan.sessions)}] {name}: {outcome}")
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
+        progress.finish_frames()
+    return receipts, failures
+
+
+def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> Manifest:
+    done = [(each, receipt) for each in plan.sessions if (receipt := receipts.get(each.number)) and receipt.clips]
+    files = {name: size for _, receipt in done for name, size in receipt.files.items() if not name.startswith(WORK)}
+    if done and plan.options.format == "lerobot":
+        files |= lerobot.assemble(
+            folder, plan, [(each, part) for each, receipt in done for part in range(receipt.parts)]
+        )
+    sessions = [
+        ExportedSession(**each.description.model_dump(), **receipt.model_dump(exclude={"parts", "files"}))
+        for each, receipt in done
+    ]
+    failed = [each.description.session_id for each in plan.sessions if each.number not in receipts]
+    return _manifest(plan, sessions, failed, files)
+
+
+def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int]) -> Manifest:
+    too_short = len(plan.sessions) - len(sessions) - len(failed)
+    return Manifest(
+        version=VERSION,
+        fingerprint=plan.fingerprint,
+        release=plan.release,
+        options=plan.options,
+        width=plan.size[0],
+        height=plan.size[1],
+        rows_a_clip=plan.options.clip_rows,
+        left_out=dict(plan.left_out) | ({NO_CLIP: too_short} if too_short else {}),
+        failed=failed,
+        notes=list(plan.notes),
+        sessions=sessions,
+        files=dict(sorted(files.items())),
+    )
+
+
+def _nothing_to_export(left_out: dict[str, int]) -> UsageError:
+    hint = "; --include-unverified takes the unverified ones" * ("unverified" in left_out)
+    return UsageError(f"there is nothing to export. Sessions left out: {list_left_out(left_out)}{hint}")
