@@ -6,10 +6,10 @@ from typing import Self
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from gamerec_platform.errors import StepError
 from gamerec_platform.export.cuts import cut_clips, usable_rows
+from gamerec_platform.export.encoder import converter
 from gamerec_platform.export.options import UNBOUND_KEYS
 from gamerec_platform.export.plan import Clip, Plan, PlannedSession
 from gamerec_platform.export.rows import PRESSES, merge_rows, renamed
@@ -31,7 +31,7 @@ class SessionClips:
         self._video = self._files.enter_context(Footage(source.root, source.recording, "video", keyframes, threads))
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
         self._depth_shift = session.description.shift_frames.get("depth", 0)
-        self._scaler = VideoReformatter()  # a frame's own would be set up anew each time
+        self._convert = converter(plan.size)
 
     def __enter__(self) -> Self:
         return self
@@ -55,10 +55,8 @@ class SessionClips:
             rows = renamed(rows, ("actions",), self._plan.scrub)
         return [Clip(int(cut[0]), int(cut[-1]), rows.slice(n * length, length)) for n, cut in enumerate(cuts)]
 
-    def pictures(self, clip: Clip) -> Iterator[np.ndarray]:
-        """In RGB, so that the source's colour matrix and range are applied."""
-        for frame in _shown(self._video, clip, 0):
-            yield self._scaler.reformat(frame, *self._plan.size, "rgb24", interpolation="AREA", threads=1).to_ndarray()
+    def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
+        return map(self._convert, _shown(self._video, clip, 0))
 
     def depth_maps(self, clip: Clip) -> Iterator[np.ndarray]:
         for frame in _shown(self._depth, clip, self._depth_shift):

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +15,7 @@ from gamerec_platform.export.clips import SessionClips
 from gamerec_platform.export.encoder import write_video
 from gamerec_platform.export.lerobot import paths
 from gamerec_platform.export.plan import Clip, Plan, PlannedSession
-from gamerec_platform.media.pixels import encode_image
+from gamerec_platform.media.pixels import encode_image, rgb
 
 DEPTH_MAPS = pa.schema({"png": pa.binary()})
 MAPS_AT_ONCE = 32
@@ -31,22 +32,26 @@ def write_part(
     rows_file.parent.mkdir(parents=True, exist_ok=True)
     rows, pixels = [], defaultdict(list)
 
-    def sampled(camera: str, images: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-        first = next(images)
-        down, across = (max(1, side // SAMPLE_GRID) for side in first.shape[:2])
-        grid = np.atleast_3d(first[::down, ::across]).copy()
+    def sample(camera: str, image: np.ndarray) -> None:
+        down, across = (max(1, side // SAMPLE_GRID) for side in image.shape[:2])
+        grid = np.atleast_3d(image[::down, ::across]).copy()
         pixels[camera].append(grid.reshape(-1, grid.shape[2]))
-        yield first
-        yield from images
 
-    def pictures(depth: pq.ParquetWriter | None) -> Iterator[np.ndarray]:
+    def stage_depth(writer: pq.ParquetWriter, maps: Iterator[np.ndarray]) -> None:
+        sample(paths.DEPTH, first := next(maps))
+        files = map(encode_depth, chain([first], maps))
+        while batch := list(islice(files, MAPS_AT_ONCE)):
+            writer.write_table(pa.table([batch], DEPTH_MAPS))
+
+    def pictures(depth: pq.ParquetWriter | None) -> Iterator[av.VideoFrame]:
         for clip in clips:
             rows.append(clip.rows.append_column("end_frame", pa.repeat(clip.end_frame, len(clip.rows))))
-            yield from sampled(paths.PICTURE, footage.pictures(clip))
+            for row, picture in enumerate(footage.pictures(clip)):
+                if row == 0:
+                    sample(paths.PICTURE, rgb(picture, *plan.size))
+                yield picture
             if depth:
-                files = map(encode_depth, sampled(paths.DEPTH, footage.depth_maps(clip)))
-                while batch := list(islice(files, MAPS_AT_ONCE)):
-                    depth.write_table(pa.table([batch], DEPTH_MAPS))
+                stage_depth(depth, footage.depth_maps(clip))
 
     with ExitStack() as stack:
         depth = session.description.depth and stack.enter_context(pq.ParquetWriter(depth_file, DEPTH_MAPS))
