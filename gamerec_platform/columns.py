@@ -22,7 +22,7 @@ def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence
     """For each frame, the distinct names that `rows` and `codes` pair it with, in the order of `names`."""
     inside = (rows >= 0) & (rows < frames)
     width = max(len(names), 1)
-    pairs = np.sort(rows[inside].astype(np.int64) * width + codes[inside])
+    pairs = np.sort(rows[inside].astype(np.int64) * width + codes[inside], kind="stable")  # they come in sorted runs
     rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], width)
     offsets = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=frames))]).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, pa.array(names, TEXT).take(codes))

@@ -5,16 +5,18 @@ import pyarrow as pa
 
 from gamerec_platform.schemas.session_tables import POSE_COLUMNS
 
+# Which of the source's axes become our x, y and z, and with which signs.
 _TO_WORLD = {
-    "RFU": np.eye(3),
-    "RUB": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    "lh_z_up": np.diag([1, -1, 1]),
-    "lh_y_up": np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0]]),
+    "RFU": ([0, 1, 2], (1, 1, 1)),
+    "RUB": ([0, 2, 1], (1, -1, 1)),
+    "lh_z_up": ([0, 1, 2], (1, -1, 1)),
+    "lh_y_up": ([0, 2, 1], (1, 1, 1)),
 }
 
 
 def to_world(vectors: np.ndarray, axes: str) -> np.ndarray:
-    return vectors @ _TO_WORLD[axes].T
+    order, signs = _TO_WORLD[axes]
+    return vectors[:, order] * signs
 
 
 def engine_angles(yaw_pitch_roll: np.ndarray, axes: str) -> np.ndarray:

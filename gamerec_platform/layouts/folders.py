@@ -89,18 +89,18 @@ class Folder:
             raise ContentError(path, f"is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, which is the limit")
         return parse_document(reader.location.read_bytes(), path)
 
-    def inside(self, declared: str, manifest: str) -> str:
-        """A path that `manifest` gives, once it is known to stay within this delivery."""
+    def inside(self, declared: str, manifest: str, index: str | None = None) -> str:
+        """A path that `manifest` gives, or an `index` above it, once it is known to stay within this delivery."""
         path = PurePosixPath(declared.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts or not path.parts or path.parts[0].endswith(":"):
-            raise ContentError(manifest, f"names {declared!r}, which lies outside the delivery")
+            raise ContentError(index or manifest, f"names {declared!r}, which lies outside the delivery")
         if (found := self.find(str(path))) and (target := self.entry(found).link_target):
             # A delivery that is all links, as a Hugging Face download is, really lies where its manifest does.
             homes = [os.path.realpath(self.location.uri)]
             if manifest_target := self.entry(self.find(manifest) or manifest).link_target:
                 homes.append(manifest_target.rsplit("/", manifest.count("/") + 1)[0])
             if not any(target.startswith(f"{home}/") for home in homes):
-                raise ContentError(manifest, f"names {declared!r}, a link that leads outside the delivery")
+                raise ContentError(index or manifest, f"names {declared!r}, a link that leads outside the delivery")
         return str(path)
 
 
@@ -114,11 +114,14 @@ class HalfSession:
     files: Sequence[str]  # their addresses
 
 
-def half_session(folder: Folder, layout: str, parts: dict[str, str | None], anchor: str = "") -> HalfSession:
-    """`parts` maps each file that the layout needs to the one that was found for it."""
+def half_session(
+    folder: Folder, layout: str, parts: dict[str, str | None], anchor: str = "", own_folder: str | None = None
+) -> HalfSession:
+    """`parts` maps each file that the layout needs to the one that was found for it. `own_folder` holds its videos."""
+    videos = [path for path in folder.paths() if path.lower().startswith(own_folder)] if own_folder else []
     return HalfSession(
         (folder.location / anchor).uri if anchor else folder.location.uri,
         layout,
         [name for name, found in parts.items() if not found],
-        [(folder.location / found).uri for found in parts.values() if found],
+        [(folder.location / found).uri for found in (*parts.values(), *videos) if found],
     )

@@ -13,19 +13,24 @@ from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
 from gamerec_platform.session import Clock
 
 EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
-MAX_KEY_NAMES = 512
 Namer = Callable[[str], str]
 
 
 def renamed(names: pa.ChunkedArray | pa.Array, name: Callable[[str], str | None]) -> pa.Array:
-    """`name` runs once for each distinct value."""
+    """`name` runs once for each distinct value. An empty name is none."""
     distinct = pc.unique(names).drop_null()
-    return pa.array([name(value) for value in distinct.to_pylist()], TEXT).take(pc.index_in(names, distinct))
+    return pa.array([name(value) or None for value in distinct.to_pylist()], TEXT).take(pc.index_in(names, distinct))
+
+
+def renamed_lists(lists: pa.ChunkedArray, name: Namer) -> pa.ListArray:
+    whole = lists.combine_chunks()
+    offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(whole).fill_null(0))]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, renamed(pc.list_flatten(whole), name), mask=whole.is_null())
 
 
 def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, str]) -> pa.Array:
     """Null for a type that the layout does not have, with a warning."""
-    ours = renamed(rows["type"], types.get)
+    ours = renamed(rows["type"], lambda spelled: types.get(spelled.strip().lower()))
     if ours.null_count:
         strange = rows.filter(pc.is_null(ours))
         cause = f"has types that are not read: {', '.join(map(repr, pc.unique(strange['type']).to_pylist()[:8]))}"
@@ -69,8 +74,6 @@ def state_events(
     given = (pa.nulls(0, held.type) if lists is None else lists for lists in (held, pressed, released))
     flat = [(pc.list_parent_indices(lists), renamed(pc.list_flatten(lists), name)) for lists in given]
     names = sorted({spelled for _, column in flat for spelled in pc.unique(column).to_pylist() if spelled})
-    if len(names) > MAX_KEY_NAMES:
-        raise ContentError("the input log", f"names more than {MAX_KEY_NAMES} different keys, which is the limit")
 
     def matrix(rows: pa.Array, column: pa.Array) -> np.ndarray:
         marks = np.zeros((len(frames), len(names) + 1), bool)

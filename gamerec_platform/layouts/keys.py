@@ -90,6 +90,7 @@ _PREFIX = re.compile(r"^(KEY\.KEYBOARD\.|KEY\.|KEYCODE\.|VK_|KEY_)(?=.)")
 
 def _bare(spelling: str) -> str:
     name = _PREFIX.sub("", unicodedata.normalize("NFKC", spelling).strip().upper())
+    name = re.sub(r"^(\d+)\.0$", r"\1", name)  # a table library may have taken it for a number
     return name if len(name) == 1 else re.sub(r"[\s._-]+", "", name)
 
 
@@ -104,7 +105,8 @@ def button_name(spelling: str) -> str:
 
 
 def virtual_key_name(code: str) -> str:
-    return _VIRTUAL_KEYS.get(int(code), f"VK{code}") if code.isdecimal() else key_name(code)
+    number = re.fullmatch(r"\s*([0-9]{1,20})(\.0)?\s*", code)
+    return _VIRTUAL_KEYS.get(int(number[1]), f"VK{number[1]}") if number else key_name(code)
 
 
 def is_known(name: str) -> bool:

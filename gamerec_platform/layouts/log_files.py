@@ -1,22 +1,25 @@
 """A recording's logs as a layout reads them: hashed on the way, with the findings gathered."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from gamerec_platform.errors import ContentError
 from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.reading.delimited import parse_delimited
 from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.free_form import parse_any_objects
 from gamerec_platform.layouts.reading.jsonl import parse_objects
-from gamerec_platform.layouts.reading.lines import read_lines
+from gamerec_platform.layouts.reading.lines import Lines, read_lines
 from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.session import Recording, SourceFile
 from gamerec_platform.settings.recordings import TitleSettings
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.reader import SourceReader
 
+MAX_NAMES = 512
 _shared_hashes: dict[tuple[str, int | None, str | None], str] = {}
 
 
@@ -37,10 +40,12 @@ class LogFiles:
 
     def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
         reader = self.reader(file)
-        lines = read_lines(reader, file.path, lower=True, errors=errors)
-        table = parse_objects(lines, fields, file.path, self.renames, self.on_cut(file))
+        table = self.objects(file, read_lines(reader, file.path, lower=True, errors=errors), fields, file.path)
         self.note_hash(file, reader)
         return table
+
+    def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> pa.Table:
+        return with_few_names(parse_objects(lines, fields, place, self.renames, self.on_cut(file)), place)
 
     def any_jsonl(self, file: SourceFile) -> pa.Table:
         reader = self.reader(file)
@@ -52,7 +57,7 @@ class LogFiles:
         reader = self.reader(file)
         table = parse_delimited(read_lines(reader, file.path), fields, file.path, self.renames, self.on_cut(file))
         self.note_hash(file, reader)
-        return table
+        return with_few_names(table, file.path)
 
     def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> pa.Table:
         return parse_parquet(self.reader(file), fields, file.path, self.renames, where)
@@ -76,3 +81,12 @@ class LogFiles:
         return lambda line: self.warn(
             "log_cut", f"{file.path}, line {line}: the last line is cut short. The whole lines before it are kept."
         )
+
+
+def with_few_names(rows: pa.Table, path: str) -> pa.Table:
+    """The text in a log is a vocabulary of keys, types and actions, and binning takes memory for each word of it."""
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        words = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+        if pa.types.is_string(words.type) and len(pc.unique(words.drop_null())) > MAX_NAMES:
+            raise ContentError(path, f"has more than {MAX_NAMES} different names in '{name}', which is the limit")
+    return rows

@@ -14,7 +14,6 @@ from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.paired_logs import id_from_name
 from gamerec_platform.layouts.reading.fields import Field, Renames
-from gamerec_platform.layouts.reading.jsonl import parse_objects
 from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.layouts.reading.mcap_topics import read_topics
 from gamerec_platform.layouts.row_order import check_forward
@@ -60,7 +59,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     topics = {}
     for topic, messages in read_topics(reader, log.path, TOPICS, files.on_cut(log)).items():
         lines = [Lines(messages.select(["line", "text"]), None)]
-        rows = parse_objects(lines, TOPICS[topic], f"{log.path} (topic {topic})", files.renames, files.on_cut(log))
+        rows = files.objects(log, lines, TOPICS[topic], f"{log.path} (topic {topic})")
         topics[topic] = rows.append_column("time_ns", messages["time_ns"])
     files.note_hash(log, reader)
     video_time = _video_time(files, log.path, topics["screen"], clock)

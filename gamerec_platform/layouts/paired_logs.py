@@ -7,7 +7,6 @@ from gamerec_platform.layouts.folders import Folder
 
 HEAD_BYTES = 1 << 14
 META_SUFFIX = ".meta.json"
-GENERIC_STEMS = ("clip", "video", "recording")
 
 
 def stems_of(folder: Folder, layout: Literal["clip", "vpt"]) -> Iterator[str]:
@@ -30,4 +29,4 @@ def _layout_of(folder: Folder, stem: str) -> str | None:
 
 
 def id_from_name(folder: Folder, stem: str) -> str:
-    return folder.location.name if stem.lower() in GENERIC_STEMS else stem
+    return folder.location.name if stem.lower() == "clip" else stem

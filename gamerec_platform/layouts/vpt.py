@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.axes import pose_rows, to_world
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import Namer, covering, in_order, motion_events, state_events
+from gamerec_platform.layouts.input_events import Namer, covering, in_order, motion_events, renamed_lists, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
@@ -32,8 +33,8 @@ ROW = (
     *POSE,
     *STATE.values(),
 )
-ATTACK = "0"
-BUTTON_NUMBERS = {ATTACK: "LEFT", "1": "RIGHT", "2": "MIDDLE", "3": "X1", "4": "X2"}
+ATTACK = "LEFT"
+BUTTON_NUMBERS = {"0": ATTACK, "1": "RIGHT", "2": "MIDDLE", "3": "X1", "4": "X2"}
 
 
 def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
@@ -63,6 +64,8 @@ def _time_in(stem: str) -> datetime | None:
 def read(files: LogFiles, clock: Clock) -> Logs:
     log = files.recording.present("input")[0]
     rows = files.jsonl(log, ROW, errors="replace")  # typed characters, which are not read, come in any code page
+    if all(rows[field.name].null_count == len(rows) for field in ROW):
+        raise ContentError(log.path, "has no value for 'keyboard.keys', 'mouse.dx', 'xpos' or any other field of vpt")
     return Logs(
         input=_input(rows, clock),
         pose=_pose(rows),
@@ -79,10 +82,10 @@ def _input(rows: pa.Table, clock: Clock) -> InputLog | None:
         return frames, state_events(clock, frames, name, now, pressed=rows[new].take(frames))
 
     key_frames, keys = presses("keyboard.keys", "keyboard.newKeys", key_name)
+    for name in ("mouse.buttons", "mouse.newButtons"):
+        rows = rows.set_column(rows.column_names.index(name), name, renamed_lists(rows[name], _button))
     rows = _without_stuck_attack(rows)
-    button_frames, buttons = presses(
-        "mouse.buttons", "mouse.newButtons", lambda n: BUTTON_NUMBERS.get(n) or button_name(n)
-    )
+    button_frames, buttons = presses("mouse.buttons", "mouse.newButtons", button_name)
     frames = np.arange(len(rows))
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "dwheel"))
     known: dict[Device, np.ndarray] = {
@@ -93,6 +96,10 @@ def _input(rows: pa.Table, clock: Clock) -> InputLog | None:
     }
     moves = motion_events(clock, frames, "mouse_move", dx, dy), motion_events(clock, frames, "scroll", None, wheel)
     return InputLog(in_order(keys, buttons, *moves), known) if any(map(np.any, known.values())) else None
+
+
+def _button(number: str) -> str:
+    return BUTTON_NUMBERS.get(name := button_name(number), name)
 
 
 def _without_stuck_attack(rows: pa.Table) -> pa.Table:

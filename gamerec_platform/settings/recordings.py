@@ -1,9 +1,9 @@
 """Settings that say how recordings are read, labelled and judged."""
 
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gamerec_platform.settings.section import Section, SettingsPath
 
@@ -50,11 +50,33 @@ class DeliverySettings(Section):
     delete_by: date | None = None
 
 
+def _dotted(table: Any, prefix: str = "") -> Any:
+    """TOML reads `mouse.dx = …` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _field_name(name: str) -> str:
+    if not all(part.strip() and part.isprintable() for part in name.split(".")):
+        raise ValueError(f"{name!r} is not the name of a field")
+    return name.strip()
+
+
 class LayoutSettings(Section):
-    fields: dict[str, str] = {}
+    fields: Annotated[dict[str, Annotated[str, AfterValidator(_field_name)]], BeforeValidator(_dotted)] = {}
 
 
 class CoopPair(Section):
     sessions: tuple[str, str]
     offset_ms: float = 0
     """How long after the first session's frame 0 the second session's frame 0 was taken."""
+
+    @model_validator(mode="after")
+    def _two_sessions(self) -> Self:
+        if self.sessions[0] == self.sessions[1]:
+            raise ValueError(f"pairs '{self.sessions[0]}' with itself")
+        return self

@@ -65,7 +65,9 @@ def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
 
 
 def unknown_keys(events: pa.Table) -> Iterator[Finding]:
-    if unknown := sorted(name for name in pc.unique(events["key"]).drop_null().to_pylist() if not is_known(name)):
+    used = events.select(["type", "key"]).drop_null().group_by(["type", "key"], use_threads=False).aggregate([])
+    pairs = zip(used["key"].to_pylist(), pc.starts_with(used["type"], "button").to_pylist(), strict=True)
+    if unknown := sorted({name for name, is_button in pairs if not (name in BUTTONS if is_button else is_known(name))}):
         listed = ", ".join(repr(name[:30]) for name in unknown[:12])
         yield Finding(
             "warning", "unknown_key", f"These key names are not in the vocabulary, and stay as they are: {listed}."
@@ -84,5 +86,8 @@ def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Findin
     gaps = [np.abs(theirs[axis].to_numpy() - columns[axis].to_numpy()[frames]) > 0 for axis in ("mouse_dx", "mouse_dy")]
     for differ, what in (*faults, (gaps[0] | gaps[1], "mouse counts")):
         if (wrong := frames[differ]).size:
-            message = f"The supplier's frame table has other {what} than its events on {len(wrong)} frames. Ours follow the events."
+            message = (
+                f"The supplier's frame table has other {what} than its events on {len(wrong)} frames. "
+                "Ours follow the events."
+            )
             yield Finding("warning", "supplier_table_differs", message, int(wrong[0]), int(wrong[-1]) + 1)

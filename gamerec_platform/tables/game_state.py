@@ -8,7 +8,10 @@ from gamerec_platform.layouts.reading.casting import connect
 # The state is put together only at the frames where some field changes.
 _SNAPSHOTS = """
 with latest as (
-    select frame, field, arg_max(coalesce(to_json(value_text), to_json(if(isfinite(value), value, null)), 'null'), place) as value
+    select
+        frame,
+        field,
+        arg_max(coalesce(to_json(value_text), to_json(if(isfinite(value), value, null)), 'null'), place) as value
     from records
     where frame is not null and field is not null
     group by all

@@ -28,8 +28,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     if manifest and (any(map(folder.find, (fields.VIDEO, fields.DEPTH, fields.CAMERA))) or _lists_video(folder)):
         yield _recording(folder, renames)
     elif video := folder.find(fields.VIDEO):
-        half = half_session(folder, "engine", {fields.MANIFEST: None, fields.VIDEO: video})
-        yield HalfSession(half.source, half.layout, half.lacks, [(folder.location / p).uri for p in folder.paths()])
+        yield half_session(folder, "engine", {fields.MANIFEST: None, fields.VIDEO: video}, own_folder="video/")
 
 
 def _lists_video(folder: Folder) -> bool:
@@ -123,12 +122,13 @@ def _files(
         raise ContentError(fields.MANIFEST, "'files' is not an object of paths")
     declared: dict[str, dict[str, Any]] = {fields.VIDEO: {}} | {file.path: {} for file in bare.files}
     listed = index.files.get(session["session_uuid"] or bare.session_id, {})
-    claims = [(path, size, None) for path, size in listed.items()]
+    claims = [(folder.inside(path, fields.MANIFEST, fields.FILE_INDEX), size, None) for path, size in listed.items()]
     for path, entry in (session["files"] or {}).items():
-        claims.append((path, *pick(entry, fields.FILE_FIELDS, fields.MANIFEST, renames).values()))
+        size, sha256 = pick(entry, fields.FILE_FIELDS, fields.MANIFEST, renames).values()
+        claims.append((folder.inside(path, fields.MANIFEST), size, sha256))
     for path, size, sha256 in claims:
-        path = folder.inside(path, fields.MANIFEST)
-        declared[folder.find(path) or path] = {"declared_bytes": size, "declared_sha256": sha256}
+        stated = {"declared_bytes": size, "declared_sha256": sha256}
+        declared.setdefault(folder.find(path) or path, {}).update({k: v for k, v in stated.items() if v is not None})
     files = {}
     for path, values in declared.items():
         frames = session["alignment.rgb.frames"] if _stream(path) == "video" else None

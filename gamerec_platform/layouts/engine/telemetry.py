@@ -14,6 +14,7 @@ from gamerec_platform.schemas.session_tables import TELEMETRY_PREFIX
 from gamerec_platform.session import SourceFile
 
 NEEDED = {"events": (fields.FRAME, fields.KIND), "state": (fields.FRAME, fields.FIELD, fields.VALUE)}
+_NAME = "nullif(nfc_normalize(trim({0}::varchar)), '') as {0}"
 
 
 def read_telemetry(files: LogFiles) -> dict[str, pa.Table]:
@@ -53,13 +54,13 @@ def _with_our_names(files: LogFiles, file: SourceFile, rows: pa.Table) -> pa.Tab
         rows = rows.add_column(
             0, "frame", rows[start] if start in rows.column_names else pa.nulls(len(rows), pa.int64())
         )
-    replaced = ["try_cast(frame as integer) as frame"]
+    replaced = ["case when try_cast(frame as double) % 1 = 0 then try_cast(frame as integer) end as frame"]
     added = ""
     if file.stream == "events":
-        replaced.append("kind::varchar as kind")
+        replaced.append(_NAME.format("kind"))
     if file.stream == "state":
         number = "coalesce(try_cast(value as double), case value::varchar when 'true' then 1 when 'false' then 0 end)"
-        replaced += ["field::varchar as field", f"{number} as value"]
+        replaced += [_NAME.format("field"), f"{number} as value"]
         added = f", case when {number} is null then value::varchar end as value_text"
     with connect() as db:
         table = db.from_arrow(rows).project(f"* replace ({', '.join(replaced)}){added}").to_arrow_table()

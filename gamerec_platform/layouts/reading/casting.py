@@ -1,6 +1,7 @@
 """Turn columns of text into typed columns, and name the first cell that is not what it should be."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import duckdb
 import pyarrow as pa
@@ -20,12 +21,17 @@ TYPES = {
 _CASTS = {
     "number": "try_cast({0} as double)",
     "index": "try_cast({0} as double)",
-    "text": "trim({0})",
+    "text": "{0}",
     "flag": "try_cast(trim({0}) as boolean)",
 }
 
 
 def connect() -> duckdb.DuckDBPyConnection:
+    return _database().cursor()
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 
 
@@ -58,12 +64,12 @@ def cast_cells(
 
 def settle(column: pa.ChunkedArray, field: Field, refuse: Callable[[int, object], ContentError]) -> pa.ChunkedArray:
     """NaN and infinity are how engines say that they have no value. An index is whole, and within the limit."""
-    if field.kind in ("number", "index") and pc.all(finite := pc.is_finite(column)).as_py() is False:
+    if field.is_numeric and pc.all(finite := pc.is_finite(column)).as_py() is False:
         column = pc.if_else(finite, column, None)
     if field.kind == "index":
         bad = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), MAX_FRAMES))
         if (row := pc.index(bad, True).as_py()) >= 0:
-            raise refuse(row, column[row].as_py())
+            raise refuse(row, f"{column[row].as_py():.15g}")
     return column.cast(TYPES[field.kind])
 
 

@@ -45,8 +45,8 @@ def parse_delimited(
             places = [header.names.index(_plain(field.spelled(renames))) for field in fields]
             cells = _split(Lines(rows, chunk.unfinished), header, places, path, on_cut)
             casts = {"names": _NAMES}
-            numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.kind in ("number", "index"))
-            if header.separator != "," and any(pc.any(pc.match_substring(cell, ",")).as_py() for cell in numbers):
+            numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric)
+            if header.separator != "," and any(map(_has_decimal_comma, numbers)):
                 casts |= {"number": _DECIMAL_COMMA, "index": _DECIMAL_COMMA}
             parts.append(cast_cells(db.from_arrow(cells), fields, casts, path, renames))
     if header is None:
@@ -56,6 +56,12 @@ def parse_delimited(
         line = table["line"][pc.index(pc.is_null(table[field.name]), True).as_py()].as_py()
         raise ContentError(path, f"has no value for '{field.spelled(renames)}'", line)
     return table
+
+
+def _has_decimal_comma(cells: pa.ChunkedArray) -> bool:
+    """1,234 shows nothing, since its comma may group thousands."""
+    with_comma = cells.filter(pc.match_substring(cells, ","))
+    return pc.all(pc.match_substring_regex(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$")).as_py() is False
 
 
 def _plain(name: str) -> str:

@@ -49,11 +49,13 @@ def pick(document: Any, fields: Sequence[Field], path: str, renames: Renames) ->
         for name in field.spelled(renames).split("."):
             holder = {key.strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else holder
             value = holder.get(name) if isinstance(value, dict) else None
-        if value is None or value == "":
+        if value is None or (isinstance(value, str) and not value.strip()):
             if field.need != "optional":
                 raise ContentError(path, missing(field, renames, holder))
             values[field.name] = None
             continue
+        if field.is_numeric and isinstance(value, bool):
+            raise ContentError(path, wrong(field, renames, json.dumps(value)))
         try:
             values[field.name] = value if field.kind == "any" else _ADAPTERS[field.kind].validate_python(value)
         except ValidationError as error:

@@ -24,6 +24,10 @@ class Field:
     need: Literal["optional", "somewhere", "always"] = "optional"
     on_types: tuple[str, ...] = ()  # needed only in the rows whose `type` is one of these
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "index")
+
     def spelled(self, renames: Renames) -> str:
         """As this delivery has it. Letter case never matters."""
         return renames.get(self.name, self.name).lower()
@@ -31,6 +35,8 @@ class Field:
 
 def missing(field: Field, renames: Renames, present: Iterable[str]) -> str:
     names = list(present)
+    if field.spelled(renames) in names:
+        return f"has no value for '{field.spelled(renames)}'"
     listed = ", ".join(names[:MAX_NAMES_LISTED]) + ", …" * (len(names) > MAX_NAMES_LISTED)
     return (
         f"has no value for '{field.spelled(renames)}'; the fields there are: {listed or 'none'}. "

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.reading.casting import connect
-from gamerec_platform.layouts.reading.jsonl import whole_objects
+from gamerec_platform.layouts.reading.jsonl import each_parsed, json_pointer
 from gamerec_platform.layouts.reading.lines import Lines
 
 MAX_FIELDS = 256
@@ -19,29 +19,31 @@ _WHOLE = {"BIGINT", "UBIGINT"}
 
 def parse_any_objects(chunks: Iterable[Lines], path: str, on_cut: Callable[[int], None]) -> pa.Table:
     """One column for each top-level field. One that is nested, or changes its type, becomes text."""
-    parts = []
     kinds: dict[str, set[str]] = defaultdict(set)
     with connect() as db:
-        for lines in whole_objects(db, chunks, path, on_cut):
+
+        def parse(lines: pa.Table) -> pa.Table:
             rows = db.from_arrow(lines)
             spellings: dict[str, dict[str, None]] = defaultdict(dict)
             for (shape,) in rows.project("json_structure(text) as shape").distinct().order("shape").fetchall():
-                for key, kind in json.loads(shape).items():
+                structure = json.loads(shape)  # an empty object's is "JSON"
+                for key, kind in structure.items() if isinstance(structure, dict) else ():
                     kinds[column_name(key)].add(kind if isinstance(kind, str) else "JSON")
                     spellings[column_name(key)][key] = None
                 if len(kinds) > MAX_FIELDS:
                     raise ContentError(path, f"has more than {MAX_FIELDS} fields, which is the limit")
-            if spellings:
-                parts.append(_texts(rows, spellings))
-        if not parts:
-            return pa.table({})
+            return _texts(rows, spellings) if spellings else pa.table({})
+
+        parts = [table for _, table in each_parsed(db, chunks, parse, path, on_cut)]
+    if not parts:
+        return pa.table({})
     texts = pa.concat_tables(parts, promote_options="default")
     return pa.table({name: _typed(texts[name], kind - {"NULL"}) for name, kind in kinds.items()})
 
 
 def _texts(rows: duckdb.DuckDBPyRelation, spellings: dict[str, dict[str, None]]) -> pa.Table:
     keys = [key for spelled in spellings.values() for key in spelled]
-    pointers = duckdb.ConstantExpression(["/" + key.replace("~", "~0").replace("/", "~1") for key in keys])
+    pointers = duckdb.ConstantExpression([json_pointer([key]) for key in keys])
     columns = (
         f'coalesce({", ".join(f"cells[{keys.index(key) + 1}]" for key in spelled)}) as "{name}"'
         for name, spelled in spellings.items()

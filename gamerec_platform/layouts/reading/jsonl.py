@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -15,26 +16,41 @@ from gamerec_platform.layouts.reading.lines import MAX_NESTING, Lines, check_nes
 
 _NAMES = """case when starts_with({0}, '[') then json_transform(try_cast({0} as json), '["varchar"]')
                  when not starts_with({0}, '{{') then [{0}] end"""
+_NUMBER = "case when {0} is null then {0}_parsed else try_cast({0} as double) end"
+_CASTS = {"names": _NAMES, "number": _NUMBER, "index": _NUMBER}
 
 
-def whole_objects(
-    db: duckdb.DuckDBPyConnection, chunks: Iterable[Lines], path: str, on_cut: Callable[[int], None]
-) -> Iterator[pa.Table]:
-    """The chunks, once every line is known to be an object. A last line that a crash cut short is left out."""
-    for chunk in chunks:
-        table = chunk.table
-        long = table.filter(pc.greater(pc.binary_length(table["text"]), 4 * MAX_NESTING))
+def each_parsed(
+    db: duckdb.DuckDBPyConnection,
+    chunks: Iterable[Lines],
+    parse: Callable[[pa.Table], pa.Table],
+    path: str,
+    on_cut: Callable[[int], None],
+) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Each chunk's lines, and what `parse` makes of them. A last line that a crash cut short is left out."""
+    for chunk in (chunk for chunk in chunks if len(chunk.table)):
+        lines, table = chunk.table, None
+        long = lines.filter(pc.greater(pc.binary_length(lines["text"]), 4 * MAX_NESTING))
         openers = pc.add(pc.count_substring(long["text"], "{"), pc.count_substring(long["text"], "["))
         for row in long.filter(pc.greater(openers, MAX_NESTING)).to_pylist():
             check_nesting(row["text"].encode(), path, row["line"])
-        is_object = "json_valid(text) and (starts_with(text, '{') or starts_with(ltrim(text, e' \\t'), '{'))"
-        for line, text in db.from_arrow(table).filter(f"not ({is_object})").order("line").limit(1).fetchall():
-            if line != chunk.unfinished or not text.lstrip().startswith(("{", "\0")) or _holds_more(text):
-                raise ContentError(path, f"is not one JSON object: {text.strip()[:60]!r}", line)
-            on_cut(line)
-            table = table.slice(0, len(table) - 1)
-        if len(table):
-            yield table
+        if pc.all(pc.starts_with(lines["text"], "{")).as_py():
+            with suppress(duckdb.InvalidInputException):  # it names no line, and looking for one is a second pass
+                table = parse(lines)
+        if table is None and len(lines := _whole_objects(db, chunk, path, on_cut)):
+            table = parse(lines)
+        if table is not None:
+            yield lines, table
+
+
+def _whole_objects(db: duckdb.DuckDBPyConnection, chunk: Lines, path: str, on_cut: Callable[[int], None]) -> pa.Table:
+    is_object = "json_valid(text) and starts_with(ltrim(text, e' \\t'), '{')"
+    for line, text in db.from_arrow(chunk.table).filter(f"not ({is_object})").order("line").limit(1).fetchall():
+        if line != chunk.unfinished or not text.lstrip().startswith(("{", "\0")) or _holds_more(text):
+            raise ContentError(path, f"is not one JSON object: {text.strip()[:60]!r}", line)
+        on_cut(line)
+        return chunk.table.slice(0, len(chunk.table) - 1)
+    return chunk.table
 
 
 def _holds_more(text: str) -> bool:
@@ -50,16 +66,19 @@ def parse_objects(
     chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
 ) -> pa.Table:
     """`line` and one column a field. The lines must be in lower case, which is how names match in any case."""
-    paths = [field.spelled(renames).split(".") for field in fields]
-    cells = ", ".join(f"{_member(names)} as c{i}" for i, names in enumerate(paths))
-    parse = f"line, json_transform(text, {duckdb.ConstantExpression(json.dumps(_structure(paths)))}) as object"
+    cells = ", ".join(_cell(f"c{i}", field, renames) for i, field in enumerate(fields))
+    objects = f"line, text, json_transform(text, {_literal(json.dumps(_structure(fields, renames)))}) as object"
     parts = [empty_table(fields)]
     unseen: dict[Field, ContentError] = {}
     seen: set[Field] = set()
     with connect() as db:
-        for lines in whole_objects(db, chunks, path, on_cut):
-            rows = db.from_arrow(lines).project(parse).project(f"line, {cells}")
-            parts.append(table := cast_cells(rows, fields, {"names": _NAMES}, path, renames))
+
+        def parse(lines: pa.Table) -> pa.Table:
+            rows = db.from_arrow(lines).project(objects).project(f"line, {cells}")
+            return cast_cells(rows, fields, _CASTS, path, renames)
+
+        for lines, table in each_parsed(db, chunks, parse, path, on_cut):
+            parts.append(table)
             for field in (field for field in fields if field.need != "optional" and field not in seen):
                 applies = pc.is_in(table["type"], pa.array(field.on_types)) if field.on_types else pa.scalar(True)
                 if field.need == "somewhere" and pc.any(pc.and_(applies, pc.is_valid(table[field.name]))).as_py():
@@ -75,19 +94,38 @@ def parse_objects(
     return pa.concat_tables(parts)
 
 
-def _structure(paths: Iterable[list[str]]) -> dict[str, Any]:
-    """Every value is taken as text, because DuckDB would turn one of the wrong type into a silent null."""
+def _structure(fields: Sequence[Field], renames: Renames) -> dict[str, Any]:
     root: dict[str, Any] = {}
-    for *parents, leaf in sorted(paths, key=len, reverse=True):
+    for field in sorted(fields, key=lambda field: -field.spelled(renames).count(".")):
+        *parents, leaf = field.spelled(renames).split(".")
         node = root
         for name in parents:
             node = node.setdefault(name, {})
-        node.setdefault(leaf, "varchar")
+        node.setdefault(leaf, "double" if field.is_numeric else "varchar")
     return root
 
 
-def _member(names: list[str]) -> str:
-    return "object" + "".join(f"[{duckdb.ConstantExpression(name)}]" for name in names) + "::varchar"
+def _cell(column: str, field: Field, renames: Renames) -> str:
+    """DuckDB reads a word as a null and `true` as 1. Only a number in such doubt is read again as text: it is slow."""
+    names = field.spelled(renames).split(".")
+    member = "object" + "".join(f"[{_literal(name)}]" for name in names)
+    if field.kind == "names":
+        return f"{member}::varchar as {column}"
+    if not field.is_numeric:
+        return f"nullif({member}::varchar, '') as {column}"
+    parsed, key = f"try_cast({member} as double)", _literal(f'"{names[-1]}"')
+    has_flag = "contains(text, 'true') or contains(text, 'false')"
+    is_doubtful = f"case when {parsed} is null then contains(text, {key}) when {parsed} in (0, 1) then {has_flag} end"
+    text = f"json_extract_string(text, {_literal(json_pointer(names))})"
+    return f"{parsed} as {column}_parsed, case when {is_doubtful} then {text} end as {column}"
+
+
+def json_pointer(names: Iterable[str]) -> str:
+    return "".join("/" + name.replace("~", "~0").replace("/", "~1") for name in names)
+
+
+def _literal(text: str) -> str:
+    return str(duckdb.ConstantExpression(text))
 
 
 def _names_in(db: duckdb.DuckDBPyConnection, text: str) -> list[str]:

@@ -14,7 +14,7 @@ from gamerec_platform.store.reader import SourceReader
 
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_NESTING = 64
-CHUNK_CHARACTERS = 4 << 20
+CHUNK_CHARACTERS = 8 << 20
 NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
 _STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 import zstandard
-from mcap.exceptions import EndOfFile, McapError
+from mcap.exceptions import McapError
 from mcap.records import Channel, Chunk, McapRecord, Message
 from mcap.stream_reader import CRCValidationError, StreamReader, breakup_chunk
 
@@ -15,6 +15,8 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.store.reader import SourceReader
 
 MAX_RECORD_BYTES = 256 << 20
+MAX_INFLATED_BYTES = 2 << 30
+_FAULTS = (struct.error, McapError, CRCValidationError, zstandard.ZstdError, RuntimeError, ValueError)
 
 
 def read_topics(
@@ -38,17 +40,9 @@ def read_topics(
                     columns[0].append(count)
                     columns[1].append(record.log_time)
                     columns[2].append(record.data)
-    except (
-        EndOfFile,
-        struct.error,
-        McapError,
-        CRCValidationError,
-        zstandard.ZstdError,
-        RuntimeError,
-        ValueError,
-    ) as error:
-        if not count or reader.tell() < reader.size or isinstance(error, CRCValidationError):
-            raise ContentError(path, f"is not a readable MCAP file ({error or 'it ends early'})") from error
+    except _FAULTS as error:
+        if not count or reader.tell() < reader.size:
+            raise ContentError(path, f"is not a readable MCAP file ({str(error) or 'it ends early'})") from error
         on_cut(count + 1)
     try:
         return {topic: _table(*columns) for topic, columns in found.items()}
@@ -57,7 +51,7 @@ def read_topics(
 
 
 def _records(reader: SourceReader, path: str) -> Iterator[McapRecord]:
-    buffered = io.BufferedReader(reader)
+    buffered, inflated = io.BufferedReader(reader), 0
     try:
         for record in StreamReader(buffered, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
             if not isinstance(record, Chunk):
@@ -66,9 +60,12 @@ def _records(reader: SourceReader, path: str) -> Iterator[McapRecord]:
             framed = zstandard.frame_content_size(record.data) if record.compression == "zstd" else 0
             if max(record.uncompressed_size, framed) > MAX_RECORD_BYTES:
                 raise ContentError(path, f"has a chunk of more than {MAX_RECORD_BYTES >> 20} MiB, which is the limit")
+            if (inflated := inflated + max(record.uncompressed_size, framed)) > MAX_INFLATED_BYTES:
+                raise ContentError(path, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit")
             yield from breakup_chunk(record, validate_crc=True)
     finally:
-        buffered.detach()
+        position = buffered.tell()  # which tells a fault at the file's end from one before it
+        buffered.detach().seek(position)
 
 
 def _table(numbers: list[int], times: list[int], texts: list[bytes]) -> pa.Table:

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
+from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, renamed_lists
 from gamerec_platform.layouts.keys import virtual_key_name
-from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.log_files import LogFiles, with_few_names
 from gamerec_platform.layouts.row_order import check_forward, place_rows
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.session import Clock, InputLog, Logs
@@ -25,15 +25,17 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     if not len(rows):
         return Logs(row_counts=row_counts)
     frames = rows["frame"].to_numpy()
-    events = files.parquet(events_file, fields.EVENT_FIELDS, hints["where"]).sort_by("seq")
+    events = files.parquet(events_file, fields.EVENT_FIELDS, hints["where"])
+    # `seq` may start again in each segment.
+    events = events.append_column("order", _segment_order(files, events))
+    events = events.sort_by([("order", "ascending"), ("seq", "ascending")])
     if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
         files.warn(
             "event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
         )
-    keys = rows["keys"].combine_chunks()
     supplier = {
         "frame": frames,
-        "keys": pa.ListArray.from_arrays(keys.offsets, renamed(keys.values, virtual_key_name), mask=keys.is_null()),
+        "keys": renamed_lists(rows["keys"], virtual_key_name),
         "mouse_dx": rows["pointer_dx"],
         "mouse_dy": rows["pointer_dy"],
     }
@@ -47,10 +49,15 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     )
 
 
+def _segment_order(files: LogFiles, rows: pa.Table) -> pa.ChunkedArray:
+    names = [name for name, _, _ in files.recording.hints["segments"]]
+    return pc.index_in(rows["segment_id"], pa.array(names)).fill_null(len(names))
+
+
 def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Table, dict[str, int]]:
     """Each segment's rows begin where its own video does, so a count that is off by one shifts no later segment."""
     segments = files.recording.hints["segments"]
-    order = pc.index_in(rows["segment_id"], pa.array([name for name, _, _ in segments])).fill_null(len(segments))
+    order = _segment_order(files, rows)
     rows = rows.take(pc.sort_indices(order))
     bounds = np.searchsorted(np.sort(order.to_numpy()), np.arange(len(segments) + 1))
     parts, start, surplus, worst = [rows.slice(0, 0)], 0, 0, 0
@@ -83,9 +90,23 @@ def _gaps(files: LogFiles, rows: pa.Table, clock: Clock) -> np.ndarray:
     gaps = is_seam & (excess_s > 0.5 / clock.fps)
     if gaps.any():
         first = int(frames[1:][gaps][0])
-        message = f"{excess_s[gaps].sum() * 1000:.0f} ms are missing between segments, in {gaps.sum()} places from frame {first} on."
+        missing_ms = excess_s[gaps].sum() * 1000
+        message = f"{missing_ms:.0f} ms are missing between segments, in {gaps.sum()} places from frame {first} on."
         files.warn("segment_gap", message, first, first + 1)
     return frames[1:][gaps]
+
+
+def _moments(qpc: np.ndarray, rows: pa.Table, frequency: int, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    """The frame and time of each tick. Where no window holds it, the video's rate counts on, up to the next window."""
+    known, starts = rows["frame"].to_numpy(), np.maximum.accumulate(rows["output_qpc_start"].to_numpy())
+    window = np.maximum(np.searchsorted(starts, qpc, side="right") - 1, 0)
+    since_s = (qpc - starts[window]) / frequency
+    steps = np.floor(since_s * clock.fps).clip(-clock.frames, clock.frames).astype(np.int64)
+    steps = np.where(qpc >= rows["output_qpc_end"].to_numpy()[window], np.maximum(steps, 1), np.minimum(steps, 0))
+    following = np.append(known[1:], np.inf)[window]
+    frames = np.minimum(known[window] + steps, following - 1).astype(np.int64)
+    next_starts_s = np.append(clock.time_of(known[1:]), np.inf)[window]
+    return frames, np.minimum(clock.time_of(known[window]) + since_s, next_starts_s)
 
 
 def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> pa.Table:
@@ -93,20 +114,17 @@ def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> 
     events = events.filter(
         pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move")))
     )
-    qpc, known = events["qpc"].to_numpy(), rows["frame"].to_numpy()
-    starts = np.maximum.accumulate(rows["output_qpc_start"].to_numpy())
-    window = np.searchsorted(starts, qpc, side="right") - 1
-    frames = np.where(window < 0, -1, np.where(qpc >= rows["output_qpc_end"][-1].as_py(), known[-1] + 1, known[window]))
-    times_s = clock.time_of(known[np.maximum(window, 0)]) + (qpc - starts[np.maximum(window, 0)]) / frequency
-    check_forward(files, fields.EVENTS, frames, (qpc - starts[0]) / frequency, slack_s=1 / clock.fps)
-    lowered = events.set_column(events.column_names.index("type"), "type", pc.utf8_lower(events["type"]))
-    types = our_types(files, fields.EVENTS, lowered, fields.EVENT_TYPES)
+    qpc = events["qpc"].to_numpy()
+    frames, times_s = _moments(qpc, rows, frequency, clock)
+    check_forward(files, fields.EVENTS, frames, qpc / frequency, slack_s=1 / clock.fps)
+    types = our_types(files, fields.EVENTS, events, fields.EVENT_TYPES)
+    codes = with_few_names(pa.table({"vk": events["vk"].cast(pa.string())}), fields.EVENTS)["vk"]
     is_motion = pc.is_in(types, pa.array(["mouse_move", "scroll"]))
     table = events_table(
         frame=frames,
         t_s=times_s,
         type=types,
-        key=pc.if_else(is_motion, None, renamed(events["vk"].cast(pa.string()), virtual_key_name)),
+        key=pc.if_else(is_motion, None, renamed(codes, virtual_key_name)),
         dx=pc.if_else(is_motion, events["dx"], None),
         dy=pc.if_else(is_motion, events["dy"], None),
         repeat=events["repeat"],

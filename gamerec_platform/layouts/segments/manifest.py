@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -26,7 +26,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     found = {path: folder.find(path) for path in TABLES}
     if not found[fields.SEGMENTS]:
         if found[fields.FRAMES] and found[fields.EVENTS]:
-            yield half_session(folder, "segments", found)
+            yield half_session(folder, "segments", found, own_folder="videos/")
         return
     shared = tuple(folder.file(path, stream, is_shared=True) for path, stream in TABLES.items())
     delivery = Recording(session_id=folder.location.name, layout="segments", root=folder.location.uri, files=shared)
@@ -111,6 +111,6 @@ def _absent_segments(run: list[Row], run_id: str, declared: Declaration, deliver
     indexes = [row["segment_index"] for row in run]
     if run and indexes[0] > 0 and (run[0]["run_t_us"] or 0) > 1e6:
         yield absent(f"{fields.SEGMENTS} begins this run at segment {indexes[0]}; the earlier ones are absent.")
-    for before, after in zip(indexes, indexes[1:], strict=False):
+    for before, after in pairwise(indexes):
         if after != before + 1:
             yield absent(f"{fields.SEGMENTS} goes from segment {before} to segment {after}.")
