@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from gamerec_platform.audit.lag import StreamSync
+from gamerec_platform.audit.lag.wording import lag_text
 from gamerec_platform.findings import Finding
 
 Syncs = dict[str, StreamSync]
@@ -37,7 +38,7 @@ def _has_error(sync: StreamSync) -> bool:
 
 def _repaired(stream: str, lag: int, fps: float) -> Finding:
     message = (
-        f"The {stream} stream was delivered {abs(lag)} frames ({abs(lag) / fps * 1000:.0f} ms) "
-        f"{'late' if lag > 0 else 'early'}, and is shifted in the derived tables. The source files are still misaligned."
+        f"The {stream} stream was delivered {lag_text(lag, fps)}, and is shifted in the derived tables. "
+        "The source files are still misaligned."
     )
     return Finding("warning", "repaired", message)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.ndimage import maximum_filter1d
 
+from gamerec_platform.audit.breaks import cuts, missed_frames
 from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, flattened, runs, spanned
 from gamerec_platform.findings import Finding, Severity
 from gamerec_platform.session import Clock
@@ -16,7 +16,6 @@ IDLE_S = 5
 BLACK_S = 1
 RESTING_PIXELS = 0.05  # of camera motion a frame, in the evidence's thumbnail
 MANY_DUPLICATES = 0.05
-JUMP_RATIO, JUMP_LEVELS, JUMP_REACH_S = 2.0, 4.0, 0.2
 MAX_FINDINGS_A_KIND = 20
 ALT_KEYS, SYSTEM_KEYS = ("ALT", "LALT", "RALT"), ("WIN", "LWIN", "RWIN")
 
@@ -26,12 +25,13 @@ def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_ra
     idle = np.zeros(clock.frames, bool)
     stretches = _lasting(_resting(picture) & ~_has_input(rows), IDLE_S, clock)
     idle[spanned(*stretches.T)] = True
-    pauses = np.asarray(rows["follows_pause"]) | _jumps(picture, clock.fps) | _switches_away(rows)
+    pauses = np.asarray(rows["follows_pause"]) | cuts(picture, rows, clock.fps) | _switches_away(rows)
     if has_constant_rate:
         pauses[1:] |= np.diff(clock.edges_s[:-1]) > PAUSE_S + 1 / clock.fps
+    missed = pa.array(missed_frames(picture), mask=np.asarray(picture["is_duplicate"].is_null()))
     return pa.table(
         {
-            "is_duplicate": pc.or_kleene(picture["is_duplicate"], rows["is_duplicate"]),
+            "is_duplicate": pc.or_kleene(missed, rows["is_duplicate"]),
             "is_black": picture["is_black"],
             "is_idle": idle,
             "follows_pause": pauses,
@@ -52,14 +52,6 @@ def _has_input(rows: pa.Table) -> np.ndarray:
     return np.any(
         [amount.fill_null(0).to_numpy() != 0 for amount in (*amounts, *(rows[n] for n in MOUSE_COLUMNS))], axis=0
     )
-
-
-def _jumps(picture: pa.Table, fps: float) -> np.ndarray:
-    """A picture that changes far more than any near it. A flash comes and goes, so it changes twice."""
-    change, reach = np.nan_to_num(picture["change"].to_numpy()), max(2, round(JUMP_REACH_S * fps))
-    ahead = maximum_filter1d(np.pad(change, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
-    around = np.maximum(ahead[: len(change)], ahead[reach + 1 :][: len(change)])
-    return (change > JUMP_RATIO * around) & (change > JUMP_LEVELS)
 
 
 def _switches_away(rows: pa.Table) -> np.ndarray:

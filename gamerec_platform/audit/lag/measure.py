@@ -31,7 +31,7 @@ def measure(
     readings, views = {}, [scene.motion]
     if "pose" in streams:
         readings["pose"] = read_pose(rows, scene, tolerances.slip_s)
-        views += pose_views(rows, readings["pose"][0])
+        views += pose_views(rows, readings["pose"][0], scene.decoded)
     if "depth" in streams:
         readings["depth"] = read_depth(evidence, rows, scene, views, tolerances.slip_s, depth_shift)
     if "input" in streams:

@@ -32,5 +32,5 @@ class Scene:
         moving = (np.sqrt(x**2 + y**2 + zoom**2) * fps > MOVING_PX_PER_S) & (coherence >= MIN_COHERENCE)
         motion = flow_motion(*(spread_over_repeats(values, repeats) for values in (x, y, zoom)))
         timeline = Timeline(len(picture), fps)
-        decoded = timeline.split(np.isfinite(column(picture, "is_still", len(picture)))).any(axis=1)
+        decoded = timeline.split(np.isfinite(column(picture, "is_still", len(picture)))).max(axis=1)
         return cls(timeline, motion, moving | repeats, np.nan_to_num(coherence), decoded)

@@ -36,12 +36,13 @@ def read_pose(rows: pa.Table, scene: Scene, slip_s: float) -> Reading:
     return course, [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
 
 
-def pose_views(rows: pa.Table, pose: Course) -> list[Motion]:
+def pose_views(rows: pa.Table, pose: Course, decoded: np.ndarray) -> list[Motion]:
     """Where the pose has been matched to the picture, it is a second and much cleaner account of the view's motion."""
     if pose.lag is None or pose.rivals:
         return []
     frames = pose.timeline.frames
-    return [pose_motion(rows, frames).on_time(np.repeat(pose.block_lags, pose.timeline.block)[:frames])]
+    lags = np.where(decoded, pose.block_lags, np.nan)  # a quick audit has not matched what it skipped
+    return [pose_motion(rows, frames).on_time(np.repeat(lags, pose.timeline.block)[:frames])]
 
 
 def read_input(rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float) -> Reading:

@@ -9,9 +9,9 @@ def lag_text(lag: int, fps: float) -> str:
 
 
 def span_text(start: int, end: int, fps: float) -> str:
-    return f"from {_clock(start / fps)} to {_clock(end / fps)} (frames {start} to {end - 1})"
+    return f"from {clock_text(start / fps)} to {clock_text(end / fps)} (frames {start} to {end - 1})"
 
 
-def _clock(seconds: float) -> str:
+def clock_text(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     return f"{minutes}:{tenths / 10:04.1f}"

@@ -17,7 +17,7 @@ class DepthLog:
         self._levels = FrameLog("is_held", "is_sky")
         self._motion = BatchedLog(depth_flow.fit, "shift_x", "shift_y", "zoom")
         self._last: tuple[int, np.ndarray] | None = None
-        self._held = np.zeros(0)  # the last frame that was new; against it, even the slowest motion adds up
+        self._held: np.ndarray = np.zeros(0)  # the last new frame; against it, even the slowest motion adds up
 
     def add(self, frame: int, thumbnail: np.ndarray) -> None:
         cells = cv2.resize(thumbnail, depth_flow.CELLS, interpolation=cv2.INTER_AREA)
@@ -25,10 +25,10 @@ class DepthLog:
         is_held = False
         if self._last is not None and self._last[0] == frame - 1:
             self._motion.queue(frame, (self._last[1], smooth))
-            is_held = np.count_nonzero(np.abs(cells - self._held) > NOISE_CODES) <= STRAY_CELLS
+            is_held = bool(np.count_nonzero(np.abs(cells - self._held) > NOISE_CODES) <= STRAY_CELLS)
         if not is_held:
             self._held = cells
-        self._levels.add(frame, is_held, np.count_nonzero(cells < SKY_CODE) <= STRAY_CELLS)
+        self._levels.add(frame, is_held, bool(np.count_nonzero(cells < SKY_CODE) <= STRAY_CELLS))
         self._last = frame, smooth
 
     def table(self, frames: int) -> pa.Table:
