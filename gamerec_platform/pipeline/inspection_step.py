@@ -1,0 +1,76 @@
+"""Write a session's evidence page from what its audit stored, and from a stretch of its source files."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from gamerec_platform.errors import UsageError
+from gamerec_platform.findings import findings_in
+from gamerec_platform.inspection import Subject, choose_stretch, read_preview, render_page
+from gamerec_platform.media.footage import Footage
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.scanned import EVIDENCE_PREFIX, scanned_clock
+from gamerec_platform.session import SourceFile
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, Location
+from gamerec_platform.store.names import safe_name
+
+INSPECTIONS = "inspections"
+PREVIEWED: tuple[Literal["video", "depth"], ...] = ("video", "depth")
+
+
+def inspection_path(home: Home, session_id: str) -> Path:
+    return home.path / INSPECTIONS / f"{safe_name(session_id)}.html"
+
+
+def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path) -> list[str]:
+    """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
+    steps = SessionSteps(home, home.session(session_id))
+    if not steps.output("sync_audit").is_complete():
+        raise UsageError(f"the audit of {session_id!r} is not up to date; `gamerec run` finishes it")
+    subject, recording = _subject(steps), steps.record.recording
+    root = home.storage.locate(recording.root)
+    if out.is_dir() or any((root / file.path).uri == out.resolve().as_posix() for file in recording.files):
+        raise UsageError(f"{out} is a folder or one of the session's own files; name a new file with --out")
+    stretch, scan = choose_stretch(subject, at_s), steps.output("scan")
+    fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if stretch}
+    lost: dict[str, str] = {stream: fate for stream, fate in fates.items() if fate}
+    broken = {file["stream"]: f"{file['fault']}." for file in scan.table("media_files").to_pylist() if file["fault"]}
+    with ExitStack() as stack:
+        index = scan.table("keyframes")
+        footage: dict[str, Footage] = {
+            stream: stack.enter_context(Footage(root, recording, stream, index))
+            for stream in PREVIEWED
+            if stream not in lost
+        }
+        size = subject.audit["width"] or 1, subject.audit["height"] or 1
+        preview = read_preview(footage, broken | lost, stretch, size, subject.depth_lag_at(stretch.focus))
+    LocalLocation(out).write_bytes(render_page(subject, stretch, preview).encode(errors="backslashreplace"))
+    return [f"{recording.root}: {fate}" for fate in lost.values()]
+
+
+def _subject(steps: SessionSteps) -> Subject:
+    scan, audit, tables = (steps.output(step) for step in ("scan", "sync_audit", "frame_tables"))
+    findings = findings_in(audit.table("findings"))
+    if tables.is_complete() and "findings" in tables.rows:
+        findings += findings_in(tables.table("findings"))
+    return Subject(
+        recording=steps.record.recording,
+        settings=steps.record.settings,
+        clock=scanned_clock({name: scan.table(name) for name in ("media_files", "clock")}, scan.facts),
+        audit=audit.table("audits").to_pylist()[0],
+        findings=findings,
+        windows=audit.table("sync_windows"),
+        rows=steps.output("streams").table("rows"),
+        picture=scan.table(f"{EVIDENCE_PREFIX}picture"),
+    )
+
+
+def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
+    """The keyframe index is of the audited bytes, and frames from any others would be false evidence."""
+    for file in files:
+        if (entry := (root / file.path).stat()) is None:
+            return f"{file.path} has been moved or deleted since the audit."
+        if (entry.size, entry.version) != (file.size_bytes, file.version):
+            return f"{file.path} has changed since the audit."
+    return None
