@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from gamerec_platform.orchestration.executor import here_or_on_workers
 from gamerec_platform.orchestration.jobs import ASSETS, JOBS
 from gamerec_platform.orchestration.resources import workplace_from_environment
 from gamerec_platform.orchestration.sensors import SENSORS
@@ -11,6 +12,5 @@ defs = dg.Definitions(
     jobs=JOBS,
     sensors=SENSORS,
     resources={"workplace": workplace_from_environment},
-    # A process for each step would cost more than most steps do. The decoder has a process of its own.
-    executor=dg.in_process_executor,
+    executor=here_or_on_workers,
 )

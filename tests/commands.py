@@ -49,3 +49,23 @@ def query(home, sql, *parameters):
 def copy_of_sample(name, folder):
     """One of the demo's sessions, such as `foundry-clip`, in a place where it may be changed."""
     return Path(shutil.copytree(next(SAMPLE.glob(f"*/{name}")), Path(folder) / name))
+
+
+def verdicts(home):
+    return dict(query(home, "select session_id, sync_status from sessions"))
+
+
+def outputs(home):
+    """Each finished output as (step, owner, fingerprint), with the time at which it was written."""
+    folder = Path(home) / "store" / "outputs"
+    return {path.parent.relative_to(folder).parts: path.stat().st_mtime_ns for path in folder.rglob("manifest.json")}
+
+
+def redone(home, before):
+    """The (step, owner) of each output that was written since `outputs` gave `before`."""
+    return {name[:2] for name, written in outputs(home).items() if before.get(name) != written}
+
+
+def files_holding(folder, text):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return [path for path in files if text in str(path.relative_to(folder)) or text.encode() in path.read_bytes()]

@@ -1,11 +1,15 @@
 """What every test shares."""
 
 import os
+import shutil
 
 import pytest
 from filelock import FileLock
 
 from tests.commands import gamerec
+from tests.panning import panning
+from tests.recorder.engine_layout import engine
+from tests.recorder.screen_layouts import clip
 
 # Without these, boto3 would look for real credentials, and ask the cloud's metadata address for them.
 os.environ |= {
@@ -27,3 +31,25 @@ def demo_home(tmp_path_factory):
         if not (home / "cards" / "v2" / "README.md").exists():
             gamerec("demo", "--home", home, status=0)
     return home
+
+
+@pytest.fixture(scope="session")
+def _small_delivery(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("delivery")
+    engine(folder, panning("deep", "Tiles", seed=1), crf=20)
+    clip(folder, panning("flat", "Bricks", seed=2), crf=20)
+    clip(folder, panning("late", "Bricks", seed=3, input_lag=6), crf=20)
+    return folder
+
+
+@pytest.fixture
+def delivery(_small_delivery, tmp_path):
+    """Three short sessions: `deep` (engine) and `flat` (clip) are sound, and the input of `late` (clip) is late."""
+    return shutil.copytree(_small_delivery, tmp_path / "delivery")
+
+
+@pytest.fixture
+def home(delivery, tmp_path):
+    """`delivery` after one run without the model."""
+    gamerec("run", delivery, "--home", tmp_path / "home", "--no-embed", status=0)
+    return tmp_path / "home"

@@ -20,11 +20,13 @@ def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
     """A read-only connection that never downloads an extension."""
     if not path.is_file():
         raise UsageError(f"there is no catalog at {path}; `gamerec run` builds it")
+    # Connecting to the path itself would give the replaced file, for as long as this process has that one open.
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
     try:
-        db = duckdb.connect(path, read_only=True)
+        db.execute(f"attach {literal(path)} as catalog (read_only); use catalog; detach memory")
     except duckdb.Error as error:
         raise StepError(f"cannot open {path}: {error}") from error
-    db.execute("set autoinstall_known_extensions = false; set enable_progress_bar = false")
+    db.execute("set enable_progress_bar = false")
     return db
 
 

@@ -31,7 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gamerec",
         description="Audit, convert, map and document gameplay recordings.",
-        epilog="Exit status: 0 done; 1 an unreadable session or a failed step (for audit, withheld too); 2 a wrong call.",
+        epilog="Exit status: 0 done; 1 a session unreadable or a step failed (for audit, withheld too); 2 wrong call.",
         allow_abbrev=False,
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

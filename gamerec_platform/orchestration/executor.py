@@ -6,6 +6,7 @@ from types import ModuleType
 import dagster as dg
 
 from gamerec_platform.errors import UsageError
+from gamerec_platform.orchestration.jobs import SESSION_KEYS
 from gamerec_platform.orchestration.resources import home_from_environment
 
 
@@ -19,10 +20,14 @@ def load_cluster() -> ModuleType:
 
 @dg.executor(config_schema=dg.in_process_executor.config_schema.config_type)
 def here_or_on_workers(context: dg.InitExecutorContext) -> dg.Executor:
-    """On Celery workers where the settings have a [cluster] table, and otherwise in the run's own process."""
+    """With a [cluster] table, sessions go to Celery workers. All else needs the catalog, which is a local file.
+
+    Here, a process for each step would cost more than most steps do, and the decoder has one of its own.
+    """
     home = home_from_environment()
-    if home.settings.cluster is None:
-        assert dg.in_process_executor.executor_creation_fn
-        return dg.in_process_executor.executor_creation_fn(context)
-    home.share_settings()
-    return load_cluster().celery_executor(home.settings.cluster)
+    if home.settings.cluster:
+        home.share_settings()
+        if context.job.get_definition().asset_layer.executable_asset_keys <= SESSION_KEYS:
+            return load_cluster().celery_executor(home.settings.cluster)
+    assert dg.in_process_executor.executor_creation_fn
+    return dg.in_process_executor.executor_creation_fn(context)

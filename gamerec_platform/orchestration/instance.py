@@ -20,7 +20,9 @@ POSTGRES_VARIABLE = "GAMEREC_POSTGRES_URL"  # so that its password is in no dags
 def environment_of(home: Home) -> dict[str, str]:
     """What Dagster's own processes need in order to find this home."""
     variables = {HOME_VARIABLE: str(home.path), CONFIG_VARIABLE: str(home.config or "")}
-    return variables | ({POSTGRES_VARIABLE: cluster.postgres_url} if (cluster := home.settings.cluster) else {})
+    if cluster := home.settings.cluster:  # dagster-postgres brings psycopg2, which is no longer SQLAlchemy's default
+        variables[POSTGRES_VARIABLE] = cluster.postgres_url.replace("postgresql:", "postgresql+psycopg2:", 1)
+    return variables
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:

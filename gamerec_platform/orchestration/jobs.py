@@ -7,7 +7,6 @@ from gamerec_platform.orchestration.assets.card import dataset_card
 from gamerec_platform.orchestration.assets.catalog import catalog
 from gamerec_platform.orchestration.assets.export import training_export
 from gamerec_platform.orchestration.assets.sessions import SESSION_ASSETS
-from gamerec_platform.orchestration.executor import here_or_on_workers
 
 SESSION_JOB = "session_job"
 ASSETS_BY_JOB: dict[str, list[dg.AssetsDefinition]] = {
@@ -20,11 +19,8 @@ ASSETS_BY_JOB: dict[str, list[dg.AssetsDefinition]] = {
     "export_job": [training_export],
 }
 ASSETS = [asset for assets in ASSETS_BY_JOB.values() for asset in assets]
-# Only sessions go to workers: all else reads or writes the catalog, which is a local file.
-JOBS = [
-    dg.define_asset_job(name, assets, executor_def=here_or_on_workers if name == SESSION_JOB else None)
-    for name, assets in ASSETS_BY_JOB.items()
-]
+JOBS = [dg.define_asset_job(name, assets) for name, assets in ASSETS_BY_JOB.items()]
+SESSION_KEYS = {key for asset in SESSION_ASSETS for key in asset.keys}
 
 
 def job_of(asset: str) -> str:

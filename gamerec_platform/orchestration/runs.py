@@ -7,8 +7,7 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, AssetKeyTable
 
-from gamerec_platform.orchestration.assets.sessions import SESSION_ASSETS
-from gamerec_platform.orchestration.jobs import SESSION_JOB
+from gamerec_platform.orchestration.jobs import SESSION_JOB, SESSION_KEYS
 from gamerec_platform.orchestration.partitions import SESSIONS
 
 PARTITION_TAG, LAUNCHER_TAG = "dagster/partition", "gamerec/launcher"
@@ -23,8 +22,7 @@ def unfinished_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
 
 def is_of_a_session(run: dg.DagsterRun) -> bool:
     """A run that was launched from the UI's graph belongs to none of our jobs."""
-    own = {key for asset in SESSION_ASSETS for key in asset.keys}
-    return run.job_name == SESSION_JOB or bool(own.intersection(run.asset_selection or ()))
+    return run.job_name == SESSION_JOB or bool(SESSION_KEYS.intersection(run.asset_selection or ()))
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance, launcher: str | None) -> None:

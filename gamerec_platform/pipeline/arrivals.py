@@ -43,7 +43,7 @@ class Arrivals:
                 sessions = [SessionSteps(self.home, plan.records[name]) for name in plan.found]
                 yield from session_work(self.home, sessions, watch.embed)
             except (GamerecError, OSError) as error:
-                self.faults.append(f"{watch.source}: {explain(error)}")
+                self.faults.append(explain(error))
 
     def _has_arrived(self, recording: Recording, watch: WatchSettings) -> bool:
         state = fingerprint(recording.source, recording.session_id, recording.files)

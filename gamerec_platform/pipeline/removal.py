@@ -43,7 +43,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         LocalLocation(home.path / MIRROR / folder).delete()
     LocalLocation(home.path / FROZEN_CATALOGS).delete()
     LocalLocation(home.path / INSPECTIONS / f"{key}.html").delete()
-    return Removed(record and record.recording.source, releases, *_remove_cards(home, session_id))
+    return Removed(record.recording.source if record else None, releases, *_remove_cards(home, session_id))
 
 
 def _without(release: Release, session_id: str) -> Release:

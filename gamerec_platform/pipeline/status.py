@@ -1,5 +1,6 @@
 """What is done, stale or failed."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
+from gamerec_platform.store.records import Failure, SessionRecord
 
 
 @dataclass(frozen=True)
@@ -21,51 +23,52 @@ class Status:
 
 def read_status(home: Home) -> Status:
     records = home.sessions.all()
-    changed, failures = (
-        changed_sessions(home, records),
-        {failure.session_id: failure for failure in home.failures.all()},
-    )
+    changed = changed_sessions(home, records)
+    failures = {failure.session_id: failure for failure in home.failures.all()}
     recorded = [SessionSteps(home, record) for record in records]
-    snapshot, sessions = Snapshot.live(home, recorded), []
-    for own in recorded:
-        name, record = own.record.session_id, resettled(home, own.record)
-        missing = (own if record == own.record else SessionSteps(home, record)).missing()
-        state, detail = "done", ""
-        if name in failures and failures[name].step in missing:
-            state, detail = "failed", f"{failures[name].step}: {failures[name].message}"
-        elif name in changed:
-            state, detail = "stale", "its source files have changed or are gone"
-        elif missing == [EMBEDDINGS]:
-            state, detail = ("stale", "not embedded") if own.is_sampled else ("done", "")
-        elif missing or record != own.record:
-            state, detail = "stale", f"from {missing[0]} on" if missing else "its settings have changed"
-        verdict = own.verdict["sync_status"] if own.output("sync_audit").is_complete() else None
-        sessions.append(
-            {
-                "session_id": name,
-                "title": record.settings.title,
-                "sync_status": verdict,
-                "state": state,
-                "detail": detail,
-            }
-        )
+    snapshot = Snapshot.live(home, recorded)
 
-    steps = ReleaseSteps(snapshot)
-    releases = [
-        {
-            "release": name,
-            "sessions": len(release.members),
-            "kept": sum(session.is_kept for session in snapshot.members(name)),
-            "frozen": release.pins is not None,
-            "state": "done"
-            if all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step)
-            else "stale",
-        }
-        for name, release in snapshot.releases.items()
-    ]
+    def session_row(steps: SessionSteps) -> dict[str, Any]:
+        name, settled = steps.record.session_id, resettled(home, steps.record)
+        state, detail = _state(steps, settled, name in changed, failures.get(name))
+        verdict = steps.verdict["sync_status"] if steps.output("sync_audit").is_complete() else None
+        row = {"session_id": name, "title": settled.settings.title, "sync_status": verdict}
+        return row | {"state": state, "detail": detail}
+
+    owners = Counter(resettled(home, record).settings.delivery for record in records)
     deliveries = [
-        {"delivery": name, "sessions": sum(resettled(home, record).settings.delivery == delivery for record in records)}
-        | delivery.model_dump(exclude={"path", "title"})
+        {"delivery": name, "sessions": owners[delivery]} | delivery.model_dump(exclude={"path", "title"})
         for name, delivery in home.settings.deliveries.items()
     ]
-    return Status(sessions, releases, deliveries, CatalogStep(snapshot).is_current())
+    releases = [_release_row(snapshot, name) for name in snapshot.releases]
+    return Status(home.store.map(session_row, recorded), releases, deliveries, CatalogStep(snapshot).is_current())
+
+
+def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failure: Failure | None) -> tuple[str, str]:
+    """`settled` is the session's record under today's settings."""
+    is_resettled = settled != steps.record
+    missing = (SessionSteps(steps.home, settled) if is_resettled else steps).missing()
+    if failure and failure.step in missing:
+        return "failed", f"{failure.step}: {failure.message}"
+    if has_changed:
+        return "stale", "its source files have changed or are gone"
+    if missing not in ([], [EMBEDDINGS]):
+        return "stale", f"from {missing[0]} on"
+    if is_resettled:
+        return "stale", "its settings have changed"
+    if not missing or not steps.is_sampled:
+        return "done", ""
+    was_embedded = any((steps.home.outputs / EMBEDDINGS / settled.key).walk())
+    return ("stale", f"from {EMBEDDINGS} on") if was_embedded else ("done", "not embedded")
+
+
+def _release_row(snapshot: Snapshot, name: str) -> dict[str, Any]:
+    steps, release = ReleaseSteps(snapshot), snapshot.releases[name]
+    is_done = all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step)
+    return {
+        "release": name,
+        "sessions": len(release.members),
+        "kept": sum(session.is_kept for session in snapshot.members(name)),
+        "frozen": release.pins is not None,
+        "state": "done" if is_done else "stale",
+    }

@@ -1,6 +1,7 @@
 """The SQL models and the catalog that holds them. They are built together, and swapped in at once."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -83,6 +84,7 @@ def catalog(workplace: Place) -> Iterator[dg.MaterializeResult | dg.AssetCheckRe
     for model in _MODELS.values():
         metadata = {"dagster/row_count": rows[model.name]} if model.name in rows else {}
         yield dg.MaterializeResult(asset_key=_key(model), metadata=metadata)
-    metadata = {"path": dg.MetadataValue.path(step.path), "sessions": rows["sessions"], "frames": rows["frames"]}
-    yield dg.MaterializeResult(asset_key=CATALOG, metadata=metadata, data_version=dg.DataVersion(step.fingerprint))
+    summary: dict[str, Any] = {name: rows[name] for name in ("sessions", "frames")}
+    summary["path"] = dg.MetadataValue.path(step.path)
+    yield dg.MaterializeResult(asset_key=CATALOG, metadata=summary, data_version=dg.DataVersion(step.fingerprint))
     yield dg.AssetCheckResult(check_name=CHECK, asset_key=CATALOG, passed=True)

@@ -16,7 +16,8 @@ from gamerec_platform.settings.operations import QUEUES
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure
 
-Context, Place = dg.AssetExecutionContext, dg.ResourceParam[Workplace]
+Context = dg.AssetExecutionContext
+Place = dg.ResourceParam[Workplace]
 session_asset = partial(dg.asset, partitions_def=SESSIONS, group_name="sessions")
 
 

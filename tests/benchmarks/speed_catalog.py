@@ -1,0 +1,22 @@
+"""A per-title query on a simulated catalog of 20 titles and 231 sessions."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from gamerec_platform.catalog import build_catalog, open_catalog
+from gamerec_platform.settings import MotionSettings
+from tests.simulated import NEW, simulate
+
+
+def measure() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        catalog = Path(scratch) / "catalog.duckdb"
+        build_catalog(catalog, simulate(Path(scratch), titles=20, sessions=231, samples=63_000), MotionSettings())
+        began = time.perf_counter()
+        with open_catalog(catalog) as db:
+            opened = time.perf_counter()
+            rows = db.execute("from title_stats where release = ?", [NEW]).fetchall()
+            answered = time.perf_counter()
+    assert len(rows) == 20
+    return {"open_s": opened - began, "first_query_s": answered - opened}

@@ -1,0 +1,52 @@
+"""A home of 2,310 tiny sessions in 20 titles: a run with nothing to do, and a run with one session more."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+from gamerec_platform.cli.sources import find_sessions
+from gamerec_platform.pipeline.planner import register
+from gamerec_platform.pipeline.session_steps import STEPS, SessionSteps
+from gamerec_platform.store.home import Home
+from tests.benchmarks.workbench import FOLDER, timed
+from tests.commands import EXECUTABLE, gamerec, outputs, redone
+from tests.panning import panning
+from tests.recorder.screen_layouts import clip
+
+SESSIONS, TITLES = 2310, 20
+SOURCE, HOME, READY = FOLDER / "tiny", FOLDER / "tiny-home", FOLDER / "tiny-home" / "ready"
+
+
+def record(number):
+    return clip(SOURCE, panning(f"tiny-{number}", f"Title {number % TITLES}", number, frames=6, size=(64, 36)))
+
+
+def fill():
+    """Through the steps themselves, with the real model. A Dagster run for each would only make this slower."""
+    for number in (number for number in range(SESSIONS) if not (SOURCE / f"tiny-{number}/clip.meta.json").exists()):
+        record(number)
+    HOME.mkdir(exist_ok=True)
+    (HOME / "gamerec.toml").write_text("[samples]\nat_least = 1")
+    home = Home.for_run(HOME).establish()
+    plan = register(home, find_sessions([str(SOURCE)], home.settings, home.storage), "default")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda record: list(map(SessionSteps(home, record, 1).ensure, STEPS)), plan.records.values()))
+    READY.touch()
+
+
+def measure() -> dict[str, float]:
+    if not READY.exists():
+        fill()
+    run = EXECUTABLE, "run", SOURCE, "--home", HOME
+    timed(*run)
+    idle_s, said = timed(*run)
+    assert "Everything is up to date" in said
+
+    before, added = outputs(HOME), record(SESSIONS)
+    try:
+        added_s, _ = timed(*run)
+        across = {("vendi_contributions", "default"), ("coverage_maps", "default")}
+        assert redone(HOME, before) == {(step, added.name) for step in STEPS} | across
+    finally:
+        shutil.rmtree(added)
+        gamerec("remove", added.name, "--home", HOME)
+    return {"nothing_to_do_s": idle_s, "one_added_s": added_s}

@@ -1,0 +1,89 @@
+"""PostgreSQL, Redis, SeaweedFS and two workers that share no folder, against one machine on its own.
+
+GAMEREC_TEST_RECORDINGS names the recordings (default: the demo's sample), and GAMEREC_TEST_LOCAL_HOME a home in
+which `gamerec run` has already taken them on one machine.
+"""
+
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import psycopg2
+import pytest
+
+from tests import servers
+from tests.catalogs import assert_same, contents
+from tests.commands import EXECUTABLE, SAMPLE, gamerec
+
+pytestmark = pytest.mark.cluster
+SOURCE = "s3://deliveries/incoming"
+
+
+def workers_by_step(postgres_url):
+    """For each step of each run, the workers that began it, in order."""
+    events = """
+        select run_id, step_key, substring(event from 'gamerec-(\\d+)@')::int from event_logs
+        where event like '%in celery worker%' order by id"""
+    with psycopg2.connect(postgres_url) as db, db.cursor() as cursor:
+        cursor.execute(events)
+        rows = cursor.fetchall()
+    db.close()
+    steps = {}
+    for run_id, step, pid in rows:
+        steps.setdefault((run_id, step), []).append(pid)
+    return steps
+
+
+def decoders_of(worker):
+    found = subprocess.run(["pgrep", "-s", str(worker.pid), "-f", "scan.child"], capture_output=True, text=True)
+    return found.stdout.split()
+
+
+def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path):
+    recordings = Path(os.environ.get("GAMEREC_TEST_RECORDINGS") or SAMPLE).resolve()
+    local = Path(os.environ.get("GAMEREC_TEST_LOCAL_HOME") or tmp_path / "local")
+    expected = gamerec("run", recordings, "--home", local)
+
+    with ExitStack() as stack:
+        postgres_url = stack.enter_context(servers.postgres(tmp_path / "postgres.log"))
+        broker_url = stack.enter_context(servers.redis(tmp_path / "redis.log"))
+        endpoint = stack.enter_context(servers.seaweedfs(tmp_path / "seaweedfs.log"))
+        s3 = servers.upload(endpoint, recordings, "deliveries", "incoming")
+        s3.create_bucket(Bucket="derived")
+
+        def machine(name, *command):
+            (folder := tmp_path / name).mkdir()
+            (folder / "gamerec.toml").write_text(
+                f'[storage]\nstore = "s3://derived/store"\nendpoint_url = "{endpoint}"\n'
+                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 12\n'
+            )
+            call = [EXECUTABLE, *command, "--home", folder]
+            return stack.enter_context(servers.started(call, tmp_path / f"{name}.log", cwd=folder))
+
+        doomed = machine("doomed", "worker", "--queue", "sessions", "--workers", 1)
+        survivor = machine("survivor", "worker", "--workers", 2)
+        coordinator = machine("coordinator", "run", SOURCE)
+
+        def is_midway():
+            """Some sessions are audited, and the doomed worker has just begun another scan."""
+            assert coordinator.poll() is None, (tmp_path / "coordinator.log").read_text()
+            if not decoders_of(doomed):
+                return False
+            begun = [step for (_, step), pids in workers_by_step(postgres_url).items() if pids == [doomed.pid]]
+            return len(begun) > 1 and begun[-1] == "scan"
+
+        servers.wait_for(is_midway, "the doomed worker's second scan", 600)
+        servers.kill(doomed)
+        status = coordinator.wait(3000)
+        assert status == expected.status, (tmp_path / "coordinator.log").read_text()
+
+        steps = workers_by_step(postgres_url)
+        assert [pids for pids in steps.values() if len(pids) > 1] == [[doomed.pid, survivor.pid]]
+        assert {pid for (_, step), pids in steps.items() if step == "embeddings" for pid in pids} == {survivor.pid}
+        assert s3.head_object(Bucket="derived", Key="store/catalog.duckdb")["ContentLength"]
+
+    assert_same(contents(tmp_path / "coordinator", SOURCE), contents(local, recordings))
+    for worker in ("doomed", "survivor"):
+        assert {path.name for path in (tmp_path / worker).iterdir()} == {"gamerec.toml", "gamerec-home.json"}
+    assert not (tmp_path / "coordinator" / "dagster" / "storage").exists()

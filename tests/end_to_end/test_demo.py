@@ -1,0 +1,54 @@
+"""The demo's home, made with the real model."""
+
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+from PIL import Image
+
+from tests.commands import SAMPLE, files_holding, gamerec, query, verdicts
+
+
+def test_the_sample_is_small_and_carries_its_notice():
+    assert sum(path.stat().st_size for path in SAMPLE.rglob("*") if path.is_file()) <= 8_000_000
+    assert "Contributors to the Freedoom project" in (SAMPLE / "NOTICE").read_text("utf-8")
+
+
+def test_the_demo_withholds_its_misaligned_session_and_leaves_nothing_stale(demo_home):
+    assert [name for name, verdict in verdicts(demo_home).items() if verdict != "certified"] == ["depth-late-2"]
+    assert query(demo_home, "select count(distinct layout) from sessions") == [(5,)]
+    assert "stale" not in gamerec("status", "--home", demo_home, status=0).out
+
+
+def test_every_sample_is_embedded_mapped_and_scored(demo_home):
+    vectors = np.array([row for (row,) in query(demo_home, "select rgb_embedding from samples")])
+    assert vectors.shape == (9 * 16, 768)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
+    assert query(demo_home, "select count(*) > 100 from coverage_points where against = 'v1'") == [(True,)]
+    ratios = dict(
+        query(demo_home, "select title, ratio from title_contributions where (release, modality) = ('v2', 'rgb')")
+    )
+    assert ratios["Techbase Remix"] < 1 < max(ratios.values())  # it is Techbase's level under another name
+
+
+def test_tables_are_zstd_and_come_with_their_manifest(demo_home):
+    (frames,) = (demo_home / "store/outputs/frame_tables/citadel-1").glob("*/frames.parquet")
+    assert pq.ParquetFile(frames).metadata.row_group(0).column(0).compression == "ZSTD"
+    manifest = frames.with_name("manifest.json").read_text()
+    assert "binning_rules" in manifest and "keys_mask_bits" in manifest
+
+
+def test_search_lists_frames_and_draws_them(demo_home, tmp_path):
+    found = gamerec(
+        "search", "lava cave", "--limit", 3, "--sheet", tmp_path / "sheet.png", "--home", demo_home, status=0
+    )
+    assert len(found.out.splitlines()) == 2 + 3
+    assert np.asarray(Image.open(tmp_path / "sheet.png")).std() > 10
+
+
+def test_an_anonymous_card_names_no_title_or_session(demo_home, tmp_path):
+    home, out = shutil.copytree(demo_home, tmp_path / "home"), tmp_path / "card"
+    gamerec("card", "--release", "v2", "--against", "v1", "--anonymize", "--out", out, "--home", home, status=0)
+    assert files_holding(out, "Game 1")
+    for name in ("Techbase", "Citadel", "Inferno", "Foundry", "Outpost", "techbase-1", "keep-a.r0000", str(SAMPLE)):
+        assert files_holding(out, name) == []

@@ -1,0 +1,32 @@
+"""`gamerec ui` in a real browser."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests import servers
+from tests.browser import browser_page  # noqa: F401
+from tests.commands import EXECUTABLE, outputs, query, redone
+
+PATIENCE_MS = 180_000
+
+
+def test_a_partition_is_materialized_in_the_browser_and_the_catalog_follows(home, delivery, tmp_path, browser_page):  # noqa: F811
+    log, before, port = delivery / "flat" / "clip.jsonl", outputs(home), servers.free_port()
+    log.write_text(log.read_text().replace('"W"', '"S"'))
+    address, page = f"http://{servers.HOST}:{port}", browser_page
+    page.set_default_timeout(PATIENCE_MS)
+    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+
+    with servers.started([EXECUTABLE, "ui", "--home", home, "--port", port], tmp_path / "ui.log", port):
+        page.goto(f"{address}/locations/gamerec_platform.definitions/jobs/session_job")
+        expect(page.get_by_text("sync_audit").first).to_be_visible(timeout=PATIENCE_MS)
+        page.get_by_role("button", name=re.compile("Materialize all")).click()
+        page.get_by_text("Select a partition or create one").click()
+        page.get_by_test_id("menu-item-flat").click()
+        page.keyboard.press("Escape")
+        page.get_by_test_id("launch-button").click()
+
+        held = "select keys from frames where session_id = 'flat' and frame = 12"
+        servers.wait_for(lambda: query(home, held) == [(["S"],)], "the run and then the sensor", 400)
+    assert {session for _, session in redone(home, before)} == {"flat"}
