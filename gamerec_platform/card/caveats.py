@@ -41,8 +41,8 @@ def _audit(card: CardData) -> Iterator[Caveat]:
     if stats["excluded_sessions"]:
         yield (
             "Exclusions",
-            f"{counted(stats['excluded_sessions'], 'session')} failed the audit. They are listed under "
-            "Excluded sessions, and count nowhere but in the audit's tables and figure.",
+            f"{counted(stats['excluded_sessions'], 'session')} failed the audit. Excluded sessions are listed "
+            "above, and count nowhere but in the audit's tables and figure.",
         )
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,10 @@ from gamerec_platform.settings.operations import QUEUES, ClusterSettings
 
 HELD_SINCE = "gamerec_held_since"  # Redis's sorted set of the tasks that workers hold
 BEATS_A_LIFETIME = 4
+ANSWER_WITHIN_S = 3
+
+# dagster-celery defines its one task anew for every step that it submits.
+warnings.filterwarnings("ignore", message="Task name 'execute_plan' is already registered")
 
 
 def celery_executor(cluster: ClusterSettings) -> CeleryExecutor:
@@ -38,7 +43,7 @@ def unserved_queues(cluster: ClusterSettings) -> list[str]:
             connection.ensure_connection(max_retries=1)
         except OperationalError as error:
             raise StepError(f"cannot reach Redis at {connection.as_uri()}: {error}") from error
-        workers = app.control.inspect(connection=connection).active_queues() or {}
+        workers = app.control.inspect(timeout=ANSWER_WITHIN_S, connection=connection).active_queues() or {}
     served = {queue["name"] for queues in workers.values() for queue in queues}
     return [name for name, queue in QUEUES.items() if queue not in served]
 

@@ -73,7 +73,7 @@ class Runner:
         if cluster := self.home.settings.cluster:
             at_once = workers or cluster.sessions_at_once
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
-                self.progress.say(f"No worker takes the {queue} queue yet. Its steps wait for `gamerec worker`.")
+                self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
             at_once, scanned = cores.workers, (steps.record for steps, work in pending if "scan" in work.assets)
             self.progress.expect_frames(record.recording for record in scanned if not record.quick)

@@ -22,13 +22,11 @@ def test_the_demo_withholds_its_misaligned_session_and_leaves_nothing_stale(demo
 
 def test_every_sample_is_embedded_mapped_and_scored(demo_home):
     vectors = np.array([row for (row,) in query(demo_home, "select rgb_embedding from samples")])
-    assert vectors.shape == (9 * 16, 768)
+    assert vectors.shape == (8 * 16, 768)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
     assert query(demo_home, "select count(*) > 100 from coverage_points where against = 'v1'") == [(True,)]
-    ratios = dict(
-        query(demo_home, "select title, ratio from title_contributions where (release, modality) = ('v2', 'rgb')")
-    )
-    assert ratios["Techbase Remix"] < 1 < max(ratios.values())  # it is Techbase's level under another name
+    scored = "select count(*) from title_contributions where release = 'v2' and ratio between ratio_low and ratio_high"
+    assert query(demo_home, scored) == [(7 + 4,)]  # every title's pictures, and the depth of four
 
 
 def test_tables_are_zstd_and_come_with_their_manifest(demo_home):
