@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ import dagster as dg
 from gamerec_platform.progress import Progress
 from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.home import CONFIG_VARIABLE, DEFAULT_HOME, HOME_VARIABLE, Home
-from gamerec_platform.store.storage import S3_ATTEMPTS
+from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process
 
 
-@cache
+@once_a_process
 def s3_client(settings: StorageSettings) -> Any:
     from dagster_aws.s3 import S3Resource  # slow to import, and most homes never need it
 

@@ -1,27 +1,24 @@
 """The folder that holds all that gamerec derives, and the settings that go with it."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from filelock import BaseFileLock, FileLock
 
 from gamerec_platform.errors import FormatVersionError, UsageError
 from gamerec_platform.session import Frozen
 from gamerec_platform.settings import Settings, load_settings
-from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.documents import Documents
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure, Release, Removal, SessionRecord, WrittenCard
-from gamerec_platform.store.storage import Storage, local_path, plain_s3_client
+from gamerec_platform.store.storage import S3Client, Storage, local_path, plain_s3_client
 
 FORMAT_VERSION = 1
 HOME_MARKER = "gamerec-home.json"
 SETTINGS_FILE, LAST_SETTINGS, SHARED_SETTINGS = "gamerec.toml", "last-settings.json", "shared-settings.json"
 HOME_VARIABLE, CONFIG_VARIABLE, DEFAULT_HOME = "GAMEREC_HOME", "GAMEREC_CONFIG", "gamerec-home"
-S3Client = Callable[[StorageSettings], Any]
 
 
 class _LastSettings(Frozen):

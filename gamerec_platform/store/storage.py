@@ -11,9 +11,18 @@ from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.location import LocalLocation, Location
 
 S3_ATTEMPTS = 5
+S3Client = Callable[[StorageSettings], Any]
 
 
-@cache
+def once_a_process(make_client: S3Client) -> S3Client:
+    """A forked worker that kept its parent's connections would read answers that are meant for its siblings."""
+    cached = cache(make_client)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=cached.cache_clear)
+    return cached
+
+
+@once_a_process
 def plain_s3_client(settings: StorageSettings) -> Any:
     """For `gamerec audit` and the Python API, which do without Dagster."""
     import boto3
@@ -28,7 +37,7 @@ class Storage:
     """It holds no connection, so it can be handed to a child process."""
 
     settings: StorageSettings = field(default_factory=StorageSettings)
-    s3_client: Callable[[StorageSettings], Any] = plain_s3_client
+    s3_client: S3Client = plain_s3_client
 
     def locate(self, uri: str | Path) -> Location:
         if not str(uri).startswith("s3://"):
