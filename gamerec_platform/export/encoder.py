@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import av
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 CODEC, PIXEL_FORMAT = "h264", "yuv420p"
 # Loaders jump to any frame, so keyframes are close and none is stored out of order.
@@ -18,7 +18,13 @@ def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
         scaled = scaler.reformat(
-            frame, *size, PIXEL_FORMAT, dst_colorspace="ITU601", dst_color_range="MPEG", interpolation="AREA", threads=1
+            frame,
+            *size,
+            PIXEL_FORMAT,
+            dst_colorspace=Colorspace.ITU601,
+            dst_color_range=ColorRange.MPEG,
+            interpolation="AREA",
+            threads=1,
         )
         # A new frame has none of the source's timestamps, frame types or side data.
         return av.VideoFrame.from_ndarray(scaled.to_ndarray(), PIXEL_FORMAT)

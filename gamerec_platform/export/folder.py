@@ -78,12 +78,6 @@ class ExportFolder:
         for name in (DRAFTS, STAGED):
             LocalLocation(self.path / name).delete()
 
-    def give_up(self) -> None:
-        """Frees a folder to which nothing was written for any other export."""
-        if _is_empty(self.path):
-            for name in (RECEIPTS, CLAIM):
-                LocalLocation(self.path / name).delete()
-
     def _receipt_file(self, number: int) -> LocalLocation:
         return LocalLocation(self.path / RECEIPTS / f"{number:05d}.json")
 
@@ -103,8 +97,9 @@ def claimed(path: Path, plan: Plan) -> Iterator[ExportFolder]:
     except OSError as error:
         raise UsageError(f"cannot export to {path}: {error.strerror}") from error
     try:
-        if not (path / CLAIM).exists():
-            LocalLocation(path / RECEIPTS).delete()
+        if _is_empty(path):  # whatever was claimed before has written nothing, or has been deleted
+            for name in (RECEIPTS, STAGED):
+                LocalLocation(path / name).delete()
             LocalLocation(path / CLAIM).write_bytes(json.dumps(claim).encode())
         elif difference := _difference(path / CLAIM, claim):
             raise UsageError(f"{path} holds a different export ({difference}); delete it, or choose another folder")

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 from gamerec_platform.errors import UsageError
 
@@ -44,8 +44,9 @@ class ExportOptions:
     @classmethod
     def of(cls, flags: object) -> Self:
         """From the attributes of the same names: a parsed command line, or a Dagster config."""
-        given: dict[str, Any] = {field.name: getattr(flags, field.name) for field in fields(cls)}
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()})
+        given = {field.name: getattr(flags, field.name) for field in fields(cls)}
+        given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        return cls(**given)
 
     @property
     def clip_rows(self) -> int:

@@ -24,7 +24,7 @@ def assign_splits(
     for group in _groups(strata, together):
         groups[min(strata[session] for session in group)].append(group)
     wanted = np.array(shares) / sum(shares)
-    dealt, splits = np.zeros(len(SPLITS)), {}
+    dealt, splits = np.zeros(len(SPLITS)), dict[str, str]()
     for stratum in sorted(groups, key=lambda stratum: (stratum[0], fingerprint(seed, stratum))):
         room = wanted * sum(map(len, groups[stratum]))
         for group in sorted(groups[stratum], key=lambda group: (-len(group), fingerprint(seed, group[0]))):

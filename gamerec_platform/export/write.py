@@ -20,18 +20,16 @@ def write_export(plan: Plan, out: Path, progress: Progress, workers: int = 1, de
     if not plan.sessions:
         raise _nothing_to_export(dict(plan.left_out))
     with claimed(out, plan) as folder:
-        earlier = Manifest.read(out)
+        earlier, failures = Manifest.read(out), dict[str, str]()
         if earlier and not earlier.failed and folder.holds(earlier.files):
             progress.say("It is all there already")
-            manifest, failures = _manifest(plan, earlier.sessions, [], earlier.files), {}
+            manifest = _manifest(plan, earlier.sessions, [], earlier.files)
         else:
             (out / MANIFEST).unlink(missing_ok=True)
             receipts, failures = _export_sessions(folder, plan, progress, workers, decoder_threads)
             manifest = _finish(folder, plan, receipts)
         if manifest.sessions:
             manifest.write(out)
-        else:
-            folder.give_up()
         if failures:
             name, cause = min(failures.items())
             raise StepError(f"{len(failures)} of {len(plan.sessions)} sessions failed, among them {name}: {cause}")

@@ -3,12 +3,20 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
-from tests.commands import gamerec
+from gamerec_platform import scan
+from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.pipeline.catalog_step import CatalogStep
+from gamerec_platform.pipeline.planner import register
+from gamerec_platform.pipeline.session_steps import AFTER_THE_VERDICT, SessionSteps
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.scan.media_pass import scan_media
+from gamerec_platform.store.home import Home
 from tests.export.burned import record
-from tests.export.reading import export
+from tests.export.exporting import export
 
 SETTINGS = """
 [[coop]]
@@ -30,8 +38,19 @@ def audited(tmp_path_factory):
     truth = record(sources)
     home.mkdir()
     (home / "gamerec.toml").write_text(SETTINGS)
-    gamerec("run", sources, "--home", home, "--no-embed", "--repair", status=0)
+    run_in_this_process(Home.for_run(home).establish(), sources)
     return Audited(home, sources, truth)
+
+
+def run_in_this_process(home, sources):
+    """What `gamerec run --repair --no-embed` does, without the seconds that Dagster and its children take to start."""
+    plan = register(home, discover([str(sources)], home.settings, home.storage), "default", repair=True)
+    with patch.object(scan, "scan_in_child", lambda job, *_: scan_media(job)):
+        for session in plan.records.values():
+            steps = SessionSteps(home, session, decoder_threads=1)
+            for step in AFTER_THE_VERDICT:
+                steps.ensure(step)
+    CatalogStep(Snapshot.live(home)).ensure()
 
 
 @pytest.fixture(scope="session")

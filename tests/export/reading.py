@@ -1,4 +1,4 @@
-"""Make an export without Dagster, and read one as a training run would."""
+"""Read an export as a training run would."""
 
 import hashlib
 import io
@@ -9,19 +9,7 @@ import av
 import numpy as np
 import webdataset
 
-from gamerec_platform.export.options import ExportOptions
 from gamerec_platform.media.pixels import plane
-from gamerec_platform.pipeline.export_step import make_export
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.progress import Progress
-from gamerec_platform.store.home import Home
-
-SMALL = {"clip_seconds": 1.0, "size": (80, 48)}
-
-
-def export(home, out, release="default", config=None, **options):
-    snapshot = Snapshot.of(Home.open(home, config), release)
-    return make_export(snapshot, release, ExportOptions(**SMALL | options), out, Progress())
 
 
 @dataclass

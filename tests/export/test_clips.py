@@ -9,7 +9,8 @@ import pytest
 from gamerec_platform.export.encoder import converter
 from gamerec_platform.media.video import Video
 from tests.export.burned import LAG, PAUSE_BEFORE, TELEPORT_FROM, numbers_in
-from tests.export.reading import export, manifest, samples, source_codes
+from tests.export.exporting import export
+from tests.export.reading import manifest, samples, source_codes
 
 
 def assert_true_to(capture, sample):

@@ -7,11 +7,13 @@ from moto import mock_aws
 
 from gamerec_platform.errors import UsageError
 from gamerec_platform.export.options import FORMATS
+from gamerec_platform.pipeline.releases import freeze_release
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.storage import plain_s3_client
 from tests.commands import gamerec
 from tests.export.burned import numbers_in
-from tests.export.reading import export, manifest, samples
+from tests.export.exporting import export
+from tests.export.reading import manifest, samples
 from tests.servers import upload
 
 CERTIFIED = {"marble-sixty", "marble-late-depth", "quarry-late-input", "quarry-broken", "orchard.r0", "orchard.r1"}
@@ -97,7 +99,7 @@ def test_an_anonymous_export_names_no_title_session_or_path(audited, tmp_path, k
 
 def test_a_frozen_release_outlives_its_logs_but_not_a_withdrawn_permission(audited, tmp_path):
     home = shutil.copytree(audited.home, tmp_path / "home")
-    gamerec("release", "freeze", "default", "--home", home, status=0)
+    freeze_release(Home.open(home), "default")
     withdrawn = tmp_path / "withdrawn.toml"
     withdrawn.write_text(f"[deliveries.old]\npath = '{audited.sources / 'marble-sixty'}'\ntrainable = false\n")
     log = audited.sources / "quarry-late-input" / "clip.jsonl"

@@ -11,7 +11,8 @@ from gamerec_platform.export import session
 from gamerec_platform.export.lerobot.statistics import Statistics
 from gamerec_platform.media.pixels import decode_image
 from tests.export.burned import numbers_in
-from tests.export.reading import decode, expected_action, export, samples
+from tests.export.exporting import export
+from tests.export.reading import decode, expected_action, samples
 
 VIDEO = "videos/observation.images.screen"
 

@@ -1,7 +1,7 @@
 import multiprocessing
-import os
 import shutil
 import signal
+from functools import partial
 
 import pytest
 
@@ -10,7 +10,8 @@ from gamerec_platform.export import session, write
 from gamerec_platform.export.clips import SessionClips
 from gamerec_platform.export.folder import ExportFolder
 from gamerec_platform.export.options import FORMATS
-from tests.export.reading import digests, export, manifest
+from tests.export.exporting import export, export_until_killed
+from tests.export.reading import digests, manifest
 
 FEW = {"fps": 3, "depth": True}
 
@@ -36,26 +37,10 @@ def redone(monkeypatch):
     return names
 
 
-def export_until_killed(home, out, kind):
-    """Dies in the middle of a clip, once two sessions are done."""
-    pictures = SessionClips.pictures
-
-    def doomed(self, clip):
-        for picture in pictures(self, clip):
-            yield picture
-            if len(list(out.glob(".*/receipts/*.json"))) >= 2 and clip.first_frame:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-    SessionClips.pictures = doomed
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # one session at a time
-    export(home, out, format=kind, **FEW)
-
-
 @pytest.mark.parametrize("kind", FORMATS)
 def test_after_a_kill_it_goes_on_to_the_same_bytes(audited, undisturbed, tmp_path, redone, kind):
-    child = multiprocessing.get_context("spawn").Process(
-        target=export_until_killed, args=(audited.home, tmp_path, kind)
-    )
+    doomed = partial(export_until_killed, audited.home, tmp_path, format=kind, **FEW)
+    child = multiprocessing.get_context("spawn").Process(target=doomed)
     child.start()
     child.join()
     assert child.exitcode == -signal.SIGKILL

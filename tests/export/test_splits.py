@@ -6,7 +6,7 @@ import pytest
 
 from gamerec_platform.export.splits import assign_splits
 from gamerec_platform.pipeline import export_step
-from tests.export.reading import export
+from tests.export.exporting import export
 
 USUAL = (80, 10, 10)
 

@@ -71,7 +71,7 @@ def _numbering(plan: Plan, index: np.ndarray, task: int) -> dict[str, Feature]:
 def _write_data(path: Path, plan: Plan, table: pa.Table, depth: Path | None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not plan.options.depth:
-        pq.write_table(table, path, row_group_size=plan.options.clip_rows)
+        pq.write_table(table, path)
         return
     with pq.ParquetWriter(path, table.schema.append(pa.field(paths.DEPTH, IMAGE))) as writer:
         start = 0

@@ -1,0 +1,33 @@
+"""Export without Dagster. A child process imports this too, so it stays light."""
+
+import os
+import signal
+
+from gamerec_platform.export.clips import SessionClips
+from gamerec_platform.export.options import ExportOptions
+from gamerec_platform.pipeline import cores
+from gamerec_platform.pipeline.export_step import make_export
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.progress import Progress
+from gamerec_platform.store.home import Home
+
+SMALL = {"clip_seconds": 1.0, "size": (80, 48)}
+
+
+def export(home, out, release="default", config=None, **options):
+    snapshot = Snapshot.of(Home.open(home, config), release)
+    return make_export(snapshot, release, ExportOptions(**SMALL | options), out, Progress())
+
+
+def export_until_killed(home, out, **options):
+    """Dies in the middle of a clip, once two sessions are done."""
+    pictures = SessionClips.pictures
+
+    def doomed(self, clip):
+        for picture in pictures(self, clip):
+            yield picture
+            if len(list(out.glob(".*/receipts/*.json"))) >= 2 and clip.first_frame:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    SessionClips.pictures, cores.available_cores = doomed, lambda: 1
+    export(home, out, **options)
