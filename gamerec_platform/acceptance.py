@@ -12,7 +12,17 @@ from gamerec_platform.settings.section import Section
 
 Report = Mapping[str, Any]
 RATE_WITHIN = 0.002  # 59.94 passes for 60
+ROUNDING = 1e-9  # sixty minutes, added one by one, must make an hour
 ABSENT = ("session_missing", "segment_missing", "file_missing")
+FALSE_CLAIMS = (
+    *ABSENT,
+    "audio_mismatch",
+    "count_mismatch",
+    "event_count",
+    "file_truncated",
+    "hash_mismatch",
+    "rate_differs",
+)
 
 
 class Brief(Section):
@@ -62,17 +72,17 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
         reasons.append(f"what the delivery declares did not all come, in: {', '.join(incomplete)}")
     if unfit := [report["session_id"] for report in reports if any(_format_faults(report, brief))]:
         reasons.append(f"these are not in the format that the brief asks for: {', '.join(unfit)}")
-    if share < brief.min_certified_share:
+    if share + ROUNDING < brief.min_certified_share:
         reasons.append(
             f"{share:.1%} of the hours are certified, and the brief asks for {brief.min_certified_share:.1%}"
         )
-    if accepted < brief.min_hours or not accepted:
+    if accepted + ROUNDING < brief.min_hours or not accepted:
         reasons.append(f"{accepted:.4g} hours are accepted, and the brief asks for {brief.min_hours or 'some'}")
     spelled = defaultdict[str, float](float)
     for title, hours in by_title.items():
         spelled[folded(title)] += hours
     for title, wanted in brief.hours.items():
-        if spelled[folded(title)] < wanted:
+        if spelled[folded(title)] + ROUNDING < wanted:
             reasons.append(
                 f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
             )
@@ -116,12 +126,5 @@ def _disputed(report: Report) -> Iterator[str]:
     if report["production_certified"] and ours != "certified":
         yield f"the supplier marks it production_certified, and we find it {ours}"
     for finding in report["findings"]:
-        if finding["code"] in (
-            "count_mismatch",
-            "hash_mismatch",
-            "rate_differs",
-            "event_count",
-            "audio_mismatch",
-            *ABSENT,
-        ):
+        if finding["code"] in FALSE_CLAIMS:
             yield finding["message"]

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
+from gamerec_platform.audit.stage import SEVERITIES
 from gamerec_platform.errors import UsageError
 from gamerec_platform.findings import findings_in
 from gamerec_platform.inspection import Subject, choose_stretch, read_preview, render_page
@@ -59,7 +60,7 @@ def _subject(steps: SessionSteps) -> Subject:
         settings=steps.record.settings,
         clock=scanned_clock({name: scan.table(name) for name in ("media_files", "clock")}, scan.facts),
         audit=audit.table("audits").to_pylist()[0],
-        findings=findings,
+        findings=sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)),
         windows=audit.table("sync_windows"),
         rows=steps.output("streams").table("rows"),
         picture=scan.table(f"{EVIDENCE_PREFIX}picture"),
