@@ -57,9 +57,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
             yield half_session(folder, "csv", {"video.mp4": video, TABLE: table, MANIFEST: manifest})
         return
     others = folder.present(
-        {TABLE: "input", **dict.fromkeys((MANIFEST, BINDINGS_BY_KEY, BINDINGS_BY_ACTION), "manifest")}
-        | {f"{stem}.rrd": "other" for stem in folder.stems(".rrd")}
+        {TABLE: "input", MANIFEST: "manifest", BINDINGS_BY_KEY: "manifest", BINDINGS_BY_ACTION: "manifest"}
     )
+    others += [folder.file(f"{stem}.rrd", "other") for stem in folder.stems(".rrd")]
 
     def describe() -> dict[str, object]:
         document = folder.document(manifest)
@@ -126,8 +126,8 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
 
 def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
     matrix = np.column_stack([placed.rows[field.name].to_numpy() for field in MATRIX]).reshape(-1, 3, 4)
-    # An exporter with no pose to give writes nulls or zeros.
-    is_pose = np.isfinite(matrix).all(axis=(1, 2)) & np.abs(matrix[:, :, :3]).any(axis=1).all(axis=1)
+    # An exporter with no pose to give writes nulls, zeros or the largest float.
+    is_pose = (np.abs(matrix) < 1e38).all(axis=(1, 2)) & np.abs(matrix[:, :, :3]).any(axis=1).all(axis=1)
     if not is_pose.any():
         return None
     columns = matrix[is_pose].transpose(2, 0, 1)

@@ -14,7 +14,7 @@ def count_samples(reader: SourceReader, name: str) -> int:
     """Inflate piece by piece and keep nothing."""
     inflated = 0
     try:
-        with zstandard.ZstdDecompressor().stream_reader(reader, read_across_frames=True, closefd=False) as stream:  # type: ignore[arg-type]
+        with zstandard.ZstdDecompressor().stream_reader(reader, read_across_frames=True, closefd=False) as stream:
             while piece := stream.read(1 << 20):
                 inflated += len(piece)
                 if inflated > MAX_INFLATED_BYTES:

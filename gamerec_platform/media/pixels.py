@@ -17,7 +17,7 @@ def luma(frame: av.VideoFrame) -> np.ndarray:
 def plane(frame: av.VideoFrame, dtype: type) -> np.ndarray:
     """The first plane as it is stored, less the padding of its rows."""
     first = frame.planes[0]
-    rows: np.ndarray = np.frombuffer(first, dtype).reshape(-1, first.line_size // np.dtype(dtype).itemsize)
+    rows: np.ndarray = np.frombuffer(memoryview(first), dtype).reshape(-1, first.line_size // np.dtype(dtype).itemsize)
     return rows[: frame.height, : frame.width]
 
 

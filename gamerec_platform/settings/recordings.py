@@ -54,7 +54,7 @@ def _dotted(table: Any, prefix: str = "") -> Any:
     """TOML reads `mouse.dx = …` as a table within a table."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -43,7 +43,7 @@ def test_a_camera_that_looks_straight_down_or_rolls_keeps_its_heading(tmp_path):
     np.testing.assert_allclose([session[name] for name in POSE[3:]], [[90, 0], [-90, 0], [0, 45]])
 
 
-@pytest.mark.parametrize("null", ["", "null", "NULL", "0"])
+@pytest.mark.parametrize("null", ["", "null", "NULL", "0", "3.4028235e38"])
 def test_a_pose_is_never_interpolated(tmp_path, null):
     blank = dict.fromkeys(MATRIX, null)
     assert converted(csv_table(tmp_path / "a", [CAMERAS["RFU"], blank, CAMERAS["RFU"]]))["pos_x"] == [32, None, 32]

@@ -169,7 +169,7 @@ def test_the_contract_gives_the_depth_encoding(tmp_path, contract, top_code, max
     assert not has_scale or depth.far_m == 3000
 
 
-@pytest.mark.parametrize("wrong", [{"depth_transform": 9}, {"near_plane_cm": 0}])
+@pytest.mark.parametrize("wrong", [{"depth_transform": 9}, {"near_plane_cm": 0}, {"near_plane_cm": 1e308}])
 def test_a_contract_that_cannot_be_followed_is_unreadable(tmp_path, wrong):
     put(tmp_path / "depth/depth.hevc", b"")
     assert "decode_contract.json" in converted(engine(tmp_path, contract=CONTRACT | wrong)).message("unreadable")

@@ -145,6 +145,7 @@ def test_audio_is_held_to_its_hash_and_length(tmp_path, declared, code):
         ("segments", {"segment_index": None}, "column 'segment_index' has no value in 2 rows"),
         ("events", {"qpc": "soon"}, "data/events.parquet: column 'qpc' is string, which is not a whole number"),
         ("events", {"type": "gamepad"}, "has types that are not read: 'gamepad'"),
+        ("frames", {"frame": 2**40}, "has a 'frame' beyond 20,000,000, which is the limit"),
         ("frames", {"keys": 5}, "column 'keys' is int64, which is not a list of names"),
     ],
 )
@@ -152,6 +153,13 @@ def test_a_bad_table_names_its_fault(tmp_path, table, change, cause):
     run = segment_tables(tmp_path, [(1, "key_down", W)])
     run[table] = [row | change for row in run[table]]
     assert cause in converted(segments(tmp_path, run)).message("unreadable")
+
+
+@pytest.mark.parametrize("text", [b"Keep", b"game_id"])
+def test_a_table_whose_text_is_damaged_is_unreadable(tmp_path, text):
+    file = segments(tmp_path, segment_tables(tmp_path)) / "data/segments.parquet"
+    put(file, file.read_bytes().replace(text, b"\xff" + text[1:]))
+    assert "is not a readable Parquet table" in converted(tmp_path).message("unreadable")
 
 
 @pytest.mark.parametrize("table", ["segments", "frames", "events"])

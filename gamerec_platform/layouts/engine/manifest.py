@@ -17,6 +17,7 @@ from gamerec_platform.session import DepthEncoding, Intrinsics, Recording, Sourc
 from gamerec_platform.settings.recordings import AXES, spell_axes
 
 PUBLISHED_K = 4000.0
+MAX_CONSTANT = 1e30
 TRANSFORMS = {"2": 2, "2.0": 2, "3": 3, "3.0": 3, "log_sentinel_v3": 3}
 OWN_FOLDERS = ("video/", "depth/", "telemetry/", "tables/")
 
@@ -147,7 +148,7 @@ def _depth_encoding(contract: dict[str, Any]) -> DepthEncoding:
     top = CODES - 1
     if TRANSFORMS[stated] == 3:
         top = contract["transform_constants.max_valid_code10"] or top - 1
-    if any(value is not None and value <= 0 for value in (k, far, near, top)) or top >= CODES:
+    if any(value is not None and not 0 < value < MAX_CONSTANT for value in (k, far, near, top)) or top >= CODES:
         raise ContentError(fields.DEPTH_CONTRACT, "has a near plane or a transform constant that is out of range")
     return DepthEncoding(
         transform=TRANSFORMS[stated],

@@ -18,7 +18,7 @@ _NAME = "nullif(nfc_normalize(trim({0}::varchar)), '') as {0}"
 
 
 def read_telemetry(files: LogFiles) -> dict[str, pa.Table]:
-    tables = {}
+    tables: dict[str, pa.Table] = {}
     for file in files.recording.present("events", "state", "telemetry"):
         try:
             if len(rows := files.any_jsonl(file)):

@@ -43,7 +43,8 @@ def parse_document(data: bytes, path: str) -> dict[str, Any]:
 
 def pick(document: Any, fields: Sequence[Field], path: str, renames: Renames) -> dict[str, Any]:
     """The typed value of each field, or None."""
-    values = {}
+    values: dict[str, Any] = {}
+    holder: dict[str, Any]
     for field in fields:
         value, holder = document, {}
         for name in field.spelled(renames).split("."):

@@ -37,7 +37,8 @@ def parse_parquet(
                 batch = batch.filter(pc.equal(batch[name].cast(pa.string()), value))
             parts.append(batch)
         table = pa.Table.from_batches(parts) if parts else file.schema_arrow.empty_table()
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if reader.failure or isinstance(error, MemoryError):
             raise
         raise ContentError(path, f"is not a readable Parquet table ({error})") from error

@@ -37,15 +37,15 @@ def read_declarations(folder: Folder, renames: Renames) -> Iterator[tuple[str, D
             document = folder.document(path)
             values = pick(document, fields.DECLARATION_FIELDS, path, renames)
             listed = values["runs"] if isinstance(values["runs"], list) else []
-            runs = dict(pick(run, fields.RUN_FIELDS, path, renames).values() for run in listed)  # type: ignore[misc]
+            runs = [pick(run, fields.RUN_FIELDS, path, renames) for run in listed]
         except ContentError as error:
             yield (
                 session_id,
                 Declaration(path, fault=Finding("warning", "index_unreadable", f"{error}. The run is not held to it.")),
             )
             continue
-        recorded_at = as_time(values["recorded_at"])
+        recorded_at, counts = as_time(values["recorded_at"]), {run["run_id"]: run["num_segments"] for run in runs}
         yield (
             values["session_id"] or session_id,
-            Declaration(path, document, values["game_id"], recorded_at, values["num_segments"], runs),
+            Declaration(path, document, values["game_id"], recorded_at, values["num_segments"], counts),
         )

@@ -10,6 +10,7 @@ from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
 from gamerec_platform.layouts.row_order import check_forward, place_rows
 from gamerec_platform.layouts.segments import fields
+from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.session import Clock, InputLog, Logs
 from gamerec_platform.timing import uneven_steps
 
@@ -57,6 +58,8 @@ def _segment_order(files: LogFiles, rows: pa.Table) -> pa.ChunkedArray:
 def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Table, dict[str, int]]:
     """Each segment's rows begin where its own video does, so a count that is off by one shifts no later segment."""
     segments = files.recording.hints["segments"]
+    if (np.abs(rows["frame"].to_numpy()) > MAX_FRAMES).any():
+        raise ContentError(fields.FRAMES, f"has a 'frame' beyond {MAX_FRAMES:,}, which is the limit")
     order = _segment_order(files, rows)
     rows = rows.take(pc.sort_indices(order))
     bounds = np.searchsorted(np.sort(order.to_numpy()), np.arange(len(segments) + 1))
