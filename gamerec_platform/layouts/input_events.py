@@ -18,7 +18,7 @@ Namer = Callable[[str], str]
 
 def renamed(names: pa.ChunkedArray | pa.Array, name: Callable[[str], str | None]) -> pa.Array:
     """`name` runs once for each distinct value. An empty name is none."""
-    distinct = pc.unique(names).drop_null()
+    distinct = pc.unique(names.drop_null())
     return pa.array([name(value) or None for value in distinct.to_pylist()], TEXT).take(pc.index_in(names, distinct))
 
 
@@ -45,8 +45,8 @@ def events_table(**columns: object) -> pa.Table:
     events = conform(EVENTS, columns)
     is_button = pc.is_in(events["key"], pa.array(BUTTONS))
     types = events["type"]
-    for edge in ("down", "up"):
-        types = pc.if_else(pc.and_(is_button, pc.equal(types, f"key_{edge}")), f"button_{edge}", types)
+    if pc.any(pc.starts_with(types.filter(is_button), "key_")).as_py():
+        types = pc.if_else(is_button, pc.replace_substring(types, "key_", "button_"), types)
     events = events.set_column(EVENTS.get_field_index("type"), "type", types)
     return events.filter(pc.is_valid(types)) if types.null_count else events
 

@@ -46,7 +46,8 @@ def test_a_log_that_cannot_be_parsed_makes_the_session_unreadable(tmp_path):
 
 
 def test_lines_keep_their_numbers_and_the_file_its_hash_across_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(lines, "PIECE_CHARACTERS", 100)
+    monkeypatch.setattr(lines, "PIECES_A_CHUNK", 2)
     text = MOVE * 6 + "\n" * 500 + MOVE * 3
     session = audited(with_input(tmp_path, text))
     assert session["mouse_dx"] == [9]

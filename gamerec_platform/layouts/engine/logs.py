@@ -57,14 +57,12 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
         message = f"No axes are declared, so the layout's usual {axes} is taken. Set the title's `axes` to be sure."
         files.findings.append(Finding("info", "axes_inferred", message))
     scale = files.title.units_per_metre or files.recording.hints["units_per_metre"]
-    positions = np.column_stack([rows[name].to_numpy() for name in ("px", "py", "pz")])
-    angles = np.column_stack([rows["yaw"].to_numpy(), rows["pitch"].to_numpy(), rows["roll"].fill_null(0).to_numpy()])
-    whole = np.isfinite(positions + angles).all(axis=1)
-    table = pose_rows(
-        rows["frame"].to_numpy()[whole],
-        to_world(positions[whole], axes) / (scale or 1),
-        engine_angles(angles[whole], axes),
-    )
+    names = ("frame", "px", "py", "pz", "yaw", "pitch")
+    rows = rows.select(names).append_column("roll", rows["roll"].fill_null(0)).drop_null()
+    frames = rows["frame"].to_numpy()
+    last = np.flatnonzero(np.diff(frames, append=np.inf))  # of each frame's rows
+    values = np.array([column.to_numpy()[last] for column in rows.columns[1:]]).T
+    table = pose_rows(frames[last], to_world(values[:, :3], axes) / (scale or 1), engine_angles(values[:, 3:], axes))
     return PoseLog(table, bool(scale), axes)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import duckdb
@@ -80,7 +81,7 @@ def parse_objects(
         for lines, table in each_parsed(db, chunks, parse, path, on_cut):
             parts.append(table)
             for field in (field for field in fields if field.need != "optional" and field not in seen):
-                applies = pc.is_in(table["type"], pa.array(field.on_types)) if field.on_types else pa.scalar(True)
+                applies = _rows_of_types(table, field.on_types)
                 if field.need == "somewhere" and pc.any(pc.and_(applies, pc.is_valid(table[field.name]))).as_py():
                     seen.add(field)
                 elif (row := pc.index(pc.and_(applies, pc.is_null(table[field.name])), True).as_py()) >= 0:
@@ -92,6 +93,10 @@ def parse_objects(
         if field not in seen:
             raise error
     return pa.concat_tables(parts)
+
+
+def _rows_of_types(table: pa.Table, types: tuple[str, ...]) -> pa.ChunkedArray | pa.Scalar:
+    return reduce(pc.or_, (pc.equal(table["type"], kind) for kind in types)) if types else pa.scalar(True)
 
 
 def _structure(fields: Sequence[Field], renames: Renames) -> dict[str, Any]:
