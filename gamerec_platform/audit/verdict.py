@@ -13,7 +13,7 @@ def decide(findings: Iterable[Finding], syncs: Mapping[str, StreamSync], quick: 
         return ("unreadable" if errors == {UNREADABLE} else "withheld"), []
     deciding = ["depth"] if "depth" in syncs else list(syncs)
     if unmatched := [stream for stream, sync in syncs.items() if sync.matches_nowhere]:
-        reason = f"the {' and the '.join(unmatched)} stream could not be matched to the picture throughout"
+        reason = f"part or all of the {' and the '.join(unmatched)} stream could not be matched to the picture"
     elif not syncs:
         reason = "it has no depth, pose or input to hold against the picture"
     elif all(syncs[stream].lag_frames is None for stream in deciding):

@@ -17,7 +17,7 @@ from gamerec_platform.media.pixels import encode_image, rgb
 
 LARGEST_SIZE = (480, 300)
 WEBP = {"quality": 65, "method": 1}
-OUTLINE_CODES = 16  # about an eighth of the distance
+OUTLINE_CODES = 24  # about a fifth of the distance
 OUTLINE_COLOUR = (0, 255, 255)
 SKY_CODE = 1015
 
