@@ -56,15 +56,15 @@ def test_lerobot_yields_the_demo_s_frames_and_actions(demo_home, lerobot_python,
     home, out, loaded = shutil.copytree(demo_home, tmp_path / "home"), tmp_path / "export", tmp_path / "loaded"
     gamerec("export", "--home", home, "--release", "v2", "--format", "lerobot", "--out", out, "--depth", status=0)
     loaded.mkdir()
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "HF_HOME": str(tmp_path / "cache")}
     script = Path(__file__).with_name("load_with_lerobot.py")
     subprocess.run([lerobot_python, "-I", script, out, loaded], check=True, env=offline)
 
     summary = json.loads((loaded / "summary.json").read_text())
     episodes, actions = summary["episodes"], []
     assert summary["frames"] == 120 * len(episodes)
-    assert summary["test_frames"] == 120 * sum(episode["split"] == "test" for episode in episodes)
-    assert summary["test_shape"] == [2, 3, 180, 320]
+    assert summary["train_frames"] == 120 * sum(episode["split"] == "train" for episode in episodes)
+    assert summary["batch_shape"] == [16, 3, 180, 320]
     kept = query(home, "select session_id, title, fps from sessions where is_kept and trainable")
     assert {episode["session_id"] for episode in episodes} == {session_id for session_id, *_ in kept}
     for session_id, title, fps in kept:
@@ -74,7 +74,7 @@ def test_lerobot_yields_the_demo_s_frames_and_actions(demo_home, lerobot_python,
             batch = np.load(loaded / f"{episode['episode_index']}.npz")
             frames = np.arange(episode["first_frame"], episode["end_frame"], step)
             assert batch["source_frame"].tolist() == frames.tolist()
-            assert set(batch["task"]) == {title}
+            assert batch["task"] == title
             assert_same_pictures(batch["observation.images.screen"], pictures, frames)
             assert (batch["observation.images.depth"][:, 0] == (1023 if codes is None else codes[frames])).all()
             rows = source_rows(home, session_id, episode["first_frame"], episode["end_frame"], step)
