@@ -24,31 +24,36 @@ def execute(call: Namespace) -> int:
             statements = db.extract_statements(call.query)
             if len(statements) != 1 or statements[0].type not in READING:
                 raise UsageError("give one query that only reads, such as a SELECT, DESCRIBE or SHOW TABLES")
-            {"table": _table, "csv": _csv, "json": _json}[call.format](db.sql(call.query))
+            {"table": _table, "csv": _csv, "json": _json}[call.format](db, statements[0].query)
         except duckdb.Error as error:
             raise UsageError(str(error)) from error
     return 0
 
 
-def _table(result: duckdb.DuckDBPyRelation) -> None:
-    rows = result.fetchmany(MAX_TABLE_ROWS + 1)
-    print_table(rows[:MAX_TABLE_ROWS], result.columns)
+def _table(db: duckdb.DuckDBPyConnection, query: str) -> None:
+    columns = _begin(db, query)
+    rows = db.fetchmany(MAX_TABLE_ROWS + 1)
+    print_table(rows[:MAX_TABLE_ROWS], columns)
     if len(rows) > MAX_TABLE_ROWS:
         warn(f"Only the first {MAX_TABLE_ROWS} rows are shown; --format csv or json prints them all.")
 
 
-def _csv(result: duckdb.DuckDBPyRelation) -> None:
+def _csv(db: duckdb.DuckDBPyConnection, query: str) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    for rows in chain([[result.columns]], iter(lambda: result.fetchmany(BATCH_ROWS), [])):
+    for rows in chain([[_begin(db, query)]], iter(lambda: db.fetchmany(BATCH_ROWS), [])):
         writer.writerows(
             [f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value for value in row]
             for row in rows
         )
 
 
-def _json(result: duckdb.DuckDBPyRelation) -> None:
+def _json(db: duckdb.DuckDBPyConnection, query: str) -> None:
     """One object a line."""
-    objects = result.query("answer_row", "select to_json(answer_row)::varchar from answer_row")
-    for rows in iter(lambda: objects.fetchmany(BATCH_ROWS), []):
+    db.execute("select to_json(answer_row)::varchar from query(?) as answer_row", [query])
+    for rows in iter(lambda: db.fetchmany(BATCH_ROWS), []):
         print(*(text for (text,) in rows), sep="\n")
+
+
+def _begin(db: duckdb.DuckDBPyConnection, query: str) -> list[str]:
+    return [name for name, *_ in db.execute(query).description]

@@ -3,13 +3,14 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from gamerec_platform.errors import GamerecError, StepError, UsageError
+from gamerec_platform.orchestration.event_log import kept_open
 from gamerec_platform.orchestration.instance import open_instance
 from gamerec_platform.orchestration.jobs import SESSION_JOB, job_of
 from gamerec_platform.orchestration.partitions import PAIRS, add_partitions, register_partitions
@@ -25,10 +26,11 @@ _defining = threading.Lock()
 class Launcher:
     """Its maker holds the home's `run` lock. `materialize` may be called from several threads."""
 
-    def __init__(self, workplace: Workplace) -> None:
+    def __init__(self, workplace: Workplace, until: ExitStack) -> None:
         self._workplace = workplace
         with run_history():
-            self.instance = open_instance(workplace.home)
+            self.instance = until.enter_context(open_instance(workplace.home))
+            until.enter_context(kept_open(self.instance))
             register_partitions(self.instance, workplace.home)
             fail_abandoned_runs(self.instance, COMMAND_LINE)
 

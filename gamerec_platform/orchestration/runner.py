@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,10 +42,9 @@ def running(home: Home) -> Iterator["Runner"]:
     except Timeout:
         runner.progress.say(f"Waiting for another command that is working on {home.path}")
         lock.acquire()
-    try:
+    with runner.held:
+        runner.held.callback(lock.release)
         yield runner
-    finally:
-        lock.release()
 
 
 @dataclass
@@ -54,12 +53,13 @@ class Runner:
     progress: Progress = field(default_factory=Progress)
     failures: list[str] = field(default_factory=list)
     launched: int = 0
+    held: ExitStack = field(default_factory=ExitStack)
     _decoder_threads: int = 0
 
     @cached_property
     def launcher(self) -> Launcher:
         """Made only when there is work."""
-        return Launcher(Workplace(self.home, self._decoder_threads, self.progress))
+        return Launcher(Workplace(self.home, self._decoder_threads, self.progress), self.held)
 
     def update_sessions(self, sessions: Iterable[SessionSteps], embed: bool, workers: int | None = None) -> None:
         pending = session_work(self.home, list(sessions), embed)
