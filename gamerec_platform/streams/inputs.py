@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, spanned
 from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.schemas import REAL
 from gamerec_platform.session import Device, InputLog
 from gamerec_platform.streams.presses import bin_presses
 
@@ -23,13 +24,15 @@ def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
     def where_known(device: Device, column: pa.Array) -> pa.Array:
         return masked(column, log.known[device]) if device in log.known else column
 
-    def summed(kind: str, axis: str) -> pa.Array:
-        chosen = inside & np.asarray(pc.equal(events["type"], kind))
-        return pa.array(
-            np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), pa.float64()
-        )
+    def summed(chosen: np.ndarray, axis: str) -> pa.Array:
+        return pa.array(np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), REAL)
 
-    keys, buttons = bin_presses(events, "key", frames), bin_presses(events, "button", frames)
+    # Most events are moves, so the others are set apart once.
+    is_move = np.asarray(pc.equal(events["type"], "mouse_move"))
+    moves, places = np.flatnonzero(is_move & inside), np.flatnonzero(~is_move)
+    others = events.filter(~is_move)
+    turns = places[np.asarray(pc.equal(others["type"], "scroll")) & inside[places]]
+    keys, buttons = bin_presses(others, "key", frames), bin_presses(others, "button", frames)
     columns = {
         **{
             name: where_known("keys", lists)
@@ -39,16 +42,16 @@ def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
             name: where_known("buttons", lists)
             for name, lists in zip(BUTTON_COLUMNS, (buttons.held, buttons.down, buttons.up), strict=True)
         },
-        "mouse_dx": where_known("motion", summed("mouse_move", "dx")),
-        "mouse_dy": where_known("motion", summed("mouse_move", "dy")),
-        "scroll": where_known("scroll", summed("scroll", "dy")),
-        "is_unfocused": pa.array(_unfocused(events, frames)),
+        "mouse_dx": where_known("motion", summed(moves, "dx")),
+        "mouse_dy": where_known("motion", summed(moves, "dy")),
+        "scroll": where_known("scroll", summed(turns, "dy")),
+        "is_unfocused": pa.array(_unfocused(others, frames)),
     }
     if log.actions is not None:
         rows, names = flattened(log.actions["actions"])
         columns["actions"] = where_known("keys", gathered(frames, log.actions["frame"].to_numpy()[rows], names))
     repeat = np.zeros(len(events), bool)
-    repeat[np.concatenate([keys.repeats, buttons.repeats])] = True
+    repeat[places[np.concatenate([keys.repeats, buttons.repeats])]] = True
     events = events.drop_columns(["frame", "repeat"])
     return columns, events.append_column("frame", pa.array(frame, mask=~inside)).append_column(
         "repeat", pa.array(repeat)
