@@ -28,7 +28,7 @@ def execute(call: Namespace) -> int:
             for release in removed.cards
         ),
         *(f"The card in {folder} still shows it." for folder in removed.cards_elsewhere),
-        "Exports, and pages that were written outside the home, are yours to delete.",
+        "Exports and pages that were written outside the home are yours to delete.",
     ]
     if removed.source:
         lines.append(

@@ -4,9 +4,12 @@ import io
 
 import av
 import numpy as np
+from av.video.reformatter import Interpolation
 from PIL import Image
 
 _LUMA_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+# FFmpeg's quick way to RGB comes out two levels too dark.
+_TRUE_COLOURS = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 def luma(frame: av.VideoFrame) -> np.ndarray:
@@ -22,7 +25,7 @@ def plane(frame: av.VideoFrame, dtype: type) -> np.ndarray:
 
 
 def rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
-    return frame.reformat(width, height, "rgb24", interpolation="AREA").to_ndarray()
+    return frame.reformat(width, height, "rgb24", interpolation=_TRUE_COLOURS).to_ndarray()
 
 
 def fitted(width: int, height: int, short_side: int) -> tuple[int, int]:

@@ -6,13 +6,14 @@ from pathlib import Path
 from gamerec_platform.pipeline.card_step import CARDS
 from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, MIRROR
 from gamerec_platform.pipeline.cleaning import drop_outputs, referenced
+from gamerec_platform.pipeline.export_step import EXPORTS
+from gamerec_platform.pipeline.inspection_step import INSPECTIONS
 from gamerec_platform.pipeline.session_steps import STEPS
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.names import safe_name
 from gamerec_platform.store.records import Release, Removal
 
-INSPECTIONS = "inspections"
 ACROSS_SESSIONS = ("vendi_contributions", "coverage_maps")
 
 
@@ -32,6 +33,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         home.removals.put(Removal.name_of(session_id), Removal())
         releases = [release for release in home.releases.all() if session_id in release.members]
         for release in releases:
+            LocalLocation(home.path / EXPORTS / release.key).delete()
             home.releases.put(release.name, _without(release, session_id))
         home.failures.delete(session_id)
         home.sessions.delete(session_id)

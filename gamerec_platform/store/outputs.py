@@ -63,7 +63,9 @@ class Output:
     def write(self, result: Result) -> None:
         for name, table in result.tables.items():
             buffer = pa.BufferOutputStream()
-            pq.write_table(table, buffer, compression="zstd")
+            # A dictionary of measurements is slower to write, and larger, than the values themselves.
+            repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
+            pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating)
             self.file(name).write_bytes(buffer.getvalue().to_pybytes())
         manifest = {"rows": {name: len(table) for name, table in result.tables.items()}, "facts": result.facts}
         (self.folder / MANIFEST).write_bytes(json.dumps(to_jsonable_python(manifest), indent=1).encode())

@@ -4,22 +4,31 @@ import sys
 import tempfile
 
 from tests.benchmarks import baselines
-from tests.benchmarks.workbench import RENDERED_S, footage, timed
-from tests.commands import EXECUTABLE
+from tests.benchmarks.workbench import footage, timed
+from tests.commands import EXECUTABLE, SAMPLE
 
-SECONDS = 300
+SECONDS = 305  # at 300, every sample would fall on one frame of the loop, and there would be nothing to embed or map
+PLAIN_SECONDS = 30  # the plain script's time is in proportion to the length
 
 
 def measure() -> dict[str, float]:
     """Whole processes with their start-up. Bytecode, numba's cache and the model's files are warm."""
     session = footage(SECONDS)
     with tempfile.TemporaryDirectory() as scratch:
-        timed(EXECUTABLE, "run", footage(RENDERED_S * 2), "--home", f"{scratch}/warm-up")
+        timed(
+            EXECUTABLE,
+            "run",
+            SAMPLE / "first-delivery" / "citadel-1",
+            SAMPLE / "first-delivery" / "inferno-1",
+            "--home",
+            f"{scratch}/warm-up",
+        )
         audit_s, verdict = timed(EXECUTABLE, "audit", session)
         bare_s, _ = timed(sys.executable, baselines.__file__, "bare", session)
         run_s, _ = timed(EXECUTABLE, "run", session, "--home", f"{scratch}/home")
     quick_s, _ = timed(EXECUTABLE, "audit", session, "--quick")
-    plain_s, _ = timed(sys.executable, baselines.__file__, "plain", session)
+    plain_s, _ = timed(sys.executable, baselines.__file__, "plain", footage(PLAIN_SECONDS))
+    plain_s *= SECONDS / PLAIN_SECONDS
     assert "1 certified" in verdict
     return {
         "bare_decode_s": bare_s,

@@ -2,27 +2,28 @@
 
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
-from tests.recorder.make_benchmark import loop
+from tests.recorder.capture import capture
+from tests.recorder.engine_layout import engine
+from tests.recorder.make_benchmark import FPS, FRAMES, loop
 
 FOLDER = Path(__file__).parents[2] / ".tools" / "bench"
-RENDERED_S = 5
+RENDERED_S = FRAMES // FPS
 
 
-def footage(seconds):
-    """An `engine` session of 1080p60 with depth: five rendered seconds, looped."""
-    folder, draft = FOLDER / f"hd-{seconds}s", FOLDER / "draft"
+def footage(seconds, size="1920X1080"):
+    """An `engine` session at 60 fps with depth: five rendered seconds, looped."""
+    folder, draft = FOLDER / f"{size}-{seconds}s", FOLDER / "draft"
     if not folder.exists():
+        rendered = None if seconds == RENDERED_S else footage(RENDERED_S, size)
         shutil.rmtree(draft, ignore_errors=True)
-        if seconds == RENDERED_S:
-            subprocess.run([sys.executable, "-m", "tests.recorder.make_benchmark", draft, str(seconds)], check=True)
-            (draft / folder.name).rename(folder)
+        if rendered:
+            loop(shutil.copytree(rendered, draft), seconds // RENDERED_S)
         else:
-            loop(shutil.copytree(footage(RENDERED_S), draft, dirs_exist_ok=True), seconds // RENDERED_S)
-            draft.rename(folder)
+            engine(FOLDER, capture(draft.name, "Citadel", "map15", 3, FRAMES, FPS, size=size), crf=17)
+        draft.rename(folder)
     return folder
 
 

@@ -5,8 +5,9 @@ which `gamerec run` has already taken them on one machine.
 """
 
 import os
-import subprocess
-from contextlib import ExitStack
+import signal
+import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psycopg2
@@ -20,24 +21,18 @@ pytestmark = pytest.mark.cluster
 SOURCE = "s3://deliveries/incoming"
 
 
+def events(postgres_url, columns, condition):
+    with closing(psycopg2.connect(postgres_url)) as db, db.cursor() as cursor:
+        cursor.execute(f"select {columns} from event_logs where {condition} order by id")
+        return cursor.fetchall()
+
+
 def workers_by_step(postgres_url):
     """For each step of each run, the workers that began it, in order."""
-    events = """
-        select run_id, step_key, substring(event from 'gamerec-(\\d+)@')::int from event_logs
-        where event like '%in celery worker%' order by id"""
-    with psycopg2.connect(postgres_url) as db, db.cursor() as cursor:
-        cursor.execute(events)
-        rows = cursor.fetchall()
-    db.close()
-    steps = {}
-    for run_id, step, pid in rows:
+    steps, columns = {}, r"run_id, step_key, substring(event from 'gamerec-(\d+)@')::int"
+    for run_id, step, pid in events(postgres_url, columns, "event like '%in celery worker%'"):
         steps.setdefault((run_id, step), []).append(pid)
     return steps
-
-
-def decoders_of(worker):
-    found = subprocess.run(["pgrep", "-s", str(worker.pid), "-f", "scan.child"], capture_output=True, text=True)
-    return found.stdout.split()
 
 
 def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path):
@@ -56,7 +51,7 @@ def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path
             (folder := tmp_path / name).mkdir()
             (folder / "gamerec.toml").write_text(
                 f'[storage]\nstore = "s3://derived/store"\nendpoint_url = "{endpoint}"\n'
-                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 12\n'
+                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 20\n'
             )
             call = [EXECUTABLE, *command, "--home", folder]
             return stack.enter_context(servers.started(call, tmp_path / f"{name}.log", cwd=folder))
@@ -65,15 +60,21 @@ def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path
         survivor = machine("survivor", "worker", "--workers", 2)
         coordinator = machine("coordinator", "run", SOURCE)
 
-        def is_midway():
-            """Some sessions are audited, and the doomed worker has just begun another scan."""
+        def is_stopped_midway():
+            """Several steps are done, and the doomed worker is caught in the middle of another."""
             assert coordinator.poll() is None, (tmp_path / "coordinator.log").read_text()
-            if not decoders_of(doomed):
-                return False
-            begun = [step for (_, step), pids in workers_by_step(postgres_url).items() if pids == [doomed.pid]]
-            return len(begun) > 1 and begun[-1] == "scan"
+            time.sleep(0.5)
+            os.killpg(doomed.pid, signal.SIGSTOP)
+            begun = {step for step, pids in workers_by_step(postgres_url).items() if pids == [doomed.pid]}
+            done = events(postgres_url, "run_id, step_key", "dagster_event_type = 'STEP_SUCCESS'")
+            if len(done) >= 3 and begun.difference(done):
+                return True
+            os.killpg(doomed.pid, signal.SIGCONT)
 
-        servers.wait_for(is_midway, "the doomed worker's second scan", 600)
+        servers.wait_for(
+            lambda: "received" in (tmp_path / "doomed.log").read_text() or coordinator.poll(), "a step", 600
+        )
+        servers.wait_for(is_stopped_midway, "the doomed worker", 600)
         servers.kill(doomed)
         status = coordinator.wait(3000)
         assert status == expected.status, (tmp_path / "coordinator.log").read_text()

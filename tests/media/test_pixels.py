@@ -24,3 +24,8 @@ def test_fitting_keeps_the_shape_and_never_enlarges():
 def test_a_frame_has_a_limit_on_its_size(tmp_path):
     put(clip(tmp_path, [{}]) / "clip.mp4", video(1, size=(8200, 16)))
     assert audited(tmp_path).message("unreadable") == "clip.mp4: is 8200×16; the limit is 8192 pixels a side"
+
+
+def test_scaling_keeps_the_brightness():
+    frame = av.VideoFrame.from_ndarray(np.full((96, 128, 3), 128, np.uint8), "rgb24").reformat(format="yuv420p")
+    assert (rgb(frame, 64, 48) == 128).all()
