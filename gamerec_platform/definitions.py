@@ -9,7 +9,7 @@ from gamerec_platform.orchestration.sensors import SENSORS
 
 defs = dg.Definitions(
     assets=ASSETS,
-    jobs=JOBS,
+    jobs=JOBS.values(),
     sensors=SENSORS,
     resources={"workplace": workplace_from_environment},
     executor=here_or_on_workers,

@@ -26,4 +26,5 @@ def execute(call: Namespace) -> int:
     code = ["--module-name", "gamerec_platform.definitions", "--working-directory", str(home.path)]
     address = ["--host", call.host, "--port", str(call.port), "--log-level", "warning"]
     os.chdir(home.path)  # Dagster reads a dagster.yaml and a .env from its working folder
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", "dev", *code, *address], os.environ | variables)
+    python = [sys.executable, "-P", "-W", "ignore:Function `dev_command`"]  # its successor is a separate install
+    os.execve(sys.executable, [*python, "-m", "dagster", "dev", *code, *address], os.environ | variables)

@@ -19,7 +19,7 @@ ASSETS_BY_JOB: dict[str, list[dg.AssetsDefinition]] = {
     "export_job": [training_export],
 }
 ASSETS = [asset for assets in ASSETS_BY_JOB.values() for asset in assets]
-JOBS = [dg.define_asset_job(name, assets) for name, assets in ASSETS_BY_JOB.items()]
+JOBS = {name: dg.define_asset_job(name, assets) for name, assets in ASSETS_BY_JOB.items()}
 SESSION_KEYS = {key for asset in SESSION_ASSETS for key in asset.keys}
 
 

@@ -48,7 +48,7 @@ class Launcher:
         if work.partition and job.partitions_def == PAIRS:
             add_partitions(self.instance, PAIRS, [work.partition])
         return job.execute_in_process(
-            run_config=QUIET | ({"ops": {work.assets[0]: {"config": work.config}}} if work.config else {}),
+            run_config=QUIET | work.run_config,
             instance=self.instance,
             partition_key=work.partition,
             raise_on_error=False,
@@ -61,7 +61,7 @@ class Launcher:
         return dg.execute_job(
             job,
             self.instance,
-            run_config=QUIET,
+            run_config=QUIET | work.run_config,
             tags=TAGS | {PARTITION_TAG: work.partition},
             asset_selection=list(map(dg.AssetKey, work.assets)),
         )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
 
 import dagster as dg
 from filelock import Timeout
@@ -30,6 +31,7 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
 COMMAND_AT_WORK = "A gamerec command is working on the home."
+sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
 
 
 class Memory(BaseModel):
@@ -55,10 +57,12 @@ class Memory(BaseModel):
         selection = None if work == CATALOG_WORK else list(map(dg.AssetKey, work.assets))
         job = job_of(work.assets[0])
         tags = {} if job == SESSION_JOB else AHEAD_OF_SESSIONS
-        return dg.RunRequest(job_name=job, asset_selection=selection, partition_key=work.partition, tags=tags)
+        return dg.RunRequest(
+            job_name=job, asset_selection=selection, partition_key=work.partition, run_config=work.run_config, tags=tags
+        )
 
 
-@dg.sensor(jobs=JOBS, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensor(job=JOBS[SESSION_JOB])
 def new_deliveries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Adds each session under a [[watch]] source once it is complete and has stopped changing, and materializes it."""
     home, memory = home_from_environment(), Memory.model_validate_json(context.cursor or "{}")
@@ -82,7 +86,7 @@ def new_deliveries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     return dg.SensorResult(requests, None if requests else " ".join(idle), memory.model_dump_json())
 
 
-@dg.sensor(jobs=JOBS, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
+@sensor(jobs=[JOBS[name] for name in ("references_job", "release_job", "coverage_job", "catalog_job")])
 def stale_releases(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Brings contributions, coverage maps and then the catalog up to date with the finished sessions."""
     home, memory = home_from_environment(), Memory.model_validate_json(context.cursor or "{}")

@@ -15,6 +15,10 @@ class Work:
     partition: str | None = None
     config: dict[str, Any] = field(default_factory=dict)  # of the first asset
 
+    @property
+    def run_config(self) -> dict[str, Any]:
+        return {"ops": {self.assets[0]: {"config": self.config}}} if self.config else {}
+
 
 CATALOG_WORK = Work(("catalog",))
 
@@ -28,6 +32,8 @@ def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
     missing = steps.missing(embed)
     if missing == [EMBEDDINGS] and not steps.is_sampled:
         return None
+    if "streams" in missing:  # the planner has only just listed its files
+        return Work(("recordings", *missing), steps.record.key, {"look_again": False})
     return Work(tuple(missing), steps.record.key) if missing else None
 
 

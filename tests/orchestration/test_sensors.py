@@ -34,6 +34,7 @@ class Daemon:
         launched = {}
         for request in self.requests(sensor, after_s):
             result = defs.resolve_job_def(request.job_name).execute_in_process(
+                run_config=request.run_config,
                 instance=self.instance,
                 partition_key=request.partition_key,
                 asset_selection=request.asset_selection,

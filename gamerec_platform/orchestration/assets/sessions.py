@@ -41,10 +41,16 @@ def _ensure(context: Context, workplace: Workplace, step: str) -> tuple[Output, 
     return output, reused
 
 
+class RecordingsConfig(dg.Config):
+    look_again: bool = True
+
+
 @session_asset()
-def recordings(context: Context, workplace: Place) -> dg.MaterializeResult:
+def recordings(context: Context, config: RecordingsConfig, workplace: Place) -> dg.MaterializeResult:
     """The session's files and what its manifests declare, brought up to date with the source and the settings."""
-    record = refresh(workplace.home.with_shared_settings(), session_of(workplace.home, context.partition_key))
+    record = session_of(workplace.home, context.partition_key)
+    if config.look_again:
+        record = refresh(workplace.home.with_shared_settings(), record)
     recording = record.recording
     facts = {"title": record.settings.title, "layout": recording.layout, "source": recording.source}
     return dg.MaterializeResult(metadata=facts | {"files": len(recording.files), "bytes": recording.size_bytes})
