@@ -1,6 +1,7 @@
 """`gamerec ui`"""
 
 import os
+import signal
 import sys
 from argparse import Namespace
 
@@ -25,6 +26,7 @@ def execute(call: Namespace) -> int:
     warn(f"Dagster's UI will be at http://{call.host}:{call.port}. Ctrl-C stops it.")
     code = ["--module-name", "gamerec_platform.definitions", "--working-directory", str(home.path)]
     address = ["--host", call.host, "--port", str(call.port), "--log-level", "warning"]
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it, and Dagster would then ignore SIGTERM
     os.chdir(home.path)  # Dagster reads a dagster.yaml and a .env from its working folder
     python = [sys.executable, "-P", "-W", "ignore:Function `dev_command`"]  # its successor is a separate install
     os.execve(sys.executable, [*python, "-m", "dagster", "dev", *code, *address], os.environ | variables)
