@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterable
+from typing import Any
 
 from tqdm import tqdm
 
@@ -33,7 +34,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._bar: tqdm | None = None  # type: ignore[type-arg]
+        self._bar: tqdm | None = None
 
     def say(self, message: str) -> None:
         with self._lock:
@@ -44,7 +45,7 @@ class Progress:
         if counts:
             pace, screen = (0.2, sys.stderr) if sys.stderr.isatty() else (LOG_EVERY_S, _Lines())
             total = sum(filter(None, counts)) if all(counts) else None
-            timing = {"mininterval": pace, "miniters": 1, "delay": pace, "smoothing": 0.1}
+            timing: dict[str, Any] = {"mininterval": pace, "miniters": 1, "delay": pace, "smoothing": 0.1}
             self._bar = tqdm(desc="Decoding", total=total, unit=" frames", leave=False, file=screen, **timing)
 
     def add_frames(self, count: int) -> None:

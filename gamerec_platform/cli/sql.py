@@ -4,6 +4,7 @@ import csv
 import sys
 from argparse import Namespace
 from itertools import chain
+from typing import Any
 
 import duckdb
 
@@ -41,7 +42,8 @@ def _table(db: duckdb.DuckDBPyConnection, query: str) -> None:
 def _csv(db: duckdb.DuckDBPyConnection, query: str) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    for rows in chain([[_begin(db, query)]], iter(lambda: db.fetchmany(BATCH_ROWS), [])):
+    header: list[tuple[Any, ...]] = [tuple(_begin(db, query))]
+    for rows in chain([header], iter(lambda: db.fetchmany(BATCH_ROWS), [])):
         writer.writerows(
             [f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value for value in row]
             for row in rows

@@ -27,7 +27,7 @@ def here_or_on_workers(context: dg.InitExecutorContext) -> dg.Executor:
     home = home_from_environment()
     if home.settings.cluster:
         home.share_settings()
-        if context.job.get_definition().asset_layer.executable_asset_keys <= SESSION_KEYS:
+        if SESSION_KEYS.issuperset(context.job.get_definition().asset_layer.executable_asset_keys):
             return load_cluster().celery_executor(home.settings.cluster)
     assert dg.in_process_executor.executor_creation_fn
     return dg.in_process_executor.executor_creation_fn(context)

@@ -14,17 +14,17 @@ from gamerec_platform.store.outputs import Output
 PREVIEW_ROWS, PREVIEW_IMAGES, PREVIEW_HEIGHT = 12, 4, 72
 
 
-def described(output: Output, reused: bool, **more: Any) -> dg.MaterializeResult:  # type: ignore[type-arg]
+def described(output: Output, reused: bool, **more: Any) -> dg.MaterializeResult:
     facts = {name: value for name, value in output.facts.items() if value is not None}
     rows = {f"rows/{name}": count for name, count in output.rows.items()}
-    metadata = {"path": dg.MetadataValue.path(output.folder.uri), "reused": reused} | rows | facts
+    metadata: dict[str, Any] = {"path": dg.MetadataValue.path(output.folder.uri), "reused": reused} | rows | facts
     return dg.MaterializeResult(
         metadata=metadata | {name: value for name, value in more.items() if value is not None},
         data_version=dg.DataVersion(output.folder.name),
     )
 
 
-def table_preview(table: pa.Table) -> dg.MetadataValue | None:  # type: ignore[type-arg]
+def table_preview(table: pa.Table) -> dg.MetadataValue | None:
     if not len(table):
         return None
     rows = [table.column_names, ["-"] * table.num_columns]
@@ -37,7 +37,7 @@ def _cell(value: object) -> str:
     return re.sub(r"[^\w\s]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
 
 
-def image_preview(files: pa.ChunkedArray) -> dg.MetadataValue | None:  # type: ignore[type-arg]
+def image_preview(files: pa.ChunkedArray) -> dg.MetadataValue | None:
     """A strip of a few frames from across the session."""
     if not len(files := files.drop_null()):
         return None

@@ -56,7 +56,7 @@ class Snapshot:
         if not any(release.pins for release in pair):
             return cls.live(home)
         live = {} if all(release.pins for release in pair) else cls.live(home).sessions
-        sessions = {}
+        sessions: dict[str, FinishedSession] = {}
         for release in pair:  # a session that is in both appears as the release itself has it
             sessions |= _pinned(home, release) if release.pins else {m: live[m] for m in release.members if m in live}
         release = pair[-1]

@@ -96,7 +96,7 @@ def _ranges(job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, in
             pictures, depths = (
                 stack.enter_context(Footage(root, job.recording, stream, index, job.threads))
                 for stream in ("video", "depth")
-            )  # type: ignore[arg-type]
+            )
             for start, end in ranges:
                 for picture, depth in zip_longest(pictures.read(start, end), depths.read(start, end)):
                     yield (picture or depth)[0], picture and picture[1], depth and depth_codes(depth[1], depth_path)

@@ -26,7 +26,10 @@ def test_a_partition_is_materialized_in_the_browser_and_the_catalog_follows(home
         page.get_by_text("Select a partition or create one").click()
         page.get_by_text("flat", exact=True).first.click()
         page.get_by_text("Launch runs to materialize").click()  # closes the list
-        page.get_by_role("button", name="Launch 1 run").click()
+        with page.expect_response(re.compile("LaunchPipelineExecution")) as launch:
+            page.get_by_role("button", name="Launch 1 run").click()
+        assert "LaunchRunSuccess" in launch.value.text()
+        page.close()
 
         held = "select keys from frames where session_id = 'flat' and frame = 12"
         servers.wait_for(lambda: query(home, held) == [(["S"],)], "the run and then the sensor", 400)
