@@ -1,5 +1,6 @@
 """One loaded model a process, shared by its threads."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -53,6 +54,7 @@ def load_towers(settings: EmbeddingSettings, precision: str | None = None) -> "T
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # threads that spin would take the cores from the decoders
     try:
         # Finding the files comes first, so that a missing model is reported without the wait for torch.
         folder = None if settings.pretrained else model_folder(settings)
