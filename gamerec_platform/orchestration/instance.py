@@ -30,8 +30,8 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         load_cluster()
         os.environ.update(environment_of(home))
     instance = dg.DagsterInstance.from_config(str(_dagster_home(home)))
-    # Dagster sets logging up afresh for every run, and that deadlocks with a run that logs in another thread.
-    handlers = instance.get_yaml_python_handlers()
+    # Dagster sets logging up afresh for each run. That closes all handlers and deadlocks with a run in another thread.
+    handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
     instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
     return instance
 
