@@ -82,7 +82,9 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
     for title, hours in by_title.items():
         spelled[folded(title)] += hours
     for title, wanted in brief.hours.items():
-        if spelled[folded(title)] + ROUNDING < wanted:
+        if wanted and folded(title) not in spelled:
+            reasons.append(f"{title} has 0 accepted hours, since the titles that came are: {', '.join(by_title)}")
+        elif spelled[folded(title)] + ROUNDING < wanted:
             reasons.append(
                 f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
             )

@@ -16,7 +16,7 @@ Caveat = tuple[str, str]
 def caveats(card: CardData) -> list[Caveat]:
     if not card.titles:
         return list(_audit(card))
-    return [*_audit(card), *_missing_streams(card), *_scales(card), *_mixed_formats(card), *_use(card)]
+    return [*_audit(card), *_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card), *_use(card)]
 
 
 def _titles(card: CardData, concerned: Callable[[Row], object]) -> list[str]:
@@ -61,6 +61,15 @@ def _missing_streams(card: CardData) -> Iterator[Caveat]:
     rates = {title["title"]: title["events_per_hour"] for title in card.titles if title["events_per_hour"] is not None}
     if sparse := [f"{title} ({number(rate, 1)})" for title, rate in rates.items() if rate < FEW_EVENTS_AN_HOUR]:
         yield "Sparse events", f"Fewer than {FEW_EVENTS_AN_HOUR} game events an hour in {listed(sparse)}."
+
+
+def _actions(card: CardData) -> Iterator[Caveat]:
+    known = {row["title"] for row in card.rows(f"select distinct title from title_actions where {OF_RELEASE}")}
+    if unknown := _titles(card, lambda title: title["input_coverage"] and title["title"] not in known):
+        yield (
+            "Actions",
+            f"No action is bound to the keys that are used in {listed(unknown)}. The action mix omits them.",
+        )
 
 
 def _scales(card: CardData) -> Iterator[Caveat]:

@@ -35,6 +35,8 @@ def execute(call: Namespace) -> int:
         home, found = Home.open(home_path(call), call.config, s3_client), Discovery()
     with running(home) as runner:
         plan = register(home, found, call.release, call.quick, call.repair)
+        for name in plan.unrepaired:
+            warn(f"{name}: its repair is undone, since this run has no --repair. Add that to keep the session.")
         bring_up_to_date(runner, plan, not call.no_embed, call.workers)
     if not runner.launched:
         warn("Everything is up to date.")
@@ -62,6 +64,8 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
             )
     if reports:
         print_verdicts(reports)
+    if any({f["code"] for f in r["findings"] if f["severity"] == "error"} == {"lag_out_of_tolerance"} for r in reports):
+        warn("`gamerec run --repair` keeps a session whose only error is a constant lag.")
     for failure in (*refusals, *runner.failures):
         warn(f"gamerec: {failure}")
     is_unreadable = any(report["sync_status"] == "unreadable" for report in reports)

@@ -26,6 +26,8 @@ def execute(call: Namespace) -> int:
             if len(statements) != 1 or statements[0].type not in READING:
                 raise UsageError("give one query that only reads, such as a SELECT, DESCRIBE or SHOW TABLES")
             {"table": _table, "csv": _csv, "json": _json}[call.format](db, statements[0].query)
+        except duckdb.IOException as error:
+            raise UsageError(f"{error}\nIf the home has moved, `gamerec run --no-embed` mends its catalog.") from error
         except duckdb.Error as error:
             raise UsageError(str(error)) from error
     return 0

@@ -57,6 +57,7 @@ def _configure(home: Home, folder: Path) -> None:
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
         "concurrency": {"runs": {"max_concurrent_runs": cluster.sessions_at_once if cluster else available_cores()}},
+        "python_logs": {"python_log_level": "WARNING"},  # for the terminal; the UI shows every event
         "retention": {"sensor": {"purge_after_days": 7}},
         # Capturing a step's output takes over the whole process's, and several runs share that.
         "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},

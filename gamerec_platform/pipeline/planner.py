@@ -18,6 +18,7 @@ from gamerec_platform.store.records import Release, Removal, SessionRecord
 class Plan:
     records: dict[str, SessionRecord]  # every session in the home
     found: list[str] = field(default_factory=list)  # those under the sources
+    unrepaired: list[str] = field(default_factory=list)  # those whose repair no longer applies
     refusals: list[str] = field(default_factory=list)  # recordings whose id already belongs to another
 
 
@@ -55,6 +56,8 @@ def register(
                 record = record.model_copy(update={"quick": True})
             plan.records[recording.session_id] = record
             plan.found.append(recording.session_id)
+            if known and known.repair and not record.repair and _was_shifted(SessionSteps(home, known)):
+                plan.unrepaired.append(recording.session_id)
         for name, record in plan.records.items():
             if record != stored.get(name):
                 home.sessions.put(name, record)
@@ -100,6 +103,10 @@ def _record(home: Home, recording: Recording, quick: bool, repair: bool) -> Sess
     return SessionRecord(
         recording=recording, settings=settings, model=model_identity(settings.embedding), quick=quick, repair=repair
     )
+
+
+def _was_shifted(steps: SessionSteps) -> bool:
+    return steps.output("sync_audit").is_complete() and bool(steps.verdict["shifts"])
 
 
 def _as_stored(recording: Recording) -> Recording:

@@ -63,12 +63,15 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
 
 
 def _release_row(snapshot: Snapshot, name: str) -> dict[str, Any]:
-    steps, release = ReleaseSteps(snapshot), snapshot.releases[name]
+    release = snapshot.releases[name]
+    if release.pins:
+        snapshot = Snapshot.of(snapshot.home, name)
+    steps = ReleaseSteps(snapshot)
     is_done = all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step)
     return {
         "release": name,
         "sessions": len(release.members),
         "kept": sum(session.is_kept for session in snapshot.members(name)),
         "frozen": release.pins is not None,
-        "state": "done" if is_done else "stale",
+        "state": "done" if is_done else "stale: maps and scores",
     }

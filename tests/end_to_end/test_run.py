@@ -72,6 +72,19 @@ def test_a_change_redoes_only_what_depends_on_it(home, delivery):
     assert ("scan", "deep") in steps
 
 
+def test_each_run_records_its_own_options(delivery, tmp_path):
+    home, late = tmp_path / "home", delivery / "late"
+    run(home, late, "--quick", "--repair")
+    assert query(home, "select audit_mode, sync_status from sessions") == [("quick", "withheld")]
+    run(home, late, "--repair")
+    assert query(home, "select audit_mode, sync_status from sessions") == [("full", "certified")]
+    gamerec("release", "freeze", "default", "--home", home, status=0)
+
+    assert "late: its repair is undone" in run(home, late).err
+    assert verdicts(home) == {"late": "withheld"}
+    assert ["default", "1", "1", "true", "done"] in map(str.split, gamerec("status", "--home", home).out.splitlines())
+
+
 def test_an_unreadable_session_gets_a_verdict_and_the_rest_go_on(delivery, tmp_path):
     (delivery / "flat" / "clip.mp4").write_bytes(b"not a video")
     outcome = run(tmp_path / "home", delivery, status=1)
@@ -106,6 +119,7 @@ def test_an_id_that_is_taken_overwrites_nothing(home, delivery, tmp_path):
 def test_a_moved_home_works_after_one_command(home, tmp_path, monkeypatch):
     moved = shutil.move(home, tmp_path / "moved")
     before = outputs(moved)
+    assert "If the home has moved" in gamerec("sql", "from frames", "--home", moved, status=2).err
     run(moved)
     monkeypatch.chdir("/")
     assert query(moved, "select count(*) from frames") == [(240,)]

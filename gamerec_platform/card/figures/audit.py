@@ -69,7 +69,7 @@ def _lags(axes: Axes, stream: str, rows: list[Row]) -> None:
             [row[key] for row in measured if row["is_kept"] == is_kept] for key in ("lag_frames", "sessions")
         )
         axes.vlines(lags, 0, sessions, color=look["color"], linewidth=1.5, zorder=2 + (not is_kept))
-        axes.plot(lags, sessions, linestyle="", clip_on=False, zorder=4, **look)
+        axes.plot(lags, sessions, linestyle="", clip_on=False, in_layout=False, zorder=4, **look)
     axes.set_ylim(0, 1.1 * max(row["sessions"] for row in measured))
     axes.set(xlim=(-reach, reach), xlabel="Frames (positive is late)", ylabel="Sessions")
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, symmetric=True))
