@@ -12,6 +12,7 @@ from gamerec_platform import catalog, session
 from gamerec_platform.errors import UsageError
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.pipeline.standalone import examine
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 from gamerec_platform.settings import Settings, load_settings
 from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from gamerec_platform.store.storage import Storage
@@ -48,7 +49,7 @@ class Recording:
         """What `gamerec audit` does. A fault in the content is a verdict, never an exception."""
         examined = examine(self._found, self._settings, quick)
         report, tables = examined.report(), examined.audit.tables
-        lags = {name: report[f"{name}_lag_frames"] for name in ("depth", "pose", "input") if report[f"has_{name}"]}
+        lags = {name: report[f"{name}_lag_frames"] for name in AUDITED_STREAMS if report[f"has_{name}"]}
         status = report["sync_status"]
         return Audit(self.session_id, status, lags, tables["findings"], tables["sync_windows"], examined.frames())
 

@@ -15,13 +15,12 @@ from gamerec_platform.audit.verdict import decide
 from gamerec_platform.columns import shifted
 from gamerec_platform.findings import findings_in, findings_table
 from gamerec_platform.scanned import scanned_clock, scanned_evidence
-from gamerec_platform.schemas.session_tables import AUDITS, FILES, SYNC_WINDOWS
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, SYNC_WINDOWS
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.settings.recordings import AuditSettings
 from gamerec_platform.store.outputs import Result
 
 KEPT = ("certified", "unverified")
-STREAMS = ("depth", "pose", "input")
 SEVERITIES = ("error", "warning", "info")
 
 
@@ -38,10 +37,13 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
         *check_rate(recording, clock),
         *check_audio(recording, media, clock),
     ]
-    has = {"depth": bool(recording.present("depth")), **{name: streams.facts[f"has_{name}"] for name in STREAMS[1:]}}
+    has = {
+        "depth": bool(recording.present("depth")),
+        **{name: streams.facts[f"has_{name}"] for name in AUDITED_STREAMS[1:]},
+    }
 
     def measure_shifted(shifts: Mapping[str, int]) -> Syncs:
-        present = [stream for stream in STREAMS if has[stream] and (stream != "depth" or "depth" in evidence)]
+        present = [stream for stream in AUDITED_STREAMS if has[stream] and (stream != "depth" or "depth" in evidence)]
         fps = scan.facts["evidence_fps"] if "depth" in evidence else clock.fps
         tolerances = Tolerances(**settings.model_dump())
         return measure(evidence, shifted(rows, shifts), fps, present, tolerances, shifts.get("depth", 0))
@@ -77,7 +79,7 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
 
 
 def _lags(outcome: Repair) -> dict[str, Any]:
-    columns: dict[str, Any] = {f"{stream}_shift_frames": outcome.shifts.get(stream, 0) for stream in STREAMS}
+    columns: dict[str, Any] = {f"{stream}_shift_frames": outcome.shifts.get(stream, 0) for stream in AUDITED_STREAMS}
     for stream, sync in outcome.syncs.items():
         columns |= {f"{stream}_lag_frames": sync.lag_frames, f"{stream}_measured_share": sync.measured_share}
     return columns | {"repaired": bool(outcome.shifts)}

@@ -11,10 +11,10 @@ import jinja2
 import yaml
 
 from gamerec_platform.catalog import comments
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 from gamerec_platform.settings.analysis import MotionSettings
 
 MOTION_CLASSES = ("still", "pan", "turn", "forward", "backward", "lateral")
-AUDITED_STREAMS = ("depth", "pose", "input")
 STREAMS = (*AUDITED_STREAMS, "audio", "normals", "events", "state")
 LAYERS = ("staging", "marts", "checks")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from gamerec_platform.cli.printing import print_table
 from gamerec_platform.progress import printable
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
-STREAMS = ("depth", "pose", "input")
 Report = Mapping[str, Any]  # a session's audit columns, with its title and its findings
 
 
@@ -18,11 +18,11 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
             r["title"],
             r["layout"],
             r["sync_status"] + " (repaired)" * r["repaired"],
-            *(_lag(r, s) for s in STREAMS),
+            *(_lag(r, s) for s in AUDITED_STREAMS),
         ]
         for r in reports
     )
-    print_table(rows, ["session", "title", "layout", "verdict", *STREAMS])
+    print_table(rows, ["session", "title", "layout", "verdict", *AUDITED_STREAMS])
     print("\nLags are in frames, and positive is late. ? = too little signal; - = no such stream.")
     shown = ("error", "warning") if warnings else ("error",)
     reasons = [

@@ -5,7 +5,6 @@ from typing import Any
 import jinja2
 
 from gamerec_platform.audit.lag.wording import clock_text, lag_text
-from gamerec_platform.audit.stage import STREAMS
 from gamerec_platform.inspection.axis import Axis
 from gamerec_platform.inspection.lag_chart import lag_chart
 from gamerec_platform.inspection.lanes import curves, presses
@@ -14,6 +13,7 @@ from gamerec_platform.inspection.route import route
 from gamerec_platform.inspection.stretch import Stretch
 from gamerec_platform.inspection.subject import Subject
 from gamerec_platform.inspection.summary import facts, verdict_sentence
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
 MOST_FINDINGS = 200
 
@@ -35,7 +35,7 @@ def render_page(subject: Subject, stretch: Stretch, preview: Preview) -> str:
         facts=facts(subject),
         findings=subject.findings[:MOST_FINDINGS],
         findings_left_out=len(subject.findings[MOST_FINDINGS:]),
-        charts=[lag_chart(subject, stream) for stream in STREAMS],
+        charts=[lag_chart(subject, stream) for stream in AUDITED_STREAMS],
         session_axis=Axis(clock, 0, clock.frames),
         stretch=stretch,
         **(_player(subject, stretch, preview) if stretch else {}),

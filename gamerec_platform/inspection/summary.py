@@ -1,8 +1,8 @@
 """The verdict in a sentence, and the facts under it."""
 
 from gamerec_platform.audit.lag.wording import clock_text, lag_text
-from gamerec_platform.audit.stage import STREAMS
 from gamerec_platform.inspection.subject import Subject
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
 
 def verdict_sentence(subject: Subject) -> str:
@@ -12,10 +12,12 @@ def verdict_sentence(subject: Subject) -> str:
     if audit["sync_status"] != "certified":
         return next(finding.message for finding in subject.findings if finding.code in ("not_verified", "quick_audit"))
     if audit["repaired"]:
-        lags = [f"{stream} is {lag_text(subject.shift(stream), fps)}" for stream in STREAMS if subject.shift(stream)]
+        lags = [
+            f"{stream} is {lag_text(subject.shift(stream), fps)}" for stream in AUDITED_STREAMS if subject.shift(stream)
+        ]
         return f"Certified only after a repair: in the delivered files, {_listed(lags)}."
-    measured = [stream for stream in STREAMS if subject.delivered_lag(stream) is not None]
-    unmeasured = [stream for stream in STREAMS if audit[f"has_{stream}"] and stream not in measured]
+    measured = [stream for stream in AUDITED_STREAMS if subject.delivered_lag(stream) is not None]
+    unmeasured = [stream for stream in AUDITED_STREAMS if audit[f"has_{stream}"] and stream not in measured]
     rest = f"; {_listed(unmeasured)} could not be measured" if unmeasured else ""
     but = ", but see the warnings" * any(finding.severity == "warning" for finding in subject.findings)
     verb = "keep" if measured[1:] else "keeps"

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from gamerec_platform.schemas import BIG, FLAG, INT, NAMES, REAL, TEXT, VECTOR, schema
 
+AUDITED_STREAMS = ("depth", "pose", "input")
 POSE_COLUMNS = ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg", "roll_deg")
 
 # What a recording declares and what the settings add: made from the store's records, for every session found.
@@ -101,7 +102,7 @@ FRAMES = schema(
     event_kinds=NAMES,
 )
 
-# type: key_down, key_up, button_down, button_up, mouse_move, scroll, focus_lost or focus_gained.
+# The types: key_down, key_up, button_down, button_up, mouse_move, scroll, focus_lost or focus_gained.
 INPUT_EVENTS = schema(session_id=TEXT, frame=INT, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 
 # Telemetry tables begin with these columns and go on with whatever fields their source has.

@@ -4,8 +4,8 @@ import numpy as np
 
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.audit.lag.timeline import runs
 from gamerec_platform.audit.lag.wording import span_text
+from gamerec_platform.columns import runs
 from gamerec_platform.findings import Finding, Severity
 
 # Shares of the slip limit for which the picture must move. A freeze is no less one because the player rested in it.

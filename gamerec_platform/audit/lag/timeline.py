@@ -56,11 +56,6 @@ def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
     return values
 
 
-def runs(mask: np.ndarray) -> np.ndarray:
-    """The (start, end) of each run of true values, end exclusive."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
 def list_lengths(table: pa.Table, name: str, frames: int) -> np.ndarray:
     """The length of each list in a column, for exactly `frames` rows; 0 where there is none."""
     if name not in table.column_names:

@@ -8,8 +8,8 @@ import numpy as np
 from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.audit.lag.timeline import runs
 from gamerec_platform.audit.lag.wording import lag_text, span_text
+from gamerec_platform.columns import runs
 from gamerec_platform.findings import Finding
 
 LIVELY_SHARE = 0.6  # of the slip limit: play always has short rests

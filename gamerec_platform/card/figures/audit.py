@@ -11,7 +11,7 @@ from gamerec_platform.card.figures.drawing import MUTED, Drawing, NotComputed, n
 from gamerec_platform.card.figures.hours import KEPT_VERDICTS
 from gamerec_platform.card.figures.lettering import Lettering
 from gamerec_platform.card.wording import counted, duration, time_unit
-from gamerec_platform.catalog.models import AUDITED_STREAMS
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
 VERDICTS = KEPT_VERDICTS | {
     "withheld": ("withheld", {"facecolor": "#D55E00", "hatch": "xxx"}),

@@ -59,6 +59,3 @@ def coverage_maps(context: Context, workplace: Place) -> dg.MaterializeResult:
     """The UMAP frame map and the scene coverage of a release, alone (`B`) or against another (`B@A`)."""
     step = ReleaseSteps(Snapshot.live(workplace.home)).coverage(*releases_of(workplace.home, context.partition_key))
     return _materialize(step, "coverage_maps", "No session of the release is embedded.")
-
-
-RELEASE_ASSETS = [release_membership, terrain_prompts, reference_motion, vendi_contributions, coverage_maps]
