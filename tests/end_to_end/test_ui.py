@@ -12,6 +12,7 @@ PATIENCE_MS = 180_000
 
 
 def test_a_partition_is_materialized_in_the_browser_and_the_catalog_follows(home, delivery, tmp_path, browser_page):  # noqa: F811
+    (home / "gamerec.toml").write_text(f"[deliveries.all]\npath = '{delivery}'\ntrainable = false")  # needs no model
     log, before, port = delivery / "flat" / "clip.jsonl", outputs(home), servers.free_port()
     log.write_text(log.read_text().replace('"W"', '"S"'))
     address = f"http://{servers.HOST}:{port}"
