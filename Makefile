@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/gamerec demo
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 cluster-test: setup
 	$(BIN)/pytest -m cluster tests/cluster
