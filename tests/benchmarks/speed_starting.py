@@ -1,4 +1,4 @@
-"""Cold and warm starts. Cold is the first call after an install: no bytecode, and nothing in numba's cache."""
+"""Cold and warm starts. Cold is without bytecode, as after an install that compiles none."""
 
 import os
 import tempfile
@@ -9,15 +9,11 @@ from tests.commands import EXECUTABLE, SAMPLE
 
 def measure() -> dict[str, float]:
     times = {}
-    for name in ("help", "audit", "demo"):
+    for name, call in {"help": ["--help"], "audit": ["audit", SAMPLE / "first-delivery" / "citadel-1"]}.items():
         with tempfile.TemporaryDirectory() as scratch:
-            caches = os.environ | {"PYTHONPYCACHEPREFIX": f"{scratch}/bytecode", "NUMBA_CACHE_DIR": f"{scratch}/numba"}
-            caches.pop("PYTHONDONTWRITEBYTECODE", None)
-            for start in ("cold", "warm"):
-                call = {
-                    "help": ["--help"],
-                    "audit": ["audit", SAMPLE / "first-delivery" / "citadel-1"],
-                    "demo": ["demo", "--home", f"{scratch}/{start}"],
-                }[name]
-                times[f"{name}_{start}_s"], _ = timed(EXECUTABLE, *call, env=caches)
+            times[f"{name}_cold_s"], _ = timed(EXECUTABLE, *call, env=os.environ | {"PYTHONPYCACHEPREFIX": scratch})
+        times[f"{name}_warm_s"], _ = timed(EXECUTABLE, *call)
+    with tempfile.TemporaryDirectory() as scratch:  # the first demo after `make setup`: numba has compiled nothing
+        fresh = os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/numba"}
+        times["first_demo_s"], _ = timed(EXECUTABLE, "demo", "--home", f"{scratch}/home", env=fresh)
     return times
