@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from gamerec_platform.layouts.bindings import read_bindings
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import covering, in_order, motion_events, state_events
+from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
@@ -15,7 +13,7 @@ from gamerec_platform.layouts.paired_logs import META_SUFFIX, id_from_name, stem
 from gamerec_platform.layouts.reading.documents import as_time, pick
 from gamerec_platform.layouts.reading.fields import Field, Renames
 from gamerec_platform.layouts.row_order import check_steady, place_rows
-from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording
+from gamerec_platform.session import Clock, InputLog, Logs, Recording
 
 META = (
     Field("session_id", "text"),
@@ -82,12 +80,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         state_events(clock, frames, button_name, rows["mouse.buttons"], *button_edges),
         motion_events(clock, frames, "mouse_move", dx, dy),
     )
-    known: dict[Device, np.ndarray] = {
-        "keys": covering(clock, frames),
-        "buttons": covering(clock, frames),
-        "motion": covering(clock, frames[np.isfinite(dx + dy)]),
-        "scroll": np.zeros(clock.frames, bool),
-    }
+    known = known_from_rows(clock, frames, dx, dy)
     return Logs(
         input=InputLog(events, known),
         row_counts={log.path: placed.count},

@@ -11,14 +11,14 @@ from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
 from gamerec_platform.layouts.bindings import read_bindings
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import covering, in_order, motion_events, state_events
+from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.documents import as_time, pick
 from gamerec_platform.layouts.reading.fields import Field, Renames
 from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
-from gamerec_platform.session import Clock, Device, InputLog, Intrinsics, Logs, PoseLog, Recording
+from gamerec_platform.session import Clock, InputLog, Intrinsics, Logs, PoseLog, Recording
 from gamerec_platform.settings.recordings import AXES, spell_axes
 
 MANIFEST, TABLE = "session.json", "frames.csv"
@@ -112,12 +112,7 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
         state_events(clock, frames, button_name, rows["input_mouse_buttons"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
     )
-    known: dict[Device, np.ndarray] = {
-        "keys": covering(clock, frames),
-        "buttons": covering(clock, frames),
-        "motion": covering(clock, frames[np.isfinite(dx + dy)]),
-        "scroll": np.zeros(clock.frames, bool),
-    }
+    known = known_from_rows(clock, frames, dx, dy)
     has_actions = "input_actions" in rows.column_names and rows["input_actions"].null_count < len(rows)
     return InputLog(
         events, known, pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None

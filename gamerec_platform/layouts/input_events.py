@@ -10,7 +10,7 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
-from gamerec_platform.session import Clock
+from gamerec_platform.session import Clock, Device
 
 EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 Namer = Callable[[str], str]
@@ -113,3 +113,13 @@ def covering(clock: Clock, frames: np.ndarray) -> np.ndarray:
     covered = np.zeros(clock.frames, bool)
     covered[frames[(frames >= 0) & (frames < clock.frames)]] = True
     return covered
+
+
+def known_from_rows(clock: Clock, frames: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> dict[Device, np.ndarray]:
+    """What a log with one row a frame and no wheel covers."""
+    return {
+        "keys": covering(clock, frames),
+        "buttons": covering(clock, frames),
+        "motion": covering(clock, frames[np.isfinite(dx + dy)]),
+        "scroll": np.zeros(clock.frames, bool),
+    }
