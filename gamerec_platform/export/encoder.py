@@ -9,6 +9,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 CODEC, PIXEL_FORMAT = "h264", "yuv420p"
 # Loaders jump to any frame, so keyframes are close and none is stored out of order.
 OPTIONS = {"crf": "18", "preset": "veryfast", "g": "15", "bf": "0", "colorspace": "smpte170m", "color_range": "tv"}
+# With AVX-512, x264's own look-ahead now and then gives other bytes for the same pictures.
+X264_PARAMS = "cpu-independent=1"
 THREADS = 2  # fixed, because the bytes depend on it
 
 
@@ -35,7 +37,7 @@ def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]
 def write_video(path: Path, pictures: Iterable[av.VideoFrame], size: tuple[int, int], fps: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", fps, options=dict(OPTIONS))
+        stream = container.add_stream("libx264", fps, options=OPTIONS | {"x264-params": X264_PARAMS})
         stream.width, stream.height, stream.pix_fmt = *size, PIXEL_FORMAT
         stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", THREADS
         for picture in pictures:

@@ -10,6 +10,7 @@ from gamerec_platform.contribution import contributions
 from gamerec_platform.embedding import load_model
 from gamerec_platform.settings.analysis import ContributionSettings, EmbeddingSettings
 from tests.embedded import cluster, session, unit
+from tests.recorder.media import REPEATABLE
 from tests.recorder.takes import play
 
 
@@ -25,7 +26,7 @@ def evenly(length, count):
 def recoded(frames, width, height):
     file = io.BytesIO()
     with av.open(file, "w", "mp4") as video:
-        stream = video.add_stream("libx264", 30, {"crf": "26", "threads": "1"}, width=width, height=height)
+        stream = video.add_stream("libx264", 30, {"crf": "26", "threads": "1"} | REPEATABLE, width=width, height=height)
         for frame in [*(av.VideoFrame.from_ndarray(frame, "rgb24") for frame in frames), None]:
             video.mux(stream.encode(frame))
     with av.open(io.BytesIO(file.getvalue())) as video:

@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+REPEATABLE = {"x264-params": "cpu-independent=1"}  # else one seed gives different videos, even on one machine
 AUDIO_RATE = 48_000
 
 
@@ -21,7 +22,7 @@ def tone(seconds: float) -> np.ndarray:
 def write_video(path: Path, rgb: np.ndarray, fps: Fraction, audio: bool = False, crf: int = 31) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as out:
-        options = {"crf": str(crf), "g": str(round(2 * fps)), "preset": "fast"}
+        options = {"crf": str(crf), "g": str(round(2 * fps)), "preset": "fast"} | REPEATABLE
         video = out.add_stream("libx264", fps, options=options)
         video.height, video.width, video.pix_fmt = *rgb.shape[1:3], "yuv420p"
         sound = out.add_stream("aac", AUDIO_RATE, layout="stereo", bit_rate=16_000) if audio else None
