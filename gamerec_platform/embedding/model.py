@@ -1,6 +1,5 @@
 """One loaded model a process, shared by its threads."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,11 +20,10 @@ _loaded: dict[EmbeddingSettings, "Model"] = {}
 
 
 class Model:
-    """Gives unit-length float32 rows. Threads take turns, since one batch already uses every core."""
+    """Gives unit-length float32 rows."""
 
     def __init__(self, towers: "Towers") -> None:
         self._towers = towers
-        self._turn = threading.Lock()
         self.batch_size = towers.batch_size
 
     def embed_images(self, images: Sequence["Image"]) -> np.ndarray:
@@ -37,8 +35,7 @@ class Model:
     def _in_batches(self, encode: Callable[[Sequence[Any]], np.ndarray], items: Sequence[Any]) -> np.ndarray:
         rows = np.empty((len(items), self._towers.width), np.float32)
         for start in range(0, len(items), self.batch_size):
-            with self._turn:
-                rows[start : start + self.batch_size] = encode(items[start : start + self.batch_size])
+            rows[start : start + self.batch_size] = encode(items[start : start + self.batch_size])
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
@@ -54,13 +51,13 @@ def load_towers(settings: EmbeddingSettings, precision: str | None = None) -> "T
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # threads that spin would take the cores from the decoders
     try:
         # Finding the files comes first, so that a missing model is reported without the wait for torch.
         folder = None if settings.pretrained else model_folder(settings)
         from gamerec_platform.embedding.siglip import siglip_towers
-        from gamerec_platform.embedding.towers import open_clip_towers
+        from gamerec_platform.embedding.towers import fastest_precision, open_clip_towers
 
+        precision = precision or fastest_precision()
         if folder is None:
             return open_clip_towers(settings.model, settings.pretrained, precision)
         if (folder / OPEN_CLIP_CONFIG).is_file():

@@ -11,7 +11,8 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from gamerec_platform.embedding.checkpoint import SIGLIP_TOKENIZER, SIGLIP_WEIGHTS
-from gamerec_platform.embedding.towers import Towers
+from gamerec_platform.embedding.fused import fuse_blocks
+from gamerec_platform.embedding.towers import Towers, fastest_precision
 
 ARCHITECTURE = "ViT-B-16-SigLIP"
 PAD_TOKEN = "</s>"
@@ -46,7 +47,7 @@ TEXT_NAMES = {
 }
 
 
-def siglip_towers(folder: Path, precision: str | None) -> Towers:
+def siglip_towers(folder: Path, precision: str) -> Towers:
     for name in (SIGLIP_WEIGHTS, SIGLIP_TOKENIZER):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"the folder holds neither an open_clip model nor SigLIP's {name}")
@@ -56,6 +57,8 @@ def siglip_towers(folder: Path, precision: str | None) -> Towers:
     with torch.device("meta"):  # Allocates and initialises nothing: every weight comes from the file.
         model = open_clip.CustomTextCLIP(config["embed_dim"], config["vision_cfg"], config["text_cfg"]).eval()
     model.visual.trunk.load_state_dict(vision_weights(folder), assign=True)
+    if precision == fastest_precision() == "bfloat16":
+        fuse_blocks(model.visual.trunk)
 
     tokenizer = Tokenizer.from_file(str(folder / SIGLIP_TOKENIZER))
     length = config["text_cfg"]["context_length"]

@@ -10,13 +10,15 @@ import open_clip
 import torch
 from PIL import Image
 
-from gamerec_platform.embedding import load_model
+from gamerec_platform.embedding import Model, load_model
 from gamerec_platform.embedding.checkpoint import model_folder
+from gamerec_platform.embedding.model import load_towers
 from gamerec_platform.embedding.siglip import ARCHITECTURE, vision_weights
+from gamerec_platform.embedding.towers import CORES, DEVICE
 from gamerec_platform.settings.analysis import EmbeddingSettings
 from tests.recorder.takes import play
 
-ROUNDS = 3
+ROUNDS = 5
 STOCK_BATCH = 32
 STOCK_PREPROCESS = {"mean": (0.5,) * 3, "std": (0.5,) * 3, "resize_mode": "squash"}
 
@@ -37,8 +39,7 @@ with torch.inference_mode():
 
 def measure() -> dict[str, float]:
     """A cold start is a new process up to its first embedding. The warm rates are the best of rounds taken in turn."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    ours = load_model(EmbeddingSettings())
+    ours, in_float32 = load_model(EmbeddingSettings()), Model(load_towers(EmbeddingSettings(), "float32"))
     count = max(STOCK_BATCH, ours.batch_size)
     images = [Image.fromarray(frame) for frame in play("map01", 10 * count, seed=0, size="640X360").rgb[::10]]
 
@@ -49,17 +50,19 @@ def measure() -> dict[str, float]:
         torch.save(stock.state_dict(), checkpoint.name)
         stock_cold_s, _ = _timed(subprocess.check_call, [sys.executable, "-c", STOCK_START, checkpoint.name])
     ours_cold_s, _ = _timed(subprocess.check_call, [sys.executable, "-c", OUR_START])
-    stock.to(device)
+    stock.to(DEVICE)
 
     @torch.inference_mode()
     def by_stock(images):
+        torch.set_num_threads(CORES)  # whatever ours has set
         batches = torch.stack([preprocess(image) for image in images]).split(STOCK_BATCH)
-        return torch.cat([stock.encode_image(batch.to(device), normalize=True) for batch in batches]).cpu().numpy()
+        return torch.cat([stock.encode_image(batch.to(DEVICE), normalize=True) for batch in batches]).cpu().numpy()
 
-    ours_s = stock_s = np.inf
+    ours_s = float32_s = stock_s = np.inf
     for _ in range(ROUNDS):
         seconds, our_rows = _timed(ours.embed_images, images)
         ours_s = min(ours_s, seconds)
+        float32_s = min(float32_s, _timed(in_float32.embed_images, images)[0])
         seconds, stock_rows = _timed(by_stock, images)
         stock_s = min(stock_s, seconds)
     return {
@@ -68,8 +71,16 @@ def measure() -> dict[str, float]:
         "ours_images_per_s": count / ours_s,
         "stock_images_per_s": count / stock_s,
         "speedup": stock_s / ours_s,
+        "speedup_without_bfloat16": stock_s / float32_s,
+        "bare_products_speedup": _product_s(torch.float32) / _product_s(torch.bfloat16),
         "worst_cosine": float(np.vecdot(our_rows, stock_rows).min()),
     }
+
+
+def _product_s(dtype):
+    """The model's largest matrix product alone. Its gain from bfloat16 is about the most that the processor offers."""
+    rows, weights = torch.randn(STOCK_BATCH * 196, 768).to(dtype), torch.randn(768, 3072).to(dtype)
+    return min(_timed(rows.mm, weights)[0] for _ in range(4 * ROUNDS))
 
 
 def _timed(work, argument):

@@ -66,9 +66,10 @@ def test_both_towers_match_transformers(model, pictures, by_transformers):
         assert np.vecdot(ours, theirs.numpy()).min() >= 0.999
 
 
-def test_bfloat16_from_a_local_folder_matches_transformers(pictures, by_transformers):
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_either_precision_from_a_local_folder_matches_transformers(pictures, by_transformers, precision):
     local = EmbeddingSettings(folder=str(model_folder(EmbeddingSettings())))
-    ours = Model(load_towers(local, "bfloat16")).embed_images(pictures)
+    ours = Model(load_towers(local, precision)).embed_images(pictures)
     assert np.vecdot(ours, by_transformers.image_embeds.numpy()).min() >= 0.999
 
 
@@ -102,6 +103,15 @@ def test_threads_share_one_model(model):
         rows = list(threads.map(model.embed_texts, [["snow"], ["snow"]]))
     assert models == [model, model]
     assert np.vecdot(*rows) == pytest.approx(1, abs=1e-5)
+
+
+def test_pictures_keep_their_order_across_cores_and_callers(model):
+    colours = np.random.default_rng(0).integers(0, 256, (9, 3, 3, 3), np.uint8)
+    pictures = [Image.fromarray(pixels) for pixels in colours]
+    with ThreadPoolExecutor(2) as threads:
+        forward, backward = threads.map(model.embed_images, [pictures, pictures[::-1]])
+    assert (forward @ backward.T).argmax(axis=1).tolist() == list(range(9))[::-1]
+    assert forward[8] @ model.embed_images(pictures[8:])[0] > 0.999
 
 
 def test_an_open_clip_folder_loads_only_with_its_weights(tmp_path, pictures):
