@@ -31,12 +31,10 @@ def leave_one_out(
     for draw in plan_draws(groups, settings):
         diversity = Diversity(embeddings[draw.rows], settings.kernel_scale)
         scores.append(diversity.score)
-        # A title's figure is published, so vendi-score itself scores the release without it. Sessions are too many.
-        own_drop = diversity.rescored_drop if kind == "title" else diversity.drop
         for name, removal in draw.removals.items():
             baselines = np.array([diversity.drop(removed) for removed in removal.baselines])
             drops[name].append(
-                Drops(own_drop(removal.own), baselines, diversity.score * len(removal.own) / len(draw.rows))
+                Drops(diversity.drop(removal.own), baselines, diversity.score * len(removal.own) / len(draw.rows))
             )
 
     def outcome(name: str, samples: int) -> dict[str, Any]:
