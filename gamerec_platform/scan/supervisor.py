@@ -17,6 +17,7 @@ from gamerec_platform.scan.job import ScanJob
 from gamerec_platform.store.outputs import Result
 
 START_UP_S = 60  # allowed on top of the stall limit, for the child's imports
+SHORT_FRAMES = 5_000  # after more, a new child costs little, and the logs need the memory that this one holds
 # The evidence is made of small operations, which a pool of threads only slows down.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
@@ -74,7 +75,10 @@ def scan_in_child(job: ScanJob, stall_s: float, on_frames: Callable[[int], None]
         status = child.stop()
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         raise StepError(f"{job.recording.source}: the decoder crashed ({cause})")
-    _idle.put(child)
+    if isinstance(message, Result) and message.facts["frames"] > SHORT_FRAMES:
+        child.stop()
+    else:
+        _idle.put(child)
     if isinstance(message, Exception):
         raise message
     return message
