@@ -12,11 +12,11 @@ from gamerec_platform.catalog import open_catalog
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.errors import UsageError
+from gamerec_platform.spreadsheet import safe_cell
 
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
 READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def execute(call: Namespace) -> int:
@@ -42,14 +42,10 @@ def _table(db: duckdb.DuckDBPyConnection, query: str) -> None:
 
 
 def _csv(db: duckdb.DuckDBPyConnection, query: str) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     header: list[tuple[Any, ...]] = [tuple(_begin(db, query))]
     for rows in chain([header], iter(lambda: db.fetchmany(BATCH_ROWS), [])):
-        writer.writerows(
-            [f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value for value in row]
-            for row in rows
-        )
+        writer.writerows(map(safe_cell, row) for row in rows)
 
 
 def _json(db: duckdb.DuckDBPyConnection, query: str) -> None:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import matplotlib.style
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from gamerec_platform.card.data import CardData
+from gamerec_platform.spreadsheet import safe_table
 
 WIDTH = 10  # inches
 DPI = 140
@@ -82,14 +82,5 @@ class Drawing:
         self.figure.savefig(folder / f"{name}.png", metadata={"Software": None})
         self.figure.savefig(folder / f"{name}.svg", metadata={"Date": None, "Creator": None})
         for stem, table in self.tables.items():
-            pyarrow.csv.write_csv(_without_formulas(table), folder / f"{stem}.csv")
+            pyarrow.csv.write_csv(safe_table(table), folder / f"{stem}.csv")
         return [f"{stem}.csv" for stem in self.tables]
-
-
-def _without_formulas(table: pa.Table) -> pa.Table:
-    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
-    columns = [
-        pc.replace_substring_regex(column, r"^(\s*[=+\-@])", r"'\1") if pa.types.is_string(column.type) else column
-        for column in table.columns
-    ]
-    return pa.table(columns, names=table.column_names)
