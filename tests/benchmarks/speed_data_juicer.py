@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.benchmarks.workbench import FOLDER, footage, timed
 from tests.commands import EXECUTABLE
 
-SECONDS = 30
+SECONDS = 5  # it seeks after every frame, and takes minutes for these
 ENVIRONMENT = FOLDER.with_name("data-juicer")
 # Its default takes the flow at full size, which is many times slower. It reads the picture only, and no depth.
 SCORE = """
@@ -24,7 +24,7 @@ def measure() -> dict[str, float]:
     """The operator's time leaves out its imports; ours is the whole process."""
     uv, python = Path(sys.executable).with_name("uv"), ENVIRONMENT / "bin" / "python"
     timed(uv, "venv", "--allow-existing", "--python", sys.executable, ENVIRONMENT)
-    timed(uv, "pip", "install", "--python", python, "py-data-juicer", "aiohttp", "opencv-contrib-python-headless")
+    timed(uv, "pip", "install", "--python", python, "py-data-juicer==1.6.1", "aiohttp", "opencv-contrib-python-headless")
     _, said = timed(python, "-c", SCORE, footage(SECONDS) / "video" / "prehud.mp4")
     operator_s = float(said.partition("seconds:")[2].split()[0])
     audit_s, _ = timed(EXECUTABLE, "audit", footage(SECONDS))
