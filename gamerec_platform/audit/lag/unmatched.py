@@ -12,9 +12,10 @@ from gamerec_platform.audit.lag.wording import lag_text, span_text
 from gamerec_platform.columns import runs
 from gamerec_platform.findings import Finding
 
-LIVELY_SHARE = 0.6  # of the slip limit: play always has short rests
+LIVELY_SHARE = 0.5  # of the slip limit: play always has short rests, and a few blocks match by chance
 GAP_SHARE = 0.7  # of the slip limit: the shortest gap, since a fault's ends can pass for matches
 MATCHED = 3.0  # nats that so long a run of blocks must add up to
+NEIGHBOURS = (0.2, 0.6, 0.2)  # weights of a lag and those beside it: a block that is one frame off still matches
 HINT_MARGIN = 1.5  # nats beyond the best that chance offers in the gaps
 CLEAR_COHERENCE = 0.7  # a picture that is tracked this well leaves no excuse for a mismatch
 
@@ -40,11 +41,13 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
     gaps = _gaps(course, max(1, round(GAP_SHARE * limit)))
     allowance = INPUT_ALLOWANCE if stream == "input" else SCENE_ALLOWANCE
     coherence = timeline.split(scene.coherence).mean(axis=1)
-    active = course.lively | (timeline.split(scene.moving).mean(axis=1) > 0.5)
+    moving = timeline.split(scene.moving).mean(axis=1)
+    expected = course.lively & (moving > 0) if stream == "input" else course.lively  # in a menu, only a cursor moves
+    active, missed = expected | (moving > 0.5), expected & ~course.showing
     chance = math.log(len(timeline.lags) * max(1, sum(course.lively[gap].sum() for gap in gaps) / limit))
     findings, unmatched, blocks = [], 0, False
     for gap in gaps:
-        lively = gap.start + np.flatnonzero(course.lively[gap])
+        lively = gap.start + np.flatnonzero(missed[gap])
         lag, support = _best_lag(course, gap)
         if course.lag is not None and support > chance + HINT_MARGIN and not limits[0] <= lag <= limits[1]:
             span = timeline.span(gap.start, gap.stop)
@@ -71,8 +74,17 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
 
 def _gaps(course: Course, length: int) -> list[slice]:
     """The blocks that lie in some run of `length` without support."""
-    window = np.ones(min(length, len(course.fit)))
-    return [slice(*gap) for gap in runs(np.convolve(np.convolve(course.fit, window, "valid") < MATCHED, window) > 0)]
+    fit, window = _loose_fit(course), np.ones(min(length, course.timeline.blocks))
+    return [slice(*gap) for gap in runs(np.convolve(np.convolve(fit, window, "valid") < MATCHED, window) > 0)]
+
+
+def _loose_fit(course: Course) -> np.ndarray:
+    """Each block's support for its lag or one beside it, 0 outside the stretches."""
+    fit = np.zeros(course.timeline.blocks)
+    for stretch in course.stretches:
+        blocks, columns = slice(stretch.start, stretch.end), course.timeline.reach + stretch.lag + np.arange(-1, 2)
+        fit[blocks] = np.log(np.exp(course.support[blocks].take(columns, axis=1, mode="clip")) @ NEIGHBOURS)
+    return fit
 
 
 def _best_lag(course: Course, gap: slice) -> tuple[int, float]:
