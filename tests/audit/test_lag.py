@@ -103,6 +103,31 @@ def test_a_frozen_stream_withholds(stream):
     assert (judged.status, judged.codes("error")) == ("withheld", ["stream_frozen"])
 
 
+@pytest.mark.parametrize(("every", "status"), [(60, "withheld"), (20, "unverified")])
+def test_frozen_depth_that_each_keyframe_redraws_is_not_certified(every, status):
+    frozen = faults.freeze(take(), 120, 300, "depth")
+    for start in range(120, 300, 2 * every):
+        frozen.depth_m[start : min(start + every, 300)] *= 1.1
+    judged = judge(frozen)
+    (freeze,) = (finding for finding in judged.findings if finding.code == "stream_frozen")
+    assert judged.status == status
+    assert (freeze.start_frame, freeze.end_frame) == pytest.approx((120, 300), abs=2)
+
+
+def test_input_that_sticks_with_a_key_down_is_not_certified():
+    stuck = troubles.cutscene(take(), 120, 270)
+    stuck.keys[120:270] = [{"W"}] * 150
+    judged = judge(stuck)
+    assert (judged.status, judged.codes("warning")) == ("unverified", ["stream_frozen", "not_verified"])
+
+
+def test_input_that_stops_with_nothing_held_passes_for_a_cutscene_and_is_pointed_out():
+    judged = judge(troubles.cutscene(take(), 120, 270))
+    (silence,) = judged.findings
+    assert (judged.status, silence.severity, silence.code) == ("certified", "info", "input_silent")
+    assert (silence.start_frame, silence.end_frame) == pytest.approx((120, 270), abs=10)
+
+
 def test_a_short_freeze_is_a_warning():
     judged = judge(faults.freeze(take(), 120, 195, "pose"))
     assert (judged.status, judged.codes("warning")) == ("certified", ["stream_frozen"])
@@ -119,6 +144,12 @@ def test_a_stream_from_another_session_is_never_certified(stream, start):
     judged = judge(faults.splice(take(), other_take(), stream, start, FRAMES))
     assert judged.status == "unverified"
     assert judged.codes("warning") == ["stream_unmatched", "not_verified"]
+
+
+@pytest.mark.parametrize("start", [30, 130, 250])
+@pytest.mark.parametrize("stream", ["depth", "pose"])
+def test_five_seconds_from_another_session_are_not_certified(stream, start):
+    assert judge(faults.splice(take(), other_take(), stream, start, start + 5 * FPS)).status == "unverified"
 
 
 def test_an_idle_session_is_unverified_and_no_lag_is_guessed():

@@ -43,8 +43,8 @@ def audit(sessions: list[Path]) -> dict[str, dict]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sessions", type=int, default=168)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--sessions", type=int, default=240)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     parser.add_argument("--development", action="store_true", help="use the levels that the audit may be tuned on")
     parser.add_argument("--workers", type=int, default=2, help="recordings at once; each may take 3 GB of memory")
     parser.add_argument("--record-only", action="store_true")

@@ -12,7 +12,8 @@ from gamerec_platform.findings import Finding, Severity
 SURE_SHARE = 0.5
 SUSPECT_SHARE = 0.25
 PAUSED_SHARE = 0.9  # of a freeze that must lie in a pause to be excused by it
-SILENT_SHARE = 0.5  # of the picture's motion: more than this without any input is too much for cutscenes
+UNBROKEN_SHARE = 0.3  # of the slip limit, without a flicker, for a freeze to be sure: slow change looks like flickers
+FLICKER_STEPS, STEADY_S = 3, 0.4  # a keyframe redraws frozen depth slightly differently, between steady stretches
 NEARBY_STEPS = 3
 SEAMLESS_RATIO = 2.0  # of the steps nearby
 
@@ -21,7 +22,7 @@ def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Sce
     """`stuck` marks the steps in which the stream repeats itself, and `paused` those in which the game does."""
     frames, fps = scene.timeline.frames, scene.timeline.fps
     limit = max(1, min(round(slip_s * fps), frames) - 2)  # n frames have n − 1 steps, and the rate may be rounded
-    spans = runs(stuck)
+    spans = _across_flickers(runs(stuck), min(STEADY_S * fps, SUSPECT_SHARE * limit))
     findings, suspect = [], False
     for start, end in spans[np.diff(spans)[:, 0] >= SUSPECT_SHARE * limit].tolist():
         moving = _most_in_a_row(scene.moving[start:end], limit) / limit
@@ -34,7 +35,8 @@ def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Sce
             continue
         is_long = end - start >= limit
         suspect |= is_long
-        severity: Severity = "error" if is_long and moving >= SURE_SHARE else "warning"
+        is_sure = moving >= SURE_SHARE and np.diff(runs(stuck[start:end])).max() >= UNBROKEN_SHARE * limit
+        severity: Severity = "error" if is_long and is_sure else "warning"
         message = f"The {stream} stream is frozen {where} while the picture moves."
         findings.append(Finding(severity, "stream_frozen", message, start, end + 1))
     return Judgement(findings, suspect)
@@ -52,23 +54,11 @@ def pauses(pose_steps: np.ndarray) -> np.ndarray:
     return paused
 
 
-def judge_silence(silent: np.ndarray, is_empty: bool, scene: Scene, slip_s: float) -> Judgement:
-    """Input that does not change while the picture moves is a cutscene, unless that is most of the session."""
-    frames, fps = scene.timeline.frames, scene.timeline.fps
-    limit = min(round(slip_s * fps), frames - 1)
-    spans = runs(silent)
-    spans = spans[np.diff(spans)[:, 0] >= limit]
-    unexplained = sum(int(scene.moving[start:end].sum()) for start, end in spans)
-    if unexplained <= max(SURE_SHARE * limit, SILENT_SHARE * scene.moving.sum()):
-        return Judgement()
-    if is_empty:
-        message = "The input stream records no key, button or mouse motion at all, while the picture moves."
-        return Judgement([Finding("error", "stream_frozen", message)])
-    message = (
-        f"The input stream does not change during {unexplained / fps:.1f} s of the {scene.moving.sum() / fps:.1f} s "
-        "in which the picture moves. Either those are cutscenes, or the logger stopped."
-    )
-    return Judgement([Finding("warning", "stream_frozen", message, int(spans[0, 0]), int(spans[-1, 1]))], True)
+def _across_flickers(spans: np.ndarray, steady_steps: float) -> np.ndarray:
+    """The steady spans, joined where only a flicker parts them."""
+    starts, ends = spans[np.diff(spans)[:, 0] >= steady_steps].T
+    joined = np.flatnonzero(starts[1:] - ends[:-1] <= FLICKER_STEPS)
+    return np.column_stack([np.delete(starts, joined + 1), np.delete(ends, joined)])
 
 
 def _most_in_a_row(mask: np.ndarray, length: int) -> int:

@@ -9,10 +9,11 @@ from gamerec_platform.audit.lag.channels import Channel, key_channels, mouse_cha
 from gamerec_platform.audit.lag.correlation import score_channels
 from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.depth_match import depth_steps, score_depth
-from gamerec_platform.audit.lag.frozen import judge_freezes, judge_silence, pauses
+from gamerec_platform.audit.lag.frozen import judge_freezes, pauses
 from gamerec_platform.audit.lag.motion import Motion, pose_motion, pose_steps
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
+from gamerec_platform.audit.lag.silence import judge_silence
 from gamerec_platform.audit.lag.timeline import Timeline, column, list_lengths
 
 Reading = tuple[Course, list[Judgement]]
@@ -66,5 +67,5 @@ def read_input(rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float)
     silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
     return course, [
         judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
-        judge_silence(silent, bool(resting.all() and not np.any(held)), scene, slip_s),
+        judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held)), scene, slip_s),
     ]
