@@ -24,7 +24,9 @@ def measure() -> dict[str, float]:
     """The operator's time leaves out its imports; ours is the whole process."""
     uv, python = Path(sys.executable).with_name("uv"), ENVIRONMENT / "bin" / "python"
     timed(uv, "venv", "--allow-existing", "--python", sys.executable, ENVIRONMENT)
-    timed(uv, "pip", "install", "--python", python, "py-data-juicer==1.6.1", "aiohttp", "opencv-contrib-python-headless")
+    timed(
+        uv, "pip", "install", "--python", python, "py-data-juicer==1.6.1", "aiohttp", "opencv-contrib-python-headless"
+    )
     _, said = timed(python, "-c", SCORE, footage(SECONDS) / "video" / "prehud.mp4")
     operator_s = float(said.partition("seconds:")[2].split()[0])
     audit_s, _ = timed(EXECUTABLE, "audit", footage(SECONDS))
