@@ -35,8 +35,8 @@ def nearest_frames(
     if not widths:
         where = "the catalog" if release is None else f"release '{release}'"
         raise UsageError(
-            f"{where} has no embedded frames to search; `gamerec run` without --no-embed embeds the sessions that "
-            "are kept and trainable"
+            f"{where} has no embedded frames to search; a finished `gamerec run` without --no-embed embeds the "
+            "sessions that are kept and trainable"
         )
     if widths != [(text_embedding.size,)]:
         raise UsageError("the frames were embedded by another model than the text; `gamerec run` embeds them again")

@@ -17,7 +17,7 @@ def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
             raise argparse.ArgumentTypeError(f"{text} is not above 0")
         return kind(text)
 
-    parse.__name__ = "number"
+    parse.__name__ = "whole number" if kind is int else "number"
     return parse
 
 

@@ -1,4 +1,4 @@
-"""Judge the gaps in a course: where a stream moves along with the picture and matches it at no lag."""
+"""Judge the gaps in a course: where a stream moves along with the picture and does not match it at any lag."""
 
 import math
 from dataclasses import dataclass
@@ -62,8 +62,8 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
         if len(lively) >= max(1, LIVELY_SHARE * limit):
             span = timeline.span(lively[0], lively[-1] + 1)
             message = (
-                f"The {stream} stream moves along with the picture {span_text(*span, timeline.fps)}, yet matches it "
-                f"at no lag within {timeline.reach} frames. It may be further off, or from another recording."
+                f"The {stream} stream moves along with the picture {span_text(*span, timeline.fps)}, yet does not "
+                f"match it at any lag within {timeline.reach} frames. It may be further off, or from another recording."
             )
             findings.append(Finding("warning", "stream_unmatched", message, *span))
             unmatched += active[gap].sum()
