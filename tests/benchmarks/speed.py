@@ -11,6 +11,9 @@ ROWS = ("decoding", "starting", "embedding", "tables", "contribution", "catalog"
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {', '.join(ROWS)} (default: all)")
-    for row in parser.parse_args().rows or ROWS:
+    rows = parser.parse_args().rows or ROWS
+    if unknown := set(rows).difference(ROWS):
+        parser.error(f"no row is called {min(unknown)}; the rows are: {', '.join(ROWS)}")
+    for row in rows:
         for name, value in importlib.import_module(f"tests.benchmarks.speed_{row}").measure().items():
             print(f"{row:14}{name:34}{value:10.6g}", flush=True)

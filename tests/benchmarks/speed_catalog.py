@@ -19,4 +19,4 @@ def measure() -> dict[str, float]:
             rows = db.execute("from title_stats where release = ?", [NEW]).fetchall()
             answered = time.perf_counter()
     assert len(rows) == 20
-    return {"open_s": opened - began, "first_query_s": answered - opened}
+    return {"query_s": answered - opened, "with_the_opening_s": answered - began}
