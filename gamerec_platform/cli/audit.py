@@ -11,7 +11,7 @@ from gamerec_platform.cli.verdicts import print_verdicts
 from gamerec_platform.errors import UsageError, explain
 from gamerec_platform.pipeline.cores import Cores
 from gamerec_platform.pipeline.standalone import audit_recording
-from gamerec_platform.progress import Progress, printable
+from gamerec_platform.progress import Countdown, Progress, printable
 from gamerec_platform.settings import load_settings
 from gamerec_platform.settings.section import read_toml
 from gamerec_platform.store.storage import Storage
@@ -23,27 +23,27 @@ def execute(call: Namespace) -> int:
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
     recordings = find_sessions(call.sources, settings, Storage(settings.storage)).recordings
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
-    progress.expect_frames([] if call.quick else recordings)
-    pool = ThreadPoolExecutor(cores.workers)
+    progress.expect_frames(recordings, call.quick)
+    countdown, pool = Countdown(recordings), ThreadPoolExecutor(cores.workers)
     futures = [
         pool.submit(audit_recording, each, settings, call.quick, cores.decoder_threads, progress.add_frames)
         for each in recordings
     ]
     reports, failed = [], []
     try:
-        for done, (recording, future) in enumerate(zip(recordings, futures, strict=True), start=1):
+        for recording, future in zip(recordings, futures, strict=True):
             if error := future.exception():
                 failed.append(recording.session_id)
                 warn(f"gamerec: {recording.session_id}: {explain(error)}")
-                continue
-            reports.append(report := future.result())
-            if call.json:
-                print_json(report)
-            elif len(recordings) > 1:
-                progress.say(f"[{done}/{len(recordings)}] {recording.session_id}: {report['sync_status']}")
+            else:
+                reports.append(future.result())
+                if call.json:
+                    print_json(reports[-1])
+            if len(recordings) > 1 and not call.json:
+                progress.say(countdown.finished(recording, "failed" if error else reports[-1]["sync_status"]))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        progress.finish_frames()
+        progress.finish()
     if reports and not call.json:
         print_verdicts(reports, warnings=True)
     is_faulty = bool(failed) or any(report["sync_status"] in ("withheld", "unreadable") for report in reports)

@@ -65,7 +65,9 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
     if reports:
         print_verdicts(reports)
     if any({f["code"] for f in r["findings"] if f["severity"] == "error"} == {"lag_out_of_tolerance"} for r in reports):
-        warn("`gamerec run --repair` keeps a session whose only error is a constant lag.")
+        warn("`gamerec run --repair`, without --quick, keeps a session whose only error is a constant lag.")
+    if quick := sum(r["audit_mode"] == "quick" and r["sync_status"] == "unverified" for r in reports):
+        warn(f"A quick audit never certifies. Run the sources again without --quick, for the {quick} that it kept.")
     for failure in (*refusals, *runner.failures):
         warn(f"gamerec: {failure}")
     is_unreadable = any(report["sync_status"] == "unreadable" for report in reports)

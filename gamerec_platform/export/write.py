@@ -10,7 +10,7 @@ from gamerec_platform.export.folder import WORK, ExportFolder, Receipt, claimed
 from gamerec_platform.export.manifest import MANIFEST, ExportedSession, Manifest, list_left_out
 from gamerec_platform.export.plan import Plan
 from gamerec_platform.export.session import export_session
-from gamerec_platform.progress import Progress
+from gamerec_platform.progress import Countdown, Progress
 
 NO_CLIP = "without a whole clip"
 
@@ -55,22 +55,23 @@ def _export_sessions(
         progress.add_frames(count)
 
     progress.expect_frames(session.source.recording for session in pending)
+    countdown = Countdown([session.source.recording for session in pending], len(receipts))
     pool = ThreadPoolExecutor(workers)
     try:
         futures = {pool.submit(export_session, folder, plan, s, decoder_threads, on_frames): s for s in pending}
-        for done, future in enumerate(as_completed(futures), start=len(receipts) + 1):
-            number, name = futures[future].number, futures[future].source.recording.session_id
+        for future in as_completed(futures):
+            number, recording = futures[future].number, futures[future].source.recording
             if error := future.exception():
-                failures[name] = explain(error)
-                outcome = f"failed: {failures[name]}"
+                failures[recording.session_id] = explain(error)
+                outcome = f"failed: {failures[recording.session_id]}"
             else:
                 receipts[number] = future.result()
                 outcome = f"{receipts[number].clips} clips"
-            progress.say(f"[{done}/{len(plan.sessions)}] {name}: {outcome}")
+            progress.say(countdown.finished(recording, outcome))
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
-        progress.finish_frames()
+        progress.finish()
     return receipts, failures
 
 

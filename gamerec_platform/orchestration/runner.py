@@ -1,6 +1,5 @@
 """Bring a home up to date: its sessions side by side, then its releases, then the catalog."""
 
-import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
@@ -19,7 +18,7 @@ from gamerec_platform.pipeline.release_steps import ReleaseSteps, Step
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work, session_work
-from gamerec_platform.progress import Progress
+from gamerec_platform.progress import Countdown, Progress
 from gamerec_platform.store.home import Home
 
 DOING = {
@@ -75,21 +74,22 @@ class Runner:
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
                 self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
-            at_once, scanned = cores.workers, (steps.record for steps, work in pending if "scan" in work.assets)
-            self.progress.expect_frames(record.recording for record in scanned if not record.quick)
-        started, pool = time.monotonic(), ThreadPoolExecutor(at_once)
+            at_once, scanned = cores.workers, [steps.record for steps, work in pending if "scan" in work.assets]
+            self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))
+            self.progress.expect_images()
+        countdown, pool = Countdown([steps.record.recording for steps, _ in pending]), ThreadPoolExecutor(at_once)
         futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in pending}
-        for done, future in enumerate(as_completed(futures), start=1):
-            name = futures[future].record.session_id
+        for future in as_completed(futures):
+            recording = futures[future].record.recording
             try:
                 future.result()
                 outcome = futures[future].verdict["sync_status"]
             except (GamerecError, OSError) as error:
-                self.failures.append(f"{name}: {explain(error)}")
+                self.failures.append(f"{recording.session_id}: {explain(error)}")
                 outcome = "failed"
-            self.progress.say(f"[{done}/{len(pending)}, {time.monotonic() - started:.0f} s] {name}: {outcome}")
+            self.progress.say(countdown.finished(recording, outcome))
         pool.shutdown()
-        self.progress.finish_frames()
+        self.progress.finish()
 
     def update_releases(self, snapshot: Snapshot, embed: bool = True, steps: Iterable[Step] | None = None) -> None:
         """The routine steps, or those given; then the catalog."""

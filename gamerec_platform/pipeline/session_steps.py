@@ -30,6 +30,7 @@ class SessionSteps:
     record: SessionRecord
     decoder_threads: int = 0
     on_frames: Callable[[int], None] = lambda _: None
+    on_images: Callable[[int, int], None] = lambda *_: None
     _outputs: dict[str, Output] = field(default_factory=dict)
 
     def output(self, step: str) -> Output:
@@ -120,7 +121,7 @@ class SessionSteps:
                 return self._samples()
             case "embeddings" if self.is_sampled:
                 images = self.ensure("frame_samples").table("sample_images")
-                vectors = embedding.embed_samples(images, embedding.load_model(settings.embedding))
+                vectors = embedding.embed_samples(images, embedding.load_model(settings.embedding), self.on_images)
                 return Result({"embeddings": vectors}, {"model": self.record.model})
         reason = "marked non-trainable" if self.verdict["is_kept"] else self.verdict["sync_status"]
         return Result(facts={"skipped": f"The session is {reason}."})

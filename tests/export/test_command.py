@@ -31,7 +31,7 @@ def exported(out):
 def test_the_command_says_what_it_left_out_and_records_its_policy(audited, tmp_path):
     outcome = command(audited.home, tmp_path, "--without", "idle", "black", "--split", "2/1/0", status=0)
     assert "Sessions left out: 1 non-trainable, 1 unverified, 1 withheld\n" in outcome.out
-    assert "[6/6]" in outcome.err and "No embeddings for 6 of 6 sessions" in outcome.err
+    assert "[6/6, " in outcome.err and "No embeddings for 6 of 6 sessions" in outcome.err
     assert exported(tmp_path) == CERTIFIED
     written = manifest(tmp_path)
     assert "summed" in written["policy"]["mouse"] and "interval's end" in written["policy"]["held"]

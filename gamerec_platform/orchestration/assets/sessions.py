@@ -25,7 +25,8 @@ def _ensure(context: Context, workplace: Workplace, step: str) -> tuple[Output, 
     """The step's output, and whether it was there already. A failure is noted for `gamerec status`."""
     home = workplace.home
     record = session_of(home, context.partition_key)
-    steps = SessionSteps(home, record, workplace.decoder_threads, workplace.progress.add_frames)
+    progress = workplace.progress
+    steps = SessionSteps(home, record, workplace.decoder_threads, progress.add_frames, progress.add_images)
     try:
         can_be_named = step in UP_TO_THE_VERDICT or steps.output("sync_audit").is_complete()
         reused = can_be_named and steps.output(step).is_complete()
