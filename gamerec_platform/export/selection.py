@@ -71,7 +71,7 @@ def plan_export(
         size=size,
         sessions=tuple(PlannedSession(number, *pair) for number, pair in enumerate(described)),
         left_out=dict(sorted(Counter(filter(None, barred.values())).items())),
-        notes=tuple(_notes(chosen, sources, options)),
+        notes=tuple(_notes(chosen, sources, splits, options)),
         scrub=scrub,
     )
 
@@ -112,10 +112,15 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
     )
 
 
-def _notes(chosen: list[Member], sources: Mapping[str, Source], options: ExportOptions) -> Iterator[str]:
+def _notes(
+    chosen: list[Member], sources: Mapping[str, Source], splits: Mapping[str, str], options: ExportOptions
+) -> Iterator[str]:
     def of_all(count: int) -> str:
         return f"{count} of {len(chosen)} sessions"
 
+    filled = {splits[member["session_id"]] for member in chosen}
+    if empty := [split for split, share in zip(SPLITS, options.split, strict=True) if share and split not in filled]:
+        yield f"Nothing in {' or '.join(empty)}: splits take whole sessions, and there are too few for these shares."
     if count := sum(not member["is_embedded"] for member in chosen):
         yield f"No embeddings for {of_all(count)}: among their near-duplicates, only exact copies share a split."
     for stream in ("input", "pose", *["depth"] * options.depth):

@@ -32,6 +32,7 @@ def test_the_command_says_what_it_left_out_and_records_its_policy(audited, tmp_p
     outcome = command(audited.home, tmp_path, "--without", "idle", "black", "--split", "2/1/0", status=0)
     assert "Sessions left out: 1 non-trainable, 1 unverified, 1 withheld\n" in outcome.out
     assert "[6/6, " in outcome.err and "No embeddings for 6 of 6 sessions" in outcome.err
+    assert "Nothing in" not in outcome.err
     assert exported(tmp_path) == CERTIFIED
     written = manifest(tmp_path)
     assert "summed" in written["policy"]["mouse"] and "interval's end" in written["policy"]["held"]
@@ -40,10 +41,9 @@ def test_the_command_says_what_it_left_out_and_records_its_policy(audited, tmp_p
 
 
 def test_unverified_sessions_come_on_request_and_the_others_never(audited, tmp_path):
-    assert export(audited.home, tmp_path, fps=5, include_unverified=True).left_out == {
-        "non-trainable": 1,
-        "withheld": 1,
-    }
+    written = export(audited.home, tmp_path, fps=5, include_unverified=True, split=(98, 1, 1))
+    assert written.left_out == {"non-trainable": 1, "withheld": 1}
+    assert written.notes[0].startswith("Nothing in validation or test:")
     assert exported(tmp_path) == CERTIFIED | {"quarry-no-mouse"}
 
 
