@@ -30,7 +30,7 @@ def measure(
     scene = Scene.read(evidence["picture"], fps)
     readings, views = {}, [scene.motion]
     if "pose" in streams:
-        readings["pose"] = read_pose(rows, scene, tolerances.slip_s)
+        readings["pose"] = read_pose(rows, scene, tolerances.limits("pose", fps), tolerances.slip_s)
         views += pose_views(rows, readings["pose"][0], scene.decoded)
     if "depth" in streams:
         readings["depth"] = read_depth(evidence, rows, scene, views, tolerances.slip_s, depth_shift)

@@ -10,10 +10,13 @@ from gamerec_platform.audit.lag.correlation import score_channels
 from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.depth_match import depth_steps, score_depth
 from gamerec_platform.audit.lag.frozen import judge_freezes, pauses
+from gamerec_platform.audit.lag.misalignment import judge_lag
 from gamerec_platform.audit.lag.motion import Motion, pose_motion, pose_steps
+from gamerec_platform.audit.lag.pose_parts import judge_parts
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.silence import judge_silence
+from gamerec_platform.audit.lag.stalled_pose import judge_stalls
 from gamerec_platform.audit.lag.timeline import Timeline, column, list_lengths
 
 Reading = tuple[Course, list[Judgement]]
@@ -29,12 +32,20 @@ def read_depth(
     return Course.of(score_depth(evidence, views, scene.timeline, shift), scene.timeline), [freezes]
 
 
-def read_pose(rows: pa.Table, scene: Scene, slip_s: float) -> Reading:
+def read_pose(rows: pa.Table, scene: Scene, limits: tuple[int, int], slip_s: float) -> Reading:
     steps = pose_steps(rows, scene.timeline.frames)
     stuck = ~np.nan_to_num(steps).any(axis=0) & np.isfinite(steps).any(axis=0)
-    channels = pose_channels(pose_motion(rows, scene.timeline.frames), scene.motion)
+    motion = pose_motion(rows, scene.timeline.frames)
+    channels = pose_channels(motion, scene.motion)
     course = Course.of(score_channels(channels, scene.timeline), scene.timeline)
-    return course, [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
+    judgements = [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
+    # Where the whole pose is out of tolerance, its parts would only say so again.
+    if not judge_lag("pose", course, scene.decoded, limits, slip_s).has_error:
+        on_time = motion.on_time(np.full(scene.timeline.frames, course.lag or 0))
+        judgements.append(judge_stalls(on_time, steps, stuck, scene, slip_s))
+        if course.lag is not None:
+            judgements.append(judge_parts(channels, scene, limits, slip_s))
+    return course, judgements
 
 
 def pose_views(rows: pa.Table, pose: Course, decoded: np.ndarray) -> list[Motion]:

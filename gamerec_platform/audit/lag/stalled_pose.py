@@ -1,0 +1,106 @@
+"""Find where a pose's turn or its travel never changes speed, while the picture shows that it did.
+
+That part is then stuck, with or without jitter, or a dropout was filled in with a straight line.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gamerec_platform.audit.lag.frozen import pauses
+from gamerec_platform.audit.lag.motion import Motion, Speed
+from gamerec_platform.audit.lag.results import Judgement
+from gamerec_platform.audit.lag.scene import MIN_COHERENCE, Scene
+from gamerec_platform.audit.lag.wording import span_text
+from gamerec_platform.columns import runs
+from gamerec_platform.findings import Finding
+
+STEADY_DEG_PER_S = 1.0  # from one block to the next
+STEADY_SHARE, TRAVELLING_SHARE = 0.02, 0.1  # of the session's brisk pace, since positions may be in any unit
+BRISK_PERCENTILE = 90
+PAN_PX_PER_S, ZOOM_PX_PER_S = 10.0, 3.0  # slower motion can be the tracker's own
+ZOOM_FROM_PAN, PAN_FROM_ZOOM = 0.25, 2.0  # each leaks into the other where the scene is nearer on one side
+GAIN_ERROR = 0.5
+JUMP_DEG, JUMP_RATIO = 5.0, 2.0  # in one step, beyond that many times the steps on either side
+UNEXPLAINED_SHARE = 0.15  # of the time in which the picture moves, and at least of the slip limit
+YAW, POSITION = np.array([[0, 0, 0, 1, 0], [1, 1, 1, 0, 0]])[..., None]  # among the pose's steps
+
+
+class Part(NamedTuple):
+    """Each array has a value for each block."""
+
+    name: str
+    axes: np.ndarray
+    steady: np.ndarray  # the next block has the same speed
+    unexplained: np.ndarray  # the picture moves in a way that this part would have to account for
+    jumps: np.ndarray  # it catches up in one step, which the picture does not show
+
+
+def judge_stalls(pose: Motion, steps: np.ndarray, stuck: np.ndarray, scene: Scene, slip_s: float) -> Judgement:
+    """`pose` is on time. `stuck` marks the steps in which all of it repeats, which are judged as a freeze."""
+    timeline = scene.timeline
+    limit = min(round(slip_s / timeline.block_s), timeline.blocks)
+    moving = timeline.split(scene.moving).mean(axis=1)
+    findings = []
+    for part in _parts(pose, scene):
+        # A part that rests and goes on from where it was has lost nothing: a scope zooms, and an explosion shakes.
+        telling = timeline.split(scene.moving & ~stuck & ~pauses(steps * part.axes)).mean(axis=1) > 0.5
+        spans = np.add(runs(part.steady), (0, 1))
+        for start, end in spans[np.diff(spans)[:, 0] >= limit - 2].tolist():  # either end may fall in mid-block
+            against = telling[start:end] & (part.unexplained[start:end] | part.jumps[end : end + 2].any())
+            if against.sum() > UNEXPLAINED_SHARE * max(limit, moving[start:end].sum()):
+                findings.append(_stall(part.name, *timeline.span(start, end), timeline.fps))
+    return Judgement(findings, blocks_certification=bool(findings))
+
+
+def _parts(pose: Motion, scene: Scene) -> tuple[Part, Part]:
+    def per_second(speed: Speed) -> np.ndarray:
+        return scene.timeline.split(speed.values).mean(axis=1) * scene.timeline.fps
+
+    pan, zoom = map(per_second, (scene.motion.turn_left, scene.motion.forward))
+    turn, forward, left = map(per_second, (pose.turn_left, pose.forward, pose.left))
+    pace, gain = np.hypot(forward, left), _gain(pan, turn)
+    brisk = np.percentile(np.nan_to_num(pace), BRISK_PERCENTILE)
+    beyond_turn, travelling = pan - gain * turn, TRAVELLING_SHARE * brisk
+    ahead, aside = _along(forward, zoom), _along(left, beyond_turn)
+
+    pans = np.abs(pan) > np.maximum(PAN_PX_PER_S, PAN_FROM_ZOOM * np.abs(zoom))
+    zooms = np.abs(zoom) > ZOOM_PX_PER_S + ZOOM_FROM_PAN * np.abs(pan)
+    turned = pans & (np.abs(beyond_turn) > GAIN_ERROR * np.abs(pan)) & (aside <= travelling)
+    faces_away, walked = zooms & (ahead < -travelling), zooms & (ahead <= travelling)
+    jumps = scene.timeline.split(_unseen_jumps(pose.turn_left.values, gain, scene)).any(axis=1)
+    return (
+        Part("rotation", YAW, np.abs(np.diff(turn)) <= STEADY_DEG_PER_S, turned | faces_away, jumps),
+        Part("position", POSITION, np.abs(np.diff(pace)) <= STEADY_SHARE * brisk, walked, np.zeros_like(jumps)),
+    )
+
+
+def _gain(pan: np.ndarray, turn: np.ndarray) -> float:
+    """Pixels to a degree, from the faster turns."""
+    turning = (np.abs(turn) > STEADY_DEG_PER_S) & np.isfinite(pan)
+    if not turning.any():
+        return 0.0
+    fast = turning & (np.abs(turn) >= np.median(np.abs(turn[turning])))
+    return float(np.median(pan[fast] / turn[fast]))
+
+
+def _along(travel: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The pose's speed in the direction that the picture shows. Its axis may be inverted throughout."""
+    along = np.sign(seen) * travel
+    return along * np.copysign(1, np.nansum(along))
+
+
+def _unseen_jumps(turn: np.ndarray, gain: float, scene: Scene) -> np.ndarray:
+    """At a snap turn or a cut, the picture jumps too or cannot be tracked."""
+    size = np.abs(np.nan_to_num(turn))
+    alone = size > JUMP_DEG + JUMP_RATIO * (np.roll(size, 1) + np.roll(size, -1))
+    unseen = np.abs(scene.motion.turn_left.values) < GAIN_ERROR * abs(gain) * size
+    return alone & unseen & (scene.coherence >= MIN_COHERENCE)
+
+
+def _stall(name: str, start: int, end: int, fps: float) -> Finding:
+    message = (
+        f"The pose's {name} does not follow the picture {span_text(start, end, fps)}. "
+        "It is stuck, or a gap was filled in with a straight line."
+    )
+    return Finding("warning", "stream_frozen", message, start, end)
