@@ -5,20 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gamerec_platform.audit.repair import try_repair
 from tests.audit.in_memory import judge
 from tests.recorder import faults
-from tests.recorder.stock import FRAMES, during, other_take, take
+from tests.recorder.stock import FPS, FRAMES, during, other_take, take
 
 PARTS = {"rotation": ("yaw_deg", "pitch_deg"), "position": ("position_m",)}
 START, END = 120, 300
-LAGS = {"lag_out_of_tolerance", "lag_slip"}  # where the parts disagree, the whole pose may seem to slip between them
 WRONG_POSES = {
-    "late": (lambda: take(pose=3), LAGS),
-    "far early": (lambda: take(pose=-20), LAGS),
-    "slipping": (lambda: take(pose=during(4, 10, 6)), LAGS),
-    "frozen for a while": (lambda: faults.freeze(take(), START, END, "pose"), {"stream_frozen"}),
-    "frozen throughout": (lambda: faults.freeze(take(), 0, FRAMES, "pose"), {"stream_frozen"}),
-    "foreign": (other_take, {"stream_unmatched"}),
+    "slipping": (lambda: take(pose=during(4, 10, 6)), "lag_slip"),
+    "frozen for a while": (lambda: faults.freeze(take(), START, END, "pose"), "stream_frozen"),
+    "frozen throughout": (lambda: faults.freeze(take(), 0, FRAMES, "pose"), "stream_frozen"),
+    "foreign": (other_take, "stream_unmatched"),
 }
 
 
@@ -42,10 +40,10 @@ def with_dropout(fill):
 @pytest.mark.parametrize("fault", WRONG_POSES)
 @pytest.mark.parametrize("part", PARTS)
 def test_one_wrong_part_is_not_certified(part, fault):
-    source, codes = WRONG_POSES[fault]
+    source, code = WRONG_POSES[fault]
     judged = judge(with_part(part, source()))
     assert judged.status != "certified"
-    assert codes & {finding.code for finding in judged.findings}
+    assert code in [finding.code for finding in judged.findings]
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -81,3 +79,32 @@ def test_a_position_that_rests_while_the_picture_zooms_and_then_goes_on_passes_f
     position[END:] -= position[END] - position[START]
     position[START:END] = position[START]
     assert "stream_frozen" not in judge(replace(c, position_m=position)).codes("warning")
+
+
+@pytest.mark.parametrize("lag", [3, -20])
+@pytest.mark.parametrize("part", PARTS)
+def test_a_constant_lag_in_one_part_withholds_and_is_blamed_on_that_part_alone(part, lag):
+    judged = judge(with_part(part, take(pose=lag)))
+    (error,) = (finding for finding in judged.findings if finding.severity == "error")
+    assert (judged.status, error.code) == ("withheld", "lag_out_of_tolerance")
+    assert part in error.message
+    assert judged.lags == {"depth": 0, "pose": lag, "input": 0}
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_no_shift_mends_a_lag_in_one_part(part):
+    c = with_part(part, take(pose=3))
+
+    def measure_shifted(shifts):
+        return judge(faults.delay(c, "pose", -shifts.get("pose", 0))).syncs
+
+    repair = try_repair(measure_shifted({}), measure_shifted, FPS)
+    assert (repair.shifts, [finding.code for finding in repair.findings]) == ({}, ["not_repaired"])
+
+
+@pytest.mark.parametrize(("name", "verb"), [("yaw_deg", "turns"), ("position_m", "travels")])
+def test_a_mirrored_pose_is_on_time_and_draws_a_warning(name, verb):
+    judged = judge(replace(take(), **{name: -getattr(take(), name)}))
+    (mirrored,) = (finding for finding in judged.findings if finding.code == "pose_mirrored")
+    assert (judged.lags["pose"], mirrored.severity) == (0, "warning")
+    assert verb in mirrored.message

@@ -31,7 +31,7 @@ def measure(
     readings, views = {}, [scene.motion]
     if "pose" in streams:
         readings["pose"] = read_pose(rows, scene, tolerances.limits("pose", fps), tolerances.slip_s)
-        views += pose_views(rows, readings["pose"][0], scene.decoded)
+        views += pose_views(rows, readings["pose"], scene.decoded)
     if "depth" in streams:
         readings["depth"] = read_depth(evidence, rows, scene, views, tolerances.slip_s, depth_shift)
     if "input" in streams:
@@ -40,10 +40,10 @@ def measure(
 
 
 def _conclude(stream: str, reading: Reading, scene: Scene, tolerances: Tolerances) -> StreamSync:
-    course, freezes = reading
+    subject, course, others = reading
     limits = tolerances.limits(stream, scene.timeline.fps)
-    lag = judge_lag(stream, course, scene.decoded, limits, tolerances.slip_s)
-    judgements = [lag, judge_gaps(stream, course, scene, limits, tolerances.slip_s), *freezes]
+    lag = judge_lag(subject, course, scene.decoded, limits, tolerances.slip_s)
+    judgements = [lag, judge_gaps(subject, course, scene, limits, tolerances.slip_s), *others]
     findings = [finding for judgement in judgements for finding in judgement.findings]
     blocked = any(judgement.blocks_certification for judgement in judgements)
     errors = sum(finding.severity == "error" for finding in findings)

@@ -68,7 +68,7 @@ def _parts(pose: Motion, scene: Scene) -> tuple[Part, Part]:
     zooms = np.abs(zoom) > ZOOM_PX_PER_S + ZOOM_FROM_PAN * np.abs(pan)
     turned = pans & (np.abs(beyond_turn) > GAIN_ERROR * np.abs(pan)) & (aside <= travelling)
     faces_away, walked = zooms & (ahead < -travelling), zooms & (ahead <= travelling)
-    jumps = scene.timeline.split(_unseen_jumps(pose.turn_left.values, gain, scene)).any(axis=1)
+    jumps = scene.timeline.split(_unseen_jumps(pose.turn_left.values, gain, scene)).max(axis=1)
     return (
         Part("rotation", YAW, np.abs(np.diff(turn)) <= STEADY_DEG_PER_S, turned | faces_away, jumps),
         Part("position", POSITION, np.abs(np.diff(pace)) <= STEADY_SHARE * brisk, walked, np.zeros_like(jumps)),

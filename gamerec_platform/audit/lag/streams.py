@@ -1,6 +1,7 @@
 """What differs between depth, pose and input: how each is scored, and what it means for each to be frozen."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +11,21 @@ from gamerec_platform.audit.lag.correlation import score_channels
 from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.depth_match import depth_steps, score_depth
 from gamerec_platform.audit.lag.frozen import judge_freezes, pauses
+from gamerec_platform.audit.lag.mirrored_pose import judge_directions
 from gamerec_platform.audit.lag.misalignment import judge_lag
 from gamerec_platform.audit.lag.motion import Motion, pose_motion, pose_steps
-from gamerec_platform.audit.lag.pose_parts import judge_parts
+from gamerec_platform.audit.lag.pose_parts import follow_parts, judge_parts, straying_part
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.silence import judge_silence
 from gamerec_platform.audit.lag.stalled_pose import judge_stalls
 from gamerec_platform.audit.lag.timeline import Timeline, column, list_lengths
 
-Reading = tuple[Course, list[Judgement]]
+
+class Reading(NamedTuple):
+    subject: str  # the stream, or the part of it that `course` follows
+    course: Course
+    judgements: list[Judgement]
 
 
 def read_depth(
@@ -29,7 +35,7 @@ def read_depth(
     held, sky = (depth_steps(evidence, name, frames, shift) == 1 for name in ("is_held", "is_sky"))
     # Nothing but sky is a view that has no depth to change.
     freezes = judge_freezes("depth", held & ~sky, pauses(pose_steps(rows, frames)), scene, slip_s)
-    return Course.of(score_depth(evidence, views, scene.timeline, shift), scene.timeline), [freezes]
+    return Reading("depth", Course.of(score_depth(evidence, views, scene.timeline, shift), scene.timeline), [freezes])
 
 
 def read_pose(rows: pa.Table, scene: Scene, limits: tuple[int, int], slip_s: float) -> Reading:
@@ -38,19 +44,25 @@ def read_pose(rows: pa.Table, scene: Scene, limits: tuple[int, int], slip_s: flo
     motion = pose_motion(rows, scene.timeline.frames)
     channels = pose_channels(motion, scene.motion)
     course = Course.of(score_channels(channels, scene.timeline), scene.timeline)
+    parts = follow_parts(channels, scene.timeline)
     judgements = [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
+    if (name := straying_part(parts)) and judge_lag(name, parts[name], scene.decoded, limits, slip_s).has_error:
+        return Reading(name, parts[name], judgements)
     # Where the whole pose is out of tolerance, its parts would only say so again.
     if not judge_lag("pose", course, scene.decoded, limits, slip_s).has_error:
         on_time = motion.on_time(np.full(scene.timeline.frames, course.lag or 0))
-        judgements.append(judge_stalls(on_time, steps, stuck, scene, slip_s))
+        judgements += [judge_stalls(on_time, steps, stuck, scene, slip_s), judge_directions(on_time, course, scene)]
         if course.lag is not None:
-            judgements.append(judge_parts(channels, scene, limits, slip_s))
-    return course, judgements
+            judgements.append(judge_parts(parts, scene, limits, slip_s))
+    return Reading("pose", course, judgements)
 
 
-def pose_views(rows: pa.Table, pose: Course, decoded: np.ndarray) -> list[Motion]:
+def pose_views(rows: pa.Table, reading: Reading, decoded: np.ndarray) -> list[Motion]:
     """Where the pose has been matched to the picture, it is a second and much cleaner account of the view's motion."""
-    if pose.lag is None or pose.rivals:
+    pose = reading.course
+    # A fault in one part of the pose would be blamed on the streams that are held against it.
+    in_doubt = reading.subject != "pose" or any(judgement.blocks_certification for judgement in reading.judgements)
+    if in_doubt or pose.lag is None or pose.rivals:
         return []
     frames = pose.timeline.frames
     lags = np.where(decoded, pose.block_lags, np.nan)  # a quick audit has not matched what it skipped
@@ -76,7 +88,8 @@ def read_input(rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float)
     stuck = (np.diff(mouse, axis=1, append=np.nan) == 0).all(axis=0) & ~resting
     held = sum(list_lengths(rows, name, timeline.frames) for name in ("keys", "buttons"))
     silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
-    return course, [
+    judgements = [
         judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
         judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held)), scene, slip_s),
     ]
+    return Reading("input", course, judgements)
