@@ -30,6 +30,10 @@ def unreadable(error: Exception) -> Finding:
     return Finding("error", UNREADABLE, str(error))
 
 
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
 def findings_table(session_id: str, findings: Iterable[Finding]) -> pa.Table:
     return pa.Table.from_pylist([asdict(finding) | {"session_id": session_id} for finding in findings], FINDINGS)
 

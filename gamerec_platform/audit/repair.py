@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gamerec_platform.audit.lag import StreamSync
 from gamerec_platform.audit.lag.wording import lag_text
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Finding, has_error
 
 Syncs = dict[str, StreamSync]
 
@@ -18,22 +18,18 @@ class Repair:
 
 
 def try_repair(syncs: Syncs, measure_shifted: Callable[[Mapping[str, int]], Syncs], fps: float) -> Repair:
-    faulty = {stream: sync.constant_lag for stream, sync in syncs.items() if _has_error(sync)}
+    faulty = {stream: sync.constant_lag for stream, sync in syncs.items() if has_error(sync.findings)}
     shifts = {stream: lag for stream, lag in faulty.items() if lag}
     if not faulty:
         return Repair({}, syncs, [])
     if shifts == faulty:
         again = measure_shifted(shifts)
         mended = all(again[stream].lag_frames == 0 and not again[stream].matches_nowhere for stream in shifts)
-        if mended and not any(map(_has_error, again.values())):
+        if mended and not any(has_error(sync.findings) for sync in again.values()):
             return Repair(shifts, again, [_repaired(stream, lag, fps) for stream, lag in shifts.items()])
     return Repair(
         {}, syncs, [Finding("info", "not_repaired", "No repair was made: no one shift of a stream mends it.")]
     )
-
-
-def _has_error(sync: StreamSync) -> bool:
-    return any(finding.severity == "error" for finding in sync.findings)
 
 
 def _repaired(stream: str, lag: int, fps: float) -> Finding:

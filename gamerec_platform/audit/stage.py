@@ -13,7 +13,7 @@ from gamerec_platform.audit.stretches import describe_flags, flag_frames
 from gamerec_platform.audit.structure import Media, check_audio, check_counts, check_media, check_rate
 from gamerec_platform.audit.verdict import decide
 from gamerec_platform.columns import shifted
-from gamerec_platform.findings import findings_in, findings_table
+from gamerec_platform.findings import findings_in, findings_table, has_error
 from gamerec_platform.scanned import scanned_clock, scanned_evidence
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, SYNC_WINDOWS
 from gamerec_platform.session import Clock, Recording
@@ -50,7 +50,7 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
 
     outcome = Repair({}, measure_shifted({}), [])
     # A quick audit cannot know that a lag is constant.
-    if repair and not quick and not any(finding.severity == "error" for finding in findings):
+    if repair and not quick and not has_error(findings):
         outcome = try_repair(outcome.syncs, measure_shifted, clock.fps)
     flags = flag_frames(evidence["picture"], shifted(rows, outcome.shifts), clock, recording.has_constant_rate)
     findings += [*outcome.findings, *(finding for sync in outcome.syncs.values() for finding in sync.findings)]

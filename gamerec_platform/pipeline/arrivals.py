@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gamerec_platform.errors import GamerecError, explain
+from gamerec_platform.findings import has_error
 from gamerec_platform.layouts.discovery import Discovery, discover
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.session_steps import SessionSteps
@@ -54,7 +55,7 @@ class Arrivals:
 
 def _is_complete(recording: Recording) -> bool:
     """All that its manifests declare is there, and no video is shorter than declared."""
-    return not any(finding.severity == "error" for finding in recording.findings) and all(
+    return not has_error(recording.findings) and all(
         file.is_present and not (file.is_media and (file.size_bytes or 0) < (file.declared_bytes or 0))
         for file in recording.files
     )

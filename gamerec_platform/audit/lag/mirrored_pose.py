@@ -16,7 +16,7 @@ def judge_directions(pose: Motion, course: Course, scene: Scene) -> Judgement:
     """`pose` is on time."""
 
     def direction(speed: Speed) -> np.ndarray:
-        means = np.nan_to_num(scene.timeline.split(speed.values).mean(axis=1))[course.showing]
+        means = np.nan_to_num(scene.timeline.means(speed.values))[course.showing]
         return np.sign(means) * (np.abs(means) > BRISK * speed.noise)
 
     def is_opposed(logged: Speed, seen: Speed) -> bool:

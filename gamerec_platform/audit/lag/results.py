@@ -41,10 +41,6 @@ class Judgement:
     blocks_certification: bool = False  # short of an error, yet the stream cannot be vouched for
     constant_lag: int | None = None
 
-    @property
-    def has_error(self) -> bool:
-        return any(finding.severity == "error" for finding in self.findings)
-
 
 @dataclass(frozen=True)
 class StreamSync:

@@ -11,6 +11,7 @@ from gamerec_platform.audit.lag.frozen import pauses
 from gamerec_platform.audit.lag.motion import Motion, Speed
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import MIN_COHERENCE, Scene
+from gamerec_platform.audit.lag.turn_rate import turn_gain
 from gamerec_platform.audit.lag.wording import span_text
 from gamerec_platform.columns import runs
 from gamerec_platform.findings import Finding
@@ -40,11 +41,11 @@ def judge_stalls(pose: Motion, steps: np.ndarray, stuck: np.ndarray, scene: Scen
     """`pose` is on time. `stuck` marks the steps in which all of it repeats, which are judged as a freeze."""
     timeline = scene.timeline
     limit = min(round(slip_s / timeline.block_s), timeline.blocks)
-    moving = timeline.split(scene.moving).mean(axis=1)
+    moving = timeline.means(scene.moving)
     findings = []
     for part in _parts(pose, scene):
         # A part that rests and goes on from where it was has lost nothing: a scope zooms, and an explosion shakes.
-        telling = timeline.split(scene.moving & ~stuck & ~pauses(steps * part.axes)).mean(axis=1) > 0.5
+        telling = timeline.means(scene.moving & ~stuck & ~pauses(steps * part.axes)) > 0.5
         spans = np.add(runs(part.steady), (0, 1))
         for start, end in spans[np.diff(spans)[:, 0] >= limit - 2].tolist():  # either end may fall in mid-block
             against = telling[start:end] & (part.unexplained[start:end] | part.jumps[end : end + 2].any())
@@ -55,7 +56,7 @@ def judge_stalls(pose: Motion, steps: np.ndarray, stuck: np.ndarray, scene: Scen
 
 def _parts(pose: Motion, scene: Scene) -> tuple[Part, Part]:
     def per_second(speed: Speed) -> np.ndarray:
-        return scene.timeline.split(speed.values).mean(axis=1) * scene.timeline.fps
+        return scene.timeline.means(speed.values) * scene.timeline.fps
 
     pan, zoom = map(per_second, (scene.motion.turn_left, scene.motion.forward))
     turn, forward, left = map(per_second, (pose.turn_left, pose.forward, pose.left))
@@ -76,12 +77,8 @@ def _parts(pose: Motion, scene: Scene) -> tuple[Part, Part]:
 
 
 def _gain(pan: np.ndarray, turn: np.ndarray) -> float:
-    """Pixels to a degree, from the faster turns."""
     turning = (np.abs(turn) > STEADY_DEG_PER_S) & np.isfinite(pan)
-    if not turning.any():
-        return 0.0
-    fast = turning & (np.abs(turn) >= np.median(np.abs(turn[turning])))
-    return float(np.median(pan[fast] / turn[fast]))
+    return float(turn_gain(pan[turning], turn[turning])) if turning.any() else 0.0
 
 
 def _along(travel: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.silence import judge_silence
 from gamerec_platform.audit.lag.stalled_pose import judge_stalls
 from gamerec_platform.audit.lag.timeline import Timeline, column, list_lengths
+from gamerec_platform.findings import has_error
 
 
 class Reading(NamedTuple):
@@ -39,6 +40,9 @@ def read_depth(
 
 
 def read_pose(rows: pa.Table, scene: Scene, limits: tuple[int, int], slip_s: float) -> Reading:
+    def is_misaligned(subject: str, course: Course) -> bool:
+        return has_error(judge_lag(subject, course, scene.decoded, limits, slip_s).findings)
+
     steps = pose_steps(rows, scene.timeline.frames)
     stuck = ~np.nan_to_num(steps).any(axis=0) & np.isfinite(steps).any(axis=0)
     motion = pose_motion(rows, scene.timeline.frames)
@@ -46,10 +50,10 @@ def read_pose(rows: pa.Table, scene: Scene, limits: tuple[int, int], slip_s: flo
     course = Course.of(score_channels(channels, scene.timeline), scene.timeline)
     parts = follow_parts(channels, scene.timeline)
     judgements = [judge_freezes("pose", stuck, pauses(steps), scene, slip_s)]
-    if (name := straying_part(parts)) and judge_lag(name, parts[name], scene.decoded, limits, slip_s).has_error:
+    if (name := straying_part(parts)) and is_misaligned(name, parts[name]):
         return Reading(name, parts[name], judgements)
     # Where the whole pose is out of tolerance, its parts would only say so again.
-    if not judge_lag("pose", course, scene.decoded, limits, slip_s).has_error:
+    if not is_misaligned("pose", course):
         on_time = motion.on_time(np.full(scene.timeline.frames, course.lag or 0))
         judgements += [judge_stalls(on_time, steps, stuck, scene, slip_s), judge_directions(on_time, course, scene)]
         if course.lag is not None:

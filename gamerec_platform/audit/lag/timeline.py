@@ -42,6 +42,9 @@ class Timeline:
         """Per-frame values as (blocks, frames in a block), the last block filled up with zeros."""
         return np.pad(values, (0, self.blocks * self.block - self.frames)).reshape(self.blocks, self.block)
 
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return self.split(values).mean(axis=1)
+
     def span(self, first_block: int, end_block: int) -> tuple[int, int]:
         """The frames of a range of blocks."""
         return int(first_block * self.block), int(min(end_block * self.block, self.frames))

@@ -15,6 +15,12 @@ MIN_BLOCKS = 5  # to take the gain from
 GAIN_ERROR = 0.2  # steps add to a turn, and zooming in magnifies it
 
 
+def turn_gain(seen: np.ndarray, logged: np.ndarray) -> np.floating:
+    """Pixels to a logged unit, from the faster half of the turns."""
+    fast = np.abs(logged) >= np.median(np.abs(logged))
+    return np.median(seen[fast] / logged[fast])
+
+
 def turn_rate_likelihood(channels: list[Channel], support: np.ndarray, timeline: Timeline) -> np.ndarray:
     """(blocks, lags). Each channel's gain is taken from the blocks in which `support` favours its best lag."""
     likelihood = np.zeros_like(support)
@@ -29,8 +35,7 @@ def turn_rate_likelihood(channels: list[Channel], support: np.ndarray, timeline:
         if known.sum() < MIN_BLOCKS:
             continue
         ours, theirs = seen[known], rates[known, lag]
-        fast = np.abs(theirs) >= np.median(np.abs(theirs))
-        gain = np.median(ours[fast] / theirs[fast])
+        gain = turn_gain(ours, theirs)
         variance = (2 * np.median(np.abs(ours - gain * theirs)) + 2 * channel.seen.noise) ** 2 + (
             GAIN_ERROR * seen
         ) ** 2

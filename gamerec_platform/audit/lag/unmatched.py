@@ -40,8 +40,8 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
     limit = min(slip_s, timeline.frames / timeline.fps) / timeline.block_s
     gaps = _gaps(course, max(1, round(GAP_SHARE * limit)))
     allowance = INPUT_ALLOWANCE if stream == "input" else SCENE_ALLOWANCE
-    coherence = timeline.split(scene.coherence).mean(axis=1)
-    moving = timeline.split(scene.moving).mean(axis=1)
+    coherence = timeline.means(scene.coherence)
+    moving = timeline.means(scene.moving)
     expected = course.lively & (moving > 0) if stream == "input" else course.lively  # in a menu, only a cursor moves
     active, missed = expected | (moving > 0.5), expected & ~course.showing
     chance = math.log(len(timeline.lags) * max(1, sum(course.lively[gap].sum() for gap in gaps) / limit))
