@@ -1,6 +1,7 @@
 """`gamerec sql`"""
 
 import csv
+import re
 import sys
 from argparse import Namespace
 from itertools import chain
@@ -8,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from gamerec_platform.catalog import open_catalog
+from gamerec_platform.catalog import open_confined
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.errors import UsageError
@@ -16,20 +17,23 @@ from gamerec_platform.spreadsheet import safe_cell
 
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
-READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer, and name a file as 'readonly://FILE'."
 
 
 def execute(call: Namespace) -> int:
-    with open_catalog(open_home(call).catalog) as db:
+    with open_confined(open_home(call).catalog) as db:
         try:
             statements = db.extract_statements(call.query)
-            if len(statements) != 1 or statements[0].type not in READING:
+            if len(statements) != 1:
                 raise UsageError("give one query that only reads, such as a SELECT, DESCRIBE or SHOW TABLES")
             {"table": _table, "csv": _csv, "json": _json}[call.format](db, statements[0].query)
+        except duckdb.PermissionException as error:
+            raise UsageError(f"{error}\n{NO_FILES}") from error
         except duckdb.IOException as error:
             raise UsageError(f"{error}\nIf the home has moved, `gamerec run --no-embed` mends its catalog.") from error
         except duckdb.Error as error:
-            raise UsageError(str(error)) from error
+            # DuckDB puts the Python traceback before an error of the read-only file system.
+            raise UsageError(re.sub(r"(?s)^Traceback.*\n\w+Error: ", "", str(error))) from error
     return 0
 
 

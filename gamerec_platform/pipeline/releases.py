@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from gamerec_platform.catalog import open_catalog
+from gamerec_platform.catalog import open_catalog, open_confined
 from gamerec_platform.errors import UsageError
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
@@ -16,7 +16,7 @@ from gamerec_platform.store.records import PinnedSession, Pins, Release
 def cut_release(home: Home, name: str, source: str | None, where: str | None, max_hours: float | None) -> Release:
     """The kept sessions of `source`, or of the whole home, that pass the filter and fit their title's hours."""
     members = None if source is None else set(home.release(source).members)
-    with open_catalog(home.catalog) as db:
+    with open_confined(home.catalog) as db:
         try:
             chosen = db.table("sessions").filter("is_kept").filter(duckdb.SQLExpression(where or "true"))
             rows = chosen.project("session_id, title, duration_s, sync_status").fetchall()

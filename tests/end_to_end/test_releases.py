@@ -64,7 +64,8 @@ def test_sql_prints_three_formats_and_only_reads(home):
     assert sql(question, "--format", "json").json_lines() == [
         {"session_id": "deep", "frames": 120, "note": "=1+1", "nothing": None}
     ]
-    for writing in ("drop table sessions", f"copy sessions to '{home}/x.csv'", "select 1; select 2"):
+    assert "read-only" in sql("drop table sessions", status=2).err
+    for writing in (f"copy sessions to '{home}/x.csv'", "select 1; select 2"):
         assert "only reads" in sql(writing, status=2).err
     assert "nowhere" in sql("from nowhere", status=2).err
 

@@ -1,0 +1,55 @@
+"""A connection for SQL that a user wrote. DuckDB's own settings keep it from writing any file."""
+
+import glob
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import duckdb
+from fsspec import AbstractFileSystem
+
+from gamerec_platform.catalog.database import open_catalog
+
+PROTOCOL = "readonly"
+PREFIX = f"{PROTOCOL}://"
+# A temporary macro hides the built-in function, also from the catalog's views.
+CONFINE = f"""
+create temporary macro read_parquet(paths, hive_partitioning := false, union_by_name := false) as table
+from system.main.read_parquet(
+    [('{PREFIX}' || path) for path in paths], hive_partitioning := hive_partitioning, union_by_name := union_by_name
+);
+set disabled_filesystems = 'LocalFileSystem';
+set lock_configuration = true;
+"""
+
+
+def open_confined(path: Path) -> duckdb.DuckDBPyConnection:
+    """DuckDB's `allowed_paths` would not do: COPY may overwrite whatever it lets the views read."""
+    db = open_catalog(path)
+    db.register_filesystem(ReadOnlyFiles())
+    return db.execute(CONFINE)
+
+
+class ReadOnlyFiles(AbstractFileSystem):
+    """The local files. The base class can change nothing."""
+
+    protocol = PROTOCOL
+
+    def open(self, path: str, mode: str = "rb", **_: Any) -> BinaryIO:
+        if mode != "rb":
+            raise PermissionError(f"{path} is read-only")
+        return _local(path).open("rb")
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        file = _local(path)
+        return {"name": path, "size": file.stat().st_size, "type": "directory" if file.is_dir() else "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(_local(path).stat().st_mtime, UTC)
+
+    def glob(self, path: str, **_: Any) -> list[str]:
+        return sorted(glob.glob(path.removeprefix(PREFIX), recursive=True))  # noqa: PTH207
+
+
+def _local(path: str) -> Path:
+    return Path(path.removeprefix(PREFIX))

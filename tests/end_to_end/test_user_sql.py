@@ -1,0 +1,54 @@
+"""SQL that a user wrote reads everything, and writes no file."""
+
+import duckdb
+import pytest
+
+import gamerec_platform
+from tests.commands import gamerec, query
+
+
+def files(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_no_statement_writes_a_file(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "x.csv").write_text("mine\n1\n")
+    stored = next(home.glob("store/outputs/frame_tables/flat/*/frames.parquet"))
+    before = files(tmp_path)
+    for statement in (
+        "explain analyze copy (select 1) to 'x.csv'",
+        f"explain analyze copy (select 1) to '{stored}' (use_tmp_file false)",
+        f"copy (select 1) to 'readonly://{stored}' (use_tmp_file false)",
+        f"copy (select 1 as a, 2 as b) to 'readonly://{stored.parent}' (partition_by a, overwrite)",
+        "explain analyze export database 'exported'",
+        "attach 'new.duckdb'",
+        "explain analyze delete from sessions",
+        "from enable_logging(storage = 'file', storage_path = 'log')",
+        "set disabled_filesystems = ''",
+        "set temp_directory = 'spill'",
+    ):
+        assert "Traceback" not in gamerec("sql", statement, "--home", home, status=2).err
+        with gamerec_platform.open_catalog(home) as db, pytest.raises(duckdb.Error):
+            db.execute(statement).fetchall()
+        assert files(tmp_path) == before, statement
+
+    condition = "(select count(*) from enable_logging(storage = 'file', storage_path = 'log')) = 0"
+    assert "locked" in gamerec("release", "cut", "few", "--where", condition, "--home", home, status=2).err
+    assert not (tmp_path / "log").exists()
+
+
+def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wanted.csv").write_text("session_id\nflat\n")
+    question = "select count(*) as n from frames join 'readonly://wanted.csv' using (session_id)"
+    assert gamerec("sql", question, "--format", "json", "--home", home, status=0).json_lines() == [{"n": 120}]
+    assert "Total Time" in gamerec("sql", "explain analyze from frames", "--home", home, status=0).out
+    assert "readonly://FILE" in gamerec("sql", "from 'wanted.csv'", "--home", home, status=2).err
+
+    with gamerec_platform.open_catalog(home) as db:
+        events = db.sql("from input_events").to_arrow_table()
+        assert db.sql("select count(*) from events").fetchall() == query(home, "select count(*) from input_events")
+        assert len(events)
+    where = "session_id in (select session_id from frames where pos_x is not null)"
+    assert "1 sessions" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
