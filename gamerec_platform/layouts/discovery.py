@@ -72,6 +72,8 @@ def _search(source: Location, settings: Settings) -> Iterator[Recording | str]:
     claimed: set[str] = set()
     halves: list[HalfSession] = []
     folders = list(_folders(Folder.listed(source.parent if is_file else source)))
+    if folders and not is_file:
+        yield from folders[0].notes
     for folder in folders[:1] if is_file else folders:
         for name, layout in LAYOUTS.items():
             for item in layout.find(folder, settings.renamed_fields(name)):

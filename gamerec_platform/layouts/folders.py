@@ -12,7 +12,7 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.reading.documents import MAX_DOCUMENT_BYTES, parse_document
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.session import SourceFile, Stream
-from gamerec_platform.store.location import Entry, Location
+from gamerec_platform.store.location import MAX_FOLDER_DEPTH, Entry, Location
 from gamerec_platform.store.reader import SourceReader
 
 _LITTER = re.compile(r"^(\.|~\$)|^(thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$", re.IGNORECASE)
@@ -25,13 +25,17 @@ class Folder:
     files: dict[str, Entry] = field(default_factory=dict)
     folders: dict[str, "Folder"] = field(default_factory=dict)
     memo: dict[str, Any] = field(default_factory=dict)  # what a layout has read here on behalf of several sessions
+    notes: list[str] = field(default_factory=list)  # of the listed folder: what lies too deep to be read
 
     @classmethod
     def listed(cls, location: Location) -> "Folder":
         root = cls(location)
         for entry in location.walk():
             *parents, name = entry.path.split("/")
-            if any(_LITTER.search(part) or not part for part in (*parents, name)):
+            if any(_LITTER.search(part) or not part for part in parents) or _LITTER.search(name):
+                continue
+            if len(parents) > MAX_FOLDER_DEPTH or not name:
+                root._leave_out(parents)
                 continue
             folder = root
             for part in parents:
@@ -40,6 +44,14 @@ class Folder:
                 folder = folder.folders[part]
             folder.files[name] = entry
         return root
+
+    def _leave_out(self, path: list[str]) -> None:
+        cause = "its path is longer than the system allows"
+        if len(path) > MAX_FOLDER_DEPTH:
+            cause = f"it lies more than {MAX_FOLDER_DEPTH} folders deep, which is the limit"
+        note = f"{(self.location / '/'.join(path[: MAX_FOLDER_DEPTH + 1])).uri} is left out: {cause}."
+        if note not in self.notes[-1:]:
+            self.notes.append(note)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from gamerec_platform.motion.windows import measure_windows, window_length
 from gamerec_platform.schemas import conform
 from gamerec_platform.schemas.release_tables import REFERENCE_WINDOWS
 from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.store.location import MAX_FOLDER_DEPTH, LocalLocation
 
 GAP_FACTOR = 20  # A step this many times the usual interval is a gap: the tracker lost the camera.
 SUFFIXES = (".txt", ".tum")
@@ -41,10 +42,13 @@ def _trajectory_files(reference: str, source: Path) -> dict[str, Path]:
         return {source.name: source}
     if not source.is_dir():
         raise UsageError(f"reference '{reference}': {source} is not a local file or folder")
+    names = [entry.path for entry in LocalLocation(source).walk()]
+    if too_deep := next((name for name in names if name.endswith("/")), None):
+        raise UsageError(f"reference '{reference}': {source / too_deep} lies too deep; the limit is {MAX_FOLDER_DEPTH}")
     files = {
-        path.relative_to(source).as_posix(): path
-        for path in sorted(source.rglob("[!.]*"))
-        if path.suffix.lower() in SUFFIXES and path.name not in TUM_LISTINGS and path.is_file()
+        name: path
+        for name in names
+        if (path := source / name).suffix.lower() in SUFFIXES and path.name not in TUM_LISTINGS and path.name[0] != "."
     }
     if not files:
         raise UsageError(f"reference '{reference}': {source} holds no {' or '.join(SUFFIXES)} file")

@@ -1,10 +1,12 @@
 """TUM and RealEstate10K trajectory files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from gamerec_platform.errors import ContentError, UsageError
+from gamerec_platform.layouts.reading.lines import MAX_LINE_CHARACTERS
 from gamerec_platform.motion.windows import Trajectory
 
 TUM_WIDTH, REAL_ESTATE_WIDTH = 8, 19
@@ -43,16 +45,9 @@ def read_trajectory(path: Path) -> Trajectory:
 
 def _numbers(path: Path) -> tuple[list[int], np.ndarray]:
     """The number of each line that holds a pose, and its values."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise ContentError(str(path), "not UTF-8 text") from error
-
     rows: dict[int, list[float]] = {}
     expected = FORMATS
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in _lines(path):
         words = line.partition("#")[0].replace(",", " ").split()
         if not words or (not rows and "://" in words[0]):
             continue
@@ -67,3 +62,16 @@ def _numbers(path: Path) -> tuple[list[int], np.ndarray]:
     if not rows:
         raise ContentError(str(path), "holds no poses")
     return list(rows), np.array(list(rows.values()))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise ContentError(str(path), "is longer than 1 MiB, which is the limit", number)
+                yield number, line
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ContentError(str(path), "not UTF-8 text") from error

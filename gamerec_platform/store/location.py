@@ -13,6 +13,7 @@ from stat import S_ISREG
 from typing import TypeVar
 
 PARTIAL_SUFFIX = ".partial"
+MAX_FOLDER_DEPTH = 100
 # These lie at the top of a drive, and only its system may enter them.
 SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 A = TypeVar("A")
@@ -47,7 +48,10 @@ class Location(ABC):
 
     @abstractmethod
     def walk(self) -> Iterator[Entry]:
-        """Every file below this folder; nothing if there is no such folder."""
+        """Every file below this folder; nothing if there is no such folder.
+
+        On a disk, what lies too deep is not entered, and is given as one entry whose path ends in a slash.
+        """
 
     @abstractmethod
     def read_bytes(self) -> bytes: ...
@@ -149,13 +153,19 @@ def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]], linked: b
     with os.scandir(folder) as listing:
         children = sorted(listing, key=lambda child: child.name)
     for child in children:
-        through_link = linked or child.is_symlink()
         try:
+            through_link = linked or child.is_symlink()
             if child.is_dir():
-                if not child.name.startswith(".") and child.name not in SYSTEM_FOLDERS:
+                if child.name.startswith(".") or child.name in SYSTEM_FOLDERS:
+                    continue
+                if len(above) < MAX_FOLDER_DEPTH:
                     yield from _walk(child.path, f"{prefix}{child.name}/", above | {identity}, through_link)
+                else:
+                    yield Entry(f"{prefix}{child.name}/", 0, "")
             elif child.is_file():
                 yield _entry(prefix + child.name, child.stat(), os.path.realpath(child.path) if through_link else None)
         except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ELOOP):  # gone since the listing, or a link to itself
+            if error.errno == errno.ENAMETOOLONG:
+                yield Entry(f"{prefix}{child.name}/", 0, "")
+            elif error.errno not in (errno.ENOENT, errno.ELOOP):  # gone since the listing, or a link to itself
                 raise
