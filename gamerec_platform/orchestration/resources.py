@@ -10,7 +10,7 @@ import dagster as dg
 from gamerec_platform.progress import Progress
 from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.home import CONFIG_VARIABLE, DEFAULT_HOME, HOME_VARIABLE, Home
-from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process
+from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process, with_access
 
 
 @once_a_process
@@ -18,7 +18,7 @@ def s3_client(settings: StorageSettings) -> Any:
     from dagster_aws.s3 import S3Resource  # slow to import, and most homes never need it
 
     resource = S3Resource(endpoint_url=settings.endpoint_url, region_name=settings.region, max_attempts=S3_ATTEMPTS)
-    return resource.get_client()
+    return with_access(resource.get_client(), settings)
 
 
 @dataclass(frozen=True)

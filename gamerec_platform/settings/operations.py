@@ -11,6 +11,7 @@ class StorageSettings(Section):
     store: str | None = Field(None, pattern=r"^s3://[^/]+")
     endpoint_url: str | None = None
     region: str | None = None
+    requester_pays: bool = False
 
 
 class ScanSettings(Section):

@@ -4,7 +4,7 @@ import errno
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from gamerec_platform.store.location import A, B, Entry, Location
 BODY_ATTEMPTS = 4
 REQUESTS_AT_ONCE = 8
 DELETES_A_REQUEST = 1000
+ERRNOS = {"404": errno.ENOENT, "NoSuchKey": errno.ENOENT, "403": errno.EACCES, "AccessDenied": errno.EACCES}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class S3Location(Location):
         if not self.key:
             return None
         try:
-            with self._as_os_error():
+            with self._absent_if_unlisted(), self._as_os_error():
                 head = self.client.head_object(Bucket=self.bucket, Key=self.key)
         except FileNotFoundError:
             return None
@@ -83,7 +84,7 @@ class S3Location(Location):
 
     def _get(self, attempt: int = 1, **options: str) -> bytes:
         """The client retries a failed request, but not a body that breaks off halfway."""
-        with self._as_os_error():
+        with self._absent_if_unlisted(), self._as_os_error():
             read: Callable[[], bytes] = self.client.get_object(Bucket=self.bucket, Key=self.key, **options)["Body"].read
             try:
                 return read()
@@ -94,11 +95,26 @@ class S3Location(Location):
         return self._get(attempt + 1, **options)
 
     @contextmanager
+    def _absent_if_unlisted(self) -> Iterator[None]:
+        """Under a grant for one prefix, S3 answers 403 for a key that is absent, and for the prefix's own name."""
+        try:
+            yield
+        except PermissionError as refusal:
+            for prefix in (self.key, f"{self.key}/"):
+                with suppress(PermissionError), self._as_os_error():
+                    listed = self.client.list_objects_v2(Bucket=self.bucket, Prefix=prefix, MaxKeys=1)
+                    break
+            else:
+                raise
+            if any(item["Key"] == self.key for item in listed.get("Contents", ())):
+                raise
+            raise OSError(errno.ENOENT, "there is no such key", self.uri) from refusal
+
+    @contextmanager
     def _as_os_error(self) -> Iterator[None]:
         try:
             yield
         except ClientError as error:
-            absent = error.response["Error"].get("Code") in ("404", "NoSuchKey")
-            raise OSError(errno.ENOENT if absent else errno.EIO, str(error), self.uri) from error
+            raise OSError(ERRNOS.get(error.response["Error"].get("Code"), errno.EIO), str(error), self.uri) from error
         except (BotoCoreError, Boto3Error) as error:
             raise OSError(errno.EIO, str(error), self.uri) from error

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.location import LocalLocation, Location
 
 S3_ATTEMPTS = 5
+REQUESTER_PAYS = {"x-amz-request-payer": "requester"}
 S3Client = Callable[[StorageSettings], Any]
 
 
@@ -29,7 +31,35 @@ def plain_s3_client(settings: StorageSettings) -> Any:
     from botocore.config import Config
 
     config = Config(retries={"max_attempts": S3_ATTEMPTS, "mode": "standard"})
-    return boto3.Session().client("s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config)
+    client = boto3.Session().client(
+        "s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config
+    )
+    return with_access(client, settings)
+
+
+def with_access(client: Any, settings: StorageSettings) -> Any:
+    """Without credentials, requests go unsigned, which a public bucket accepts."""
+    import boto3
+    from botocore import UNSIGNED
+
+    if boto3.Session().get_credentials() is None:
+        client.meta.events.register_first("choose-signer.s3", lambda **_: UNSIGNED)
+        client.meta.events.register("after-call.s3", _explain("no AWS credentials were found"))
+    elif settings.requester_pays:
+        client.meta.events.register("before-call.s3", lambda params, **_: params["headers"].update(REQUESTER_PAYS))
+    else:
+        client.meta.events.register("after-call.s3", _explain("a requester-pays bucket needs storage.requester_pays"))
+    return client
+
+
+def _explain(hint: str) -> Callable[..., None]:
+    """S3 does not say why it refuses."""
+
+    def add_hint(http_response: Any, parsed: dict[str, Any], **_: Any) -> None:
+        if http_response.status_code == HTTPStatus.FORBIDDEN:
+            parsed["Error"]["Message"] = f"{parsed['Error'].get('Message')} ({hint})"
+
+    return add_hint
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,26 @@
 """Sources and the store in S3, on a moto server whose requests are counted and can be made to fail."""
 
+import json
+import os
 import re
+import subprocess
 import threading
 from collections import Counter
 
 import duckdb
 import pytest
 from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.storage import Storage
 from tests import servers
 from tests.catalogs import assert_same, contents
-from tests.commands import SAMPLE, gamerec, verdicts
+from tests.commands import EXECUTABLE, SAMPLE, gamerec, verdicts
 
 SOURCE = "s3://bucket/in coming"
+DENIED = Response("<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>", 403)
 
 
 class Server:
@@ -23,14 +28,21 @@ class Server:
         self._moto = DomainDispatcherApplication(create_backend_app)
         self.sent = Counter()  # bytes, by path
         self.spoil = lambda path, request: None  # "refuse" or "cut"
+        self.allows = lambda request: True  # moto enforces neither a condition on the prefix nor requester-pays
+        self.hides_absent_keys = False  # as S3 does from those who may not list the whole bucket
 
     def __call__(self, request, respond):
         path, is_read = request["PATH_INFO"], request["REQUEST_METHOD"] == "GET"
         fate = is_read and self.spoil(path, request)
-        if fate == "refuse":
-            respond("403 Forbidden", [("Content-Length", "0")])
+        if fate == "refuse" or not self.allows(Request(request)):
+            yield from DENIED(request, respond)
             return
-        body = b"".join(self._moto(request, respond))
+        answer = Response.from_app(self._moto, request, buffered=True)
+        if answer.status_code == 404 and self.hides_absent_keys:
+            yield from DENIED(request, respond)
+            return
+        respond(answer.status, answer.headers.to_wsgi_list())
+        body = answer.get_data()
         if fate == "cut":
             yield body[: len(body) // 2]
             request["werkzeug.socket"].shutdown(2)
@@ -52,6 +64,7 @@ def s3(delivery, tmp_path):
         "run", SOURCE, "--home", home, "--config", server.config, "--no-embed", status=status
     )
     yield server
+    server.allows, server.hides_absent_keys = lambda request: True, False
     Storage(StorageSettings(endpoint_url=server.endpoint)).locate("s3://bucket").delete()
     http.shutdown()
 
@@ -118,3 +131,77 @@ def test_audit_reads_a_prefix_and_names_an_absent_bucket(s3):
     found = gamerec("audit", f"{SOURCE}/flat", "--json", "--config", s3.config, status=0).json_lines()
     assert [report["sync_status"] for report in found] == ["certified"]
     assert "s3://absent/x" in gamerec("audit", "s3://absent/x", "--config", s3.config, status=1).err
+
+
+def within(*prefixes):
+    """A policy as AWS suggests it: objects under `prefix/*`, and ListBucket on the condition of that prefix."""
+
+    def allows(request):
+        if key := request.path.removeprefix("/bucket").removeprefix("/"):
+            return key.startswith(prefixes)
+        return "delete" in request.args or request.args.get("prefix", "").startswith(prefixes)
+
+    return allows
+
+
+def test_a_grant_for_the_prefixes_alone_is_enough(s3, tmp_path):
+    s3.allows, s3.hides_absent_keys = within("in coming/", "derived/"), True
+    s3.run(remote := tmp_path / "remote", 0)
+    assert verdicts(remote) == {"deep": "certified", "flat": "certified", "late": "withheld"}
+    gamerec("remove", "flat", "--home", remote, status=0)
+    assert not [key for key in keys(s3, "derived/") if "flat" in key]
+
+    one_file = gamerec("audit", f"{SOURCE}/flat/clip.mp4", "--json", "--config", s3.config, status=0)
+    assert [report["session_id"] for report in one_file.json_lines()] == ["flat"]
+    assert "s3://bucket/other: An error occurred (403)" in (
+        gamerec("audit", "s3://bucket/other", "--config", s3.config, status=1).err
+    )
+
+
+def test_a_key_that_is_listed_and_refused_is_not_taken_for_absent(s3):
+    s3.allows = lambda request: not request.path.endswith(".mp4")
+    video = Storage(StorageSettings(endpoint_url=s3.endpoint)).locate(f"{SOURCE}/flat/clip.mp4")
+    for attempt in (video.stat, video.read_bytes):
+        with pytest.raises(PermissionError):
+            attempt()
+
+
+def test_a_public_bucket_needs_no_credentials(s3, tmp_path):
+    s3.config.write_text(f'[storage]\nendpoint_url = "{s3.endpoint}"')
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    variables |= {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}
+
+    def anonymously(*arguments):
+        call = [EXECUTABLE, *arguments, f"{SOURCE}/flat", "--config", s3.config]
+        return subprocess.run(call, env=variables, capture_output=True, text=True)
+
+    assert "no AWS credentials were found" in anonymously("audit").stderr
+    for key in keys(s3, "in coming/"):
+        s3.client.put_object_acl(Bucket="bucket", Key=key, ACL="public-read")
+    s3.allows = lambda request: "Authorization" not in request.headers
+    assert json.loads(anonymously("audit", "--json").stdout)["sync_status"] == "certified"
+    anonymously("run", "--no-embed", "--home", tmp_path / "public").check_returncode()
+    assert verdicts(tmp_path / "public") == {"flat": "certified"}
+
+
+def test_the_requester_pays_only_when_the_settings_agree_to(s3, tmp_path):
+    s3.allows = lambda request: (
+        request.headers.get("x-amz-request-payer") == "requester"
+        and "x-amz-request-payer" in request.headers["Authorization"]  # S3 refuses an x-amz header that is not signed
+    )
+    remote = tmp_path / "remote"
+    assert "storage.requester_pays" in s3.run(remote, 1).err
+    s3.config.write_text(s3.config.read_text() + "\nrequester_pays = true")
+    s3.run(remote, 0)
+    assert verdicts(remote) == {"deep": "certified", "flat": "certified", "late": "withheld"}
+    gamerec("audit", f"{SOURCE}/flat", "--config", s3.config, status=0)
+
+
+def test_awkward_and_deep_keys(s3, delivery):
+    prefix = """a [b] *?x=1 %20 + #' " {c} $d é東京"""
+    servers.upload(s3.endpoint, delivery / "flat", "bucket", f"{prefix}/flat")
+    for name in "12":
+        s3.client.put_object(Bucket="bucket", Key=f"{prefix}/{'d/' * 480}{name}", Body=b"")
+    outcome = gamerec("audit", f"s3://bucket/{prefix}", "--json", "--config", s3.config, status=0)
+    assert [report["sync_status"] for report in outcome.json_lines()] == ["certified"]
+    assert outcome.err.count("more than 100 folders deep") == 1
