@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from gamerec_platform.catalog.checks import run_checks
-from gamerec_platform.catalog.database import replacing, write_comments
+from gamerec_platform.catalog.database import create_table, replacing, write_comments
 from gamerec_platform.catalog.models import Model, load_models, telemetry_model
 from gamerec_platform.catalog.quoting import identifier
 from gamerec_platform.catalog.sources import Sources, relation
@@ -26,7 +26,7 @@ def build_catalog(path: Path, sources: Sources, motion: MotionSettings) -> dict[
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
     with replacing(path) as db:
-        db.begin()  # one commit, not one for each table and comment
+        db.begin()  # a few commits, not one for each table and comment
         for model in models:
             try:
                 _create(db, model, sources, motion)
@@ -49,7 +49,10 @@ def _create(db: duckdb.DuckDBPyConnection, model: Model, sources: Sources, motio
         return
     if model.grain:
         query = f"from ({query}\n) order by {', '.join(map(identifier, model.grain))}"
-    db.execute(f"create {model.materialized} {name} as {query}")
+    if model.materialized == "table":
+        create_table(db, model.name, f"{query}\n")
+    else:
+        db.execute(f"create view {name} as {query}")
     columns = model.columns
     if model.open_ended:
         columns = dict.fromkeys(db.sql(f"from {name}").columns, SOURCE_FIELD) | columns

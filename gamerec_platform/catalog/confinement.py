@@ -48,6 +48,8 @@ class ReadOnlyFiles(AbstractFileSystem):
         return datetime.fromtimestamp(_local(path).stat().st_mtime, UTC)
 
     def glob(self, path: str, **_: Any) -> list[str]:
+        if "\\" in path:  # see `file_pattern`
+            return [path] if self.isfile(path) else []
         return sorted(glob.glob(path.removeprefix(PREFIX), recursive=True))  # noqa: PTH207
 
 

@@ -1,9 +1,11 @@
 """The catalog as a file: opening it, and replacing it without ever leaving a broken one."""
 
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -11,9 +13,13 @@ from filelock import FileLock
 
 from gamerec_platform.catalog.quoting import identifier, literal
 from gamerec_platform.errors import StepError, UsageError
+from gamerec_platform.store import aliases
 
 STORAGE_VERSION = "v1.0.0"  # so that analysts with an older client can open the file
 MEMORY_LIMIT = "2GB"  # DuckDB spills to disk beyond this
+VECTOR_ROWS = 2048  # DuckDB's row groups begin at multiples of this
+UNREADABLE = re.compile(r"\\")  # DuckDB takes a backslash for a slash
+UNWRITABLE = re.compile(r"[\\?]")  # and it puts the log of `a?b/c` in `a.wal?b/c`, by whichever alias it is named
 
 
 def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
@@ -21,13 +27,20 @@ def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
     if not path.is_file():
         raise UsageError(f"there is no catalog at {path}; `gamerec run` builds it")
     # Connecting to the path itself would give the replaced file, for as long as this process has that one open.
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    # By default it would spill into the working folder.
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     try:
-        db.execute(f"attach {literal(path)} as catalog (read_only); use catalog; detach memory")
+        _attach(db, path, "catalog")
+        db.execute("use catalog; detach memory")
     except duckdb.Error as error:
         raise StepError(f"cannot open {path}: {error}") from error
     db.execute("set enable_progress_bar = false")
     return db
+
+
+def _attach(db: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
+    with aliases.without(UNREADABLE, path.parent) as folder:
+        db.execute(f"attach {literal(folder / path.name)} as {name} (read_only)")
 
 
 @contextmanager
@@ -35,14 +48,17 @@ def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to an empty database, which takes the place of `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     workshop = path.with_name(f".{path.name}.build")
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with FileLock(path.with_name(f".{path.name}.lock")), ExitStack() as scratch:
         shutil.rmtree(workshop, ignore_errors=True)  # left by a build that was killed
         workshop.mkdir()
-        draft = workshop / "draft.duckdb"
+        draft = finished = workshop / "draft.duckdb"
+        if UNWRITABLE.search(draft.resolve().as_posix()):
+            draft = Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="gamerec-catalog-"))) / draft.name
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
             "temp_directory": str(workshop / "spill"),
+            "max_vacuum_tasks": 0,  # keeps the deleted rows of `create_table`
         }
         try:
             with duckdb.connect(config=config) as db:
@@ -50,13 +66,40 @@ def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
                 db.execute(f"attach {literal(draft)} as draft (storage_version {literal(STORAGE_VERSION)}); use draft")
                 yield db
                 db.execute("checkpoint draft")
-            with draft.open("rb+") as file:
+            shutil.move(draft, finished)
+            with finished.open("rb+") as file:
                 os.fsync(file.fileno())
             # DuckDB would replay the old file's log onto the new one.
             path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-            draft.replace(path)
+            finished.replace(path)
         finally:
             shutil.rmtree(workshop, ignore_errors=True)
+
+
+def create_table(db: duckdb.DuckDBPyConnection, name: str, query: str) -> None:
+    """Stores the query's rows in order. Call it within a transaction, which it may commit and begin anew.
+
+    DuckDB 1.0 cannot read a row group in which every list of a column is null or empty, if a later version wrote it.
+    So each row group begins with a deleted row whose lists hold an item.
+    """
+    table, rows = identifier(name), db.sql(query)
+    lists = [identifier(column) for column, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "list"]
+    if not lists:
+        db.execute(f"create table {table} as {query}")
+        return
+    filled = ", ".join(f"if(is_filler, [null], {column}) as {column}" for column in lists)
+    db.execute(f"create temporary table unfilled as {query}")
+    db.execute(
+        f"""set threads = 1; -- several would cut the row groups anywhere
+            create table {table} as
+            with numbered as (select *, row_number() over () % {VECTOR_ROWS - 1} = 1 as needs_filler from unfilled)
+            select * exclude (needs_filler, is_filler) replace ({filled})
+            from (select *, unnest(if(needs_filler, [true, false], [false])) as is_filler from numbered);
+            reset threads;
+            drop table unfilled"""
+    )
+    db.commit().begin()  # a row that is deleted before its commit is never stored
+    db.execute(f"delete from {table} where rowid % {VECTOR_ROWS} = 0")
 
 
 def write_comments(
@@ -72,7 +115,7 @@ def write_comments(
 def copy_tables(path: Path, target: Path) -> None:
     """Writes the catalog without its views, which point at local files, so that the copy answers anywhere."""
     with replacing(target) as db:
-        db.execute(f"attach {literal(path)} as original (read_only)")
+        _attach(db, path, "original")
         tables = db.execute(
             """select table_name, tables.comment, map(list(column_name), list(columns.comment))
                from duckdb_tables() as tables join duckdb_columns() as columns using (database_name, table_name)
@@ -80,6 +123,6 @@ def copy_tables(path: Path, target: Path) -> None:
         ).fetchall()
         db.begin()
         for name, description, columns in tables:
-            db.execute(f"create table {identifier(name)} as from original.main.{identifier(name)}")
+            create_table(db, name, f"from original.main.{identifier(name)}")
             write_comments(db, "table", name, description, columns)
         db.commit()

@@ -1,13 +1,12 @@
 """Turns the Parquet files and Arrow tables that a build is given into SQL relations."""
 
-import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from gamerec_platform.catalog.quoting import identifier, literal
+from gamerec_platform.catalog.quoting import file_pattern, identifier
 from gamerec_platform.schemas import release_tables, session_tables
 from gamerec_platform.schemas.session_tables import TELEMETRY, TELEMETRY_PREFIX
 
@@ -29,8 +28,8 @@ def relation(db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, unio
     if isinstance(given, pa.Table):
         db.register(f"source_{name}", given)
         return identifier(f"source_{name}")
-    # DuckDB reads every path as a pattern, and `key=value` folders as columns.
-    paths = ", ".join(literal(glob.escape(str(path))) for path in sorted(given))
+    # DuckDB would read `key=value` folders as columns.
+    paths = ", ".join(map(file_pattern, sorted(given)))
     return f"(from read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name}))"
 
 

@@ -1,42 +1,54 @@
 """The Dagster instance in a home, which the command line and the UI share."""
 
 import os
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import yaml
 
+from gamerec_platform.errors import UsageError
 from gamerec_platform.orchestration.executor import load_cluster
 from gamerec_platform.pipeline.cores import available_cores
+from gamerec_platform.store import aliases
 from gamerec_platform.store.home import CONFIG_VARIABLE, HOME_VARIABLE, Home
 from gamerec_platform.store.location import LocalLocation
 
 HEADER = "# Written by gamerec. Delete this line to keep your own changes.\n"
 POSTGRES_VARIABLE = "GAMEREC_POSTGRES_URL"  # so that its password is in no dagster.yaml and in no task
+EVENTS_VARIABLE = "GAMEREC_DAGSTER_EVENTS"
+SILENT = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}  # nux is the UI's form for a mailing list
+MISREAD = re.compile(r"[\[*?%]")  # Dagster takes its folder's path for a glob pattern, and for part of a URL
 
 
 def environment_of(home: Home) -> dict[str, str]:
     """What Dagster's own processes need in order to find this home."""
     variables = {HOME_VARIABLE: str(home.path), CONFIG_VARIABLE: str(home.config or "")}
+    variables["DAGSTER_DISABLE_TELEMETRY"] = "1"  # stops uploads, whichever instance a process opens
     if cluster := home.settings.cluster:  # dagster-postgres brings psycopg2, which is no longer SQLAlchemy's default
         variables[POSTGRES_VARIABLE] = cluster.postgres_url.replace("postgresql:", "postgresql+psycopg2:", 1)
     return variables
 
 
-def open_instance(home: Home) -> dg.DagsterInstance:
+@contextmanager
+def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
     if home.settings.cluster:
         load_cluster()
         os.environ.update(environment_of(home))
-    instance = dg.DagsterInstance.from_config(str(_dagster_home(home)))
-    # Dagster sets logging up afresh for each run. That closes all handlers and deadlocks with a run in another thread.
-    handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
-    instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
-    return instance
+    with dagster_home(home) as folder, _instance_in(folder) as instance:
+        # Dagster sets logging up afresh for each run. That closes all handlers and deadlocks with another thread's run.
+        handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
+        instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
+        yield instance
 
 
-def _dagster_home(home: Home) -> Path:
+@contextmanager
+def dagster_home(home: Home) -> Iterator[Path]:
+    """The instance's folder, ready for Dagster to open in this process or its children."""
     folder = home.path / "dagster"
     with home.lock("dagster"):
         if not folder.exists():
@@ -44,18 +56,50 @@ def _dagster_home(home: Home) -> Path:
             draft = folder.with_name(".dagster.new")
             shutil.rmtree(draft, ignore_errors=True)
             _configure(home, draft)
-            with dg.DagsterInstance.from_config(str(draft)) as instance:
+            with _plain_path(draft) as plain, _instance_in(plain) as instance:
                 instance.get_runs(limit=1), instance.all_asset_keys(), instance.all_instigator_state()
             draft.rename(folder)
         _configure(home, folder)
-    return folder
+    with _plain_path(folder) as plain:
+        yield plain
+
+
+def _instance_in(folder: Path) -> dg.DagsterInstance:
+    return dg.DagsterInstance.local_temp(str(folder))  # despite its name, the folder is kept
+
+
+@contextmanager
+def _plain_path(folder: Path) -> Iterator[Path]:
+    with aliases.without(MISREAD, folder) as plain:
+        os.environ[EVENTS_VARIABLE] = str(plain / "events")  # an alias differs from one process to the next
+        yield plain
 
 
 def _configure(home: Home, folder: Path) -> None:
+    file = LocalLocation(folder / "dagster.yaml")
+    current = file.read_bytes() if file.stat() else HEADER.encode()
+    is_ours = current.startswith(HEADER.encode())
+    text = (HEADER + yaml.safe_dump(_our_config(home, folder))).encode() if is_ours else _silenced(current, file.uri)
+    if text != current:
+        file.write_bytes(text)
+
+
+def _silenced(text: bytes, path: str) -> bytes:
+    """A user's own settings, as they wrote them. Where a key comes twice, the last one counts."""
+    ending = f"\n# Added by gamerec, which sends no telemetry.\n{yaml.safe_dump(SILENT)}".encode()
+    try:
+        for candidate in (text, text + ending):
+            config = yaml.safe_load(candidate)
+            if isinstance(config, dict) and config == config | SILENT:
+                return candidate
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path}: cannot turn telemetry off in it: {' '.join(str(error).split())}") from error
+    raise UsageError(f"{path}: cannot turn telemetry off in it: it is not a mapping")
+
+
+def _our_config(home: Home, folder: Path) -> dict[str, Any]:
     cluster = home.settings.cluster
-    config: dict[str, Any] = {
-        "telemetry": {"enabled": False},
-        "nux": {"enabled": False},
+    config: dict[str, Any] = SILENT | {
         "concurrency": {"runs": {"max_concurrent_runs": cluster.sessions_at_once if cluster else available_cores()}},
         "python_logs": {"python_log_level": "WARNING"},  # for the terminal; the UI shows every event
         "retention": {"sensor": {"purge_after_days": 7}},
@@ -64,13 +108,11 @@ def _configure(home: Home, folder: Path) -> None:
     }
     if cluster:
         config["storage"] = {"postgres": {"postgres_url": {"env": POSTGRES_VARIABLE}}}
-    else:  # by default each run gets a database of its own, which costs more than a short session does
+    # By default each run gets a database of its own, which costs more than a short session does.
+    elif (folder / "events").exists() or not (folder / "history" / "runs").exists():  # unless the history is in those
         config["event_log_storage"] = {
             "module": "dagster._core.storage.event_log",
             "class": "ConsolidatedSqliteEventLogStorage",
-            "config": {"base_dir": str(folder / "events")},
+            "config": {"base_dir": {"env": EVENTS_VARIABLE} if MISREAD.search(str(folder)) else str(folder / "events")},
         }
-    file, text = LocalLocation(folder / "dagster.yaml"), (HEADER + yaml.safe_dump(config)).encode()
-    current = file.read_bytes() if file.stat() else HEADER.encode()
-    if current != text and current.startswith(HEADER.encode()):
-        file.write_bytes(text)
+    return config
