@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test cluster-test lerobot-test bench lint constraints
+.PHONY: setup demo test install-test lowest-test cluster-test lerobot-test bench lint constraints
 
 setup: .venv/installed
 
@@ -17,6 +17,12 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+install-test: setup
+	tests/install.sh highest
+
+lowest-test: setup
+	tests/install.sh lowest-direct
 
 cluster-test: setup
 	$(BIN)/pytest -m cluster tests/cluster
