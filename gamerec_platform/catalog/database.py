@@ -83,11 +83,12 @@ def create_table(db: duckdb.DuckDBPyConnection, name: str, query: str) -> None:
     So each row group begins with a deleted row whose lists hold an item.
     """
     table, rows = identifier(name), db.sql(query)
-    lists = [identifier(column) for column, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "list"]
+    lists = {identifier(name): kind for name, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "list"}
     if not lists:
         db.execute(f"create table {table} as {query}")
         return
-    filled = ", ".join(f"if(is_filler, [null], {column}) as {column}" for column in lists)
+    # Not a null item: functions such as list_dot_product refuse one, even in a deleted row.
+    filled = ", ".join(f"if(is_filler, ['0']::{kind}, {column}) as {column}" for column, kind in lists.items())
     db.execute(f"create temporary table unfilled as {query}")
     db.execute(
         f"""set threads = 1; -- several would cut the row groups anywhere

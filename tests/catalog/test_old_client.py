@@ -60,6 +60,11 @@ def test_the_demo(read_by_both, demo_home):
     assert all(map(read_by_both(demo_home / "catalog.duckdb").get, ("game_state", "coverage_points", "batch_stats")))
 
 
+def test_stored_embeddings_can_be_compared(simulated_db):
+    similarity = "select min(list_cosine_similarity(rgb_embedding, rgb_embedding)) from samples"
+    assert simulated_db.sql(similarity).fetchall() == [(pytest.approx(1),)]
+
+
 def test_an_empty_catalog(read_by_both, tmp_path):
     build_catalog(tmp_path / "catalog.duckdb", {}, MotionSettings())
     assert read_by_both(tmp_path / "catalog.duckdb")["sessions"] == []
