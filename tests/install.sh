@@ -18,4 +18,6 @@ cd "$scratch"
 venv/bin/gamerec demo
 question='select count(rgb_embedding) = count(*) and count(*) > 0 as is_embedded from samples'
 test "$(venv/bin/gamerec sql "$question" --format json --home gamerec-demo)" = '{"is_embedded":true}'
-venv/bin/gamerec export --release v1 --format webdataset --clip-seconds 2 --out clips --home gamerec-demo
+for format in webdataset lerobot; do
+    venv/bin/gamerec export --release v1 --format $format --clip-seconds 2 --out $format --home gamerec-demo
+done
