@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gamerec_platform.settings import folded
 from gamerec_platform.settings.section import Section
+from gamerec_platform.settings.titles import folded
 
 Report = Mapping[str, Any]
 RATE_WITHIN = 0.002  # 59.94 passes for 60
@@ -52,8 +52,8 @@ class Decision:
         return not self.reasons
 
 
-def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) -> Decision:
-    """`failed` names the sessions whose audit did not finish."""
+def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), absent: Sequence[str] = ()) -> Decision:
+    """`failed` names the sessions whose audit did not finish, and `absent` those that an index lists in vain."""
     refused = {report["session_id"]: faults for report in reports if (faults := list(_session_faults(report, brief)))}
     by_title = dict.fromkeys(sorted({report["title"] for report in reports}), 0.0)
     for report in (report for report in reports if report["session_id"] not in refused):
@@ -68,7 +68,8 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
     share = certified / sum(weights) if reports else 0
 
     reasons = [f"the audit of {name} did not finish" for name in failed]
-    if incomplete := [r["session_id"] for r in reports if any(finding["code"] in ABSENT for finding in r["findings"])]:
+    partial = [r["session_id"] for r in reports if any(finding["code"] in ABSENT for finding in r["findings"])]
+    if incomplete := sorted([*partial, *absent]):
         reasons.append(f"what the delivery declares did not all come, in: {', '.join(incomplete)}")
     if unfit := [report["session_id"] for report in reports if any(_format_faults(report, brief))]:
         reasons.append(f"these are not in the format that the brief asks for: {', '.join(unfit)}")
@@ -89,6 +90,7 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = ()) 
                 f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
             )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
+    disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
     return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes)
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from gamerec_platform.errors import UsageError
-from gamerec_platform.settings import folded
+from gamerec_platform.settings.titles import folded
 
 HIDDEN_PATH = "[path]"
 SHORT_NAME = 5  # letters; a shorter name is hidden only as a whole word, or "Ark" would eat "dark"

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gamerec_platform import catalog, session
 from gamerec_platform.errors import UsageError
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.pipeline.standalone import examine
+from gamerec_platform.pipeline.standalone import examine, titles_of
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 from gamerec_platform.settings import Settings, load_settings
 from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
@@ -60,7 +60,10 @@ def find_recordings(path: PathLike, *, config: PathLike | None = None) -> list[R
     found = discover([os.fspath(path)], settings, Storage(settings.storage))
     for note in found.notes:
         warnings.warn(note, stacklevel=2)
-    return [Recording(recording, settings) for recording in found.recordings]
+    recordings = [Recording(recording, settings) for recording in found.recordings]
+    for recording, title in zip(recordings, titles_of(found.recordings, settings), strict=True):
+        recording.title = title
+    return recordings
 
 
 def open_recording(path: PathLike, *, config: PathLike | None = None) -> Recording:

@@ -12,10 +12,9 @@ from gamerec_platform.schemas.session_tables import POSE_COLUMNS
 KEY_COLUMNS = ("keys", "keys_down", "keys_up")
 BUTTON_COLUMNS = ("buttons", "buttons_down", "buttons_up")
 MOUSE_COLUMNS = ("mouse_dx", "mouse_dy", "scroll")
-STREAM_COLUMNS = {
-    "pose": POSE_COLUMNS,
-    "input": (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions", "is_unfocused"),
-}
+INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions")
+STREAM_COLUMNS = {"pose": POSE_COLUMNS, "input": (*INPUT_COLUMNS, "is_unfocused")}
+UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
 
 
 def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]) -> pa.ListArray:

@@ -25,6 +25,13 @@ class Finding:
 UNREADABLE = "unreadable"
 """The code of the one error that does not withhold a session: a file that cannot be opened or parsed."""
 
+DOUBTS = {
+    "clock_jump": "the clock of a log jumps",
+    "input_unread": "its input could not be read, or is not what moved the picture",
+    "log_empty": "a log is empty",
+}
+"""The codes that, as warnings, keep a session from being certified whatever its lags; and how each is put."""
+
 
 def unreadable(error: Exception) -> Finding:
     return Finding("error", UNREADABLE, str(error))

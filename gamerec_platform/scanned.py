@@ -22,6 +22,9 @@ MEDIA_FILES = schema(
     audio_s=REAL,
     damaged_packets=INT,
 )
+# A scan of version 1 has neither of these.
+DAMAGED_FRAMES = schema(stream=TEXT, frame=INT)
+SIZES = schema(stream=TEXT, frame=INT, width=INT, height=INT)  # of the first frame, and of each that changes it
 
 
 def scanned_clock(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> Clock:

@@ -1,9 +1,9 @@
 """The one model of a recording that every layout is read into. No later stage knows a layout's name."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ Stream = Literal[
     "other",
 ]  # fmt: skip
 Device = Literal["keys", "buttons", "motion", "scroll"]
+DEVICES: tuple[Device, ...] = ("keys", "buttons", "motion", "scroll")
 MEDIA_STREAMS: tuple[Stream, ...] = ("video", "depth", "audio", "normals", "rendition")
 
 
@@ -32,6 +33,7 @@ class SourceFile(Frozen):
     declared_bytes: int | None = None
     declared_sha256: str | None = None
     declared_frames: int | None = None  # pictures; for audio, stereo samples
+    declared_slack_s: float = 0  # how far off that count may be, where it is not the file's own
 
     @property
     def is_present(self) -> bool:
@@ -83,6 +85,7 @@ class Recording(Frozen):
     recorded_at: datetime | None = None
     trainable: bool = True
     supplier_session_id: str | None = None
+    batch: str | None = None
     claimed_sync_status: str | None = None
     production_certified: bool | None = None
     run_stop_reason: str | None = None
@@ -130,6 +133,14 @@ class InputLog:
     events: pa.Table  # frame (may lie outside the video), t_s, type, key, dx, dy, repeat; in the order they happened
     known: Mapping[Device, np.ndarray] = field(default_factory=dict)  # the frames that it covers, where not all
     actions: pa.Table | None = None  # frame, actions: the supplier's own
+
+    @property
+    def is_known_anywhere(self) -> bool:
+        return any(device not in self.known or self.known[device].any() for device in DEVICES)
+
+    def unknown_in(self, frames: np.ndarray, devices: Iterable[Device] = DEVICES) -> Self:
+        """`frames` has a flag for each frame of the video."""
+        return replace(self, known={**self.known, **{each: self.known.get(each, True) & ~frames for each in devices}})
 
 
 @dataclass(frozen=True)

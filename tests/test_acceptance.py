@@ -121,7 +121,11 @@ def test_a_false_claim_is_named_and_rejects(delivery, recorded):
 
 def test_a_listed_session_that_is_absent_rejects(delivery):
     write_index(delivery, "sessions", session_uuid=["sound", "gone"], game=["Stock", "Stock"])
-    assert_rejected_for(delivery, "session_missing")
+    outcome = require(delivery, "min_certified_share = 0", "--json", status=1)
+    report, decision = outcome.json_lines()
+    assert (report["sync_status"], decision["decision"]) == ("certified", "reject")
+    assert decision["reasons"] == ["what the delivery declares did not all come, in: gone"]
+    assert "lists 1 sessions that were not downloaded: gone." in outcome.err
 
 
 def test_a_file_that_only_the_index_lists_rejects(delivery):

@@ -29,5 +29,6 @@ select
     is_unfocused, -- True if the game lacked the focus for some of the interval.
     follows_pause, -- True if time is missing just before this frame: a gap between segments or a suspected pause.
     state::json as state, -- The latest value of each game state field.
-    event_kinds -- The kinds of game event in the interval.
+    event_kinds, -- The kinds of game event in the interval.
+    is_damaged -- True if the picture or its depth is damaged; null where the audit did not look.
 from {{ source('frames') }}

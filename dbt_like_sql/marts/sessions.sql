@@ -33,7 +33,7 @@ select
     height, -- Height of the picture, in pixels.
     size_bytes,
     segments, -- Number of video segments.
-    supplier_session_id, -- The supplier's session, which in the segments layout holds several runs.
+    supplier_session_id, -- The supplier's session, which holds several runs of `segments` or files of `vpt`.
     sync_status,
     is_kept, -- True for a certified or unverified session.
     -- The sync_status, but `repaired` for a session that is certified only after a repair.

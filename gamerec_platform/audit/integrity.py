@@ -9,13 +9,14 @@ from gamerec_platform.session import SourceFile
 REDACTED_SHARE, REDACTED_BYTES = 0.1, 1024
 
 
-def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str]) -> Iterator[Finding]:
+def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
     for file in files:
         if file.size_bytes is None:
             yield Finding("error", "file_missing", f"{file.path} is declared, and absent.")
             continue
         lacking = 0 if file.declared_bytes is None else file.declared_bytes - file.size_bytes
-        if not lacking and (file.declared_sha256 or hashes[file.path]).lower() == hashes[file.path]:
+        found = hashes[file.path]  # None for a file that was refused
+        if not lacking and (found is None or (file.declared_sha256 or found).lower() == found):
             continue
         fault = f"{file.path} does not match its declared SHA-256"
         if lacking:

@@ -4,16 +4,20 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from gamerec_platform.audit.footage_faults import check_damage, check_sizes, damaged_flags
+from gamerec_platform.audit.input_clock import find_jump
 from gamerec_platform.audit.integrity import check_files
 from gamerec_platform.audit.lag import Tolerances, measure
 from gamerec_platform.audit.repair import Repair, Syncs, try_repair
 from gamerec_platform.audit.stretches import describe_flags, flag_frames
-from gamerec_platform.audit.structure import Media, check_audio, check_counts, check_media, check_rate
+from gamerec_platform.audit.structure import check_audio, check_counts, check_media, check_rate
 from gamerec_platform.audit.verdict import decide
-from gamerec_platform.columns import shifted
-from gamerec_platform.findings import findings_in, findings_table, has_error
+from gamerec_platform.columns import UNTRUSTED_INPUT, shifted
+from gamerec_platform.findings import Finding, findings_in, findings_table, has_error
 from gamerec_platform.scanned import scanned_clock, scanned_evidence
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, SYNC_WINDOWS
 from gamerec_platform.session import Clock, Recording
@@ -32,6 +36,8 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
         *recording.findings,
         *check_files(recording.files, hashes),
         *check_media(media),
+        *check_damage(scan.tables, clock, settings.slip_s),
+        *check_sizes(scan.tables),
         *findings_in(streams.tables["findings"]),
         *check_counts(recording, media, streams.facts["row_counts"], clock),
         *check_rate(recording, clock),
@@ -54,13 +60,20 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
         outcome = try_repair(outcome.syncs, measure_shifted, clock.fps)
     flags = flag_frames(evidence["picture"], shifted(rows, outcome.shifts), clock, recording.has_constant_rate)
     findings += [*outcome.findings, *(finding for sync in outcome.syncs.values() for finding in sync.findings)]
+    decoded = np.asarray(pc.is_valid(flags["is_black"]))
+    flags = flags.append_column("is_damaged", damaged_flags(scan.tables, decoded, outcome.shifts.get("depth", 0)))
+    untrusted = _untrusted_input(outcome, streams, evidence["picture"], clock)
+    if untrusted:
+        findings += [untrusted] * (untrusted not in findings)
+        flags = flags.append_column(UNTRUSTED_INPUT, pa.array(np.arange(clock.frames) >= (untrusted.start_frame or 0)))
+        has["input"] = bool(untrusted.start_frame)
     status, reasons = decide(findings, outcome.syncs, quick)
     findings = sorted([*findings, *reasons, *describe_flags(flags, clock)], key=lambda f: SEVERITIES.index(f.severity))
 
     named = {"session_id": recording.session_id}
     summary = named | {"sync_status": status, "audit_mode": "quick" if quick else "full"}
     summary |= (
-        _description(recording, media, streams.facts, clock)
+        _description(recording, scan, streams.facts, clock)
         | _lags(outcome)
         | {f"has_{name}": has[name] for name in has}
     )
@@ -74,8 +87,20 @@ def audit_session(recording: Recording, scan: Result, streams: Result, settings:
             "files": pa.Table.from_pylist(files, FILES),
             "flags": flags,
         },
-        {"sync_status": status, "is_kept": status in KEPT, "shifts": outcome.shifts},
+        {"sync_status": status, "is_kept": status in KEPT, "shifts": outcome.shifts}
+        | ({UNTRUSTED_INPUT: untrusted.start_frame} if untrusted else {}),
     )
+
+
+def _untrusted_input(outcome: Repair, streams: Result, picture: pa.Table, clock: Clock) -> Finding | None:
+    """The finding from whose start on the picture shows that the log is not what the player did."""
+    if (sync := outcome.syncs.get("input")) is None:
+        return None
+    is_jump_known = pc.any(pc.equal(streams.tables["findings"]["code"], "clock_jump")).as_py()
+    unread = next((finding for finding in sync.findings if finding.code == "input_unread"), None)
+    if unread or is_jump_known or outcome.shifts.get("input") or clock.frames < 2:
+        return unread
+    return find_jump(streams.tables["input_events"], sync, picture, clock)
 
 
 def _lags(outcome: Repair) -> dict[str, Any]:
@@ -85,7 +110,8 @@ def _lags(outcome: Repair) -> dict[str, Any]:
     return columns | {"repaired": bool(outcome.shifts)}
 
 
-def _description(recording: Recording, media: Media, logs: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
+def _description(recording: Recording, scan: Result, logs: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
+    media = scan.tables["media_files"].to_pylist()
     columns = {
         "has_audio": any(file["has_audio"] for file in media if file["stream"] in ("video", "audio")),
         "depth_has_scale": recording.depth and recording.depth.has_scale and not logs["depth_is_relative"],
@@ -94,7 +120,8 @@ def _description(recording: Recording, media: Media, logs: Mapping[str, Any], cl
     }
     if not clock.frames:
         return columns
-    video = next(file for file in media if file["stream"] == "video" and file["frames"])
+    shown = scan.tables["sizes"].to_pylist() if "sizes" in scan.tables else []  # a header gives it before any turn
+    video = next(file for file in (*shown, *media) if file["stream"] == "video" and file.get("frames", True))
     width, height = video["width"], video["height"]
     columns |= {
         "fps": clock.fps,

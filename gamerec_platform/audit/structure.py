@@ -21,18 +21,19 @@ def check_media(media: Media) -> Iterator[Finding]:
         elif file["fault"]:
             yield Finding("error", "media_damaged", file["fault"])
         elif file["damaged_packets"]:
-            yield Finding("warning", "decode_errors", f"{file['path']} has {file['damaged_packets']} damaged packets.")
+            yield Finding("warning", "decode_errors", f"{file['path']} has damaged packets.")
 
 
 def check_counts(recording: Recording, media: Media, row_counts: Mapping[str, int], clock: Clock) -> Iterator[Finding]:
     declared = {file.path: file.declared_frames for file in recording.files}
+    slack_s = {file.path: file.declared_slack_s for file in recording.files}
     whole = [file for file in media if not file["fault"]]
     videos = [file for file in whole if file["stream"] == "video"]
     for video in videos:
         if declared[video["path"]] is not None:
-            yield from _compare(
-                f"the manifest's count for {video['path']}", declared[video["path"]] or 0, video["frames"]
-            )
+            count = declared[video["path"]] or 0
+            if abs(count - video["frames"]) > slack_s[video["path"]] * clock.fps:
+                yield from _compare(f"the manifest's count for {video['path']}", count, video["frames"])
     if not videos or len(videos) < sum(file.stream == "video" for file in recording.files):
         return  # with part of the picture gone, every other count differs for that reason alone
     if len(videos) > 1 and None not in (counts := [declared[video["path"]] for video in videos]):

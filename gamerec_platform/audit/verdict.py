@@ -1,18 +1,20 @@
 """From findings and lags to one word."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from gamerec_platform.audit.lag import StreamSync
-from gamerec_platform.findings import UNREADABLE, Finding
+from gamerec_platform.findings import DOUBTS, UNREADABLE, Finding
 
 
-def decide(findings: Iterable[Finding], syncs: Mapping[str, StreamSync], quick: bool) -> tuple[str, list[Finding]]:
+def decide(findings: Sequence[Finding], syncs: Mapping[str, StreamSync], quick: bool) -> tuple[str, list[Finding]]:
     """The verdict, and for `unverified` a finding that says why."""
     errors = {finding.code for finding in findings if finding.severity == "error"}
     if errors:
         return ("unreadable" if errors == {UNREADABLE} else "withheld"), []
     deciding = ["depth"] if "depth" in syncs else list(syncs)
-    if unmatched := [stream for stream, sync in syncs.items() if sync.matches_nowhere]:
+    if doubts := sorted({DOUBTS[f.code] for f in findings if f.code in DOUBTS and f.severity == "warning"}):
+        reason = "; ".join(doubts)
+    elif unmatched := [stream for stream, sync in syncs.items() if sync.matches_nowhere]:
         reason = f"part or all of the {' and the '.join(unmatched)} stream could not be matched to the picture"
     elif not syncs:
         reason = "it has no depth, pose or input to hold against the picture"

@@ -1,10 +1,12 @@
 """Turns the Parquet files and Arrow tables that a build is given into SQL relations."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gamerec_platform.catalog.quoting import file_pattern, identifier
 from gamerec_platform.schemas import release_tables, session_tables
@@ -12,6 +14,7 @@ from gamerec_platform.schemas.session_tables import TELEMETRY, TELEMETRY_PREFIX
 
 Sources = Mapping[str, Sequence[Path] | pa.Table]
 
+GROWN = ("frames",)  # tables whose files lack some columns where an earlier release wrote them
 SCHEMAS: dict[str, pa.Schema] = {
     name.lower(): shape
     for module in (session_tables, release_tables)
@@ -28,6 +31,17 @@ def relation(db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, unio
     if isinstance(given, pa.Table):
         db.register(f"source_{name}", given)
         return identifier(f"source_{name}")
+    if name in GROWN:
+        by_columns = defaultdict(list)
+        for path in sorted(given):
+            by_columns[tuple(pq.read_schema(path).names)].append(path)
+        if list(by_columns) != [tuple(SCHEMAS[name].names)]:
+            parts = [_empty(db, SCHEMAS[name]), *(_parquet(paths, False) for paths in by_columns.values())]
+            return f"({' union all by name '.join(parts)})"
+    return _parquet(given, union_by_name)
+
+
+def _parquet(given: Sequence[Path], union_by_name: bool) -> str:
     # DuckDB would read `key=value` folders as columns.
     paths = ", ".join(map(file_pattern, sorted(given)))
     return f"(from read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name}))"

@@ -10,7 +10,7 @@ from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.cli.verdicts import print_verdicts
 from gamerec_platform.errors import UsageError, explain
 from gamerec_platform.pipeline.cores import Cores
-from gamerec_platform.pipeline.standalone import audit_recording
+from gamerec_platform.pipeline.standalone import audit_recording, titles_of
 from gamerec_platform.progress import Countdown, Progress, printable
 from gamerec_platform.settings import load_settings
 from gamerec_platform.settings.section import read_toml
@@ -21,7 +21,8 @@ def execute(call: Namespace) -> int:
     if call.require and call.quick:
         raise UsageError("--require accepts only certified sessions, and --quick never certifies")
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
-    recordings = find_sessions(call.sources, settings, Storage(settings.storage)).recordings
+    found = find_sessions(call.sources, settings, Storage(settings.storage))
+    recordings = found.recordings
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
     progress.expect_frames(recordings, call.quick)
     countdown, pool = Countdown(recordings), ThreadPoolExecutor(cores.workers)
@@ -31,12 +32,12 @@ def execute(call: Namespace) -> int:
     ]
     reports, failed = [], []
     try:
-        for recording, future in zip(recordings, futures, strict=True):
+        for recording, title, future in zip(recordings, titles_of(recordings, settings), futures, strict=True):
             if error := future.exception():
                 failed.append(recording.session_id)
                 warn(f"gamerec: {recording.session_id}: {explain(error)}")
             else:
-                reports.append(future.result())
+                reports.append(future.result() | {"title": title})
                 if call.json:
                     print_json(reports[-1])
             if len(recordings) > 1 and not call.json:
@@ -49,7 +50,7 @@ def execute(call: Namespace) -> int:
     is_faulty = bool(failed) or any(report["sync_status"] in ("withheld", "unreadable") for report in reports)
     if not brief:
         return int(is_faulty)
-    decision = decide(reports, brief, failed)
+    decision = decide(reports, brief, failed, found.absent)
     if call.json:
         print_json({"decision": "accept" if decision.is_accepted else "reject"} | asdict(decision))
     else:

@@ -3,4 +3,4 @@
 Nothing is imported here, because every command reads `options` for its flags.
 """
 
-VERSION = 1
+VERSION = 2

@@ -6,6 +6,8 @@ from pathlib import Path
 import av
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from gamerec_platform.media.display import tone_mapped
+
 CODEC, PIXEL_FORMAT = "h264", "yuv420p"
 # Loaders jump to any frame, so keyframes are close and none is stored out of order.
 OPTIONS = {"crf": "18", "preset": "veryfast", "g": "15", "bf": "0", "colorspace": "smpte170m", "color_range": "tv"}
@@ -20,7 +22,7 @@ def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
         scaled = scaler.reformat(
-            frame,
+            tone_mapped(frame, *size),
             *size,
             PIXEL_FORMAT,
             dst_colorspace=Colorspace.ITU601,

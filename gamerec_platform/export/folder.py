@@ -29,6 +29,7 @@ class Receipt(Frozen):
     parts: int
     source_frames: int
     frames_in_clips: int
+    presses_dropped: int = 0
     files: dict[str, int] = {}
 
 

@@ -23,12 +23,14 @@ POLICY = {
     f"{LONGEST_STEP} intervals between two pictures ends a clip.",
     "cuts": "No row spans a pause, a teleport or a lost focus. A session's last row has no next frame, and is left "
     "out. Clips are whole and do not overlap; the rest of a stretch is dropped.",
+    "faults": "No clip holds a damaged frame or a change of size, or comes within a second of a stretch that a "
+    "finding calls misaligned, unmatched or frozen. `lag_frames` is what was measured and is still in the rows.",
     "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out.",
     "depth": "Codes are the source's own, resized by nearest pixel. A code above max_valid_code has no depth. "
     "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric.",
     "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot, never zero.",
-    "splits": "Whole sessions, dealt by count within each title. Near-duplicates, the runs of one supplier session "
-    "and co-op partners share a split.",
+    "splits": "Whole sessions, dealt by count within each title. Near-duplicates, the runs or files of one supplier "
+    "session and co-op partners share a split.",
 }
 
 
@@ -36,6 +38,7 @@ class ExportedSession(Description):
     clips: int
     source_frames: int
     frames_in_clips: int
+    presses_dropped: int = 0  # from its clips, by --without unbound-keys
 
 
 class Manifest(Frozen):

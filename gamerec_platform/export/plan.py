@@ -51,6 +51,7 @@ class Description(Frozen):
     sync_status: str
     source_fps: float
     shift_frames: dict[str, int]
+    lag_frames: dict[str, int | None] = {}  # of each stream that is there, after any shift; None where unmeasured
     has_input: bool
     has_pose: bool
     pose_is_metric: bool | None
@@ -84,5 +85,5 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        sessions = [(each.description, each.source.tables.path, each.source.scan.path) for each in self.sessions]
+        sessions = [(each.description, each.source.tables.path, each.source.audit.path) for each in self.sessions]
         return fingerprint(VERSION, self.release, self.options, self.size, sessions)

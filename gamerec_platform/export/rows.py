@@ -53,5 +53,10 @@ def renamed(rows: pa.Table, columns: tuple[str, ...], rename: Callable[[str], st
     return rows
 
 
+def count_presses(rows: pa.Table) -> int:
+    return sum(len(pc.list_flatten(rows[name])) for name in ("keys_down", "buttons_down"))
+
+
 def _finite(values: np.ndarray) -> pa.Array:
-    return pa.array(values, pa.float64(), mask=~np.isfinite(values))
+    """Tables that an earlier release stored can hold numbers that would be infinite in 32 bits."""
+    return pa.array(values, pa.float64(), mask=~(np.abs(values) < np.finfo(np.float32).max))

@@ -10,6 +10,7 @@ from gamerec_platform.anonymize import Anonymizer
 from gamerec_platform.export.options import MIN_SIDE, SPLITS, UNBOUND_KEYS, ExportOptions
 from gamerec_platform.export.plan import DepthConstants, Description, Lens, Plan, PlannedSession, Source
 from gamerec_platform.export.splits import assign_splits
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
 SAME_RATE = 0.99  # 29.97 fps counts as 30
 Member = dict[str, Any]
@@ -17,6 +18,7 @@ Member = dict[str, Any]
 MEMBERS = """
     select session_id, title, sync_status, trainable, fps, width, height, fx, fy, cx, cy,
         has_input, has_pose, has_depth, pose_is_metric, depth_is_metric,
+        depth_lag_frames, pose_lag_frames, input_lag_frames,
         session_id in (select session_id from samples where rgb_embedding is not null) as is_embedded
     from release_members left join sessions using (session_id)
     where release = $release
@@ -107,6 +109,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
         split=split,
         source_fps=member["fps"],
         shift_frames=source.audit.facts["shifts"],
+        lag_frames={name: member[f"{name}_lag_frames"] for name in AUDITED_STREAMS if member[f"has_{name}"]},
         intrinsics=lens,
         depth=depth,
     )

@@ -32,6 +32,7 @@ def export_session(
             parts=len(parts),
             source_frames=session.source.tables.rows["frames"],
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
+            presses_dropped=footage.presses_dropped,
             files=folder.publish(draft),
         )
     on_frames(receipt.source_frames - receipt.frames_in_clips)

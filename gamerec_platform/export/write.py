@@ -8,6 +8,7 @@ from gamerec_platform.errors import StepError, UsageError, explain
 from gamerec_platform.export import VERSION, lerobot
 from gamerec_platform.export.folder import WORK, ExportFolder, Receipt, claimed
 from gamerec_platform.export.manifest import MANIFEST, ExportedSession, Manifest, list_left_out
+from gamerec_platform.export.options import UNBOUND_KEYS
 from gamerec_platform.export.plan import Plan
 from gamerec_platform.export.session import export_session
 from gamerec_platform.progress import Countdown, Progress
@@ -92,6 +93,10 @@ def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> M
 
 def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int]) -> Manifest:
     too_short = len(plan.sessions) - len(sessions) - len(failed)
+    notes = list(plan.notes)
+    if UNBOUND_KEYS in plan.options.without:
+        dropped = [session.presses_dropped for session in sessions if session.presses_dropped]
+        notes.append(f"{sum(dropped):,} presses of unbound keys and buttons were dropped, in {len(dropped)} sessions.")
     return Manifest(
         version=VERSION,
         fingerprint=plan.fingerprint,
@@ -102,7 +107,7 @@ def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], fi
         rows_a_clip=plan.options.clip_rows,
         left_out=dict(plan.left_out) | ({NO_CLIP: too_short} if too_short else {}),
         failed=failed,
-        notes=list(plan.notes),
+        notes=notes,
         sessions=sessions,
         files=dict(sorted(files.items())),
     )

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from gamerec_platform.schemas.session_tables import POSE_COLUMNS
 
+MAX_ANGLE_DEG = 1e7  # a yaw that is never wrapped grows for hours, but not to this
 # Which of the source's axes become our x, y and z, and with which signs.
 _TO_WORLD = {
     "RFU": ([0, 1, 2], (1, 1, 1)),
@@ -47,7 +48,8 @@ def infer_axes(right: np.ndarray, up: np.ndarray) -> str:
 
 
 def pose_rows(frames: np.ndarray, positions: np.ndarray, angles: np.ndarray) -> pa.Table:
-    """NaN becomes null. Adding zero turns −0.0 into 0.0."""
-    values = np.column_stack([positions, (angles + 180) % 360 - 180]) + 0.0
+    """NaN becomes null. An impossible angle is not wrapped into a likely one. Adding zero turns −0.0 into 0.0."""
+    wrapped = np.where(np.abs(angles) > MAX_ANGLE_DEG, angles, (angles + 180) % 360 - 180)
+    values = np.column_stack([positions, wrapped]) + 0.0
     columns = {name: pa.array(column, from_pandas=True) for name, column in zip(POSE_COLUMNS, values.T, strict=True)}
     return pa.table({"frame": frames, **columns})

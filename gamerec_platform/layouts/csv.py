@@ -16,13 +16,14 @@ from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.fields import Field, Renames, missing
 from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
 from gamerec_platform.session import Clock, InputLog, Intrinsics, Logs, PoseLog, Recording
 from gamerec_platform.settings.recordings import AXES, spell_axes
 
 MANIFEST, TABLE = "session.json", "frames.csv"
 BINDINGS_BY_KEY, BINDINGS_BY_ACTION = "key_binding.json", "key_bindings.json"
+MAX_AXIS_LENGTH = 1e6  # an axis is 1 long, unless the matrix holds a scale too
 SESSION = (
     Field("session_id", "text"),
     Field("game_title", "text"),
@@ -32,7 +33,7 @@ SESSION = (
     Field("recorded_at", "any"),
     Field("non_trainable", "flag"),
 )
-MATRIX = tuple(Field(f"c2w_m{row}{column}", "number", "somewhere") for row in range(3) for column in range(4))
+MATRIX = tuple(Field(f"c2w_m{row}{column}", "number") for row in range(3) for column in range(4))
 LENS = tuple(Field(f"camera_{name}", "number") for name in ("fx", "fy", "cx", "cy"))
 INPUT = (
     Field("input_keys", "names", "somewhere"),
@@ -120,10 +121,17 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
 
 
 def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
+    if lacking := [field for field in MATRIX if field.name not in placed.rows.column_names]:
+        if len(lacking) < len(MATRIX):
+            raise ContentError(TABLE, missing(lacking[0], files.renames, placed.rows.column_names[1:]))
+        return None
     matrix = np.column_stack([placed.rows[field.name].to_numpy() for field in MATRIX]).reshape(-1, 3, 4)
     # An exporter with no pose to give writes nulls, zeros or the largest float.
     is_pose = (np.abs(matrix) < 1e38).all(axis=(1, 2)) & np.abs(matrix[:, :, :3]).any(axis=1).all(axis=1)
-    if not is_pose.any():
+    if (impossible := is_pose & (np.abs(matrix[:, :, :3]) > MAX_AXIS_LENGTH).any(axis=(1, 2))).any():
+        message = f"{TABLE} has an impossible number in the rotation of {impossible.sum():,} poses. They are null."
+        files.warn("impossible_number", message)
+    if not (is_pose := is_pose & ~impossible).any():
         return None
     columns = matrix[is_pose].transpose(2, 0, 1)
     if not (axes := files.recording.hints.get("axes") or files.title.axes):

@@ -2,13 +2,14 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gamerec_platform.errors import UsageError
 from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.copies import is_copy
 from gamerec_platform.layouts.folders import Folder, HalfSession
+from gamerec_platform.layouts.layout import NotDownloaded
 from gamerec_platform.layouts.registry import LAYOUTS
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.session import Recording
@@ -17,21 +18,27 @@ from gamerec_platform.store.home import HOME_MARKER
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.storage import Storage
 
+NAMES_SHOWN = 3
+
 
 @dataclass
 class Discovery:
     recordings: list[Recording] = field(default_factory=list)  # one for each id, sorted
     clashes: dict[str, list[Recording]] = field(default_factory=dict)  # the different recordings that share an id
     notes: list[str] = field(default_factory=list)  # files that no reader claimed, and copies
+    absent: list[str] = field(default_factory=list)  # the ids that an index lists, and that were not downloaded
 
 
 def discover(sources: Iterable[str], settings: Settings, storage: Storage) -> Discovery:
     _check_renames(settings)
     found, by_id = Discovery(), defaultdict[str, dict[str, Recording]](dict)
+    listed = defaultdict[str, set[str]](set)
     for source in sources:
         for item in _search(storage.locate(source), settings):
             if isinstance(item, Recording):
                 by_id[item.session_id][item.source] = item
+            elif isinstance(item, NotDownloaded):
+                listed[item.index].add(item.session_id)
             elif item not in found.notes:
                 found.notes.append(item)
     for session_id, by_source in sorted(by_id.items()):
@@ -46,7 +53,15 @@ def discover(sources: Iterable[str], settings: Settings, storage: Storage) -> Di
         if rivals:
             found.clashes[session_id] = [first, *rivals]
         found.recordings.append(clash_of([first, *rivals]) if rivals else first)
+    for index, ids in listed.items():
+        if absent := sorted(ids - by_id.keys()):
+            found.absent += absent
+            found.notes.append(f"{index} lists {len(absent)} sessions that were not downloaded: {some_of(absent)}.")
     return found
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN)
 
 
 def clash_of(recordings: list[Recording]) -> Recording:
@@ -64,7 +79,7 @@ def clash_of(recordings: list[Recording]) -> Recording:
     )
 
 
-def _search(source: Location, settings: Settings) -> Iterator[Recording | str]:
+def _search(source: Location, settings: Settings) -> Iterator[Recording | NotDownloaded | str]:
     """Recordings, and a note for all that looks like part of one and is not."""
     is_file = source.stat() is not None
     if isinstance(source, LocalLocation) and not source.path.exists():
@@ -79,6 +94,9 @@ def _search(source: Location, settings: Settings) -> Iterator[Recording | str]:
             for item in layout.find(folder, settings.renamed_fields(name)):
                 if isinstance(item, HalfSession):
                     halves.append(item)
+                    continue
+                if isinstance(item, NotDownloaded):
+                    yield from [item] * (not is_file)
                     continue
                 files = {f"{item.root}/{file.path}" for file in item.files}
                 if item.source not in claimed:  # a video with two logs beside it is still one session

@@ -1,19 +1,21 @@
 """Raw input events in one vocabulary, from logs of events and from logs of per-frame state."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
-from gamerec_platform.session import Clock, Device
+from gamerec_platform.session import Clock, Device, InputLog
 
 EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 Namer = Callable[[str], str]
+GAMEPAD, UNKNOWN = "gamepad", "unknown"  # the types of events that are logged and not read
+_GAMEPAD_WORDS = re.compile(r"(?<!key)(?<!num)pad|joy|stick|axis|trigger|controller|xinput", re.IGNORECASE)
 
 
 def renamed(names: pa.ChunkedArray | pa.Array, name: Callable[[str], str | None]) -> pa.Array:
@@ -29,15 +31,24 @@ def renamed_lists(lists: pa.ChunkedArray, name: Namer) -> pa.ListArray:
 
 
 def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, str]) -> pa.Array:
-    """Null for a type that the layout does not have, with a warning."""
-    ours = renamed(rows["type"], lambda spelled: types.get(spelled.strip().lower()))
-    if ours.null_count:
-        strange = rows.filter(pc.is_null(ours))
-        cause = f"has types that are not read: {', '.join(map(repr, pc.unique(strange['type']).to_pylist()[:8]))}"
-        if len(strange) == len(rows):
-            raise ContentError(path, f"{cause}; the known ones are {', '.join(types)}")
-        files.warn("unknown_event_type", f"{path} {cause}. Its {len(strange)} events of these types are left out.")
-    return ours
+    """GAMEPAD or UNKNOWN for a type that the layout does not have, with a warning."""
+
+    def ours(spelled: str) -> str:
+        return types.get(spelled.strip().lower()) or (GAMEPAD if _GAMEPAD_WORDS.search(spelled) else UNKNOWN)
+
+    found = renamed(rows["type"], ours)
+    if len(strange := rows["type"].filter(pc.is_in(found, pa.array([GAMEPAD, UNKNOWN])))):
+        message = (
+            f"{path} has types that are not read: {', '.join(map(repr, pc.unique(strange).to_pylist()[:8]))}. Its "
+            f"{len(strange)} events of these types are left out. The known ones are {', '.join(types)}."
+        )
+        files.warn("unknown_event_type", message)
+    return found
+
+
+def trusted_until(log: InputLog, jump: int | None, clock: Clock) -> InputLog:
+    """Events that are placed by a clock cannot be placed from the frame that it jumps back to."""
+    return log if jump is None else log.unknown_in(np.arange(clock.frames) >= jump)
 
 
 def events_table(**columns: object) -> pa.Table:

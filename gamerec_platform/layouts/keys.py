@@ -19,6 +19,7 @@ _KEYS: dict[str, tuple[int | None, str]] = {
     "CTRL": (17, "CONTROL"),
     "ALT": (18, "OPTION"),
     "WIN": (None, "CMD COMMAND META SUPER WINDOWS"),
+    "FN": (None, "FUNCTION"),
     "PAUSE": (19, ""),
     "CAPSLOCK": (20, "CAPITAL CAPS"),
     "ESC": (27, "ESCAPE"),

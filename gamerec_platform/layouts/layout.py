@@ -10,7 +10,16 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import Field, Renames
 from gamerec_platform.session import Clock, Logs, Recording
 
-Found = Iterable[Recording | HalfSession]
+
+@dataclass(frozen=True)
+class NotDownloaded:
+    """A session that a delivery's index lists, and of which no file is here."""
+
+    session_id: str
+    index: str
+
+
+Found = Iterable[Recording | HalfSession | NotDownloaded]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ class LogFiles:
     renames: Mapping[str, str]
     title: TitleSettings
     findings: list[Finding] = field(default_factory=list)
-    _hashes: dict[str, str] = field(default_factory=dict)
+    empty: list[SourceFile] = field(default_factory=list)  # the logs that were read, and hold no row
+    _hashes: dict[str, str | None] = field(default_factory=dict)
 
     def named(self, path: str) -> SourceFile | None:
         return next((f for f in self.recording.files if f.is_present and f.path.lower() == path.lower()), None)
@@ -41,33 +42,59 @@ class LogFiles:
     def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
         reader = self.reader(file)
         table = self.objects(file, read_lines(reader, file.path, lower=True, errors=errors), fields, file.path)
-        self.note_hash(file, reader)
-        return table
+        return self._read_whole(file, reader, table)
 
     def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> pa.Table:
-        return with_few_names(parse_objects(lines, fields, place, self.renames, self.on_cut(file)), place)
+        def on_missing(error: ContentError, count: int) -> None:
+            self.warn("field_missing", f"{error}. What such rows say is null ({count:,} in all).")
+
+        rows = parse_objects(lines, fields, place, self.renames, self.on_cut(file), on_missing)
+        rows = self._finite(with_few_names(rows, place), place)
+        for needed in (each.name for each in fields if each.need == "always" and not each.on_types):
+            rows = rows.filter(pc.is_valid(rows[needed])) if rows[needed].null_count else rows
+        return rows
 
     def any_jsonl(self, file: SourceFile) -> pa.Table:
         reader = self.reader(file)
         table = parse_any_objects(read_lines(reader, file.path), file.path, self.on_cut(file))
-        self.note_hash(file, reader)
-        return table
+        return self._read_whole(file, reader, self._finite(table, file.path))
 
     def csv(self, file: SourceFile, fields: Sequence[Field]) -> pa.Table:
         reader = self.reader(file)
         table = parse_delimited(read_lines(reader, file.path), fields, file.path, self.renames, self.on_cut(file))
-        self.note_hash(file, reader)
-        return with_few_names(table, file.path)
+        return self._read_whole(file, reader, self._finite(with_few_names(table, file.path), file.path))
 
     def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> pa.Table:
-        return parse_parquet(self.reader(file), fields, file.path, self.renames, where)
+        return self._finite(parse_parquet(self.reader(file), fields, file.path, self.renames, where), file.path)
+
+    def _read_whole(self, file: SourceFile, reader: SourceReader, rows: pa.Table) -> pa.Table:
+        self.note_hash(file, reader)
+        self.empty += [file] * (not len(rows))
+        return rows
+
+    def _finite(self, rows: pa.Table, place: str) -> pa.Table:
+        counts = {}
+        for index, (name, column) in enumerate(zip(rows.column_names, rows.columns, strict=True)):
+            if pa.types.is_floating(column.type) and pc.all(finite := pc.is_finite(column)).as_py() is False:
+                counts[name] = pc.sum(pc.invert(finite)).as_py()
+                rows = rows.set_column(index, name, pc.if_else(finite, column, None))
+        if counts:
+            listed = ", ".join(f"{count:,} in '{name}'" for name, count in list(counts.items())[:4])
+            self.warn("not_a_number", f"{place} has values that are NaN or infinite, and so null: {listed}.")
+        return rows
+
+    def refuse(self, path: str) -> None:
+        """A file that was refused may be of any size, so it is not read on for its hash."""
+        self._hashes.setdefault(path, None)
 
     def note_hash(self, file: SourceFile, reader: SourceReader) -> None:
         self._hashes[file.path] = reader.sha256()
 
-    def sha256(self, file: SourceFile) -> str:
+    def sha256(self, file: SourceFile) -> str | None:
+        if file.path in self._hashes:
+            return self._hashes[file.path]
         if not file.is_shared:
-            return self._hashes.get(file.path) or self.reader(file).sha256()
+            return self.reader(file).sha256()
         # A delivery's tables serve all of its runs, and hashing them for each would take quadratic time.
         key = ((self.root / file.path).uri, file.size_bytes, file.version)
         if key not in _shared_hashes:

@@ -1,6 +1,7 @@
 """`obs`: recording.<ext>, metadata.json, raw events, and the supplier's own per-frame tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
 from gamerec_platform.layouts.input_events import (
+    Namer,
     covering,
     events_table,
     in_order,
@@ -16,12 +18,14 @@ from gamerec_platform.layouts.input_events import (
     our_types,
     renamed,
     state_events,
+    trusted_until,
 )
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.documents import as_time, pick
 from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.repeated_rows import without_copies
 from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows
 from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording, SourceFile
 
@@ -32,6 +36,9 @@ METADATA = (
     Field("platform", "text"),
     Field("video_meta.fps", "number"),
     Field("video_meta.total_frames", "index"),
+    Field("video_meta.file_video_frames", "index"),
+    Field("file_video_frames", "index"),
+    Field("session_start_timestamp_ms", "number"),
     Field("input_latency_bias_ms", "number"),
     Field("recorded_at", "any"),
     Field("non_trainable", "flag"),
@@ -43,7 +50,7 @@ EVENT = (
     Field("button", "text", "always", ("mouse_button_down", "mouse_button_up")),
     Field("dx", "number", "always", ("mouse_move",)),
     Field("dy", "number", "always", ("mouse_move",)),
-    Field("scroll_dy", "number", "somewhere", ("scroll",)),
+    Field("scroll_dy", "number", "always", ("scroll",)),
     Field("pressed", "flag"),
 )
 ROW = (
@@ -55,6 +62,11 @@ ROW = (
     Field("mouse.scroll_dy", "number"),
     Field("mouse.button", "names"),
 )
+COMPOSITOR_S = 2.0  # OBS's compositor runs on while the file is finished, and its frames are the ones counted
+MAX_BIAS_MS = 60_000
+MAC_BUTTONS = {"button2": "MIDDLE", "button3": "X1", "button4": "X2"}  # a Mac counts from 0
+MODIFIERS = {"CAPSLOCK", "FN", *(side + key for side in ("", "L", "R") for key in ("SHIFT", "CTRL", "ALT", "WIN"))}
+SAME_CHANGE_FRAMES = 2  # between a change of modifiers in the events and in the per-frame table
 MODIFIER = "modifier"
 TYPES = {
     **{name: name for name in ("key_down", "key_up", "mouse_move", "scroll")},
@@ -77,12 +89,14 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     def describe() -> dict[str, object]:
         document = folder.document(manifest)
         metadata = pick(document, METADATA, manifest, renames)
+        in_file = metadata["video_meta.file_video_frames"] or metadata["file_video_frames"]
+        count = {"declared_frames": in_file or metadata["video_meta.total_frames"]}
         return {
             "session_id": metadata["stream_name"],
             "title": metadata["game_name"],
             "fps": metadata["video_meta.fps"],
-            "files": (folder.file(video, "video", declared_frames=metadata["video_meta.total_frames"]), *others),
-            "recorded_at": as_time(metadata["recorded_at"]),
+            "files": (folder.file(video, "video", **count, declared_slack_s=0 if in_file else COMPOSITOR_S), *others),
+            "recorded_at": as_time(metadata["recorded_at"] or metadata["session_start_timestamp_ms"]),
             "trainable": not metadata["non_trainable"],
             "metadata": document,
             "hints": {"bias_ms": metadata["input_latency_bias_ms"], "platform": metadata["platform"]},
@@ -96,38 +110,73 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
 
 def read(files: LogFiles, clock: Clock) -> Logs:
     bias_s = (files.recording.hints.get("bias_ms") or 0) / 1000
-    if not bias_s:
+    if abs(bias_s) * 1000 > MAX_BIAS_MS:
+        files.warn("impossible_number", f"{MANIFEST} declares an input latency of {bias_s:.4g} s. None is applied.")
+        bias_s = 0
+    elif not bias_s:
         message = f"{MANIFEST} declares no input latency, which means that it was not measured. None is applied."
         files.findings.append(Finding("info", "latency_undeclared", message))
     if (log := files.named(EVENTS)) and len(events := files.jsonl(log, EVENT)):
-        return Logs(input=InputLog(_from_events(files, log, events, bias_s, clock)))
+        return Logs(input=_from_events(files, log, events, bias_s, clock))
     if log := files.named(RESAMPLED):
-        return _from_rows(files, log, 0, clock)
+        return _from_rows(files, log, 0, bias_s, clock)
     if log := files.named(PLAIN):
-        return _from_rows(files, log, round(bias_s * clock.fps), clock)
+        return _from_rows(files, log, round(bias_s * clock.fps), bias_s, clock)
     return Logs()
 
 
-def _from_events(files: LogFiles, log: SourceFile, rows: pa.Table, bias_s: float, clock: Clock) -> pa.Table:
+def _is_mac(files: LogFiles) -> bool:
+    return (files.recording.hints.get("platform") or "").lower().startswith(("mac", "darwin", "osx"))
+
+
+def _button_namer(files: LogFiles) -> Namer:
+    own = MAC_BUTTONS if _is_mac(files) else {}
+    return lambda spelled: own.get(spelled.strip()) or button_name(spelled)
+
+
+def _from_events(files: LogFiles, log: SourceFile, rows: pa.Table, bias_s: float, clock: Clock) -> InputLog:
+    rows = without_copies(files, log.path, rows, rows["session_offset_us"].to_numpy(), alike="seldom")
     times_s = rows["session_offset_us"].to_numpy() / 1e6 + bias_s
-    frames = clock.frame_at(times_s)
-    check_forward(files, log.path, frames, times_s, slack_s=1 / clock.fps)
-    types = our_types(files, log.path, rows, TYPES)
+    frames, types = clock.frame_at(times_s), our_types(files, log.path, rows, TYPES)
+    jump = check_forward(files, log.path, frames, times_s, 1 / clock.fps, types)
     is_move, is_scroll = pc.equal(types, "mouse_move"), pc.equal(types, "scroll")
     keys = pc.coalesce(
-        pc.if_else(pc.starts_with(types, "button"), renamed(rows["button"], button_name), None),
+        pc.if_else(pc.starts_with(types, "button"), renamed(rows["button"], _button_namer(files)), None),
         pc.if_else(pc.or_(is_move, is_scroll), None, renamed(rows["key"], key_name)),
     )
-    return in_order(
-        events_table(
-            frame=frames,
-            t_s=times_s,
-            type=_resolve_modifiers(types, keys, rows["pressed"]),
-            key=keys,
-            dx=pc.if_else(is_move, rows["dx"], None),
-            dy=pc.if_else(is_scroll, rows["scroll_dy"], pc.if_else(is_move, rows["dy"], None)),
-        )
+    events = events_table(
+        frame=frames,
+        t_s=times_s,
+        type=_resolve_modifiers(types, keys, rows["pressed"]),
+        key=keys,
+        dx=pc.if_else(is_move, rows["dx"], None),
+        dy=pc.if_else(is_scroll, rows["scroll_dy"], pc.if_else(is_move, rows["dy"], None)),
     )
+    played = InputLog(in_order(events))
+    if (keyless := np.asarray(pc.and_(pc.equal(types, MODIFIER), pc.is_null(keys)))).any():
+        played = _with_modifiers(files, played, np.sort(times_s[keyless]), bias_s, clock)
+    return trusted_until(played, jump, clock)
+
+
+def _with_modifiers(files: LogFiles, log: InputLog, changes_s: np.ndarray, bias_s: float, clock: Clock) -> InputLog:
+    """A Mac's events say when some modifier changed, and only the plain per-frame table says which."""
+    if not (table := files.named(PLAIN)) or not len(rows := files.jsonl(table, ROW)):
+        message = f"{EVENTS} does not say which modifier keys changed, and {PLAIN} is absent or empty."
+        files.warn("input_unread", f"{message} Keys are null while one is held.")
+        is_held = np.searchsorted(changes_s, clock.edges_s[1:]) % 2 == 1
+        return log.unknown_in(is_held | covering(clock, clock.frame_at(changes_s)), ["keys"])
+    wanted, placed = (
+        MODIFIERS - {*pc.unique(log.events["key"]).to_pylist()},
+        place_rows(files, PLAIN, rows, "frame", clock),
+    )
+    edges = state_events(clock, placed.frames, key_name, placed.rows["key"])
+    edges = in_order(edges.filter(pc.is_in(edges["key"], pa.array(sorted(wanted), pa.string()))))
+    times_s = edges["t_s"].to_numpy() + bias_s + 0.5 / clock.fps
+    if changes_s.size:
+        nearest = changes_s[np.searchsorted((changes_s[1:] + changes_s[:-1]) / 2, times_s)]
+        times_s = np.where(np.abs(nearest - times_s) <= SAME_CHANGE_FRAMES / clock.fps, nearest, times_s)
+    edges = events_table(frame=clock.frame_at(times_s), t_s=times_s, type=edges["type"], key=edges["key"])
+    return replace(log, events=in_order(log.events, edges))
 
 
 def _resolve_modifiers(types: pa.ChunkedArray, keys: pa.ChunkedArray, pressed: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -140,9 +189,10 @@ def _resolve_modifiers(types: pa.ChunkedArray, keys: pa.ChunkedArray, pressed: p
     return pc.if_else(is_modifier, pc.if_else(pc.is_valid(keys), edge, None), types)
 
 
-def _from_rows(files: LogFiles, log: SourceFile, shift: int, clock: Clock) -> Logs:
+def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, clock: Clock) -> Logs:
     message = f"There are no raw events, so input comes from {log.path}, which cannot hold a tap within one frame."
-    if (files.recording.hints.get("platform") or "").lower().startswith(("mac", "darwin")):
+    lacks_modifiers = _is_mac(files) and log == files.named(RESAMPLED)
+    if lacks_modifiers and not files.named(PLAIN):
         message += " On a Mac it also lacks Shift, Ctrl, Option and Command."
     files.warn("no_raw_events", message)
     placed = place_rows(files, log.path, files.jsonl(log, ROW), "frame", clock)
@@ -150,7 +200,7 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, clock: Clock) -> Lo
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "scroll_dy"))
     events = in_order(
         state_events(clock, frames, key_name, rows["key"]),
-        state_events(clock, frames, button_name, rows["mouse.button"]),
+        state_events(clock, frames, _button_namer(files), rows["mouse.button"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
         motion_events(clock, frames, "scroll", None, wheel),
     )
@@ -160,9 +210,13 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, clock: Clock) -> Lo
         "motion": covering(clock, frames[np.isfinite(dx + dy)]),
         "scroll": covering(clock, frames[np.isfinite(wheel)]),
     }
+    played = InputLog(events, known)
+    if lacks_modifiers and files.named(PLAIN):
+        played = _with_modifiers(files, played, np.zeros(0), bias_s, clock)
+    runs_on = 0 < placed.count - clock.frames <= COMPOSITOR_S * clock.fps
     return Logs(
-        input=InputLog(events, known),
-        row_counts={log.path: placed.count},
+        input=played,
+        row_counts={log.path: clock.frames if runs_on else placed.count},
         pauses=check_steady(files, log.path, placed.frames, rows["capture_ns"].to_numpy() / 1e9, clock),
     )
 

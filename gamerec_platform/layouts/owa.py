@@ -1,6 +1,8 @@
 """`owa`: Open World Agents, NAME.mcap with JSON messages and NAME.mkv at a variable rate."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -8,19 +10,23 @@ import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import events_table, in_order, renamed
+from gamerec_platform.layouts.input_events import events_table, in_order, renamed, trusted_until
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
 from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.paired_logs import id_from_name
+from gamerec_platform.layouts.reading.documents import pick
 from gamerec_platform.layouts.reading.fields import Field, Renames
 from gamerec_platform.layouts.reading.lines import Lines
-from gamerec_platform.layouts.reading.mcap_topics import read_topics
-from gamerec_platform.layouts.row_order import check_forward
-from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording
+from gamerec_platform.layouts.reading.mcap_topics import first_message, read_topics
+from gamerec_platform.layouts.repeated_rows import without_copies
+from gamerec_platform.layouts.row_order import check_forward, check_leaps
+from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.session import Clock, InputLog, Logs, Recording
 
+VIDEO_NAMES = (Field("media_ref.uri", "text"), Field("media_ref.path", "text"), Field("path", "text"))
 TOPICS = {
-    "screen": (Field("media_ref.pts_ns", "number"), Field("pts", "number"), Field("utc_ns", "number")),
+    "screen": (Field("media_ref.pts_ns", "number"), Field("pts", "number"), Field("utc_ns", "number"), *VIDEO_NAMES),
     "keyboard": (Field("event_type", "text", "always"), Field("vk", "text", "always")),
     "mouse": (
         Field("event_type", "text", "always"),
@@ -28,29 +34,51 @@ TOPICS = {
         Field("pressed", "flag"),
         Field("dy", "number"),
     ),
-    "mouse/raw": (Field("last_x", "number", "always"), Field("last_y", "number", "always"), Field("us_flags", "index")),
+    "mouse/raw": (
+        *(Field(name, "number") for name in ("last_x", "last_y", "dx", "dy")),  # the last two before 0.5.5
+        Field("us_flags", "index"),
+    ),
     "keyboard/state": (Field("buttons", "names"),),
     "mouse/state": (Field("buttons", "names"),),
 }
 ABSOLUTE_MOVE = 1  # the bit of us_flags that marks a position on a tablet or a remote desktop
 STATE_DELAY_S = 0.1  # a state that is polled this soon after a press may not show it yet
+WANDER_S = 2.0  # the two clocks wander by up to a second
+PTS_ROUNDING_S = 0.002  # Matroska stamps whole milliseconds
 Events = Callable[..., pa.Table]
 
 
 def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
-    for stem in folder.stems(".mcap"):
-        log = f"{stem}.mcap"
-        if not (video := folder.find(f"{stem}.mkv") or folder.video(stem)):
-            yield half_session(folder, "owa", {f"{stem}.mkv": None, log: folder.find(log)}, stem)
+    stems = folder.stems(".mcap")
+    videos = [name.rpartition(".")[0].lower() for name in folder.files if name.lower().endswith(VIDEO_SUFFIXES)]
+    is_paired = sorted(videos) == sorted(map(str.lower, stems))  # then no log has to be opened
+    for stem in stems:
+        log, namesake = f"{stem}.mcap", folder.find(f"{stem}.mkv") or folder.video(stem)
+        named = None if is_paired else _video_named(folder, log, renames)
+        if not (video := (named and _find_video(folder, named)) or namesake):
+            yield half_session(folder, "owa", {named or f"{stem}.mkv": None, log: folder.find(log)}, stem)
             continue
         yield Recording(
             session_id=id_from_name(folder, stem),
             layout="owa",
             root=folder.location.uri,
-            anchor=video,
+            anchor=video if video == namesake else folder.file(log, "input").path,  # logs may share a video
             has_constant_rate=False,
             files=tuple(folder.present({video: "video", log: "input"})),
         )
+
+
+def _video_named(folder: Folder, log: str, renames: Renames) -> str | None:
+    with suppress(ContentError):
+        names = pick(first_message(folder.reader(log), log, "screen"), VIDEO_NAMES, log, renames)
+        return next((name.replace("\\", "/") for name in names.values() if name and not name.startswith("data:")), None)
+    return None
+
+
+def _find_video(folder: Folder, named: str) -> str | None:
+    """A full path is that of the machine that recorded, so then only the file's own name counts."""
+    own = named.rpartition("/")[2]
+    return next(filter(None, map(folder.find, (named.removeprefix("./"), own, unquote(own)))), None)
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:
@@ -60,9 +88,13 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     for topic, messages in read_topics(reader, log.path, TOPICS, files.on_cut(log)).items():
         lines = [Lines(messages.select(["line", "text"]), None)]
         rows = files.objects(log, lines, TOPICS[topic], f"{log.path} (topic {topic})")
-        topics[topic] = rows.append_column("time_ns", messages["time_ns"])
+        rows = rows.append_column("time_ns", messages["time_ns"].take(pc.index_in(rows["line"], messages["line"])))
+        since_ns = rows["time_ns"].to_numpy() - rows["time_ns"].to_numpy()[:1].sum()  # small enough for a float
+        topics[topic] = without_copies(files, log.path, rows, since_ns, "never" if topic == "screen" else "seldom")
     files.note_hash(log, reader)
-    video_time = _video_time(files, log.path, topics["screen"], clock)
+    pts_s = _shown_s(log.path, topics["screen"], clock)
+    jump = check_forward(files, log.path, clock.frame_at(pts_s), pts_s)
+    video_time = _video_time(files, log.path, topics["screen"], pts_s, clock)
 
     def events(rows: pa.Table, **columns: object) -> pa.Table:
         times_s = video_time(rows["time_ns"].to_numpy())
@@ -71,6 +103,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     keyboard, mouse, raw = topics["keyboard"], topics["mouse"], topics["mouse/raw"]
     clicks, wheel = (mouse.filter(pc.field("event_type") == kind) for kind in ("click", "scroll"))
     raw = raw.filter(pc.equal(pc.bit_wise_and(raw["us_flags"].fill_null(0), ABSOLUTE_MOVE), 0))
+    dx, dy = (pc.coalesce(raw[f"last_{axis}"], raw[f"d{axis}"]) for axis in "xy")
     edges = renamed(keyboard["event_type"], {"press": "key_down", "release": "key_up"}.get)
     keys = events(keyboard, type=edges, key=renamed(keyboard["vk"], virtual_key_name))
     buttons = events(
@@ -82,28 +115,50 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         *_lost_releases(keys, topics["keyboard/state"], virtual_key_name, video_time, events),
         *_lost_releases(buttons, topics["mouse/state"], button_name, video_time, events),
         events(wheel, type=pa.repeat("scroll", len(wheel)), dy=wheel["dy"]),
-        events(raw, type=pa.repeat("mouse_move", len(raw)), dx=raw["last_x"], dy=raw["last_y"]),
+        events(raw, type=pa.repeat("mouse_move", len(raw)), dx=dx, dy=dy),
     )
-    # `mouse` follows the cursor, which a game keeps recentring, so it says nothing of how far the mouse moved.
-    known: dict[Device, np.ndarray] = {} if len(raw) else {"motion": np.zeros(clock.frames, bool)}
+    played = trusted_until(InputLog(everything), jump, clock)
+    if not len(raw):  # `mouse` follows the cursor, which a game keeps recentring, so it does not say how far it moved
+        played = played.unknown_in(np.ones(clock.frames, bool), ["motion"])
+    if (margins := _margins(files, log.path, pts_s, clock)).any():
+        played = played.unknown_in(margins)
     has_input = any(len(rows) for topic, rows in topics.items() if topic != "screen")
     return Logs(
-        input=InputLog(everything, known) if has_input else None,
-        row_counts={f"the screen topic of {log.path}": len(topics["screen"])},
+        input=played if has_input else None,
+        row_counts={f"the screen topic of {log.path}": len(topics["screen"]) + int(margins.sum())},
     )
 
 
-def _video_time(files: LogFiles, path: str, screen: pa.Table, clock: Clock) -> Callable[[np.ndarray], np.ndarray]:
-    """The two clocks wander, so times are interpolated between screen messages, and run on evenly past the ends."""
+def _margins(files: LogFiles, path: str, pts_s: np.ndarray, clock: Clock) -> np.ndarray:
+    """The frames before the first screen message and after the last, as OWA's trim command leaves them."""
+    first, last = clock.frame_at(np.array([pts_s.min(), pts_s.max()]) + PTS_ROUNDING_S)
+    margins = (np.arange(clock.frames) < first) | (np.arange(clock.frames) > last)
+    if margins.sum() <= 1:
+        return np.zeros(clock.frames, bool)
+    message = f"{path} covers {(~margins).sum():,} of the video's {clock.frames:,} frames. Input is null in the others."
+    files.warn("input_unread" if margins.mean() > 0.5 else "video_margin", message)
+    return margins
+
+
+def _shown_s(path: str, screen: pa.Table, clock: Clock) -> np.ndarray:
     pts_s = pc.coalesce(screen["media_ref.pts_ns"], screen["pts"]).to_numpy() / 1e9 - clock.first_pts_s
     if not len(screen) or np.isnan(pts_s).any():
         raise ContentError(
             path, "has no screen messages with 'media_ref.pts_ns' or 'pts' to tie its input to the video"
         )
+    if len(videos := pc.unique(pc.coalesce(*(screen[field.name] for field in VIDEO_NAMES))).drop_null()) > 1:
+        raise ContentError(path, f"names {len(videos)} videos, and a session has one")
+    return pts_s
+
+
+def _video_time(
+    files: LogFiles, path: str, screen: pa.Table, pts_s: np.ndarray, clock: Clock
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The two clocks wander, so times are interpolated between screen messages, and run on evenly past the ends."""
     logged = screen["time_ns"].to_numpy()
     taken = screen["utc_ns"].to_numpy()
     wall_s = np.maximum.accumulate(np.where(np.isnan(taken), logged - logged[0], taken - logged[0]) / 1e9)
-    check_forward(files, path, clock.frame_at(pts_s), pts_s)
+    check_leaps(files, path, clock.frame_at(pts_s), wall_s - pts_s, WANDER_S)
 
     def video_time(times_ns: np.ndarray) -> np.ndarray:
         times_s = (times_ns - logged[0]) / 1e9

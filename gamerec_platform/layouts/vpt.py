@@ -18,6 +18,7 @@ from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.paired_logs import id_from_name, stems_of
 from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.repeated_rows import without_copies
 from gamerec_platform.session import Clock, Device, InputLog, Logs, PoseLog, Recording
 
 POSE = tuple(Field(name, "number") for name in ("xpos", "ypos", "zpos", "yaw", "pitch"))
@@ -30,9 +31,12 @@ ROW = (
     Field("mouse.dwheel", "number"),
     Field("mouse.buttons", "names"),
     Field("mouse.newButtons", "names"),
+    Field("tick", "number"),
+    Field("milli", "number"),
     *POSE,
     *STATE.values(),
 )
+PLAY_AND_TIME = re.compile(r"(.+)-\d{8}-\d{6}")  # one play is cut into files that differ in their time
 ATTACK = "LEFT"
 BUTTON_NUMBERS = {"0": ATTACK, "1": "RIGHT", "2": "MIDDLE", "3": "X1", "4": "X2"}
 
@@ -52,6 +56,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
             fps=20,
             files=tuple(folder.present({video: "video", log: "input", f"{stem}-options.json": "other"})),
             recorded_at=_time_in(stem),
+            supplier_session_id=play[1] if (play := PLAY_AND_TIME.fullmatch(stem)) else None,
         )
 
 
@@ -64,7 +69,9 @@ def _time_in(stem: str) -> datetime | None:
 def read(files: LogFiles, clock: Clock) -> Logs:
     log = files.recording.present("input")[0]
     rows = files.jsonl(log, ROW, errors="replace")  # typed characters, which are not read, come in any code page
-    if all(rows[field.name].null_count == len(rows) for field in ROW):
+    if len(rows) > clock.frames + 1:  # two ticks can be alike, and then each has its frame
+        rows = without_copies(files, log.path, rows, pc.coalesce(rows["tick"], rows["milli"]).to_numpy(), "never")
+    if len(rows) and all(rows[field.name].null_count == len(rows) for field in ROW):
         raise ContentError(log.path, "has no value for 'keyboard.keys', 'mouse.dx', 'xpos' or any other field of vpt")
     return Logs(
         input=_input(rows, clock),

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Literal, Self
 
 import av
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -46,6 +47,7 @@ class Footage:
         self._open: tuple[_Part, Video] | None = None
         self._decoding: Iterator[av.VideoFrame] = iter(())
         self._next = -1
+        self._damaged = np.zeros(0, int)  # in the files that are closed again
 
     def __enter__(self) -> Self:
         return self
@@ -63,8 +65,15 @@ class Footage:
                     self._next += 1
                     yield self._next - 1, frame
 
+    def damaged_frames(self) -> np.ndarray:
+        """Among those decoded so far."""
+        if self._open is None:
+            return self._damaged
+        return np.union1d(self._damaged, self._open[0].start + self._open[1].damaged_frames())
+
     def _go_to(self, part: _Part, frame: int) -> None:
         if self._open is None or self._open[0] is not part:
+            self._damaged = self.damaged_frames()
             self._files.close()
             reader = SourceReader(self._root / part.path, part.size)
             self._open, self._next = (part, self._files.enter_context(open_video(reader, part.path, self._threads))), -1

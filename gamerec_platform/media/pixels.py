@@ -7,6 +7,8 @@ import numpy as np
 from av.video.reformatter import Interpolation
 from PIL import Image
 
+from gamerec_platform.media.display import tone_mapped
+
 _LUMA_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
 # FFmpeg's quick way to RGB comes out two levels too dark.
 _TRUE_COLOURS = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -25,7 +27,7 @@ def plane(frame: av.VideoFrame, dtype: type) -> np.ndarray:
 
 
 def rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
-    return frame.reformat(width, height, "rgb24", interpolation=_TRUE_COLOURS).to_ndarray()
+    return tone_mapped(frame, width, height).reformat(width, height, "rgb24", interpolation=_TRUE_COLOURS).to_ndarray()
 
 
 def fitted(width: int, height: int, short_side: int) -> tuple[int, int]:

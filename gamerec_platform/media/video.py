@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
+from itertools import dropwhile, islice
 
 import av
 import numpy as np
@@ -14,6 +14,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from gamerec_platform.errors import ContentError
+from gamerec_platform.media.decoding import Decoding
+from gamerec_platform.media.display import turns_of
 from gamerec_platform.store.reader import SourceReader
 
 MAX_SIDE_PIXELS = 8192
@@ -43,7 +45,7 @@ class Video:
         self._stream.codec_context.thread_type = "AUTO"
         self._stream.codec_context.thread_count = threads
         self._stream.codec_context.options = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
-        self.width, self.height = self._stream.width, self._stream.height
+        self.width, self.height = self._stream.width, self._stream.height  # as stored, before any turn
         if max(self.width, self.height) > MAX_SIDE_PIXELS:
             raise ContentError(name, f"is {self.width}×{self.height}; the limit is {MAX_SIDE_PIXELS} pixels a side")
         self.is_raw = container.format.name == RAW_HEVC
@@ -57,18 +59,31 @@ class Video:
         self._stamps = array("q")  # of the packets seen, in stored order
         self._keys: list[list[int]] = []
         self.packet_bytes = array("q")
+        self._decodings: list[Decoding] = []
 
-    def packets(self) -> Iterator[av.Packet]:
-        """Every packet from the start. Going through them builds the index."""
-        for packet in self._demux():
+    def packets(self) -> Iterator[tuple[av.Packet, bool]]:
+        """Every packet from the first keyframe on, with whether it is shown. Going through them builds the index."""
+        for packet, is_shown in self._from_keyframe(self._demux()):
             if len(self._stamps) == MAX_FRAMES:
                 raise ContentError(self.name, f"has more than {MAX_FRAMES:,} frames, which is the limit")
-            if not packet.is_discard:
-                self._index(packet)
-            yield packet
+            self._index(packet, is_shown)
+            yield packet, is_shown
 
     def frames(self) -> Iterator[av.VideoFrame]:
-        return self._decode(self.packets())
+        """As a player shows them: after the edit list, and upright."""
+        return self._decode(self.packets(), 0)
+
+    def starts_as_stored(self) -> bool:
+        """Whether its first packet is shown, and with no turn. This decodes one picture."""
+        packets = self._demux()
+        if (first := next(packets, None)) is None or first.is_discard or not first.is_keyframe:
+            return False
+        decoder = self._stream.codec_context
+        return not any(map(turns_of, [*decoder.decode(first), *decoder.decode(None)]))
+
+    def damaged_frames(self) -> np.ndarray:
+        """Among those decoded so far."""
+        return np.unique(np.concatenate([np.zeros(0, int), *(each.damaged() for each in self._decodings)]))
 
     def timestamps(self) -> np.ndarray:
         """Of the packets seen so far, in display order."""
@@ -84,27 +99,25 @@ class Video:
         if nearest < 0:
             raise ContentError(self.name, f"has no keyframe at or before frame {start}")
         position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
-        reached = False
-        for frame in self._decode(self._packets_from(address)):
-            reached = reached or frame.pts == address
-            if reached:
-                if position >= start:
-                    yield frame
-                position += 1
+        return islice(self._decode(self._from_keyframe(self._packets_from(address)), position), start - position, None)
 
     def _packets_from(self, address: int) -> Iterator[av.Packet]:
         if self.is_raw:
             self._container.seek(address, stream=self._stream, unsupported_byte_offset=True)
-            for count, packet in enumerate(self._demux()):
-                packet.pts = address + count  # only the keyframe's own stamp is ever looked for
-                yield packet
-            return
+            return self._demux()
         # Some containers seek by decoding time and can overshoot, so aim a second early and skip forward.
         self._container.seek(address - int(1 / self.time_base), stream=self._stream)
-        reached = False
-        for packet in self._demux():
-            if reached := reached or packet.pts == address:
-                yield packet
+        return dropwhile(lambda packet: packet.pts != address, self._demux())
+
+    def _from_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[tuple[av.Packet, bool]]:
+        """No picture can be made of what comes before the first keyframe, in stored order or in shown order."""
+        first_stamp, is_leading = None, True
+        for count, packet in enumerate(dropwhile(lambda packet: not packet.is_keyframe, packets)):
+            if not count:
+                first_stamp = packet.pts
+            elif is_leading:
+                is_leading = _is_leading_picture(packet) if self.is_raw else (packet.pts or 0) < (first_stamp or 0)
+            yield packet, not (packet.is_discard or (count and is_leading))
 
     def _demux(self) -> Iterator[av.Packet]:
         try:
@@ -118,20 +131,18 @@ class Video:
         if self._reader.failure:
             raise self._reader.failure
 
-    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        for packet in chain(packets, [None]):
-            try:
-                frames = self._stream.codec_context.decode(packet)
-            except av.InvalidDataError:
-                self.damaged_packets += 1
-                continue
-            yield from frames
+    def _decode(self, packets: Iterator[tuple[av.Packet, bool]], first_frame: int) -> Iterator[av.VideoFrame]:
+        self._decodings.append(Decoding(self._stream.codec_context, first_frame))
+        return self._decodings[-1].frames(packets)
 
-    def _index(self, packet: av.Packet) -> None:
+    def _index(self, packet: av.Packet, is_shown: bool) -> None:
         count = len(self._stamps)
         stamp = count if self.is_raw or packet.pts is None else packet.pts
-        self._stamps.append(stamp)
-        self.packet_bytes.append(packet.size)
+        if is_shown:
+            self._stamps.append(stamp)
+            self.packet_bytes.append(packet.size)
+        elif count or not packet.is_keyframe:  # a video that was trimmed starts from a keyframe that is hidden
+            return
         if packet.is_keyframe:
             self._keys.append([count, (packet.pos or 0) if self.is_raw else stamp])
         elif self.is_raw and self._keys and self._keys[-1][0] == count - 1 and _is_leading_picture(packet):

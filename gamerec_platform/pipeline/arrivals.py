@@ -1,11 +1,11 @@
 """Tell when a delivery in a watched folder or prefix has finished arriving."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gamerec_platform.errors import GamerecError, explain
 from gamerec_platform.findings import has_error
-from gamerec_platform.layouts.discovery import Discovery, discover
+from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.work import Work, session_work
@@ -38,7 +38,7 @@ class Arrivals:
                 arrived = [recording for recording in wanted if self._has_arrived(recording, watch)]
                 self.waiting += len(wanted) - len(arrived)
                 plan = register(
-                    self.home, Discovery(arrived, found.clashes), watch.release, repair=watch.repair or None
+                    self.home, replace(found, recordings=arrived), watch.release, repair=watch.repair or None
                 )
                 self.faults += plan.refusals
                 sessions = [SessionSteps(self.home, plan.records[name]) for name in plan.found]

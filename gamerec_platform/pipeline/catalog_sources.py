@@ -55,6 +55,7 @@ def _recording_row(session: FinishedSession) -> dict[str, Any]:
         | delivery
         | {
             "title": settings.title,
+            "batch": delivery.get("batch") or recording.batch,
             "declared_title": recording.title,
             "source": recording.source,
             "size_bytes": recording.size_bytes,

@@ -8,6 +8,7 @@ from gamerec_platform.errors import UsageError
 from gamerec_platform.layouts.copies import is_copy
 from gamerec_platform.layouts.discovery import Discovery, clash_of, discover
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.upgrades import is_outdated, upgraded
 from gamerec_platform.session import Recording
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Entry, LocalLocation
@@ -48,32 +49,58 @@ def register(
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
-            record = _record(
-                home, _as_stored(recording), False, bool(known and known.repair) if repair is None else repair
-            )
+            repairs = bool(known and known.repair) if repair is None else repair
+            record = _record(home, recording, False, repairs, known)
             # A full scan answers all that a quick one would.
             if quick and not SessionSteps(home, record).output("scan").is_complete():
-                record = record.model_copy(update={"quick": True})
+                record = _record(home, recording, True, repairs, known)
             plan.records[recording.session_id] = record
             plan.found.append(recording.session_id)
             if known and known.repair and not record.repair and _was_shifted(SessionSteps(home, known)):
                 plan.unrepaired.append(recording.session_id)
+        _upgrade_others(home, plan)
+        forgotten = _forget_absent(home, plan, found.absent)
         for name, record in plan.records.items():
             if record != stored.get(name):
                 home.sessions.put(name, record)
             if name not in stored:
                 home.removals.delete(Removal.name_of(name))
-        if target and (members := {*target.members, *plan.found}) != set(target.members):
+        if target and (members := {*target.members, *plan.found} - forgotten) != set(target.members):
             home.releases.put(target.name, target.model_copy(update={"members": tuple(sorted(members))}))
     return plan
 
 
+def _upgrade_others(home: Home, plan: Plan) -> None:
+    """Sessions that this run does not name, and whose files are as an earlier release saw them."""
+    outdated = [record for record in plan.records.values() if is_outdated(record) and record.recording.files]
+    changed, roots = changed_sessions(home, outdated), dict[str, Discovery]()
+    for known in (record for record in outdated if record.session_id not in changed):
+        if recording := _found_again(home, known.recording, roots):
+            plan.records[known.session_id] = _record(home, recording, known.quick, known.repair, known)
+
+
+def _forget_absent(home: Home, plan: Plan, absent: Sequence[str]) -> set[str]:
+    """An earlier release withheld each session that an index lists and that was never downloaded."""
+    stubs = {name for name in absent if name in plan.records and not plan.records[name].recording.present("video")}
+    releases = home.releases.all() if stubs else []
+    stubs -= {name for release in releases if release.pins for name in release.members}
+    for release in (release for release in releases if stubs & set(release.members)):
+        members = tuple(name for name in release.members if name not in stubs)
+        home.releases.put(release.name, release.model_copy(update={"members": members}))
+    for name in stubs:
+        home.sessions.delete(name)
+        del plan.records[name]
+    return stubs
+
+
 def refresh(home: Home, record: SessionRecord) -> SessionRecord:
     """One session's record, brought up to date with its source and the settings."""
-    recording = record.recording
-    if changed_sessions(home, [record]) or record.settings.fields != home.settings.renamed_fields(recording.layout):
-        recording = _as_stored(_found_again(home, recording) or recording)
-    fresh = _record(home, recording, record.quick, record.repair)
+    recording, fresh = record.recording, resettled(home, record)
+    is_stale = (
+        is_outdated(record) or fresh.settings.fields != record.settings.fields or changed_sessions(home, [record])
+    )
+    if is_stale and (found := _found_again(home, recording)):
+        fresh = _record(home, found, record.quick, record.repair, record)
     if fresh != record:
         with home.lock("records"):
             home.sessions.put(fresh.session_id, fresh)
@@ -81,7 +108,9 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
 
 
 def resettled(home: Home, record: SessionRecord) -> SessionRecord:
-    return _record(home, record.recording, record.quick, record.repair)
+    recording = record.recording
+    settings = home.settings.for_session(recording.source, recording.layout, recording.title)
+    return record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})
 
 
 def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
@@ -98,11 +127,11 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     return changed
 
 
-def _record(home: Home, recording: Recording, quick: bool, repair: bool) -> SessionRecord:
-    settings = home.settings.for_session(recording.source, recording.layout, recording.title)
-    return SessionRecord(
-        recording=recording, settings=settings, model=model_identity(settings.embedding), quick=quick, repair=repair
-    )
+def _record(home: Home, found: Recording, quick: bool, repair: bool, known: SessionRecord | None) -> SessionRecord:
+    settings = home.settings.for_session(found.source, found.layout, found.title)
+    model = model_identity(settings.embedding)
+    record = SessionRecord(recording=_as_stored(found), settings=settings, model=model, quick=quick, repair=repair)
+    return upgraded(home, record, known)
 
 
 def _was_shifted(steps: SessionSteps) -> bool:
@@ -121,11 +150,13 @@ def _still_there(home: Home, known: Recording, candidates: Sequence[Recording]) 
     return next((other for other in candidates if other.source == known.source), None) or _found_again(home, known)
 
 
-def _found_again(home: Home, known: Recording) -> Recording | None:
+def _found_again(home: Home, known: Recording, roots: dict[str, Discovery] | None = None) -> Recording | None:
+    """`roots` remembers what was found, since one root may hold many sessions."""
     root = home.storage.locate(known.root)
     if isinstance(root, LocalLocation) and not root.path.exists():
         return None
-    found = discover([known.root], home.settings, home.storage)
+    roots = {} if roots is None else roots
+    found = roots[known.root] = roots.get(known.root) or discover([known.root], home.settings, home.storage)
     candidates = found.clashes.get(known.session_id, found.recordings)
     return next(
         (other for other in candidates if (other.session_id, other.source) == (known.session_id, known.source)), None

@@ -6,6 +6,7 @@ from typing import Any
 
 from gamerec_platform import audit, embedding, motion, samples, scan, streams, tables
 from gamerec_platform.audit import lag
+from gamerec_platform.columns import UNTRUSTED_INPUT
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.scan import evidence
 from gamerec_platform.scanned import scanned_clock
@@ -72,16 +73,17 @@ class SessionSteps:
                     (file.path, file.stream, file.size_bytes, file.version)
                     for file in recording.present(*MEDIA_STREAMS)
                 ]
-                return scan.VERSION, evidence.VERSION, media, settings.samples, self.record.quick
+                return self.record.scan_version, evidence.VERSION, media, settings.samples, self.record.quick
             case "streams":
                 declared = recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
                 units = settings.of_title.axes, settings.of_title.units_per_metre
-                return streams.VERSION, self.output("scan").path, declared, settings.fields, units
+                return self.record.streams_version, self.output("scan").path, declared, settings.fields, units
             case "sync_audit":
                 return audit.VERSION, lag.VERSION, self.output("streams").path, settings.audit, self.record.repair
             case "frame_tables" if self.verdict["is_kept"]:
                 shifts, bindings = self.verdict["shifts"], settings.of_title.bindings
-                return tables.VERSION, audit.VERSION, self.output("streams").path, shifts, bindings
+                untrusted = [self.verdict[UNTRUSTED_INPUT]] if UNTRUSTED_INPUT in self.verdict else []
+                return tables.VERSION, audit.VERSION, self.output("streams").path, shifts, bindings, *untrusted
             case "camera_motion" if self.verdict["is_kept"]:
                 shift = self.verdict["shifts"].get("pose")
                 return motion.VERSION, self.output("streams").path, shift, settings.motion.window_s

@@ -9,6 +9,7 @@ import pyarrow as pa
 from gamerec_platform.pipeline.session_steps import EMBEDDINGS, STEPS, SessionSteps
 from gamerec_platform.schemas.session_tables import SAMPLE_IMAGES
 from gamerec_platform.settings import Settings
+from gamerec_platform.settings.titles import usual_spellings
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Release, SessionRecord
@@ -42,10 +43,13 @@ class Snapshot:
         """A session with a step still to do is left out: its last verdict may be of files that have since changed."""
         sessions = {}
         steps = [SessionSteps(home, record) for record in home.sessions.all()] if steps is None else list(steps)
+        titles = usual_spellings(own.record.settings.title for own in steps)
         for own, missing in zip(steps, home.store.map(SessionSteps.missing, steps), strict=True):
             if set(missing) <= {EMBEDDINGS}:
                 outputs = {step: own.output(step) for step in STEPS if step not in missing}
-                sessions[own.record.session_id] = FinishedSession(own.record, outputs)
+                settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
+                record = own.record.model_copy(update={"settings": settings})
+                sessions[record.session_id] = FinishedSession(record, outputs)
         releases = {release.name: release for release in home.releases.all()}
         return cls(home, home.settings, dict(sorted(sessions.items())), releases)
 

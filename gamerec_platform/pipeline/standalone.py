@@ -1,6 +1,6 @@
 """The audit alone: no home, no Dagster, no model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from gamerec_platform.scan import ScanJob, scan_in_child
 from gamerec_platform.scanned import scanned_clock
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.settings import SessionSettings, Settings
+from gamerec_platform.settings.titles import usual_spellings
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.storage import Storage
 from gamerec_platform.streams import read_streams
@@ -42,6 +43,12 @@ class Examined:
             return None
         flags, bindings = self.audit.tables["flags"], self.settings.of_title.bindings
         return convert_tables(self.recording, self.clock, self.streams, flags, {}, bindings).tables["frames"]
+
+
+def titles_of(recordings: Sequence[Recording], settings: Settings) -> list[str]:
+    titles = [settings.for_session(each.source, each.layout, each.title).title for each in recordings]
+    usual = usual_spellings(titles)
+    return [usual[title] for title in titles]
 
 
 def examine(

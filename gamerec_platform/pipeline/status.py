@@ -9,6 +9,8 @@ from gamerec_platform.pipeline.planner import changed_sessions, resettled
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.upgrades import is_outdated
+from gamerec_platform.settings.titles import usual_spellings
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import Failure, SessionRecord
 
@@ -27,12 +29,13 @@ def read_status(home: Home) -> Status:
     failures = {failure.session_id: failure for failure in home.failures.all()}
     recorded = [SessionSteps(home, record) for record in records]
     snapshot = Snapshot.live(home, recorded)
+    titles = usual_spellings(resettled(home, record).settings.title for record in records)
 
     def session_row(steps: SessionSteps) -> dict[str, Any]:
         name, settled = steps.record.session_id, resettled(home, steps.record)
         state, detail = _state(steps, settled, name in changed, failures.get(name))
         verdict = steps.verdict["sync_status"] if steps.output("sync_audit").is_complete() else None
-        row = {"session_id": name, "title": settled.settings.title, "sync_status": verdict}
+        row = {"session_id": name, "title": titles[settled.settings.title], "sync_status": verdict}
         return row | {"state": state, "detail": detail}
 
     owners = Counter(resettled(home, record).settings.delivery for record in records)
@@ -51,7 +54,10 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if failure and failure.step in missing:
         return "failed", f"{failure.step}: {failure.message}"
     if has_changed:
-        return "stale", "its source files have changed or are gone"
+        kept = "; what an earlier gamerec made of them stays in use" * (is_outdated(settled) and {*missing} <= {EMBEDDINGS})
+        return "stale", f"its source files have changed or are gone{kept}"
+    if is_outdated(settled) and settled.recording.files:
+        return "stale", "an earlier gamerec audited it, and the next run does so again"
     if missing not in ([], [EMBEDDINGS]):
         return "stale", f"from {missing[0]} on"
     if is_resettled:

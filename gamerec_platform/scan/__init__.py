@@ -3,6 +3,6 @@
 from gamerec_platform.scan.job import ScanJob
 from gamerec_platform.scan.supervisor import scan_in_child
 
-VERSION = 1
+VERSION = 2
 
 __all__ = ["VERSION", "ScanJob", "scan_in_child"]

@@ -1,7 +1,6 @@
 """Go through one media file from end to end, and note what it holds."""
 
 import errno
-from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,7 +13,7 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.media.audio import SAMPLE_RATE, count_samples
 from gamerec_platform.media.depth import depth_codes
 from gamerec_platform.media.footage import KEYFRAMES
-from gamerec_platform.media.video import Keyframes, Video, open_video
+from gamerec_platform.media.video import MAX_FRAMES, Keyframes, Video, open_video
 from gamerec_platform.schemas import conform
 from gamerec_platform.session import SourceFile
 from gamerec_platform.store.location import Location
@@ -34,6 +33,7 @@ class MediaFile:
     audio_s: float | None = None
     has_audio: bool = False
     damaged_packets: int = 0
+    damaged_frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     rate: Fraction | None = None
     expected_frames: int = 0
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -58,22 +58,21 @@ class MediaFile:
         self._finish(reader)
 
     def _read(self, threads: int, frames_of: Callable[[Video], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
-        reader, stamps = self._reader(), array("q")
+        reader, decoded = self._reader(), 0
         try:
             with open_video(reader, self.source.path, threads) as video:
                 self._note_header(video)
                 for frame in frames_of(video):
-                    if self.source.stream == "depth" and not stamps:
+                    if self.source.stream == "depth" and not decoded:
                         depth_codes(frame, self.source.path)
-                    stamps.append(len(stamps) if frame.pts is None else frame.pts)
+                    decoded += 1
                     yield frame
-                # The decoder returns frames in display order, but some containers only stamp their stored order.
-                shown = video.timestamps() if frames_of is _no_frames else np.sort(np.array(stamps, np.int64))
+                shown = video.timestamps()
+                if not (len(shown) if frames_of is _no_frames else decoded):
+                    raise ContentError(self.source.path, "holds no frame that can be decoded")
                 self.frames, self.times_s = len(shown), shown * float(video.time_base)
                 self.keyframes, self.packet_bytes = video.keyframes(), np.array(video.packet_bytes)
-                self.damaged_packets = video.damaged_packets
-                if not self.frames:
-                    raise ContentError(self.source.path, "holds no frame that can be decoded")
+                self.damaged_packets, self.damaged_frames = video.damaged_packets, video.damaged_frames()
         except ContentError as error:
             self.fault = str(error)
         self._finish(reader)
@@ -81,7 +80,8 @@ class MediaFile:
     def _note_header(self, video: Video) -> None:
         self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
         self.has_audio, self.audio_s = video.has_audio, video.audio_s
-        self.expected_frames = video.header_frames or round((video.duration_s or 0) * (video.nominal_rate or 0))
+        by_length = round((video.duration_s or 0) * (video.nominal_rate or 0))
+        self.expected_frames = min(video.header_frames or by_length, MAX_FRAMES)
 
     def _reader(self) -> SourceReader:
         return SourceReader(self.root / self.source.path, self.source.size_bytes or 0, self.on_block)

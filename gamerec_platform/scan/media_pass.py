@@ -7,22 +7,26 @@ from itertools import chain, zip_longest
 import av
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
 from gamerec_platform.media.depth import depth_codes
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.pixels import luma
+from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.scan.evidence import EvidenceCollector
 from gamerec_platform.scan.frame_times import FALLBACK_RATE, clock_of
 from gamerec_platform.scan.job import ScanJob
 from gamerec_platform.scan.media_files import MediaFile, keyframe_index
 from gamerec_platform.scan.sampling import Samples, sample_frames
 from gamerec_platform.scan.stretches import quick_stretches
-from gamerec_platform.scanned import EVIDENCE_PREFIX, MEDIA_FILES
+from gamerec_platform.scanned import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES
+from gamerec_platform.schemas import conform
 from gamerec_platform.session import MEDIA_STREAMS, Clock
 from gamerec_platform.store.outputs import Result
 
 Pair = tuple[int, av.VideoFrame | None, np.ndarray | None]  # a frame's number, its picture and its depth codes
+Damaged = dict[str, np.ndarray]  # frames, by stream; a pass fills it in when it ends
 EVIDENCE_RATES = (1, 240)  # a header can claim any rate, and the evidence grows with its square
 MISJUDGED_SHARE = 0.01  # samples that were planned on a length this far out are not spread evenly
 
@@ -35,15 +39,21 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         if job.quick or file.source.stream not in ("video", "depth"):
             file.count()
 
-    pairs = _stretches(job, files, clock_of(videos)) if job.quick else _everything(job, videos, depths)
+    damaged: Damaged = {}
+    pairs = (
+        _stretches(job, files, clock_of(videos), damaged) if job.quick else _everything(job, videos, depths, damaged)
+    )
     first = next(pairs, None)  # by now the first video is open, and has told its rate and length
     rate = float(np.clip(float(next((video.rate for video in videos if video.rate), FALLBACK_RATE)), *EVIDENCE_RATES))
     expected = 0 if job.quick else sum(video.expected_frames or video.source.declared_frames or 0 for video in videos)
-    evidence = EvidenceCollector(rate)
-    samples = Samples(sample_frames(expected, rate, job.samples) if job.samples else np.zeros(0))
+    evidence, sizes = EvidenceCollector(rate), _Sizes()
+    samples = Samples(
+        sample_frames(int(np.clip(expected, 0, MAX_FRAMES)), rate, job.samples) if job.samples else np.zeros(0)
+    )
     for frame, picture, codes in chain([first] if first else [], pairs):
         evidence.add(frame, None if picture is None else luma(picture), codes)
         samples.offer(frame, picture, codes)
+        sizes.add(frame, picture, codes)
         advance(1)
 
     clock = clock_of(videos)
@@ -51,15 +61,21 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         wanted = sample_frames(clock.frames, clock.fps, job.samples)
         if len(wanted) != len(samples.table()) or abs(expected - clock.frames) > MISJUDGED_SHARE * clock.frames:
             samples = Samples(wanted)
-            for pair in _ranges(job, files, ((frame, frame + 1) for frame in wanted.tolist())):
+            for pair in _ranges(job, files, ((frame, frame + 1) for frame in wanted.tolist()), {}):
                 samples.offer(*pair)
                 advance(0)
     rows = [vars(file) | {"path": file.source.path, "stream": file.source.stream} for file in files]
+    spoilt = pa.concat_tables(
+        [DAMAGED_FRAMES.empty_table()]
+        + [conform(DAMAGED_FRAMES, {"frame": frames}, stream=stream) for stream, frames in damaged.items()]
+    )
     tables = {
         "media_files": pa.Table.from_pylist(rows, MEDIA_FILES),
         "keyframes": keyframe_index(files),
         "clock": pa.table({"edges_s": clock.edges_s}),
-        "raw_samples": samples.table(),
+        "raw_samples": samples.table().filter(~pc.field("frame").isin(spoilt["frame"].combine_chunks())),
+        "damaged_frames": spoilt,
+        "sizes": pa.Table.from_pylist(sizes.rows, SIZES),
     } | {EVIDENCE_PREFIX + name: table for name, table in evidence.finish(clock.frames).items()}
     facts = {
         "frames": clock.frames,
@@ -71,24 +87,42 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
     return Result(tables, facts)
 
 
-def _everything(job: ScanJob, videos: list[MediaFile], depths: list[MediaFile]) -> Iterator[Pair]:
+class _Sizes:
+    def __init__(self) -> None:
+        self.rows: list[dict[str, object]] = []
+        self._latest: dict[str, tuple[int, ...]] = {}
+
+    def add(self, frame: int, picture: av.VideoFrame | None, codes: np.ndarray | None) -> None:
+        shapes = {"video": picture and (picture.height, picture.width), "depth": None if codes is None else codes.shape}
+        for stream, shape in shapes.items():
+            if shape and shape != self._latest.get(stream):
+                self._latest[stream] = shape
+                self.rows.append({"stream": stream, "frame": frame, "width": shape[1], "height": shape[0]})
+
+
+def _everything(job: ScanJob, videos: list[MediaFile], depths: list[MediaFile], damaged: Damaged) -> Iterator[Pair]:
     pictures = chain.from_iterable(video.decode(job.threads) for video in videos)
     codes = (depth_codes(frame, depth.source.path) for depth in depths for frame in depth.decode(job.threads))
-    return ((frame, *pair) for frame, pair in enumerate(zip_longest(pictures, codes)))
+    yield from ((frame, *pair) for frame, pair in enumerate(zip_longest(pictures, codes)))
+    for stream, files in (("video", videos), ("depth", depths)):
+        starts = np.cumsum([0, *(file.frames for file in files)])
+        own = (start + file.damaged_frames for start, file in zip(starts, files, strict=False))
+        damaged[stream] = np.concatenate([np.zeros(0, int), *own])
 
 
-def _stretches(job: ScanJob, files: list[MediaFile], clock: Clock) -> Iterator[Pair]:
+def _stretches(job: ScanJob, files: list[MediaFile], clock: Clock, damaged: Damaged) -> Iterator[Pair]:
     videos = [file for file in files if file.source.stream == "video" and file.frames]
     if not videos:
         return iter(())
     index = keyframe_index(videos)
     keyframes = index["file_start"].to_numpy() + index["frame"].to_numpy()
-    return _ranges(
-        job, files, quick_stretches(np.concatenate([video.packet_bytes for video in videos]), keyframes, clock.fps)
-    )
+    stretches = quick_stretches(np.concatenate([video.packet_bytes for video in videos]), keyframes, clock.fps)
+    return _ranges(job, files, stretches, damaged)
 
 
-def _ranges(job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, int]]) -> Iterator[Pair]:
+def _ranges(
+    job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, int]], damaged: Damaged
+) -> Iterator[Pair]:
     root, index = job.storage.locate(job.recording.root), keyframe_index(files)
     depth_path = next((file.path for file in job.recording.present("depth")), "")
     try:
@@ -100,5 +134,6 @@ def _ranges(job: ScanJob, files: list[MediaFile], ranges: Iterable[tuple[int, in
             for start, end in ranges:
                 for picture, depth in zip_longest(pictures.read(start, end), depths.read(start, end)):
                     yield (picture or depth)[0], picture and picture[1], depth and depth_codes(depth[1], depth_path)
+            damaged |= {"video": pictures.damaged_frames(), "depth": depths.damaged_frames()}
     except ContentError as error:
         next(file for file in files if file.source.path == error.path).fault = str(error)

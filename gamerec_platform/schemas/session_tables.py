@@ -16,7 +16,7 @@ RECORDINGS = schema(
     source=TEXT,
     size_bytes=BIG,
     segments=INT,
-    supplier_session_id=TEXT,  # the same for all runs of one `segments` session; else the session's id
+    supplier_session_id=TEXT,  # the same for all runs or files of one play; else the session's id
     claimed_sync_status=TEXT,
     production_certified=FLAG,
     run_stop_reason=TEXT,
@@ -100,6 +100,7 @@ FRAMES = schema(
     follows_pause=FLAG,  # time is missing just before this frame: a gap between segments or a suspected pause
     state=TEXT,  # JSON: the latest value of each game state field
     event_kinds=NAMES,
+    is_damaged=FLAG,  # the decoder concealed or lost this picture or its depth, or one that it is made from
 )
 
 # The types: key_down, key_up, button_down, button_up, mouse_move, scroll, focus_lost or focus_gained.

@@ -1,6 +1,5 @@
 """`gamerec.toml`. Every setting has a default, and docs/settings.md lists them."""
 
-import unicodedata
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +18,7 @@ from gamerec_platform.settings.recordings import (
     TitleSettings,
 )
 from gamerec_platform.settings.section import Section, read_toml
+from gamerec_platform.settings.titles import folded
 
 UNKNOWN_TITLE = "Unknown title"
 
@@ -89,11 +89,6 @@ class Settings(Section):
             motion=self.motion,
             embedding=self.embedding,
         )
-
-
-def folded(name: str) -> str:
-    """The form in which two spellings of one name compare equal."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -15,6 +15,9 @@ class SessionRecord(Frozen):
     model: str  # names the embedding model's weights
     quick: bool = False
     repair: bool = False
+    # Of the two steps that read the source. They stay as they were for as long as it cannot be read again.
+    scan_version: int = 1
+    streams_version: int = 1
 
     @property
     def session_id(self) -> str:

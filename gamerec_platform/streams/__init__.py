@@ -2,6 +2,6 @@
 
 from gamerec_platform.streams.stage import read_streams
 
-VERSION = 1
+VERSION = 2
 
 __all__ = ["VERSION", "read_streams"]

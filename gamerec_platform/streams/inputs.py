@@ -84,9 +84,11 @@ def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Findin
     if theirs["keys"].null_count < len(theirs):
         rows, names = flattened(theirs["keys"])
         their_keys = gathered(count, frames[rows], pc.if_else(pc.is_in(names, pa.array(BUTTONS)), None, names))
-        differ = np.asarray(pc.not_equal(pc.binary_join(their_keys, " "), pc.binary_join(columns["keys"], " ")))[frames]
-        faults.append((differ, "held keys"))
-    gaps = [np.abs(theirs[axis].to_numpy() - columns[axis].to_numpy()[frames]) > 0 for axis in ("mouse_dx", "mouse_dy")]
+        differ = pc.not_equal(pc.binary_join(their_keys, " "), pc.binary_join(columns["keys"], " ")).fill_null(False)
+        faults.append((np.asarray(differ)[frames], "held keys"))
+    gaps = [
+        np.abs(theirs[axis].to_numpy() - np.asarray(columns[axis])[frames]) > 0 for axis in ("mouse_dx", "mouse_dy")
+    ]
     for differ, what in (*faults, (gaps[0] | gaps[1], "mouse counts")):
         if (wrong := frames[differ]).size:
             message = (

@@ -5,16 +5,17 @@ import pyarrow as pa
 
 from gamerec_platform.columns import runs
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import UNREADABLE, findings_table, unreadable
+from gamerec_platform.findings import UNREADABLE, Finding, findings_table, unreadable
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.registry import LAYOUTS
 from gamerec_platform.schemas import TEXT, conform, schema
 from gamerec_platform.schemas.session_tables import FRAMES, INPUT_EVENTS, POSE_COLUMNS
-from gamerec_platform.session import Clock, Logs, PoseLog, Recording
+from gamerec_platform.session import Clock, Logs, PoseLog, Recording, SourceFile
 from gamerec_platform.settings import SessionSettings
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.streams.inputs import Columns, bin_input, compare_with_supplier, unknown_keys
+from gamerec_platform.streams.screening import screen_input, screen_lens, screen_pose
 
 HASHES = schema(path=TEXT, sha256=TEXT)
 
@@ -23,11 +24,15 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
     """`rows` is the frames table as far as the logs can fill it, before any repair."""
     files = LogFiles(root, recording, settings.fields, settings.of_title)
     logs = Logs()
-    if clock.frames and not any(finding.code == UNREADABLE for finding in recording.findings):
+    if any(finding.code == UNREADABLE for finding in recording.findings):
+        for file in recording.files:
+            files.refuse(file.path)
+    elif clock.frames:
         try:
             logs = LAYOUTS[recording.layout].read(files, clock)
         except ContentError as error:
             files.findings.append(unreadable(error))
+            files.refuse(error.path)
 
     columns: Columns = {
         "frame": np.arange(clock.frames),
@@ -37,17 +42,19 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
         "follows_pause": _flags(logs.pauses, clock.frames),
     }
     events = INPUT_EVENTS.empty_table()
-    if logs.input:
-        binned, events = bin_input(logs.input, clock.frames)
+    played = logs.input and screen_input(files, logs.input, clock)
+    if played:
+        binned, events = bin_input(played, clock.frames)
         columns |= binned
         files.findings += unknown_keys(events)
         if logs.supplier_input is not None:
             files.findings += compare_with_supplier(binned, logs.supplier_input)
     if logs.pose:
-        columns |= _pose_columns(files, logs.pose, clock.frames)
+        columns |= _pose_columns(files, screen_pose(files, logs.pose), clock.frames)
+    files.findings += (_emptiness(file, logs) for file in files.empty)
 
+    intrinsics = (declared := logs.intrinsics or recording.intrinsics) and screen_lens(files, declared)
     hashes = [{"path": f.path, "sha256": files.sha256(f)} for f in recording.files if f.is_present and not f.is_media]
-    intrinsics = logs.intrinsics or recording.intrinsics
     return Result(
         {
             "rows": conform(FRAMES, columns, session_id=recording.session_id),
@@ -57,7 +64,7 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
             **logs.telemetry,
         },
         {
-            "has_input": logs.input is not None,
+            "has_input": played is not None and played.is_known_anywhere,
             "has_pose": logs.pose is not None,
             "pose_is_metric": logs.pose and logs.pose.is_metric,
             "source_axes": logs.pose and logs.pose.source_axes,
@@ -67,6 +74,12 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
             "telemetry": sorted(logs.telemetry),
         },
     )
+
+
+def _emptiness(file: SourceFile, logs: Logs) -> Finding:
+    if (file.stream == "input" and not logs.input) or file.stream == "pose":
+        return Finding("warning", "log_empty", f"{file.path} is empty, so the session's {file.stream} is null.")
+    return Finding("info", "log_empty", f"{file.path} is empty.")
 
 
 def _flags(marked: np.ndarray | None, frames: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.columns import flattened, gathered, shifted
+from gamerec_platform.columns import INPUT_COLUMNS, UNTRUSTED_INPUT, flattened, gathered, masked, shifted
 from gamerec_platform.findings import findings_table
 from gamerec_platform.schemas import TEXT, conform
 from gamerec_platform.schemas.session_tables import (
@@ -29,6 +29,10 @@ def convert_tables(
 ) -> Result:
     """The result's facts are the conversion manifest."""
     session_id, rows = recording.session_id, shifted(streams.tables["rows"], shifts)
+    if UNTRUSTED_INPUT in flags.column_names:
+        for name in INPUT_COLUMNS:
+            trusted = masked(rows[name], ~np.asarray(flags[UNTRUSTED_INPUT]))
+            rows = rows.set_column(rows.column_names.index(name), name, trusted)
     bindings = merge_bindings(recording.bindings, bindings)
     telemetry = {
         name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]

@@ -133,9 +133,9 @@ def test_a_short_freeze_is_a_warning():
     assert (judged.status, judged.codes("warning")) == ("certified", ["stream_frozen"])
 
 
-def test_an_input_log_with_nothing_in_it_withholds():
+def test_an_input_log_with_nothing_in_it_is_neither_certified_nor_withheld():
     judged = judge(troubles.cutscene(take(), 0, FRAMES))
-    assert (judged.status, judged.codes("error")) == ("withheld", ["stream_frozen"])
+    assert judged.status == "unverified" and "input_unread" in judged.codes("warning")
 
 
 @pytest.mark.parametrize("start", [0, FRAMES // 2])

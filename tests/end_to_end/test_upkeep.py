@@ -5,7 +5,10 @@ import shutil
 import tarfile
 from pathlib import Path
 
+from gamerec_platform import scan, streams
 from tests.commands import files_holding, gamerec, outputs, query, verdicts
+from tests.media.files import store_turned
+from tests.panning import panning
 
 STORED_HOMES = Path(__file__).with_name("stored_homes")
 
@@ -71,5 +74,25 @@ def test_the_stored_home_of_format_1_opens_whole(tmp_path):
         ("default", 3),
         ("frozen", 2),
     ]
+    assert query(home, "select count(*), count(is_damaged) from frames") == [(360, 0)]
     gamerec("card", "--release", "frozen", "--home", home, status=0)
     assert "Bricks" in (home / "cards" / "frozen" / "README.md").read_text("utf-8")
+
+
+def test_an_upgrade_reads_logs_again_and_decodes_only_the_videos_that_it_got_wrong(delivery, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    store_turned(delivery / "flat/clip.mp4", panning("flat", seed=2).rgb, 180)
+    with monkeypatch.context() as earlier:
+        for stage in (scan, streams):
+            earlier.setattr(stage, "VERSION", 1)
+        gamerec("run", delivery, "--home", home, "--no-embed", status=0)
+    before = outputs(home)
+    shutil.rmtree(delivery / "late")
+    details = {row["session_id"]: row["detail"] for row in gamerec("status", "--home", home, "--json").json_lines()}
+    assert "the next run does so again" in details["deep"] and "stays in use" in details["late"]
+
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    redone = {name[:2] for name in outputs(home).keys() - before.keys() if name[0] in ("scan", "streams")}
+    assert redone == {("streams", "deep"), ("streams", "flat"), ("scan", "flat")}
+    assert verdicts(home) == {"deep": "certified", "flat": "certified", "late": "withheld"}
+    assert "Everything is up to date" in gamerec("run", delivery, "--home", home, "--no-embed", status=0).err

@@ -63,8 +63,10 @@ def record(folder):
     truth["quarry-broken"].position_m[TELEPORT_FROM + 1 :] += 50
     _add_pause(screen_layouts.csv(folder, truth["quarry-broken"], crf=20) / "frames.csv")
 
-    truth["quarry-no-mouse"].mouse[:] = 0
-    screen_layouts.clip(folder, truth["quarry-no-mouse"], crf=20)
+    unplayed = truth["quarry-no-mouse"]
+    unplayed.mouse[:] = 0
+    unplayed.keys = unplayed.buttons = unplayed.taps = [set()] * len(unplayed)
+    screen_layouts.clip(folder, unplayed, crf=20)
 
     log = screen_layouts.clip(folder, truth["quarry-cut-short"]) / "clip.jsonl"
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:20]))

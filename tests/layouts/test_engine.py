@@ -69,7 +69,7 @@ def test_absent_and_empty_streams_are_null(tmp_path):
     session = converted(engine(tmp_path, input=[], events=[], state=[]))
     for column in ("keys", "keys_mask", "buttons", "actions", "mouse_dx", "scroll", "pos_x", "state", "event_kinds"):
         assert session[column] == [None] * 4
-    assert (session.facts["has_input"], session.facts["has_pose"], session.faults) == (False, False, [])
+    assert (session.facts["has_input"], session.facts["has_pose"], session.faults) == (False, False, ["log_empty"])
 
 
 def test_events_are_timed_by_their_own_counter(tmp_path):
@@ -97,9 +97,9 @@ def test_a_log_may_give_every_field_in_every_row(tmp_path):
 
 
 def test_an_unknown_type_of_event_is_left_out_with_a_warning(tmp_path):
-    rows = [{"frame": 0, "type": "gamepad"}, {"frame": 1, "type": "scroll", "dy": 2}]
+    rows = [{"frame": 0, "type": "hello"}, *[{"frame": 1, "type": "scroll", "dy": 0.0625}] * 32]
     session = converted(engine(tmp_path, 2, input=rows))
-    assert "'gamepad'" in session.message("unknown_event_type")
+    assert "'hello'" in session.message("unknown_event_type")
     assert session["scroll"] == [0, 2]
 
 
@@ -212,9 +212,10 @@ def test_a_manifest_that_came_without_its_files_is_withheld(tmp_path):
 def test_a_releases_index_gives_titles_and_names_what_did_not_come(tmp_path):
     engine(tmp_path / "sessions/a", manifest={"game": None})
     engine(tmp_path / "sessions/renamed", manifest={"session_uuid": "b"})
+    put(tmp_path / "sessions/lost/telemetry/world.json", "{}")
     titles = {"a": "Inferno", "b": "Other", "lost": "Citadel"}
     put_table(tmp_path / "metadata/sessions.parquet", [{"session_uuid": id_, "game": titles[id_]} for id_ in titles])
-    assert {r.session_id: r.title for r in found(tmp_path).recordings} == titles | {"b": "Keep"}
+    assert {r.session_id: r.title for r in found(tmp_path).recordings} == titles
     assert found(tmp_path / "sessions/a").recordings[0].title == "Inferno"
     lost = audited(tmp_path, session_id="lost")
     assert (lost.status, lost.faults) == ("withheld", ["session_missing"])

@@ -144,7 +144,6 @@ def test_audio_is_held_to_its_hash_and_length(tmp_path, declared, code):
         ("segments", {"qpc_frequency": 0}, "'qpc_frequency' that is not positive"),
         ("segments", {"segment_index": None}, "column 'segment_index' has no value in 2 rows"),
         ("events", {"qpc": "soon"}, "data/events.parquet: column 'qpc' is string, which is not a whole number"),
-        ("events", {"type": "gamepad"}, "has types that are not read: 'gamepad'"),
         ("frames", {"frame": 2**40}, "has a 'frame' beyond 20,000,000, which is the limit"),
         ("frames", {"keys": 5}, "column 'keys' is int64, which is not a list of names"),
     ],

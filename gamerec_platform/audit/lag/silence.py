@@ -24,8 +24,11 @@ def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene
     if motion.sum() <= (noticeable := MOVING_SHARE * max(limit, 0)):
         return Judgement()
     if is_empty:
-        message = "The input stream records no key, button or mouse motion at all, while the picture moves."
-        return Judgement([Finding("error", "stream_frozen", message)])
+        message = (
+            "The input stream records no key, button or mouse motion at all, while the picture moves. The game may "
+            "have been played with a gamepad, which is not read. Its input is null."
+        )
+        return Judgement([Finding("warning", "input_unread", message, 0, frames)])
     findings = [_silence(start, end, holding[start], fps) for start, end in spans[motion > noticeable].tolist()]
     with_keys = motion[holding[spans[:, 0]]].sum()
     if blocks := bool(motion.sum() > SILENT_SHARE * all_motion or with_keys > max(noticeable, HELD_SHARE * all_motion)):

@@ -92,8 +92,9 @@ def read_input(rows: pa.Table, scene: Scene, views: list[Motion], slip_s: float)
     stuck = (np.diff(mouse, axis=1, append=np.nan) == 0).all(axis=0) & ~resting
     held = sum(list_lengths(rows, name, timeline.frames) for name in ("keys", "buttons"))
     silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
+    tapped = sum(list_lengths(rows, name, timeline.frames) for name in ("keys_down", "buttons_down"))
     judgements = [
         judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
-        judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held)), scene, slip_s),
+        judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held + tapped)), scene, slip_s),
     ]
     return Reading("input", course, judgements)

@@ -16,7 +16,8 @@ from gamerec_platform.export.lerobot.parts import MAPS_AT_ONCE, encode_depth
 from gamerec_platform.export.lerobot.statistics import Statistics
 from gamerec_platform.export.plan import Plan, PlannedSession
 from gamerec_platform.media.depth import CODES
-from gamerec_platform.schemas import FLAG, TEXT
+from gamerec_platform.schemas import FLAG, INT, TEXT
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 NO_DEPTH = CODES - 1  # the code of the sky, which has no distance under any transform
@@ -114,5 +115,6 @@ def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: 
         **description.model_dump(include={"session_id", "split", "sync_status", "has_input", "has_pose"}),
         "has_depth": description.depth is not None,
         "pose_is_metric": pa.scalar(description.pose_is_metric, FLAG),
+        **{f"{name}_lag_frames": pa.scalar(description.lag_frames.get(name), INT) for name in AUDITED_STREAMS},
     }
     return pa.table(own | {name: pa.repeat(value, len(starts)) for name, value in shared.items()})

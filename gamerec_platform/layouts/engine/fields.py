@@ -44,6 +44,7 @@ CONTRACT_FIELDS = (
     *(Field(f"intrinsics.{name}", "index") for name in ("width", "height")),
     Field("alignment.video0_qpc", "number"),
     Field("alignment.qpc_frequency", "number"),
+    Field("frame_accounting.alignment.missing_tick_ranges", "any"),
 )
 DEPTH_META_FIELDS = (
     Field("depth_frame", "index", "always"),

@@ -23,7 +23,8 @@ class ReleaseIndex:
 def index_above(session: Folder, renames: Renames) -> ReleaseIndex:
     """The index of the release that a session's folder lies in, even where only that folder was listed."""
     if session.location.parent.name.lower() not in (SESSIONS_FOLDER, SAMPLES_FOLDER):
-        return ReleaseIndex()
+        is_beside_it = session.parent and session.parent.find(fields.SESSION_INDEX)
+        return index_in(session.parent, renames) if session.parent and is_beside_it else ReleaseIndex()
     if session.parent and session.parent.parent:
         return index_in(session.parent.parent, renames)
     holder, release = session.parent or session, session.location.parent.parent

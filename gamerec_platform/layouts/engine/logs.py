@@ -11,15 +11,22 @@ from gamerec_platform.layouts.engine.telemetry import read_telemetry
 from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows
+from gamerec_platform.layouts.repeated_rows import without_copies
+from gamerec_platform.layouts.row_order import check_forward, check_leaps, check_steady, place_rows
 from gamerec_platform.session import Clock, InputLog, Logs, PoseLog, SourceFile
+
+LEAP_S = 0.5  # between a row's clock and its frame: more than a hitch or a late sample explains
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:
     row_counts, depth_is_relative = {}, False
+    if len(holes := _holes(files, clock)[0]):
+        message = f"{fields.DEPTH_CONTRACT} lists {len(holes)} holes in the capture, the first before frame {holes[0]}."
+        files.warn("capture_hole", message, int(holes[0]), int(holes[0]) + 1)
     if (encoding := files.recording.depth) and (log := files.named(fields.DEPTH_META)):
         placed = place_rows(files, log.path, files.jsonl(log, fields.DEPTH_META_FIELDS), "depth_frame", clock)
-        check_steady(files, log.path, placed.frames, placed.rows["timestamp"].to_numpy(), clock)
+        stamps_s = _without_holes(files, placed.frames, placed.rows["timestamp"].to_numpy(), clock)
+        check_steady(files, log.path, placed.frames, stamps_s, clock)
         row_counts[log.path] = placed.count
         planes = pc.unique(placed.rows["near_plane_cm"]).drop_null().to_numpy()
         if depth_is_relative := bool(encoding.near_plane_cm and not np.allclose(planes, encoding.near_plane_cm)):
@@ -27,7 +34,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
             files.warn("near_plane_differs", message)
     pose = None
     if (log := files.named(fields.CAMERA)) and len(rows := files.jsonl(log, fields.CAMERA_FIELDS)):
-        pose = _pose(files, log, rows, clock)
+        pose = _pose(files, log, without_copies(files, log.path, rows, _order(rows), alike="often"), clock)
         row_counts[log.path] = pc.max(rows["frame"]).as_py() + 1
     has_input = (log := files.named(fields.INPUT)) and len(rows := files.jsonl(log, fields.INPUT_FIELDS))
     return Logs(
@@ -35,19 +42,44 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         pose=pose,
         telemetry=read_telemetry(files),
         row_counts=row_counts,
+        pauses=holes,
         depth_is_relative=depth_is_relative,
     )
 
 
-def _times_s(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> np.ndarray:
+def _order(rows: pa.Table) -> np.ndarray:
+    return rows["frame" if rows["qpc"].null_count else "qpc"].to_numpy()
+
+
+def _holes(files: LogFiles, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    """The frame after each hole that the contract lists, and the seconds lost up to it. Frame numbers run on."""
+    first, last = np.array(sorted(files.recording.hints.get("holes", [])), np.int64).reshape(-1, 2).T
+    lost = np.cumsum(last - first + 1)
+    return (last + 1 - lost).clip(0), lost / clock.fps
+
+
+def _without_holes(files: LogFiles, frames: np.ndarray, times_s: np.ndarray, clock: Clock) -> np.ndarray:
+    """A log's times as the video has them, where they show the holes at all."""
+    holes, lost_s = _holes(files, clock)
+    if not holes.size or not times_s.size:
+        return times_s
+    closed_s = times_s - np.append(0, lost_s)[np.searchsorted(holes, frames, side="right")]
+    spreads = [np.nan_to_num(each - clock.time_of(frames)).std() for each in (closed_s, times_s)]
+    return closed_s if spreads[0] <= spreads[1] + 1e-9 else times_s
+
+
+def _times_s(
+    files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock, types: pa.Array | None = None
+) -> np.ndarray:
     """By the log's own clock where the depth contract ties it to the video, else the start of each row's frame."""
     frames, hints = rows["frame"].to_numpy(), files.recording.hints
-    times_s = clock.time_of(frames)
+    starts_s = times_s = clock.time_of(frames)
     if hints["qpc_frequency"] and hints["video0_qpc"] is not None:
         stamped = (rows["qpc"].to_numpy() - hints["video0_qpc"]) / hints["qpc_frequency"]
-        times_s = np.where(np.isnan(stamped), times_s, stamped)
-    check_forward(files, log.path, frames, times_s, slack_s=1 / clock.fps)
-    return times_s
+        times_s = np.where(np.isfinite(stamped), _without_holes(files, frames, stamped, clock), starts_s)
+    check_forward(files, log.path, frames, times_s, 1 / clock.fps, types)
+    check_leaps(files, log.path, frames, times_s - starts_s, LEAP_S)
+    return np.where(np.abs(times_s - starts_s) > LEAP_S, starts_s, times_s)
 
 
 def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> PoseLog:
@@ -67,11 +99,12 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
 
 
 def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> InputLog:
+    rows = without_copies(files, log.path, rows, _order(rows), alike="often" if rows["qpc"].null_count else "seldom")
     types = our_types(files, log.path, rows, fields.INPUT_TYPES)
     focus = pc.if_else(rows["focused"], "focus_gained", "focus_lost")
     events = events_table(
         frame=rows["frame"],
-        t_s=_times_s(files, log, rows, clock),
+        t_s=_times_s(files, log, rows, clock, types),
         type=pc.if_else(pc.equal(types, "focus"), focus, types),
         key=pc.coalesce(renamed(rows["key"], key_name), renamed(rows["button"], button_name)),
         dx=rows["dx"],

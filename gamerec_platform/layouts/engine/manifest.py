@@ -1,28 +1,34 @@
 """Find `engine` sessions, and read what their manifests declare."""
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from gamerec_platform.errors import ContentError
 from gamerec_platform.findings import Finding
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.engine.indexes import SESSIONS_FOLDER, ReleaseIndex, index_above, index_in
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.layout import described
+from gamerec_platform.layouts.folders import Folder, half_session
+from gamerec_platform.layouts.layout import Found, NotDownloaded, described
 from gamerec_platform.layouts.reading.documents import as_time, pick
 from gamerec_platform.layouts.reading.fields import Renames
 from gamerec_platform.media.depth import CODES, FAR_M
-from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES
 from gamerec_platform.session import DepthEncoding, Intrinsics, Recording, SourceFile, Stream
 from gamerec_platform.settings.recordings import AXES, spell_axes
 
 PUBLISHED_K = 4000.0
-MAX_CONSTANT = 1e30
+MAX_CONSTANT = 1e12
+REDACTED = re.compile(r"\W*redacted\W*", re.IGNORECASE)
+Tick = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+_TICK_RANGES = TypeAdapter(list[tuple[Tick, Tick]])
 TRANSFORMS = {"2": 2, "2.0": 2, "3": 3, "3.0": 3, "log_sentinel_v3": 3}
 OWN_FOLDERS = ("video/", "depth/", "telemetry/", "tables/")
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Found:
     if folder.find(fields.SESSION_INDEX):
         yield from _undelivered(folder, renames)
     manifest = folder.find(fields.MANIFEST)
@@ -40,23 +46,22 @@ def _lists_video(folder: Folder) -> bool:
         return False
 
 
-def _undelivered(release: Folder, renames: Renames) -> Iterator[Recording]:
-    """Sessions that the index lists and that have no manifest."""
+def _undelivered(release: Folder, renames: Renames) -> Iterator[Recording | NotDownloaded]:
+    """Sessions that the index lists and that have no manifest. One of which some files came is at fault."""
     sessions = release.folders.get(SESSIONS_FOLDER, Folder(release.location / SESSIONS_FOLDER))
-    absent = {
-        name: title
-        for name, title in index_in(release, renames).titles.items()
-        if name not in sessions.folders or not sessions.folders[name].find(fields.MANIFEST)
-    }
-    if absent:  # a folder need not be named after its session
-        for folder in (folder for folder in sessions.folders.values() if folder.find(fields.MANIFEST)):
-            absent.pop(_recording(folder, renames).session_id, None)
-    for name, title in absent.items():
-        finding = Finding("error", "session_missing", f"{fields.SESSION_INDEX} lists this session, and it is absent.")
-        anchor = f"{SESSIONS_FOLDER}/{name}"
-        yield Recording(
-            session_id=name, layout="engine", root=release.location.uri, anchor=anchor, title=title, findings=(finding,)
-        )
+    for name, title in index_in(release, renames).titles.items():
+        if name not in sessions.folders:
+            yield NotDownloaded(name, (release.location / fields.SESSION_INDEX).uri)
+        elif not sessions.folders[name].find(fields.MANIFEST):
+            message = f"{fields.SESSION_INDEX} lists this session, and its {fields.MANIFEST} is absent."
+            yield Recording(
+                session_id=name,
+                layout="engine",
+                root=release.location.uri,
+                anchor=f"{SESSIONS_FOLDER}/{name}",
+                title=title,
+                findings=(Finding("error", "session_missing", message),),
+            )
 
 
 def _recording(folder: Folder, renames: Renames) -> Recording:
@@ -92,10 +97,12 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
         raise ContentError(world_file, f"'coordinate_system' is {axes!r}; the known ones are {', '.join(AXES)}")
     stated = folder.document(fields.DEPTH_CONTRACT) if folder.find(fields.DEPTH_CONTRACT) else {}
     contract = pick(stated, fields.CONTRACT_FIELDS, fields.DEPTH_CONTRACT, renames)
+    holes, faults = _holes(contract["frame_accounting.alignment.missing_tick_ranges"])
     lens = {name.partition(".")[2]: value for name, value in contract.items() if name.startswith("intrinsics.")}
     return {
         "session_id": session_id,
-        "title": session["game"] or index.titles.get(session_id),
+        "title": index.titles.get(session_id)
+        or (None if REDACTED.fullmatch(session["game"] or "") else session["game"]),
         "fps": session["fps"],
         "files": _files(folder, bare, session, index, renames),
         "depth": _depth_encoding(contract) if folder.find(fields.DEPTH) else None,
@@ -110,9 +117,18 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
             "units_per_metre": world["world_to_meters"] if (world["world_to_meters"] or 0) > 0 else None,
             "video0_qpc": contract["alignment.video0_qpc"],
             "qpc_frequency": contract["alignment.qpc_frequency"],
+            "holes": holes,
         },
-        "findings": tuple(index.faults),
+        "findings": (*index.faults, *faults),
     }
+
+
+def _holes(listed: Any) -> tuple[list[tuple[int, int]], list[Finding]]:
+    try:
+        return [(first, last) for first, last in _TICK_RANGES.validate_python(listed or []) if first <= last], []
+    except ValidationError:
+        message = f"{fields.DEPTH_CONTRACT}: 'missing_tick_ranges' is not a list of [first, last], and is not read."
+        return [], [Finding("warning", "field_missing", message)]
 
 
 def _files(

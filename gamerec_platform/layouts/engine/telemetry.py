@@ -10,6 +10,7 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.layouts.reading.fields import Field, missing
 from gamerec_platform.layouts.reading.free_form import column_name
+from gamerec_platform.layouts.repeated_rows import without_copies
 from gamerec_platform.schemas.session_tables import TELEMETRY_PREFIX
 from gamerec_platform.session import SourceFile
 
@@ -22,8 +23,11 @@ def read_telemetry(files: LogFiles) -> dict[str, pa.Table]:
     for file in files.recording.present("events", "state", "telemetry"):
         try:
             if len(rows := files.any_jsonl(file)):
-                tables[_table_name(file, tables)] = _with_our_names(files, file, rows)
+                rows = _with_our_names(files, file, rows)
+                frames = rows["frame"].cast(pa.float64()).to_numpy()
+                tables[_table_name(file, tables)] = without_copies(files, file.path, rows, frames, alike="often")
         except ContentError as error:
+            files.refuse(file.path)
             files.warn("telemetry_unreadable", f"{error}. The session is kept without this file.")
     return tables
 

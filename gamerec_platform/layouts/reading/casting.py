@@ -63,10 +63,9 @@ def cast_cells(
 
 
 def settle(column: pa.ChunkedArray, field: Field, refuse: Callable[[int, object], ContentError]) -> pa.ChunkedArray:
-    """NaN and infinity are how engines say that they have no value. An index is whole, and within the limit."""
-    if field.is_numeric and pc.all(finite := pc.is_finite(column)).as_py() is False:
-        column = pc.if_else(finite, column, None)
+    """An index is whole and within the limit, or null."""
     if field.kind == "index":
+        column = pc.if_else(pc.is_finite(column), column, None)
         bad = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), MAX_FRAMES))
         if (row := pc.index(bad, True).as_py()) >= 0:
             raise refuse(row, f"{column[row].as_py():.15g}")

@@ -19,6 +19,7 @@ _ADAPTERS: dict[str, TypeAdapter[Any]] = {
     "flag": TypeAdapter(bool),
 }
 _TIME = TypeAdapter(datetime)
+LATEST_MS = 1e14
 
 
 def parse_document(data: bytes, path: str) -> dict[str, Any]:
@@ -66,6 +67,8 @@ def pick(document: Any, fields: Sequence[Field], path: str, renames: Renames) ->
 
 def as_time(value: Any) -> datetime | None:
     """In UTC, from ISO 8601 or a Unix time. Any other form stays in the metadata, which is kept whole."""
+    while isinstance(value, int | float) and LATEST_MS < value < LATEST_MS * 1e6:  # microseconds or nanoseconds
+        value /= 1000
     try:
         time = _TIME.validate_python(value)
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -22,7 +22,7 @@ class Field:
     name: str  # dots lead into nested objects
     kind: Kind
     need: Literal["optional", "somewhere", "always"] = "optional"
-    on_types: tuple[str, ...] = ()  # needed only in the rows whose `type` is one of these
+    on_types: tuple[str, ...] = ()  # `always` holds only for the rows whose `type` is one of these
 
     @property
     def is_numeric(self) -> bool:

@@ -19,6 +19,8 @@ _NAMES = """case when starts_with({0}, '[') then json_transform(try_cast({0} as 
                  when not starts_with({0}, '{{') then [{0}] end"""
 _NUMBER = "case when {0} is null then {0}_parsed else try_cast({0} as double) end"
 _CASTS = {"names": _NAMES, "number": _NUMBER, "index": _NUMBER}
+# Of a log's rows. Where more lack a field, it goes by another name, and the log is refused.
+MOST_LACKING, MOST_LACKING_OF_A_TYPE = 0.05, 0.5
 
 
 def each_parsed(
@@ -64,14 +66,21 @@ def _holds_more(text: str) -> bool:
 
 
 def parse_objects(
-    chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
+    chunks: Iterable[Lines],
+    fields: Sequence[Field],
+    path: str,
+    renames: Renames,
+    on_cut: Callable[[int], None],
+    on_missing: Callable[[ContentError, int], None],
 ) -> pa.Table:
-    """`line` and one column a field. The lines must be in lower case, which is how names match in any case."""
+    """`line` and one column a field. The lines must be in lower case, which is how names match in any case.
+
+    Where a few rows lack a field that they need, `on_missing` hears of the first, and how many there are.
+    """
     cells = ", ".join(_cell(f"c{i}", field, renames) for i, field in enumerate(fields))
     objects = f"line, text, json_transform(text, {_literal(json.dumps(_structure(fields, renames)))}) as object"
     parts = [empty_table(fields)]
-    unseen: dict[Field, ContentError] = {}
-    seen: set[Field] = set()
+    first_lacking: dict[Field, ContentError] = {}
     with connect() as db:
 
         def parse(lines: pa.Table) -> pa.Table:
@@ -80,19 +89,25 @@ def parse_objects(
 
         for lines, table in each_parsed(db, chunks, parse, path, on_cut):
             parts.append(table)
-            for field in (field for field in fields if field.need != "optional" and field not in seen):
-                applies = _rows_of_types(table, field.on_types)
-                if field.need == "somewhere" and pc.any(pc.and_(applies, pc.is_valid(table[field.name]))).as_py():
-                    seen.add(field)
-                elif (row := pc.index(pc.and_(applies, pc.is_null(table[field.name])), True).as_py()) >= 0:
+            for field in (field for field in fields if field.need != "optional" and field not in first_lacking):
+                if (row := pc.index(_lacks(table, field), True).as_py()) >= 0:
                     cause = missing(field, renames, _names_in(db, lines["text"][row].as_py()))
-                    error = unseen.setdefault(field, ContentError(path, cause, lines["line"][row].as_py()))
-                    if field.need == "always":
-                        raise error
-    for field, error in unseen.items():
-        if field not in seen:
+                    first_lacking[field] = ContentError(path, cause, lines["line"][row].as_py())
+    table = pa.concat_tables(parts)
+    for field, error in first_lacking.items():
+        count = pc.sum(_lacks(table, field)).as_py() or 0
+        if field.need == "somewhere":
+            if count == len(table):
+                raise error
+        elif count > (MOST_LACKING_OF_A_TYPE if field.on_types else MOST_LACKING) * len(table):
             raise error
-    return pa.concat_tables(parts)
+        elif count:
+            on_missing(error, count)
+    return table
+
+
+def _lacks(table: pa.Table, field: Field) -> pa.ChunkedArray:
+    return pc.and_(_rows_of_types(table, field.on_types), pc.is_null(table[field.name]))
 
 
 def _rows_of_types(table: pa.Table, types: tuple[str, ...]) -> pa.ChunkedArray | pa.Scalar:

@@ -1,8 +1,12 @@
 """The JSON messages of an MCAP file, by topic."""
 
 import io
+import json
 import struct
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +20,7 @@ from gamerec_platform.store.reader import SourceReader
 
 MAX_RECORD_BYTES = 256 << 20
 MAX_INFLATED_BYTES = 2 << 30
+HEAD_RECORDS = 20_000  # some seconds of a recording with a fast mouse
 _FAULTS = (struct.error, McapError, CRCValidationError, zstandard.ZstdError, RuntimeError, ValueError)
 
 
@@ -48,6 +53,18 @@ def read_topics(
         return {topic: _table(*columns) for topic, columns in found.items()}
     except (pa.ArrowInvalid, OverflowError) as error:
         raise ContentError(path, f"holds a message that cannot be read ({error})") from error
+
+
+def first_message(reader: SourceReader, path: str, topic: str) -> Any:
+    """None if the file's head has none, or cannot be read: reading all of it will say why."""
+    channels = set()
+    with suppress(ContentError, RecursionError, *_FAULTS):
+        for record in islice(_records(reader, path), HEAD_RECORDS):
+            if isinstance(record, Channel) and record.topic == topic:
+                channels.add(record.id)
+            elif isinstance(record, Message) and record.channel_id in channels:
+                return json.loads(record.data)
+    return None
 
 
 def _records(reader: SourceReader, path: str) -> Iterator[McapRecord]:

@@ -21,6 +21,9 @@ SEGMENT_FIELDS = (
     Field("non_trainable", "flag"),
     Field("production_certified", "flag"),
     Field("run_stop_reason", "text"),
+    Field("batch", "text"),
+    Field("batch_id", "text"),
+    Field("recorded_at", "text"),
     Field("audio_path", "text"),
     Field("audio_bytes", "index"),
     Field("audio_sha256", "text"),
@@ -45,9 +48,12 @@ EVENT_FIELDS = (
     Field("vk", "index", "somewhere"),
     Field("dx", "number", "somewhere"),
     Field("dy", "number", "somewhere"),
+    Field("delta", "number"),
+    Field("horizontal", "flag"),
     Field("absolute", "flag"),
     Field("repeat", "flag"),
 )
+DELTA_A_NOTCH = 120
 EVENT_TYPES = {
     **{name: name for name in ("key_down", "key_up", "mouse_move")},
     "mouse_down": "button_down",

@@ -1,14 +1,24 @@
 """Read one run's rows from a `segments` delivery's tables. The events are the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, renamed_lists
+from gamerec_platform.layouts.input_events import (
+    events_table,
+    in_order,
+    our_types,
+    renamed,
+    renamed_lists,
+    trusted_until,
+)
 from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
-from gamerec_platform.layouts.row_order import check_forward, place_rows
+from gamerec_platform.layouts.repeated_rows import without_copies
+from gamerec_platform.layouts.row_order import LONGEST_PAUSE_S, check_forward, check_leaps, place_rows
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.session import Clock, InputLog, Logs
@@ -30,6 +40,8 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     # `seq` may start again in each segment.
     events = events.append_column("order", _segment_order(files, events))
     events = events.sort_by([("order", "ascending"), ("seq", "ascending")])
+    ticks = events["qpc"].to_numpy() - rows["output_qpc_start"][0].as_py()
+    events = without_copies(files, fields.EVENTS, events, ticks, "seldom" if events["seq"].null_count else "never")
     if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
         files.warn(
             "event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
@@ -42,7 +54,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     }
     actions = rows.select(["frame", "actions"]) if len(pc.list_flatten(rows["actions"])) else None
     return Logs(
-        input=InputLog(_events(files, events, rows, clock), actions=actions),
+        input=replace(_input(files, events, rows, clock), actions=actions),
         row_counts=row_counts,
         duplicates=frames[np.asarray(rows["duplicate"].fill_null(False))],
         pauses=_gaps(files, rows, clock),
@@ -88,6 +100,7 @@ def _gaps(files: LogFiles, rows: pa.Table, clock: Clock) -> np.ndarray:
     check_forward(files, fields.FRAMES, frames, starts_s)
     excess_s = np.diff(starts_s) - np.diff(frames) / clock.fps
     is_seam = np.asarray(pc.not_equal(rows["segment_id"][1:], rows["segment_id"][:-1]))
+    check_leaps(files, fields.FRAMES, frames, np.append(0, np.cumsum(excess_s * ~is_seam)), LONGEST_PAUSE_S)
     if finding := uneven_steps(fields.FRAMES, frames[1:][~is_seam], excess_s[~is_seam], clock.fps):
         files.findings.append(finding)
     gaps = is_seam & (excess_s > 0.5 / clock.fps)
@@ -112,15 +125,17 @@ def _moments(qpc: np.ndarray, rows: pa.Table, frequency: int, clock: Clock) -> t
     return frames, np.minimum(clock.time_of(known[window]) + since_s, next_starts_s)
 
 
-def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> pa.Table:
+def _input(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> InputLog:
     frequency = files.recording.hints["qpc_frequency"]
     events = events.filter(
         pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move")))
     )
     qpc = events["qpc"].to_numpy()
     frames, times_s = _moments(qpc, rows, frequency, clock)
-    check_forward(files, fields.EVENTS, frames, qpc / frequency, slack_s=1 / clock.fps)
     types = our_types(files, fields.EVENTS, events, fields.EVENT_TYPES)
+    jump = check_forward(files, fields.EVENTS, frames, qpc / frequency, 1 / clock.fps, types)
+    notches = pc.if_else(pc.equal(types, "scroll"), pc.divide(events["delta"], fields.DELTA_A_NOTCH), None)
+    is_sideways = events["horizontal"].fill_null(False)
     codes = with_few_names(pa.table({"vk": events["vk"].cast(pa.string())}), fields.EVENTS)["vk"]
     is_motion = pc.is_in(types, pa.array(["mouse_move", "scroll"]))
     table = events_table(
@@ -128,8 +143,10 @@ def _events(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> 
         t_s=times_s,
         type=types,
         key=pc.if_else(is_motion, None, renamed(codes, virtual_key_name)),
-        dx=pc.if_else(is_motion, events["dx"], None),
-        dy=pc.if_else(is_motion, events["dy"], None),
+        dx=pc.if_else(is_motion, pc.coalesce(pc.multiply(notches, is_sideways.cast("double")), events["dx"]), None),
+        dy=pc.if_else(
+            is_motion, pc.coalesce(pc.multiply(notches, pc.invert(is_sideways).cast("double")), events["dy"]), None
+        ),
         repeat=events["repeat"],
     )
-    return in_order(table)
+    return trusted_until(InputLog(in_order(table)), jump, clock)

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic_core import to_jsonable_python
 
 from gamerec_platform.errors import ContentError
 from gamerec_platform.findings import Finding, unreadable
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.layout import described
+from gamerec_platform.layouts.folders import Folder, half_session
+from gamerec_platform.layouts.layout import Found, NotDownloaded, described
+from gamerec_platform.layouts.reading.documents import as_time
 from gamerec_platform.layouts.reading.fields import Renames
 from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.layouts.segments import fields
@@ -19,10 +23,11 @@ from gamerec_platform.layouts.segments.declarations import Declaration, read_dec
 from gamerec_platform.session import Recording, SourceFile, Stream
 
 Row = dict[str, Any]
+EARLIEST_YEAR = 2000  # an offset from UTC, or its uncertainty, reads as a time in 1970
 TABLES: dict[str, Stream] = {fields.SEGMENTS: "manifest", fields.FRAMES: "input", fields.EVENTS: "input"}
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Found:
     found = {path: folder.find(path) for path in TABLES}
     if not found[fields.SEGMENTS]:
         if found[fields.FRAMES] and found[fields.EVENTS]:
@@ -37,7 +42,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
     except ContentError as error:
         yield delivery.model_copy(update={"findings": (unreadable(error),)})
         return
-    rows = table.sort_by([(name, "ascending") for name in ("session_id", "run_id", "segment_index")]).to_pylist()
+    table = _in_microseconds(table).sort_by([(name, "ascending") for name in ("session_id", "run_id", "segment_index")])
+    written = [(row, len(list(copies))) for row, copies in groupby(table.to_pylist())]
+    rows, doubled = [row for row, _ in written], {(row["session_id"], row["run_id"]) for row, n in written if n > 1}
     runs = {key: list(run) for key, run in groupby(rows, lambda row: (row["session_id"], row["run_id"]))}
     delivered = Counter(row["session_id"] for row in rows)
     declarations = dict(read_declarations(folder, renames))
@@ -46,6 +53,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
             runs.setdefault((session, run_id), [])
     for (session, run_id), run in runs.items():
         name = f"{session}.{run_id}" if run_id else session
+        if run and _is_untouched(folder, run):
+            yield NotDownloaded(name, (folder.location / fields.SEGMENTS).uri)
+            continue
         bare = delivery.model_copy(
             update={
                 "session_id": name,
@@ -55,7 +65,34 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
         )
         declared = declarations.get(session, Declaration())
         findings = (*filter(None, [declared.fault]), *_absent_segments(run, run_id, declared, delivered[session]))
+        if (session, run_id) in doubled:
+            message = f"{fields.SEGMENTS} has rows that are written twice, and are counted once."
+            findings += (Finding("warning", "rows_repeated", message),)
         yield described(bare, partial(_describe, folder, bare, run, declared, findings))
+
+
+def _in_microseconds(table: pa.Table) -> pa.Table:
+    """Python's times hold no nanoseconds."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_timestamp(field.type):
+            table = table.set_column(
+                index, field.name, pc.cast(table[index], pa.timestamp("us", field.type.tz), safe=False)
+            )
+    return table
+
+
+def _is_untouched(folder: Folder, run: list[Row]) -> bool:
+    """Whether none of its videos is here. A path that leads outside the delivery is a fault, and is reported."""
+    try:
+        return not any(folder.find(folder.inside(row["video_path"], fields.SEGMENTS)) for row in run)
+    except ContentError:
+        return False
+
+
+def _started_at(first: Row) -> datetime | None:
+    """The publisher gives an estimate in UTC, and not the name of its column."""
+    times = (first[name] for name in ("recorded_at", *(name for name in first if "utc" in name.lower())))
+    return next((time for time in map(as_time, times) if time and time.year >= EARLIEST_YEAR), None)
 
 
 def _describe(
@@ -74,7 +111,8 @@ def _describe(
         "title": run[0]["game_id"] or declared.title,
         "fps": run[0]["fps"],
         "files": (*media, *bare.files, *own),
-        "recorded_at": declared.recorded_at,
+        "recorded_at": _started_at(run[0]) or declared.recorded_at,
+        "batch": run[0]["batch"] or run[0]["batch_id"],
         "trainable": not any(row["non_trainable"] for row in run),
         "production_certified": all(certified) if certified else None,
         "run_stop_reason": next(filter(None, (row["run_stop_reason"] for row in reversed(run))), None),

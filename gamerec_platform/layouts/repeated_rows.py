@@ -1,0 +1,62 @@
+"""Tell the rows that a logger wrote twice from true rows that are alike."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.columns import runs, spanned
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.reading.casting import connect
+
+ENOUGH_TICKS = 20  # the fewest different times that can show a pattern
+CHANCE_SHARE = 0.01  # of the copies: a clock that also gives more ties or triples than this is merely coarse
+
+
+def place_of(path: str, rows: pa.Table, row: int) -> str:
+    return f"{path}, line {rows['line'][row]}" if "line" in rows.column_names else path
+
+
+def without_copies(
+    files: LogFiles, path: str, rows: pa.Table, times: np.ndarray, alike: Literal["never", "seldom", "often"]
+) -> pa.Table:
+    """`alike` is how often two true rows of this log can be the same.
+
+    Where they can, copies count if the clock went back for them, as it does when a buffer is flushed again. For
+    `seldom` they also count if every row has one, or if rows that differ hardly ever share a time.
+    """
+    latest = np.append(-np.inf, np.fmax.accumulate(times))[:-1]
+    went_back, suspects = times < latest, times <= latest
+    if not (went_back if alike == "often" else suspects).any():
+        return rows
+    places = np.flatnonzero(np.isin(times, times[suspects]))
+    nth, of, nth_at_time = np.ones((3, len(rows)), int)
+    nth[places], of[places], nth_at_time[places] = _occurrences(rows.take(places), times[places])
+    copies = nth > 1
+    shows_pattern = alike == "seldom" and len(np.unique(times)) >= ENOUGH_TICKS
+    by_chance = ((nth_at_time > 1) & ~copies).sum() + (nth > 2).sum()
+    if alike != "never" and (of % 2 == 0).all() and (shows_pattern or went_back.any()):
+        copies = nth > of // 2
+    elif alike != "never" and not (shows_pattern and by_chance <= CHANCE_SHARE * copies.sum()):
+        blocks = runs(copies)
+        replayed = np.diff(np.append(0, np.cumsum(went_back))[blocks])[:, 0] > 0
+        copies = np.isin(np.arange(len(rows)), spanned(*blocks[replayed].T))
+    if not copies.any():
+        return rows
+    where = place_of(path, rows, int(copies.argmax()))
+    files.warn("rows_repeated", f"{where}: {copies.sum():,} rows are written twice, and are counted once.")
+    return rows.filter(~copies)
+
+
+def _occurrences(rows: pa.Table, times: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's number among its equals, how many those are, and its number among the rows of its time and type."""
+    values = {f"c{i}": rows[name] for i, name in enumerate(rows.column_names) if name != "line"}
+    kinds = rows["type"] if "type" in rows.column_names else pa.nulls(len(rows), pa.string())
+    equals = f"partition by {', '.join(values)}"
+    with connect() as db:
+        table = db.from_arrow(pa.table(values | {"time": times, "kind": kinds, "place": np.arange(len(rows))}))
+        numbered = table.project(
+            f"row_number() over ({equals} order by place) as nth, count(*) over ({equals}) as equals,"
+            " row_number() over (partition by time, kind order by place) as nth_at_time, place"
+        )
+        return tuple(numbered.order("place").fetchnumpy().values())[:3]
