@@ -77,4 +77,4 @@ def open_recording(path: PathLike, *, config: PathLike | None = None) -> Recordi
 def open_catalog(home: PathLike | None = None) -> duckdb.DuckDBPyConnection:
     """A read-only connection to a home's catalog. It blocks no rebuild; open another to see one."""
     path = Path(home or os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
-    return catalog.open_confined(Home.open(path).catalog)
+    return catalog.open_catalog(Home.open(path).catalog)

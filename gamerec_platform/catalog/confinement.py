@@ -14,10 +14,15 @@ PROTOCOL = "readonly"
 PREFIX = f"{PROTOCOL}://"
 # A temporary macro hides the built-in function, also from the catalog's views.
 CONFINE = f"""
-create temporary macro read_parquet(paths, hive_partitioning := false, union_by_name := false) as table
-from system.main.read_parquet(
-    [('{PREFIX}' || path) for path in paths], hive_partitioning := hive_partitioning, union_by_name := union_by_name
-);
+create temporary macro read_parquet
+(path varchar, hive_partitioning := false, union_by_name := false) as table
+    from system.main.read_parquet(
+        '{PREFIX}' || path, hive_partitioning := hive_partitioning, union_by_name := union_by_name
+    ),
+(paths, hive_partitioning := false, union_by_name := false) as table
+    from system.main.read_parquet(
+        ['{PREFIX}' || path for path in paths], hive_partitioning := hive_partitioning, union_by_name := union_by_name
+    );
 set disabled_filesystems = 'LocalFileSystem';
 set lock_configuration = true;
 """
@@ -50,8 +55,8 @@ class ReadOnlyFiles(AbstractFileSystem):
     def glob(self, path: str, **_: Any) -> list[str]:
         if "\\" in path:  # see `file_pattern`
             return [path] if self.isfile(path) else []
-        return sorted(glob.glob(path.removeprefix(PREFIX), recursive=True))  # noqa: PTH207
+        return sorted(glob.glob(str(_local(path)), recursive=True))  # noqa: PTH207
 
 
 def _local(path: str) -> Path:
-    return Path(path.removeprefix(PREFIX))
+    return Path(path.replace(PREFIX, ""))  # a user may give read_parquet a path that has it already

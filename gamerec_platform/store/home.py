@@ -47,6 +47,10 @@ class Home:
     def for_run(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
         """With the settings of `config`, else of the home's own file, else the defaults. Nothing is written yet."""
         path = local_path(path)
+        try:
+            str(path).encode()
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{path}: a home's path must be UTF-8, or DuckDB cannot open its catalog") from error
         _check_format(LocalLocation(path))
         return cls(path, load_settings(config or _own_settings(path)), config and config.resolve(), s3_client)
 

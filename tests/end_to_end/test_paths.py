@@ -1,6 +1,7 @@
 """Any path works, nothing is written beside it, and Dagster's telemetry stays off."""
 
 import json
+import os
 import re
 import shutil
 import urllib.request
@@ -64,6 +65,12 @@ def test_a_home_is_not_mistaken_for_its_neighbour(name, home, delivery, tmp_path
     assert query(tmp_path / name, "select distinct session_id from frames") == [("flat",)]
     assert history(tmp_path / name).keys().isdisjoint(history(home))
     assert {path: path.stat().st_mtime_ns for path in neighbour.rglob("*")} == before
+
+
+def test_a_home_whose_path_is_not_utf_8_is_refused_before_any_work(delivery, tmp_path):
+    home = tmp_path / os.fsdecode(b"caf\xe9")
+    assert "must be UTF-8" in gamerec("run", delivery, "--home", home, status=2).err
+    assert not home.exists()
 
 
 def test_history_survives_a_move_to_an_awkward_path(home, tmp_path):

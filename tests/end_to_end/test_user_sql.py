@@ -1,8 +1,5 @@
 """SQL that a user wrote reads everything, and writes no file."""
 
-import duckdb
-import pytest
-
 import gamerec_platform
 from tests.commands import gamerec, query
 
@@ -29,8 +26,6 @@ def test_no_statement_writes_a_file(home, tmp_path, monkeypatch):
         "set temp_directory = 'spill'",
     ):
         assert "Traceback" not in gamerec("sql", statement, "--home", home, status=2).err
-        with gamerec_platform.open_catalog(home) as db, pytest.raises(duckdb.Error):
-            db.execute(statement).fetchall()
         assert files(tmp_path) == before, statement
 
     condition = "(select count(*) from enable_logging(storage = 'file', storage_path = 'log')) = 0"
@@ -43,6 +38,9 @@ def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatc
     (tmp_path / "wanted.csv").write_text("session_id\nflat\n")
     question = "select count(*) as n from frames join 'readonly://wanted.csv' using (session_id)"
     assert gamerec("sql", question, "--format", "json", "--home", home, status=0).json_lines() == [{"n": 120}]
+    for prefix in ("", "readonly://"):
+        question = f"select count(*) from read_parquet('{prefix}home/store/outputs/frame_tables/*/*/frames.parquet')"
+        assert "240" in gamerec("sql", question, "--home", home, status=0).out
     assert "Total Time" in gamerec("sql", "explain analyze from frames", "--home", home, status=0).out
     assert "readonly://FILE" in gamerec("sql", "from 'wanted.csv'", "--home", home, status=2).err
 
@@ -50,5 +48,7 @@ def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatc
         events = db.sql("from input_events").to_arrow_table()
         assert db.sql("select count(*) from events").fetchall() == query(home, "select count(*) from input_events")
         assert len(events)
+        db.sql("from sessions").write_csv("saved.csv")  # a program's own connection may write its own files
+    assert (tmp_path / "saved.csv").exists()
     where = "session_id in (select session_id from frames where pos_x is not null)"
     assert "1 sessions" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
