@@ -12,17 +12,13 @@ from gamerec_platform.catalog.database import open_catalog
 
 PROTOCOL = "readonly"
 PREFIX = f"{PROTOCOL}://"
+OPTIONS = "hive_partitioning := false, union_by_name := false"
+PASSED_ON = "hive_partitioning := hive_partitioning, union_by_name := union_by_name"
 # A temporary macro hides the built-in function, also from the catalog's views.
 CONFINE = f"""
 create temporary macro read_parquet
-(path varchar, hive_partitioning := false, union_by_name := false) as table
-    from system.main.read_parquet(
-        '{PREFIX}' || path, hive_partitioning := hive_partitioning, union_by_name := union_by_name
-    ),
-(paths, hive_partitioning := false, union_by_name := false) as table
-    from system.main.read_parquet(
-        ['{PREFIX}' || path for path in paths], hive_partitioning := hive_partitioning, union_by_name := union_by_name
-    );
+    (path varchar, {OPTIONS}) as table (from system.main.read_parquet('{PREFIX}' || path, {PASSED_ON})),
+    (paths, {OPTIONS}) as table (from system.main.read_parquet(['{PREFIX}' || path for path in paths], {PASSED_ON}));
 set disabled_filesystems = 'LocalFileSystem';
 set lock_configuration = true;
 """
