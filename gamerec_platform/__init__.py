@@ -1,19 +1,28 @@
 """gamerec's public Python API. docs/python-api.md describes it; every other name in the package is private."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from gamerec_platform.errors import GamerecError
 
 if TYPE_CHECKING:
     from gamerec_platform.api import Audit, Recording, find_recordings, open_catalog, open_recording
+    from gamerec_platform.orchestration.graph import build_definitions
 
-__all__ = ["Audit", "GamerecError", "Recording", "find_recordings", "open_catalog", "open_recording"]
+__all__ = [
+    "Audit",
+    "GamerecError",
+    "Recording",
+    "build_definitions",
+    "find_recordings",
+    "open_catalog",
+    "open_recording",
+]
 
 
 def __getattr__(name: str) -> object:
     """Loaded on first use, so that `gamerec --help` need not wait for Arrow and FFmpeg."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from gamerec_platform import api
-
-    return getattr(api, name)
+    module = "orchestration.graph" if name == "build_definitions" else "api"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

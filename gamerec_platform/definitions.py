@@ -1,16 +1,9 @@
-"""What Dagster loads: through workspace.yaml, `gamerec ui`, and every command that materializes."""
+"""What Dagster loads, through workspace.yaml and `gamerec ui`."""
 
 import dagster as dg
 
-from gamerec_platform.orchestration.executor import here_or_on_workers
-from gamerec_platform.orchestration.jobs import ASSETS, JOBS
-from gamerec_platform.orchestration.resources import workplace_from_environment
-from gamerec_platform.orchestration.sensors import SENSORS
+from gamerec_platform.orchestration.graph import build_definitions, executor_for
+from gamerec_platform.orchestration.resources import HomeResource
 
-defs = dg.Definitions(
-    assets=ASSETS,
-    jobs=JOBS.values(),
-    sensors=SENSORS,
-    resources={"workplace": workplace_from_environment},
-    executor=here_or_on_workers,
-)
+# The executor here is for runs that are launched from the graph, and so belong to no job.
+defs = dg.Definitions.merge(build_definitions(), dg.Definitions(executor=executor_for(HomeResource())))

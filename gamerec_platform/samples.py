@@ -6,12 +6,12 @@ from gamerec_platform.media.depth import depth_codes, draw_depth, median_depth
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.pixels import decode_image, encode_image
 from gamerec_platform.media.samples import depth_sample
+from gamerec_platform.scanned import KEYFRAME_INDEX, RAW_SAMPLES, stored_clock
 from gamerec_platform.schemas import conform
 from gamerec_platform.schemas.session_tables import SAMPLE_IMAGES, SAMPLES
 from gamerec_platform.session import Clock, DepthEncoding
-from gamerec_platform.store.outputs import Result
-
-VERSION = 1
+from gamerec_platform.steps import Inputs, Step
+from gamerec_platform.store.outputs import Output, Result
 
 
 def finish_samples(session_id: str, raw: pa.Table, clock: Clock, encoding: DepthEncoding | None) -> Result:
@@ -38,3 +38,31 @@ def with_depth_shifted(raw: pa.Table, depth: Footage, lag: int) -> pa.Table:
         for frame in raw["frame"].to_pylist()
     ]
     return raw.set_column(raw.column_names.index("depth_codes"), "depth_codes", pa.array(retaken, pa.binary()))
+
+
+def _run(inputs: Inputs) -> Result:
+    recording, index = inputs.recording, inputs[KEYFRAME_INDEX]
+    raw = inputs[RAW_SAMPLES].table("raw_samples", ["frame", "is_blank", "rgb_jpeg", "depth_codes"])
+    if shift := inputs.verdict["shifts"].get("depth"):
+        with Footage(inputs.root, recording, "depth", index.table("keyframes"), inputs.effort.decoder_threads) as depth:
+            raw = with_depth_shifted(raw, depth, shift)
+    return finish_samples(recording.session_id, raw, stored_clock(index), recording.depth)
+
+
+def _previews(output: Output) -> dict[str, pa.ChunkedArray]:
+    images = output.table("sample_images")
+    return {"pictures": images["rgb_jpeg"], "depth": images["depth_png"]}
+
+
+STEP = Step(
+    name="frame_samples",
+    version=1,
+    description="The sampled frames of a kept, trainable session, each with its depth drawn in grey.",
+    needs=(KEYFRAME_INDEX, RAW_SAMPLES),
+    takes="trainable",
+    settings=lambda inputs: (inputs.recording.depth, inputs.verdict["shifts"].get("depth")),
+    writes={"samples": SAMPLES},
+    reads_source=True,  # after a repair of the depth
+    run=_run,
+    previews=_previews,
+)

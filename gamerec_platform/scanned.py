@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 
 from gamerec_platform.schemas import BIG, FLAG, INT, REAL, TEXT, schema
 from gamerec_platform.session import Clock
+from gamerec_platform.store.outputs import Output
 
+EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES = "scan", "keyframe_index", "raw_samples"  # the scan's three outputs
 EVIDENCE_PREFIX = "evidence_"
 MEDIA_FILES = schema(
     path=TEXT,
@@ -31,6 +33,10 @@ def scanned_clock(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> C
     videos = tables["media_files"].filter(pc.field("stream") == "video")
     file_frames = dict(zip(videos["path"].to_pylist(), videos["frames"].to_pylist(), strict=True))
     return Clock(tables["clock"]["edges_s"].to_numpy(), facts["fps"], facts["first_pts_s"], file_frames)
+
+
+def stored_clock(output: Output) -> Clock:
+    return scanned_clock(output.read(["media_files", "clock"]).tables, output.facts)
 
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:

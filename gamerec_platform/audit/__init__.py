@@ -2,6 +2,4 @@
 
 from gamerec_platform.audit.stage import audit_session
 
-VERSION = 1
-
-__all__ = ["VERSION", "audit_session"]
+__all__ = ["audit_session"]

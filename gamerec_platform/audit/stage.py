@@ -18,10 +18,11 @@ from gamerec_platform.audit.structure import check_audio, check_counts, check_me
 from gamerec_platform.audit.verdict import decide
 from gamerec_platform.columns import UNTRUSTED_INPUT, shifted
 from gamerec_platform.findings import Finding, findings_in, findings_table, has_error
-from gamerec_platform.scanned import scanned_clock, scanned_evidence
-from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, SYNC_WINDOWS
+from gamerec_platform.scanned import EVIDENCE, scanned_clock, scanned_evidence
+from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, FINDINGS, SYNC_WINDOWS
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.settings.recordings import AuditSettings
+from gamerec_platform.steps import AUDIT, Inputs, Step
 from gamerec_platform.store.outputs import Result
 
 KEPT = ("certified", "unverified")
@@ -139,3 +140,20 @@ def _description(recording: Recording, scan: Result, logs: Mapping[str, Any], cl
             "cy": lens["cy"] * down,
         }
     return columns
+
+
+def _run(inputs: Inputs) -> Result:
+    scan, streams = inputs[EVIDENCE].read(), inputs["streams"].read()
+    return audit_session(inputs.recording, scan, streams, inputs.settings.audit, inputs.record.repair)
+
+
+STEP = Step(
+    name=AUDIT,
+    version=2,
+    description="The verdict: hashes, counts, and the lag of depth, pose and input as measured from the pixels.",
+    needs=(EVIDENCE, "streams"),
+    settings=lambda inputs: (inputs.settings.audit, inputs.record.repair),
+    writes={"audits": AUDITS, "findings": FINDINGS, "sync_windows": SYNC_WINDOWS, "files": FILES},
+    run=_run,
+    previews=lambda output: {"findings": output.table("findings", ["severity", "code", "message"])},
+)

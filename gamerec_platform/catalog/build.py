@@ -17,12 +17,15 @@ from gamerec_platform.settings.analysis import MotionSettings
 SOURCE_FIELD = "A field of the source's own records; null for sessions that lack it."
 
 
-def build_catalog(path: Path, sources: Sources, motion: MotionSettings) -> dict[str, int]:
+def build_catalog(
+    path: Path, sources: Sources, motion: MotionSettings, models: list[Model] | None = None
+) -> dict[str, int]:
     """Replaces the catalog at `path` and returns the row counts of its tables and of the views over Parquet.
 
     After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
-    models = load_models() + [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
+    telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
+    models = (models or load_models()) + telemetry
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
     with replacing(path) as db:
@@ -42,7 +45,7 @@ def build_catalog(path: Path, sources: Sources, motion: MotionSettings) -> dict[
 
 
 def _create(db: duckdb.DuckDBPyConnection, model: Model, sources: Sources, motion: MotionSettings) -> None:
-    query = model.sql(partial(relation, db, sources, union_by_name=model.open_ended), motion)
+    query = model.sql(partial(relation, db, sources, union_by_name=model.open_ended, shape=model.shape), motion)
     name = identifier(model.name)
     if model.layer != "marts":
         db.execute(f"create temporary {model.materialized} {name} as {query}")

@@ -26,15 +26,20 @@ class CheckFailed(StepError):
         return f"the catalog was not replaced, because these checks failed: {'; '.join(failures)}"
 
 
-def run_checks(db: duckdb.DuckDBPyConnection, models: Sequence[Model]) -> None:
-    """Runs the models of checks/, and checks the grain of every model that declares one."""
-    queries = {model.name: f"from {model.name}" for model in models if model.layer == "checks"}
+def check_queries(models: Sequence[Model]) -> dict[str, tuple[Model, str]]:
+    """The models of checks/, and the grain of every model that declares one. Each selects the rows that offend."""
+    queries = {model.name: (model, f"from {model.name}") for model in models if model.layer == "checks"}
     for model in models:
         if grain := ", ".join(map(identifier, model.grain)):
-            queries[f"{model.name}_are_unique"] = f"select {grain} from {model.name} group by all having count(*) > 1"
+            query = f"select {grain} from {model.name} group by all having count(*) > 1"
+            queries[f"{model.name}_are_unique"] = model, query
+    return queries
+
+
+def run_checks(db: duckdb.DuckDBPyConnection, models: Sequence[Model]) -> None:
     offenders = {
         check: ["/".join(map(str, row)) for row in rows]
-        for check, query in queries.items()
+        for check, (_, query) in check_queries(models).items()
         if (rows := db.execute(f"from ({query}) order by all").fetchall())
     }
     if offenders:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pyarrow as pa
 import yaml
 
 from gamerec_platform.catalog import comments
@@ -40,6 +41,8 @@ class Model:
     open_ended: bool
     """Whether the source's own fields follow `columns`."""
     file: str
+    shape: pa.Schema | None = None
+    """Of its source, where that is a step's table with no SQL of its own."""
 
     def sql(self, source: Callable[[str], str], motion: MotionSettings) -> str:
         """The model's query, in which `source` turns a source's name into a relation."""
@@ -57,6 +60,13 @@ def load_models() -> list[Model]:
 def telemetry_model(name: str) -> Model:
     """The view for one optional telemetry file. Which of these exist depends on the recordings."""
     return _load(name, "marts", "telemetry.sql")
+
+
+def table_model(name: str, description: str, shape: pa.Schema) -> Model:
+    """A view of a table as its step wrote it. A field's `comment` metadata documents the column."""
+    comments = {field.name: (field.metadata or {}).get(b"comment", b"").decode() for field in shape}
+    columns = {column: comment or _shared_columns().get(column, "") for column, comment in comments.items()}
+    return Model(name, "marts", description, "view", (), (name,), columns, (), False, "table.sql", shape)
 
 
 def _load(name: str, layer: str, file: str) -> Model:

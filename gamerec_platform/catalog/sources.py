@@ -23,11 +23,13 @@ SCHEMAS: dict[str, pa.Schema] = {
 }
 
 
-def relation(db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, union_by_name: bool) -> str:
+def relation(
+    db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, union_by_name: bool, shape: pa.Schema | None = None
+) -> str:
     """SQL for one source. Unless the source is an Arrow table, it can be stored in a view."""
     given = sources.get(name, ())
     if len(given) == 0:
-        return _empty(db, TELEMETRY if name.startswith(TELEMETRY_PREFIX) else SCHEMAS[name])
+        return _empty(db, shape or (TELEMETRY if name.startswith(TELEMETRY_PREFIX) else SCHEMAS[name]))
     if isinstance(given, pa.Table):
         db.register(f"source_{name}", given)
         return identifier(f"source_{name}")

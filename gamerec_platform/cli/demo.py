@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from gamerec_platform.cli import card, run
-from gamerec_platform.cli.homes import s3_client
+from gamerec_platform.cli.homes import established, s3_client
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.orchestration.runner import running
 from gamerec_platform.pipeline.planner import register
@@ -22,15 +22,15 @@ RELEASES = {"v1": [SAMPLE / "first-delivery"], "v2": [SAMPLE / "first-delivery",
 def execute(call: Namespace) -> int:
     path = local_path(call.home or os.environ.get(HOME_VARIABLE) or "gamerec-demo")
     config = call.config or (None if (path / SETTINGS_FILE).exists() else SAMPLE / SETTINGS_FILE)
-    home = Home.for_run(path, config, s3_client).establish()
+    home = established(Home.for_run(path, config, s3_client))
     with running(home) as runner:
         for release, folders in RELEASES.items():
-            plan = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
-        runner.update_sessions((SessionSteps(home, record) for record in plan.records.values()), not call.no_embed)
+            intake = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
+        runner.update_sessions((SessionSteps(home, record) for record in intake.records.values()), not call.no_embed)
         earlier, later = RELEASES
         steps = ReleaseSteps(snapshot := Snapshot.live(home))
         runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))
         readme = card.write(runner, later, earlier)
-    status = run.report(runner, plan.found, plan.refusals)
+    status = run.report(runner, intake.found, intake.refusals)
     print(f"Card:    {readme}\nCatalog: {home.catalog}")
     return status

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from gamerec_platform.settings.operations import StorageSettings
-from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from gamerec_platform.store.home import DEFAULT_HOME, FORMAT_VERSION, HOME_VARIABLE, Home
 
 
 def home_path(call: Namespace) -> str:
@@ -13,7 +13,19 @@ def home_path(call: Namespace) -> str:
 
 
 def open_home(call: Namespace) -> Home:
-    return Home.open(home_path(call), call.config, s3_client)
+    return _up_to_date(Home.open(home_path(call), call.config, s3_client))
+
+
+def established(home: Home) -> Home:
+    return _up_to_date(home.establish())
+
+
+def _up_to_date(home: Home) -> Home:
+    if home.format_version() == FORMAT_VERSION:
+        return home
+    from gamerec_platform.pipeline.migrations import migrated  # it loads every step
+
+    return migrated(home)
 
 
 def s3_client(settings: StorageSettings) -> Any:

@@ -1,5 +1,6 @@
 """`gamerec remove`"""
 
+import sqlite3
 from argparse import Namespace
 
 from gamerec_platform.cli.homes import open_home
@@ -18,8 +19,8 @@ def execute(call: Namespace) -> int:
     with running(home) as runner:
         removed = remove_session(home, call.session)
         with run_history():
-            forget_session(runner.launcher.instance, safe_name(call.session))
-        runner.update_releases(Snapshot.live(home))
+            forget_session(runner.launcher.instance, safe_name(call.session), remaining := Snapshot.live(home))
+        runner.update_releases(remaining)
     lines = [
         f"Removed {call.session}.",
         *(f"The frozen release {release.name} has changed." for release in removed.releases if release.pins),
@@ -30,6 +31,10 @@ def execute(call: Namespace) -> int:
         *(f"The card in {folder} still shows it." for folder in removed.cards_elsewhere),
         "Exports and pages that were written outside the home are yours to delete.",
     ]
+    if not home.settings.cluster and not sqlite3.connect(":memory:").execute("pragma secure_delete").fetchone()[0]:
+        lines.append(
+            f"This Python's SQLite leaves deleted rows in its files. Delete {home.path / 'dagster'} to be sure."
+        )
     if removed.source:
         lines.append(
             f"Its source is untouched: {removed.source}. The sensor skips it; `gamerec run` would add it again."

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from gamerec_platform.catalog import open_catalog
-from gamerec_platform.cli.homes import home_path, s3_client
+from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
 from gamerec_platform.cli.printing import warn
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.cli.verdicts import Report, print_verdicts
 from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.orchestration.runner import Runner, running
-from gamerec_platform.pipeline.planner import Plan, register
+from gamerec_platform.pipeline.planner import Intake, register
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
@@ -30,23 +30,23 @@ def execute(call: Namespace) -> int:
     if call.sources:
         home = Home.for_run(home_path(call), call.config, s3_client)
         found = find_sessions(call.sources, home.settings, home.storage)
-        home.establish()
+        established(home)
     else:
-        home, found = Home.open(home_path(call), call.config, s3_client), Discovery()
+        home, found = open_home(call), Discovery()
     with running(home) as runner:
-        plan = register(home, found, call.release, call.quick, call.repair)
-        for name in plan.unrepaired:
+        intake = register(home, found, call.release, call.quick, call.repair)
+        for name in intake.unrepaired:
             warn(f"{name}: its repair is undone, since this run has no --repair. Add that to keep the session.")
-        bring_up_to_date(runner, plan, not call.no_embed, call.workers)
+        bring_up_to_date(runner, intake, not call.no_embed, call.workers)
     if not runner.launched:
         warn("Everything is up to date.")
-    status = report(runner, plan.found if call.sources else list(plan.records), plan.refusals)
+    status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
     return 1 if found.clashes else status
 
 
-def bring_up_to_date(runner: Runner, plan: Plan, embed: bool, workers: int | None = None) -> None:
-    sessions = [SessionSteps(runner.home, record) for record in plan.records.values()]
+def bring_up_to_date(runner: Runner, intake: Intake, embed: bool, workers: int | None = None) -> None:
+    sessions = [SessionSteps(runner.home, record) for record in intake.records.values()]
     runner.update_sessions(sessions, embed, workers)
     runner.update_releases(Snapshot.live(runner.home, sessions), embed)
 

@@ -6,8 +6,7 @@ from argparse import Namespace
 
 from gamerec_platform.cli.homes import home_path, s3_client
 from gamerec_platform.errors import UsageError
-from gamerec_platform.orchestration.executor import load_cluster
-from gamerec_platform.orchestration.instance import environment_of
+from gamerec_platform.orchestration.instance import environment_of, load_cluster
 from gamerec_platform.pipeline.cores import available_cores
 from gamerec_platform.settings.operations import QUEUES
 from gamerec_platform.store.home import Home

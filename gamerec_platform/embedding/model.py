@@ -24,7 +24,7 @@ class Model:
 
     def __init__(self, towers: "Towers") -> None:
         self._towers = towers
-        self.batch_size = towers.batch_size
+        self.batch_size, self.is_siglip = towers.batch_size, towers.is_siglip
 
     def embed_images(self, images: Sequence["Image"]) -> np.ndarray:
         return self._in_batches(self._towers.encode_images, images)

@@ -76,7 +76,7 @@ def siglip_towers(folder: Path, precision: str) -> Towers:
     preprocess = open_clip.image_transform(
         config["vision_cfg"]["image_size"], is_train=False, mean=(0.5,) * 3, std=(0.5,) * 3, resize_mode="squash"
     )
-    return Towers(model.visual, preprocess, encode_texts, config["embed_dim"], precision)
+    return Towers(model.visual, preprocess, encode_texts, config["embed_dim"], precision, is_siglip=True)
 
 
 def vision_weights(folder: Path) -> Weights:

@@ -7,18 +7,23 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from gamerec_platform.embedding.model import Model
+from gamerec_platform.embedding.model import Model, load_model
+from gamerec_platform.scanned import RAW_SAMPLES
 from gamerec_platform.schemas import VECTOR, conform
 from gamerec_platform.schemas.release_tables import TERRAIN_PROMPTS
 from gamerec_platform.schemas.session_tables import EMBEDDINGS
+from gamerec_platform.steps import Inputs, Step
+from gamerec_platform.store.outputs import Result
 
 
 def embed_samples(images: pa.Table, model: Model, on_images: Callable[[int, int], None] = lambda *_: None) -> pa.Table:
     """EMBEDDINGS for SAMPLE_IMAGES, in the same order. Only one batch of images is ever decoded.
 
-    `on_images` hears how many more images are done, and how many more are to be done.
+    The picture is taken from `model_png` where the table has that. `on_images` hears how many more images are
+    done, and how many more are to be done.
     """
-    files = pa.chunked_array(images["rgb_jpeg"].chunks + images["depth_png"].chunks, pa.binary())
+    pictures = images["model_png" if "model_png" in images.column_names else "rgb_jpeg"]
+    files = pa.chunked_array(pictures.chunks + images["depth_png"].chunks, pa.binary())
     vectors = _embed_files(files, model, on_images)
     return conform(
         EMBEDDINGS,
@@ -52,3 +57,25 @@ def _embed_files(files: pa.ChunkedArray, model: Model, on_images: Callable[[int,
 
 def _vectors(rows: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]).cast(VECTOR)
+
+
+def _run(inputs: Inputs) -> Result:
+    images, raw = inputs["frame_samples"].table("sample_images"), inputs[RAW_SAMPLES].table("raw_samples")
+    model = load_model(inputs.settings.embedding)
+    # Older samples have only the JPEG, and another model may want another size.
+    if "model_png" in raw.column_names and model.is_siglip:
+        images = images.append_column("model_png", raw["model_png"])
+    return Result({"embeddings": embed_samples(images, model, inputs.effort.on_images)}, {"model": inputs.record.model})
+
+
+STEP = Step(
+    name="embeddings",
+    version=1,
+    description="SigLIP embeddings of each sample's picture and depth.",
+    needs=(RAW_SAMPLES, "frame_samples"),
+    takes="trainable",
+    settings=lambda inputs: inputs.record.model,
+    writes={"embeddings": EMBEDDINGS},
+    uses_model=True,
+    run=_run,
+)

@@ -35,7 +35,9 @@ class Towers:
         encode_texts: Callable[[list[str]], torch.Tensor],
         width: int,
         precision: str,
+        is_siglip: bool = False,
     ) -> None:
+        self.is_siglip = is_siglip
         self._dtype = getattr(torch, precision)
         self._visual = visual.eval().to(DEVICE, self._dtype)
         self._preprocess, self._encode_texts = preprocess, encode_texts

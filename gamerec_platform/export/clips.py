@@ -28,7 +28,7 @@ class SessionClips:
     def __init__(self, plan: Plan, session: PlannedSession, threads: int = 0) -> None:
         self._plan, self._session = plan, session
         source, self._files = session.source, ExitStack()
-        keyframes = source.scan.table("keyframes")
+        keyframes = source.index.table("keyframes")
         self._video = self._files.enter_context(Footage(source.root, source.recording, "video", keyframes, threads))
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
         self._depth_shift = session.description.shift_frames.get("depth", 0)

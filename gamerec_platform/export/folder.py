@@ -84,8 +84,8 @@ class ExportFolder:
 
 
 @contextmanager
-def claimed(path: Path, plan: Plan) -> Iterator[ExportFolder]:
-    """The folder must be new, empty, or hold this same export."""
+def claimed(path: Path, plan: Plan, replaces: bool) -> Iterator[ExportFolder]:
+    """The folder must be new, empty, or hold this same export; with `replaces`, any export."""
     claim = {"fingerprint": plan.fingerprint, "release": plan.release} | to_jsonable_python(plan.options)
     lock = FileLock(path / LOCK)
     try:
@@ -98,6 +98,9 @@ def claimed(path: Path, plan: Plan) -> Iterator[ExportFolder]:
     except OSError as error:
         raise UsageError(f"cannot export to {path}: {error.strerror}") from error
     try:
+        if replaces and not _is_empty(path) and _difference(path / CLAIM, claim):
+            for child in (child for child in path.iterdir() if child.name not in (WORK, *SYSTEM_FOLDERS)):
+                LocalLocation(child).delete()
         if _is_empty(path):  # whatever was claimed before has written nothing, or has been deleted
             for name in (RECEIPTS, STAGED):
                 LocalLocation(path / name).delete()

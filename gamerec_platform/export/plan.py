@@ -19,6 +19,7 @@ class Source:
     recording: Recording
     root: Location
     scan: Output
+    index: Output
     audit: Output
     tables: Output
     is_trainable: bool

@@ -16,11 +16,13 @@ from gamerec_platform.progress import Countdown, Progress
 NO_CLIP = "without a whole clip"
 
 
-def write_export(plan: Plan, out: Path, progress: Progress, workers: int = 1, decoder_threads: int = 0) -> Manifest:
+def write_export(
+    plan: Plan, out: Path, progress: Progress, workers: int = 1, decoder_threads: int = 0, replaces: bool = False
+) -> Manifest:
     """If sessions fail, the others still make a whole export, and then a StepError names the failures."""
     if not plan.sessions:
         raise _nothing_to_export(dict(plan.left_out))
-    with claimed(out, plan) as folder:
+    with claimed(out, plan, replaces) as folder:
         earlier, failures = Manifest.read(out), dict[str, str]()
         if earlier and not earlier.failed and folder.holds(earlier.files):
             progress.say("It is all there already")

@@ -6,3 +6,4 @@ LAYOUTS = {
     layout.name: layout
     for layout in (engine.LAYOUT, segments.LAYOUT, csv.LAYOUT, obs.LAYOUT, clip.LAYOUT, vpt.LAYOUT, owa.LAYOUT)
 }
+READER_VERSION = 2  # raise it when the same manifests would now be described otherwise

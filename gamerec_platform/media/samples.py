@@ -2,11 +2,13 @@
 
 import av
 import numpy as np
+from PIL import Image
 
 from gamerec_platform.media.depth import resize_codes
+from gamerec_platform.media.display import HDR_TRANSFERS
 from gamerec_platform.media.pixels import encode_image, fitted, rgb
 
-SHORT_SIDE = 360
+SHORT_SIDE, MODEL_SIDE = 360, 224
 JPEG_QUALITY = 92
 BLANK_SPREAD = 1.5  # in levels of each colour; a dark scene still has several
 
@@ -16,6 +18,17 @@ def picture_sample(frame: av.VideoFrame) -> tuple[bytes, bool]:
     pixels = rgb(frame, *fitted(frame.width, frame.height, SHORT_SIDE))
     is_blank = bool(pixels[::2, ::2].reshape(-1, 3).std(axis=0).max() < BLANK_SPREAD)
     return encode_image(pixels, "JPEG", quality=JPEG_QUALITY), is_blank
+
+
+def model_sample(frame: av.VideoFrame) -> bytes:
+    """A PNG of exactly what SigLIP's own preprocessing makes of the frame. A JPEG would move its embedding."""
+    size = (
+        fitted(frame.width, frame.height, SHORT_SIDE)
+        if frame.color_trc in HDR_TRANSFERS
+        else (frame.width, frame.height)
+    )
+    squashed = Image.fromarray(rgb(frame, *size)).resize((MODEL_SIDE, MODEL_SIDE), Image.Resampling.BICUBIC)
+    return encode_image(np.asarray(squashed), "PNG", compress_level=1)
 
 
 def depth_sample(codes: np.ndarray) -> bytes:

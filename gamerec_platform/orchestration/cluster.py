@@ -11,8 +11,7 @@ import dagster as dg
 from celery import Celery
 from celery.signals import worker_ready
 from celery.worker import state
-from dagster._core.execution.retries import RetryMode
-from dagster_celery.executor import CeleryExecutor
+from dagster_celery import celery_executor
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 from kombu.exceptions import OperationalError
@@ -28,13 +27,21 @@ ANSWER_WITHIN_S = 3
 warnings.filterwarnings("ignore", message="Task name 'execute_plan' is already registered")
 
 
-def celery_executor(cluster: ClusterSettings) -> CeleryExecutor:
+def executor_on(cluster: ClusterSettings, context: dg.InitExecutorContext) -> dg.Executor:
+    config: dict[str, Any] = _celery_options(cluster) | {"retries": {"enabled": {}}}
+    return celery_executor.executor_creation_fn(
+        dg.InitExecutorContext(context.job, celery_executor, config, context.instance)
+    )
+
+
+def _celery_options(cluster: ClusterSettings) -> dict[str, Any]:
     config = {
         "task_acks_late": True,  # a task stays in Redis until it is done
+        "worker_prefetch_multiplier": 1,
         "broker_transport_options": {"visibility_timeout": cluster.lost_after_s, "unacked_index_key": HELD_SINCE},
         "broker_connection_retry_on_startup": True,
     }
-    return CeleryExecutor(RetryMode.DISABLED, cluster.broker_url, cluster.broker_url, config_source=config)
+    return {"broker": cluster.broker_url, "backend": cluster.broker_url, "config_source": config}
 
 
 def unserved_queues(cluster: ClusterSettings) -> list[str]:
@@ -65,7 +72,7 @@ def serve(cluster: ClusterSettings, queues: Sequence[str], processes: int, name:
 
 
 def _app(cluster: ClusterSettings) -> Celery:
-    return make_app(celery_executor(cluster).app_args())
+    return make_app(_celery_options(cluster))
 
 
 def _beat(app: Celery, lost_after_s: float) -> None:

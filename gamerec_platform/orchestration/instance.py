@@ -1,18 +1,21 @@
 """The Dagster instance in a home, which the command line and the UI share."""
 
+import importlib
+import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import dagster as dg
 import yaml
 
 from gamerec_platform.errors import UsageError
-from gamerec_platform.orchestration.executor import load_cluster
 from gamerec_platform.pipeline.cores import available_cores
 from gamerec_platform.store import aliases
 from gamerec_platform.store.home import CONFIG_VARIABLE, HOME_VARIABLE, Home
@@ -23,6 +26,34 @@ POSTGRES_VARIABLE = "GAMEREC_POSTGRES_URL"  # so that its password is in no dags
 EVENTS_VARIABLE = "GAMEREC_DAGSTER_EVENTS"
 SILENT = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}  # nux is the UI's form for a mailing list
 MISREAD = re.compile(r"[\[*?%]")  # Dagster takes its folder's path for a glob pattern, and for part of a URL
+
+
+class ThreadedInstance(dg.DagsterInstance):
+    """For a command's runs side by side. Dagster would set logging up afresh for each, and two threads deadlock."""
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    @staticmethod
+    def config_defaults(base_dir: str) -> Any:
+        with dg.DagsterInstance.local_temp(base_dir) as plain:
+            return plain.get_ref().config_defaults(base_dir)
+
+    def get_yaml_python_handlers(self) -> Sequence[logging.Handler]:
+        return self._configured_handlers
+
+    @cached_property
+    def _configured_handlers(self) -> Sequence[logging.Handler]:
+        return super().get_yaml_python_handlers() if self.get_python_log_dagster_handler_config() else []
+
+
+def load_cluster() -> ModuleType:
+    try:
+        importlib.import_module("dagster_postgres")
+        return importlib.import_module("gamerec_platform.orchestration.cluster")
+    except ModuleNotFoundError as error:
+        raise UsageError(f"[cluster] needs {error.name}: in the checkout, run pip install '.[cluster]'") from error
 
 
 def environment_of(home: Home) -> dict[str, str]:
@@ -40,9 +71,6 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
         load_cluster()
         os.environ.update(environment_of(home))
     with dagster_home(home) as folder, _instance_in(folder) as instance:
-        # Dagster sets logging up afresh for each run. That closes all handlers and deadlocks with another thread's run.
-        handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
-        instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
         yield instance
 
 
@@ -65,7 +93,8 @@ def dagster_home(home: Home) -> Iterator[Path]:
 
 
 def _instance_in(folder: Path) -> dg.DagsterInstance:
-    return dg.DagsterInstance.local_temp(str(folder))  # despite its name, the folder is kept
+    own_class = {"instance_class": {"module": __name__, "class": ThreadedInstance.__name__}}
+    return dg.DagsterInstance.local_temp(str(folder), own_class)  # despite its name, the folder is kept
 
 
 @contextmanager
@@ -100,7 +129,10 @@ def _silenced(text: bytes, path: str) -> bytes:
 def _our_config(home: Home, folder: Path) -> dict[str, Any]:
     cluster = home.settings.cluster
     config: dict[str, Any] = SILENT | {
-        "concurrency": {"runs": {"max_concurrent_runs": cluster.sessions_at_once if cluster else available_cores()}},
+        "concurrency": {"runs": {"max_concurrent_runs": cluster.sessions_at_once if cluster else available_cores()}}
+        # One model fills the machine. In a cluster, the workers' own queue limits it.
+        | ({} if cluster else {"pools": {"default_limit": 1}}),
+        "run_monitoring": {"enabled": not cluster, "free_slots_after_run_end_seconds": 30},
         "python_logs": {"python_log_level": "WARNING"},  # for the terminal; the UI shows every event
         "retention": {"sensor": {"purge_after_days": 7}},
         # Capturing a step's output takes over the whole process's, and several runs share that.

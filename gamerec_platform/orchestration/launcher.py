@@ -10,13 +10,20 @@ import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from gamerec_platform.errors import GamerecError, StepError, UsageError
-from gamerec_platform.orchestration.event_log import kept_open
+from gamerec_platform.orchestration.graph import build_definitions
 from gamerec_platform.orchestration.instance import open_instance
-from gamerec_platform.orchestration.jobs import SESSION_JOB, job_of
 from gamerec_platform.orchestration.partitions import PAIRS, add_partitions, register_partitions
 from gamerec_platform.orchestration.resources import Workplace
-from gamerec_platform.orchestration.runs import COMMAND_LINE, LAUNCHER_TAG, PARTITION_TAG, fail_abandoned_runs
+from gamerec_platform.orchestration.runs import (
+    COMMAND_LINE,
+    LAUNCHER_TAG,
+    PARTITION_TAG,
+    SESSION_JOB,
+    fail_abandoned_runs,
+    job_of,
+)
 from gamerec_platform.pipeline.work import CATALOG_WORK, Work
+from gamerec_platform.steps import MODULES
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 TAGS = {LAUNCHER_TAG: COMMAND_LINE}
@@ -30,7 +37,6 @@ class Launcher:
         self._workplace = workplace
         with run_history():
             self.instance = until.enter_context(open_instance(workplace.home))
-            until.enter_context(kept_open(self.instance))
             register_partitions(self.instance, workplace.home)
             fail_abandoned_runs(self.instance, COMMAND_LINE)
 
@@ -44,7 +50,7 @@ class Launcher:
 
     def _here(self, work: Work) -> dg.ExecuteInProcessResult:
         with _defining:
-            job = _job(work.assets)
+            job = _job(work.assets, tuple(MODULES))
         if work.partition and job.partitions_def == PAIRS:
             add_partitions(self.instance, PAIRS, [work.partition])
         return job.execute_in_process(
@@ -84,13 +90,17 @@ def run_history() -> Iterator[None]:
 
 def whole_job(name: str) -> dg.JobDefinition:
     """Workers find the job through this function."""
-    from gamerec_platform.definitions import defs
-
-    return defs.resolve_job_def(name)
+    return _definitions(tuple(MODULES)).resolve_job_def(name)
 
 
 @cache
-def _job(assets: tuple[str, ...]) -> dg.JobDefinition:
+def _definitions(steps: tuple[str, ...]) -> dg.Definitions:
+    """No pool: a command's threads share one model, and a worker's queue limits its own. `steps` keys the cache."""
+    return build_definitions(model_pool=None)
+
+
+@cache
+def _job(assets: tuple[str, ...], steps: tuple[str, ...]) -> dg.JobDefinition:
     job = whole_job(job_of(assets[0]))
     return job if assets == CATALOG_WORK.assets else job.get_subset(asset_selection=set(map(dg.AssetKey, assets)))
 
@@ -98,10 +108,10 @@ def _job(assets: tuple[str, ...]) -> dg.JobDefinition:
 def _first_error(events: Sequence[dg.DagsterEvent]) -> GamerecError:
     for event in (event for event in events if event.is_step_failure):
         if error := event.step_failure_data.error:
-            cause = error.cause or error
-            message = cause.message.strip()
-            kind, _, text = message.partition(": ")
-            if cause.cls_name == UsageError.__name__:
+            while error.cause and error.message.startswith("dagster."):  # its wrappers, down to what was raised
+                error = error.cause
+            kind, _, text = error.message.strip().partition(": ")
+            if error.cls_name == UsageError.__name__:
                 return UsageError(text)
-            return StepError(f"{event.step_key}: {text if kind.startswith('gamerec_platform.') else message}")
+            return StepError(f"{event.step_key}: {text if kind.startswith('gamerec_platform.') else f'{kind}: {text}'}")
     return StepError("the run failed, perhaps because a worker's process died; `gamerec ui` shows its log")

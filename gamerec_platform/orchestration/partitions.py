@@ -10,11 +10,7 @@ from gamerec_platform.store.records import SessionRecord
 SESSIONS = dg.DynamicPartitionsDefinition(name="sessions")
 RELEASES = dg.DynamicPartitionsDefinition(name="releases")
 PAIRS = dg.DynamicPartitionsDefinition(name="release_pairs")
-
-
-def across(*assets: dg.AssetsDefinition) -> list[dg.AssetDep]:
-    """Without this, Dagster would match two sets of dynamic partitions by identical key."""
-    return [dg.AssetDep(asset, partition_mapping=dg.AllPartitionMapping()) for asset in assets]
+SCOPES = {"home": None, "release": RELEASES, "pair": PAIRS}
 
 
 def session_of(home: Home, key: str) -> SessionRecord:

@@ -9,23 +9,21 @@ from functools import cached_property
 from filelock import Timeout
 
 from gamerec_platform.errors import GamerecError, explain
-from gamerec_platform.orchestration.executor import load_cluster
+from gamerec_platform.orchestration.instance import load_cluster
 from gamerec_platform.orchestration.launcher import Launcher
 from gamerec_platform.orchestration.resources import Workplace
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.cores import Cores
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, Step
+from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, ReleaseTask
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work, session_work
 from gamerec_platform.progress import Countdown, Progress
+from gamerec_platform.scanned import EVIDENCE
 from gamerec_platform.store.home import Home
 
 DOING = {
-    "terrain_prompts": "Embedding the terrain prompts",
-    "reference_motion": "Reading the reference trajectories",
-    "vendi_contributions": "Scoring contributions",
-    "coverage_maps": "Mapping coverage",
+    **{step.name: step.doing for step in RELEASE_STEPS},
     "catalog": "Building the catalog",
     "dataset_card": "Writing the card",
     "training_export": "Exporting the clips",
@@ -74,7 +72,10 @@ class Runner:
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
                 self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
-            at_once, scanned = cores.workers, [steps.record for steps, work in pending if "scan" in work.assets]
+            at_once, scanned = (
+                cores.workers,
+                [steps.record for steps, _ in pending if not steps.output(EVIDENCE).is_complete()],
+            )
             self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))
             self.progress.expect_images()
         countdown, pool = Countdown([steps.record.recording for steps, _ in pending]), ThreadPoolExecutor(at_once)
@@ -91,7 +92,9 @@ class Runner:
         pool.shutdown()
         self.progress.finish()
 
-    def update_releases(self, snapshot: Snapshot, embed: bool = True, steps: Iterable[Step] | None = None) -> None:
+    def update_releases(
+        self, snapshot: Snapshot, embed: bool = True, steps: Iterable[ReleaseTask] | None = None
+    ) -> None:
         """The routine steps, or those given; then the catalog."""
         for work in release_work(ReleaseSteps(snapshot).routine() if steps is None else steps, embed):
             self._attempt(work)

@@ -1,23 +1,19 @@
 """Sensors that take a delivery from its arrival to the catalog. They plan as `gamerec run` does."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Any
 
 import dagster as dg
 from filelock import Timeout
 from pydantic import BaseModel
 
-from gamerec_platform.orchestration.jobs import JOBS, SESSION_JOB, job_of
+from gamerec_platform.errors import UsageError
+from gamerec_platform.layouts.discovery import some_of
+from gamerec_platform.orchestration import runs
+from gamerec_platform.orchestration.assets import Place
 from gamerec_platform.orchestration.partitions import register_partitions
-from gamerec_platform.orchestration.resources import home_from_environment
-from gamerec_platform.orchestration.runs import (
-    COMMAND_LINE,
-    PARTITION_TAG,
-    fail_abandoned_runs,
-    is_of_a_session,
-    unfinished_runs,
-)
 from gamerec_platform.pipeline.arrivals import Arrivals
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
@@ -31,18 +27,34 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
 COMMAND_AT_WORK = "A gamerec command is working on the home."
-sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
+HELD = "A run was terminated, so its work waits until you materialize it, or its files or settings change."
 
 
 class Memory(BaseModel):
     """A sensor's cursor. It holds fingerprints, and no session's id."""
 
-    seen: dict[str, float] = {}
     attempts: dict[str, tuple[int, float]] = {}  # how often a piece of work was launched, and when last
+    terminated: dict[str, str] = {}  # for each run that a person ended, the work that was wanted then
     caught_up_at: float = 0
     catalog_is_next: bool = False
 
-    def due(self, wanted: dict[str, Work]) -> list[str]:
+    def held(self, instance: dg.DagsterInstance, wanted: Mapping[str, Work]) -> set[str]:
+        """The work whose latest run was terminated."""
+        cancelled = instance.get_runs(dg.RunsFilter(statuses=[runs.Status.CANCELED]))
+        stopped = {(job, run.tags.get(runs.PARTITION_TAG)) for run in cancelled for job in runs.jobs_of(run)}
+        self.terminated = {
+            run.run_id: self.terminated[run.run_id] for run in cancelled if run.run_id in self.terminated
+        }
+        held = set()
+        for name, work in wanted.items():
+            if (job := runs.job_of(work.assets[0]), work.partition) in stopped:
+                alike = dg.RunsFilter(tags={runs.PARTITION_TAG: work.partition} if work.partition else None)
+                latest = next(run for run in instance.get_runs(alike) if job in runs.jobs_of(run))
+                if latest.status == runs.Status.CANCELED and self.terminated.setdefault(latest.run_id, name) == name:
+                    held.add(name)
+        return held
+
+    def due(self, wanted: Mapping[str, Work]) -> list[str]:
         """Work that is still wanted after its run has ended has failed, so it waits twice as long each time."""
         self.attempts = {name: self.attempts.get(name, (0, 0)) for name in wanted}
         return [
@@ -55,49 +67,57 @@ class Memory(BaseModel):
         """Without a run key, since Dagster launches each key only once."""
         self.attempts[name] = self.attempts[name][0] + 1, time.time()
         selection = None if work == CATALOG_WORK else list(map(dg.AssetKey, work.assets))
-        job = job_of(work.assets[0])
-        tags = {} if job == SESSION_JOB else AHEAD_OF_SESSIONS
+        job = runs.job_of(work.assets[0])
+        tags = {} if job == runs.SESSION_JOB else AHEAD_OF_SESSIONS
         return dg.RunRequest(
             job_name=job, asset_selection=selection, partition_key=work.partition, run_config=work.run_config, tags=tags
         )
 
 
-@sensor(job=JOBS[SESSION_JOB])
-def new_deliveries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Adds each session under a [[watch]] source once it is complete and has stopped changing, and materializes it."""
-    home, memory = home_from_environment(), Memory.model_validate_json(context.cursor or "{}")
-    if not home.settings.watch:
-        return dg.SensorResult(skip_reason="The settings have no [[watch]] table.")
+def sensors_of(jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
+    sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
+    across = [jobs[name] for name in ("references_job", "release_job", "coverage_job", "catalog_job")]
+    return [sensor(job=jobs[runs.SESSION_JOB])(new_deliveries), sensor(jobs=across)(stale_releases)]
+
+
+def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+    """Materializes each session under a [[watch]] source once it is whole and at rest, and any that is stale."""
+    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
     if _command_is_at_work(context.instance, home):
         return dg.SensorResult(skip_reason=COMMAND_AT_WORK)
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
-    busy = {run.tags.get(PARTITION_TAG) for run in unfinished_runs(context.instance) if is_of_a_session(run)}
-    arrivals = Arrivals(home, time.time(), memory.seen)
+    at_work = filter(runs.is_of_a_session, runs.unfinished_runs(context.instance))
+    busy = {run.tags.get(runs.PARTITION_TAG) for run in at_work}
+    arrivals = Arrivals(home, time.time())
     wanted = {fingerprint(steps.record): work for steps, work in arrivals.work()}
-    memory.seen = arrivals.seen
-    for fault in arrivals.faults:
-        context.log.error(fault)
     register_partitions(context.instance, home)
-    requests = [memory.launch(name, wanted[name]) for name in memory.due(wanted) if wanted[name].partition not in busy]
-    idle = [
-        f"{arrivals.waiting} sessions are still arriving, and {len(wanted)} are at work or failed.",
-        *arrivals.faults,
-    ]
-    return dg.SensorResult(requests, None if requests else " ".join(idle), memory.model_dump_json())
+    held = memory.held(context.instance, wanted)
+    due = (name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held)
+    requests = [memory.launch(name, wanted[name]) for name in due]
+    news = arrivals.news()
+    news += [f"At work, or failed and waiting: {some_of([str(w.partition) for w in wanted.values()])}."] * bool(wanted)
+    news += [HELD] * bool(held) + ["The settings have no [[watch]] table."] * (not home.settings.watch)
+    if arrivals.faults and not requests:  # a tick that fails is red, where one that skips looks idle
+        context.update_cursor(memory.model_dump_json())
+        raise UsageError(" ".join([*(f"{fault}." for fault in arrivals.faults), *news]))
+    return dg.SensorResult(
+        requests, None if requests else " ".join(news) or "Nothing is new.", memory.model_dump_json()
+    )
 
 
-@sensor(jobs=[JOBS[name] for name in ("references_job", "release_job", "coverage_job", "catalog_job")])
-def stale_releases(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
     """Brings contributions, coverage maps and then the catalog up to date with the finished sessions."""
-    home, memory = home_from_environment(), Memory.model_validate_json(context.cursor or "{}")
+    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
     if _command_is_at_work(context.instance, home):
         return dg.SensorResult(skip_reason=COMMAND_AT_WORK)
-    at_work = unfinished_runs(context.instance)
-    if not all(map(is_of_a_session, at_work)) or (at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S):
+    at_work = runs.unfinished_runs(context.instance)
+    is_too_soon = at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S
+    if is_too_soon or not all(map(runs.is_of_a_session, at_work)):
         return dg.SensorResult(skip_reason="Other runs have to end first.")
     snapshot = Snapshot.live(home)
     wanted = dict(_release_work(snapshot))
-    due = memory.due(wanted)
+    held = memory.held(context.instance, wanted)
+    due = [name for name in memory.due(wanted) if name not in held]
     # The catalog reads what the other steps write, so they take turns, even if new sessions make those stale again.
     steps = [name for name in due if wanted[name] != CATALOG_WORK]
     catalog = [name for name in due if wanted[name] == CATALOG_WORK]
@@ -107,14 +127,20 @@ def stale_releases(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     if not memory.catalog_is_next:
         memory.caught_up_at = time.time()
     register_partitions(context.instance, home)
-    idle = "A step has failed, and will be tried again." if wanted else "The releases and the catalog are up to date."
+    idle = "The releases and the catalog are up to date."
+    if stale := [name for name, session in snapshot.sessions.items() if session.is_stale]:
+        idle = f"The catalog lists these as they were, until they are redone: {some_of(stale)}."
+    if wanted:
+        idle = HELD if held else "A step has failed, and will be tried again."
     return dg.SensorResult(requests, None if requests else idle, memory.model_dump_json())
 
 
 def _release_work(snapshot: Snapshot) -> Iterable[tuple[str, Work]]:
-    for step in ReleaseSteps(snapshot).routine():
-        for work in release_work([step], embed=True):
-            yield fingerprint(step.output.path), work
+    steps = ReleaseSteps(snapshot)
+    prompts = steps.terrain_prompts()
+    for task in steps.routine():
+        if not (prompts and prompts.step.name in task.step.needs and not prompts.output.is_complete()):
+            yield from ((fingerprint(task.output.path), work) for work in release_work([task], embed=True))
     if not (catalog := CatalogStep(snapshot)).is_current():
         yield catalog.fingerprint, CATALOG_WORK
 
@@ -122,10 +148,7 @@ def _release_work(snapshot: Snapshot) -> Iterable[tuple[str, Work]]:
 def _command_is_at_work(instance: dg.DagsterInstance, home: Home) -> bool:
     try:
         with home.lock("run").acquire(timeout=0):
-            fail_abandoned_runs(instance, COMMAND_LINE)
+            runs.fail_abandoned_runs(instance, runs.COMMAND_LINE)
     except Timeout:
         return True
     return False
-
-
-SENSORS = [new_deliveries, stale_releases]

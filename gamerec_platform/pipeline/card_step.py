@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, CatalogStep
-from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.settings import Settings
 from gamerec_platform.store.home import Home
@@ -21,8 +20,6 @@ def card_folder(home: Home, release: str) -> Path:
 def make_card(snapshot: Snapshot, release: str, against: str | None, anonymize: bool, out: Path | None) -> Path:
     from gamerec_platform.card import write_card  # matplotlib is slow to import
 
-    for step in ReleaseSteps(snapshot).for_card(release, against):
-        step.ensure()
     home, catalog = snapshot.home, CatalogStep(snapshot)
     catalog.ensure()
     key = home.path / ANONYMIZER_KEY if anonymize else None

@@ -3,21 +3,45 @@
 import json
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from gamerec_platform.catalog import build_catalog, copy_tables
-from gamerec_platform.catalog.models import SQL_FOLDER
+from gamerec_platform.catalog.models import SQL_FOLDER, Model, load_models, table_model
 from gamerec_platform.pipeline.catalog_sources import as_tables, declared_rows
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, pair_key
+from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.schemas.session_tables import TELEMETRY_PREFIX
+from gamerec_platform.steps import session_steps
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, fingerprint
 
-CATALOG_STEPS = ("sync_audit", "frame_tables", "camera_motion", "frame_samples", "embeddings")
-NOT_IN_THE_CATALOG = ("flags", "sample_images")
 MIRROR, FROZEN_CATALOGS = "mirror", "frozen"
+
+
+def writers() -> dict[str, list[str]]:
+    """For each of the catalog's sources, the assets that write it."""
+    found = defaultdict(list)
+    written: dict[str, Iterable[str]] = {
+        "recordings": ("recordings", "coop_pairs"),
+        "release_membership": ("releases", "release_members"),
+        **{step.name: step.writes for step in session_steps().values()},
+        **{step.name: step.writes for step in RELEASE_STEPS},
+    }
+    for name, tables in written.items():
+        for table in tables:
+            found[table].append(name)
+    return found
+
+
+def models() -> list[Model]:
+    """Those in dbt_like_sql/, and a plain view of each step's table that none of them reads."""
+    written = load_models()
+    read = {source for model in written for source in model.sources}
+    tables = ((step, *table) for step in session_steps().values() for table in step.writes.items())
+    return written + [table_model(name, step.description, shape) for step, name, shape in tables if name not in read]
 
 
 class CatalogStep:
@@ -32,16 +56,18 @@ class CatalogStep:
     @cached_property
     def outputs(self) -> list[Output]:
         sessions = self._snapshot.sessions.values()
-        own = [session.outputs[step] for session in sessions for step in CATALOG_STEPS if step in session.outputs]
+        steps = [step.name for step in session_steps().values() if step.writes]
+        own = [session.outputs[step] for session in sessions for step in steps if step in session.outputs]
         return own + [step.output for step in ReleaseSteps(self._snapshot).finished()]
 
     @cached_property
     def fingerprint(self) -> str:
         """The home's path counts, because the views name their files in full."""
-        models = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
+        sql = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
         paths = [output.path for output in self.outputs]
         return fingerprint(
-            models,
+            sql,
+            sorted(writers()),
             str(self._home.path),
             self._home.store.uri,
             paths,
@@ -50,14 +76,22 @@ class CatalogStep:
         )
 
     def is_current(self) -> bool:
-        return self._stamp.stat() is not None and json.loads(self._stamp.read_bytes())["of"] == self._identity()
+        try:
+            stamp = json.loads(self._stamp.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return False
+        is_mirrored = not self._home.is_remote or all(self._mirrored(*each).stat() for each in self._tables())
+        return stamp["of"] == self._identity() and is_mirrored
 
     def ensure(self) -> dict[str, int]:
         """Returns the row count of each table and view."""
         with self._home.lock("catalog"):
             if not self.is_current():
                 rows = build_catalog(
-                    self.path, as_tables(declared_rows(self._snapshot)) | self._files(), self._snapshot.settings.motion
+                    self.path,
+                    as_tables(declared_rows(self._snapshot)) | self._files(),
+                    self._snapshot.settings.motion,
+                    models(),
                 )
                 if self._home.is_remote and not self._snapshot.frozen:
                     self._publish()
@@ -68,20 +102,26 @@ class CatalogStep:
         file = LocalLocation(self.path).stat()
         return [self.fingerprint, file and file.size, file and file.version]
 
+    def _tables(self) -> Iterator[tuple[Output, str]]:
+        written = writers()
+        for output in self.outputs:
+            wanted = (name for name in output.rows if name in written or name.startswith(TELEMETRY_PREFIX))
+            yield from ((output, name) for name in wanted if output.rows[name])
+
     def _files(self) -> dict[str, list[Path]]:
         files = defaultdict(list)
-        for output in self.outputs:
-            for table, rows in output.rows.items():
-                if rows and table not in NOT_IN_THE_CATALOG:
-                    files[table].append(self._local(output, table))
+        for output, table in self._tables():
+            files[table].append(self._local(output, table))
         return files
+
+    def _mirrored(self, output: Output, table: str) -> LocalLocation:
+        return LocalLocation(self._home.path / MIRROR / output.path / output.file(table).name)
 
     def _local(self, output: Output, table: str) -> Path:
         """DuckDB reads local files only. An output never changes, so it is fetched once."""
         if isinstance(file := output.file(table), LocalLocation):
             return file.path
-        mirrored = LocalLocation(self._home.path / MIRROR / output.path / file.name)
-        if not mirrored.stat():
+        if not (mirrored := self._mirrored(output, table)).stat():
             mirrored.write_bytes(file.read_bytes())
         return mirrored.path
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from gamerec_platform.pipeline.catalog_step import MIRROR
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
-from gamerec_platform.pipeline.session_steps import STEPS, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.steps import output_names
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import PARTIAL_SUFFIX, LocalLocation
 from gamerec_platform.store.outputs import Output
@@ -31,10 +32,12 @@ def referenced(home: Home) -> Callable[[str], bool]:
     sessions = [SessionSteps(home, record) for record in home.sessions.all()]
     snapshot = Snapshot.live(home, sessions)
     for steps in sessions:
-        if steps.record.session_id in snapshot.sessions:
-            paths.update(steps.output(step).path for step in STEPS)
-        else:  # which of its outputs it will need again is not known yet
-            unfinished.update(f"{step}/{steps.record.key}" for step in STEPS)
+        if steps.missing(embed=False):  # which of its outputs it will need again is not known yet
+            unfinished.update(f"{name}/{steps.record.key}" for name in output_names())
+        else:
+            steps.update_ledger()
+            paths.update(steps.output(name).path for name in output_names())
+            paths.update(made.path for made in steps.ledger.made.values())
     across = ReleaseSteps(snapshot)
     paths.update(step.output.path for step in (*across.routine(), *across.finished()))
     for pins in filter(None, (release.pins for release in snapshot.releases.values())):

@@ -10,9 +10,10 @@ from gamerec_platform.export.plan import Plan, Source
 from gamerec_platform.pipeline.card_step import ANONYMIZER_KEY
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.cores import Cores
-from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
 from gamerec_platform.progress import Progress
+from gamerec_platform.scanned import EVIDENCE, KEYFRAME_INDEX
+from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.names import safe_name
 from gamerec_platform.store.records import SessionRecord
@@ -24,19 +25,21 @@ def export_folder(home: Home, release: str, options: ExportOptions) -> Path:
     return home.path / EXPORTS / safe_name(release) / options.format
 
 
-def make_export(snapshot: Snapshot, release: str, options: ExportOptions, out: Path, progress: Progress) -> Manifest:
+def make_export(
+    snapshot: Snapshot, release: str, options: ExportOptions, out: Path | None, progress: Progress
+) -> Manifest:
+    """Without `out` it goes to the home's own folder, where it takes the place of any other export."""
     from gamerec_platform.export.write import write_export
 
     plan = _plan(snapshot, release, options)
     cores = Cores.shared_by(max(len(plan.sessions), 1), None)
-    return write_export(plan, out, progress, cores.workers, cores.decoder_threads)
+    folder = out or export_folder(snapshot.home, release, options)
+    return write_export(plan, folder, progress, cores.workers, cores.decoder_threads, replaces=out is None)
 
 
 def _plan(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
     from gamerec_platform.export.selection import plan_export  # SciPy is slow to import
 
-    if finds_near_duplicates := ReleaseSteps(snapshot).contributions(release):
-        finds_near_duplicates.ensure()
     home, catalog = snapshot.home, CatalogStep(snapshot)
     catalog.ensure()
     sources = {each.record.session_id: _source(snapshot, each) for each in snapshot.members(release) if each.is_kept}
@@ -52,8 +55,9 @@ def _source(snapshot: Snapshot, session: FinishedSession) -> Source:
     return Source(
         recording=record.recording,
         root=home.storage.locate(record.recording.root),
-        scan=outputs["scan"],
-        audit=outputs["sync_audit"],
+        scan=outputs[EVIDENCE],
+        index=outputs[KEYFRAME_INDEX],
+        audit=outputs[AUDIT],
         tables=outputs["frame_tables"],
         is_trainable=_is_trainable_today(home, current),
         is_frozen=snapshot.frozen is not None,

@@ -7,16 +7,18 @@ from gamerec_platform.embedding import model_identity
 from gamerec_platform.errors import UsageError
 from gamerec_platform.layouts.copies import is_copy
 from gamerec_platform.layouts.discovery import Discovery, clash_of, discover
+from gamerec_platform.layouts.registry import READER_VERSION
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.pipeline.upgrades import is_outdated, upgraded
+from gamerec_platform.scanned import EVIDENCE
 from gamerec_platform.session import Recording
+from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Entry, LocalLocation
 from gamerec_platform.store.records import Release, Removal, SessionRecord
 
 
 @dataclass
-class Plan:
+class Intake:
     records: dict[str, SessionRecord]  # every session in the home
     found: list[str] = field(default_factory=list)  # those under the sources
     unrepaired: list[str] = field(default_factory=list)  # those whose repair no longer applies
@@ -25,7 +27,7 @@ class Plan:
 
 def register(
     home: Home, found: Discovery, release: str | None, quick: bool = False, repair: bool | None = False
-) -> Plan:
+) -> Intake:
     """Store a record for each recording, add them to the release, and apply today's settings to all the others.
 
     A `repair` of None leaves each session's own as it is.
@@ -33,7 +35,7 @@ def register(
     with home.lock("records"):
         target = (home.releases.get(release) or Release(name=release)) if release and found.recordings else None
         stored = {record.session_id: record for record in home.sessions.all()}
-        plan = Plan({name: resettled(home, record) for name, record in stored.items()})
+        intake = Intake({name: resettled(home, record) for name, record in stored.items()})
         members = {*(target.members if target else ()), *(recording.session_id for recording in found.recordings)}
         if target and target.pins and members != set(target.members):
             raise UsageError(
@@ -45,43 +47,43 @@ def register(
             if known and (original := _still_there(home, known.recording, candidates)):
                 rivals = [other for other in candidates if other.files and other.source != original.source]
                 if rivals := [other for other in rivals if not is_copy(original, other, home.storage)]:
-                    plan.refusals.append(clash_of([original, *rivals]).findings[0].message)
+                    intake.refusals.append(clash_of([original, *rivals]).findings[0].message)
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
             repairs = bool(known and known.repair) if repair is None else repair
-            record = _record(home, recording, False, repairs, known)
+            record = _record(home, recording, False, repairs)
             # A full scan answers all that a quick one would.
-            if quick and not SessionSteps(home, record).output("scan").is_complete():
-                record = _record(home, recording, True, repairs, known)
-            plan.records[recording.session_id] = record
-            plan.found.append(recording.session_id)
+            if quick and not SessionSteps(home, record).output(EVIDENCE).is_complete():
+                record = record.model_copy(update={"quick": True})
+            intake.records[recording.session_id] = record
+            intake.found.append(recording.session_id)
             if known and known.repair and not record.repair and _was_shifted(SessionSteps(home, known)):
-                plan.unrepaired.append(recording.session_id)
-        _upgrade_others(home, plan)
-        forgotten = _forget_absent(home, plan, found.absent)
-        for name, record in plan.records.items():
+                intake.unrepaired.append(recording.session_id)
+        _upgrade_others(home, intake)
+        forgotten = _forget_absent(home, intake, found.absent)
+        for name, record in intake.records.items():
             if record != stored.get(name):
                 home.sessions.put(name, record)
             if name not in stored:
                 home.removals.delete(Removal.name_of(name))
-        if target and (members := {*target.members, *plan.found} - forgotten) != set(target.members):
+        if target and (members := {*target.members, *intake.found} - forgotten) != set(target.members):
             home.releases.put(target.name, target.model_copy(update={"members": tuple(sorted(members))}))
-    return plan
+    return intake
 
 
-def _upgrade_others(home: Home, plan: Plan) -> None:
+def _upgrade_others(home: Home, intake: Intake) -> None:
     """Sessions that this run does not name, and whose files are as an earlier release saw them."""
-    outdated = [record for record in plan.records.values() if is_outdated(record) and record.recording.files]
+    outdated = [record for record in intake.records.values() if is_outdated(record) and record.recording.files]
     changed, roots = changed_sessions(home, outdated), dict[str, Discovery]()
     for known in (record for record in outdated if record.session_id not in changed):
         if recording := _found_again(home, known.recording, roots):
-            plan.records[known.session_id] = _record(home, recording, known.quick, known.repair, known)
+            intake.records[known.session_id] = _record(home, recording, known.quick, known.repair)
 
 
-def _forget_absent(home: Home, plan: Plan, absent: Sequence[str]) -> set[str]:
+def _forget_absent(home: Home, intake: Intake, absent: Sequence[str]) -> set[str]:
     """An earlier release withheld each session that an index lists and that was never downloaded."""
-    stubs = {name for name in absent if name in plan.records and not plan.records[name].recording.present("video")}
+    stubs = {name for name in absent if name in intake.records and not intake.records[name].recording.present("video")}
     releases = home.releases.all() if stubs else []
     stubs -= {name for release in releases if release.pins for name in release.members}
     for release in (release for release in releases if stubs & set(release.members)):
@@ -89,7 +91,7 @@ def _forget_absent(home: Home, plan: Plan, absent: Sequence[str]) -> set[str]:
         home.releases.put(release.name, release.model_copy(update={"members": members}))
     for name in stubs:
         home.sessions.delete(name)
-        del plan.records[name]
+        del intake.records[name]
     return stubs
 
 
@@ -100,7 +102,7 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
         is_outdated(record) or fresh.settings.fields != record.settings.fields or changed_sessions(home, [record])
     )
     if is_stale and (found := _found_again(home, recording)):
-        fresh = _record(home, found, record.quick, record.repair, record)
+        fresh = _record(home, found, record.quick, record.repair)
     if fresh != record:
         with home.lock("records"):
             home.sessions.put(fresh.session_id, fresh)
@@ -127,15 +129,19 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     return changed
 
 
-def _record(home: Home, found: Recording, quick: bool, repair: bool, known: SessionRecord | None) -> SessionRecord:
+def _record(home: Home, found: Recording, quick: bool, repair: bool) -> SessionRecord:
     settings = home.settings.for_session(found.source, found.layout, found.title)
     model = model_identity(settings.embedding)
     record = SessionRecord(recording=_as_stored(found), settings=settings, model=model, quick=quick, repair=repair)
-    return upgraded(home, record, known)
+    return record.model_copy(update={"reader_version": READER_VERSION})
+
+
+def is_outdated(record: SessionRecord) -> bool:
+    return record.reader_version < READER_VERSION
 
 
 def _was_shifted(steps: SessionSteps) -> bool:
-    return steps.output("sync_audit").is_complete() and bool(steps.verdict["shifts"])
+    return steps.output(AUDIT).is_complete() and bool(steps.verdict["shifts"])
 
 
 def _as_stored(recording: Recording) -> Recording:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform import contribution, coverage, embedding, motion
-from gamerec_platform.pipeline.session_steps import EMBEDDINGS
-from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
+from gamerec_platform.errors import StepError
+from gamerec_platform.pipeline.snapshot import EMBEDDINGS, FinishedSession, Snapshot
 from gamerec_platform.schemas import conform
 from gamerec_platform.schemas.release_tables import EMBEDDED_SAMPLES
 from gamerec_platform.store.location import LocalLocation
@@ -25,12 +26,60 @@ def pair_key(release: str, against: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Step:
+class ReleaseStep:
     name: str
+    description: str
+    doing: str  # for the progress line
+    scope: Literal["home", "release", "pair"]
+    needs: tuple[str, ...]
+    writes: tuple[str, ...]  # the first is previewed
+    needs_embeddings: bool = True
+
+
+PROMPTS = ReleaseStep(
+    "terrain_prompts",
+    "Text embeddings of the terrain prompts, from the model that embedded the samples.",
+    "Embedding the terrain prompts",
+    scope="home",
+    needs=(EMBEDDINGS,),
+    writes=("terrain_prompts",),
+)
+REFERENCES = ReleaseStep(
+    "reference_motion",
+    "Motion windows of the reference trajectories that the settings name.",
+    "Reading the reference trajectories",
+    scope="home",
+    needs=(),
+    writes=("reference_windows",),
+    needs_embeddings=False,
+)
+CONTRIBUTIONS = ReleaseStep(
+    "vendi_contributions",
+    "Leave-one-out Vendi scores of each title and session, similar titles, and near-duplicate sessions.",
+    "Scoring contributions",
+    scope="release",
+    needs=("release_membership", EMBEDDINGS),
+    writes=("title_contributions", "session_contributions", "title_similarities", "near_duplicates"),
+)
+COVERAGE = ReleaseStep(
+    "coverage_maps",
+    "The UMAP frame map and the scene coverage of a release, alone (`B`) or against another (`B@A`).",
+    "Mapping coverage",
+    scope="pair",
+    needs=(PROMPTS.name, "release_membership", EMBEDDINGS),
+    writes=("coverage_maps", "coverage_points", "coverage_cells"),
+)
+RELEASE_STEPS = (PROMPTS, REFERENCES, CONTRIBUTIONS, COVERAGE)
+
+
+@dataclass(frozen=True)
+class ReleaseTask:
+    """A step for one release, or one pair."""
+
+    step: ReleaseStep
     partition: str | None
     output: Output
     build: Callable[[], Result]
-    needs_embeddings: bool = True
 
     def ensure(self) -> Output:
         if not self.output.is_complete():
@@ -44,14 +93,14 @@ class ReleaseSteps:
 
     snapshot: Snapshot
 
-    def routine(self) -> Iterator[Step]:
+    def routine(self) -> Iterator[ReleaseTask]:
         """What every run keeps up to date, in order. The coverage of a pair waits until a card asks for it."""
         per_release = (
             step for name in self.snapshot.releases for step in (self.contributions(name), self.coverage(name))
         )
         return filter(None, (self.reference_motion(), self.terrain_prompts(), *per_release))
 
-    def for_card(self, release: str, against: str | None = None) -> Iterator[Step]:
+    def for_card(self, release: str, against: str | None = None) -> Iterator[ReleaseTask]:
         steps = (
             self.reference_motion(),
             self.terrain_prompts(),
@@ -60,12 +109,21 @@ class ReleaseSteps:
         )
         return filter(None, steps)
 
-    def finished(self) -> list[Step]:
+    def task(self, step: ReleaseStep, *releases: str | None) -> ReleaseTask | None:
+        makers: dict[ReleaseStep, Callable[..., ReleaseTask | None]] = {
+            PROMPTS: self.terrain_prompts,
+            REFERENCES: self.reference_motion,
+            CONTRIBUTIONS: self.contributions,
+            COVERAGE: self.coverage,
+        }
+        return makers[step](*releases)
+
+    def finished(self) -> list[ReleaseTask]:
         names = self.snapshot.releases
         pairs = (self.coverage(name, other) for name in names for other in names if other != name)
         return [step for step in (*self.routine(), *filter(None, pairs)) if step.output.is_complete()]
 
-    def terrain_prompts(self) -> Step | None:
+    def terrain_prompts(self) -> ReleaseTask | None:
         if not (embedded := next((s for s in self.snapshot.sessions.values() if s.is_embedded), None)):
             return None
         prompts, record = self.snapshot.settings.coverage.terrain_prompts, embedded.record
@@ -75,9 +133,9 @@ class ReleaseSteps:
                 {"terrain_prompts": embedding.embed_prompts(prompts, embedding.load_model(record.settings.embedding))}
             )
 
-        return self._step("terrain_prompts", None, (embedding.VERSION, record.model, list(prompts.items())), build)
+        return self._task(PROMPTS, None, (embedding.VERSION, record.model, list(prompts.items())), build)
 
-    def reference_motion(self) -> Step | None:
+    def reference_motion(self) -> ReleaseTask | None:
         settings = self.snapshot.settings
         if not (references := {name: Path(path) for name, path in settings.card.references.items()}):
             return None
@@ -87,9 +145,9 @@ class ReleaseSteps:
         def build() -> Result:
             return Result({"reference_windows": motion.reference_windows(references, settings.motion)})
 
-        return self._step("reference_motion", None, inputs, build, needs_embeddings=False)
+        return self._task(REFERENCES, None, inputs, build)
 
-    def contributions(self, release: str) -> Step | None:
+    def contributions(self, release: str) -> ReleaseTask | None:
         if not (members := self._embedded(release)):
             return None
         settings = self.snapshot.settings.contribution
@@ -98,9 +156,9 @@ class ReleaseSteps:
         def build() -> Result:
             return Result(contribution.contributions(release, _samples(members), settings))
 
-        return self._step("vendi_contributions", safe_name(release), inputs, build)
+        return self._task(CONTRIBUTIONS, safe_name(release), inputs, build)
 
-    def coverage(self, release: str, against: str | None = None) -> Step | None:
+    def coverage(self, release: str, against: str | None = None) -> ReleaseTask | None:
         members, others = self._embedded(release), [] if against is None else self._embedded(against)
         if not (members or others) or not (prompts := self.terrain_prompts()):
             return None
@@ -108,26 +166,23 @@ class ReleaseSteps:
         inputs = coverage.VERSION, _identity(members), _identity(others), prompts.output.path, settings
 
         def build() -> Result:
-            terrains, theirs = prompts.ensure().table("terrain_prompts"), None if against is None else _samples(others)
+            if not prompts.output.is_complete():
+                raise StepError(f"{COVERAGE.name} needs {PROMPTS.name}, which is not up to date; make it first")
+            terrains, theirs = prompts.output.table("terrain_prompts"), None if against is None else _samples(others)
             return Result(coverage.map_coverage(release, against, _samples(members), theirs, terrains, settings))
 
-        return self._step("coverage_maps", pair_key(release, against), inputs, build)
+        return self._task(COVERAGE, pair_key(release, against), inputs, build)
 
     def _embedded(self, release: str) -> list[FinishedSession]:
         return [session for session in self.snapshot.members(release) if session.is_embedded]
 
-    def _step(
-        self,
-        name: str,
-        partition: str | None,
-        inputs: object,
-        build: Callable[[], Result],
-        needs_embeddings: bool = True,
-    ) -> Step:
-        folder, frozen = f"{name}/{partition or EVERYTHING}", self.snapshot.frozen
+    def _task(
+        self, step: ReleaseStep, partition: str | None, inputs: object, build: Callable[[], Result]
+    ) -> ReleaseTask:
+        folder, frozen = f"{step.name}/{partition or EVERYTHING}", self.snapshot.frozen
         pinned = frozen.pins.outputs.get(folder) if frozen and frozen.pins else None
         output = self.snapshot.home.output(pinned or f"{folder}/{fingerprint(inputs)}")
-        return Step(name, partition, output, build, needs_embeddings)
+        return ReleaseTask(step, partition, output, build)
 
 
 def _identity(sessions: list[FinishedSession]) -> list[tuple[str, str]]:

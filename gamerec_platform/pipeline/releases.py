@@ -50,7 +50,8 @@ def freeze_release(home: Home, name: str) -> Release:
         release, snapshot = home.release(name), Snapshot.live(home)
         if release.pins:
             return release
-        if waiting := [member for member in release.members if member not in snapshot.sessions]:
+        done = {name for name, session in snapshot.sessions.items() if not session.is_stale}
+        if waiting := [member for member in release.members if member not in done]:
             raise UsageError(f"{name!r} cannot be frozen while these have a step to do: {', '.join(waiting[:10])}")
         with open_catalog(home.catalog) as db:
             is_metric = dict(db.sql("select session_id, depth_is_metric from sessions").fetchall())

@@ -8,13 +8,14 @@ from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, MIRROR
 from gamerec_platform.pipeline.cleaning import drop_outputs, referenced
 from gamerec_platform.pipeline.export_step import EXPORTS
 from gamerec_platform.pipeline.inspection_step import INSPECTIONS
-from gamerec_platform.pipeline.session_steps import STEPS
+from gamerec_platform.pipeline.release_steps import RELEASE_STEPS
+from gamerec_platform.steps import output_names
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.names import safe_name
 from gamerec_platform.store.records import Release, Removal
 
-ACROSS_SESSIONS = ("vendi_contributions", "coverage_maps")
+ACROSS_SESSIONS = tuple(step.name for step in RELEASE_STEPS if step.scope != "home")
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ def remove_session(home: Home, session_id: str) -> Removed:
             LocalLocation(home.path / EXPORTS / release.key).delete()
             home.releases.put(release.name, _without(release, session_id))
         home.failures.delete(session_id)
+        home.ledgers.delete(session_id)
         home.sessions.delete(session_id)
     # Earlier maps and scores may hold its samples, whichever releases it is in today.
-    is_wanted, own = referenced(home), tuple(f"{step}/{key}/" for step in STEPS)
+    is_wanted, own = referenced(home), tuple(f"{step}/{key}/" for step in output_names())
     drop_outputs(home, lambda path: path.startswith(own) or (path.startswith(ACROSS_SESSIONS) and not is_wanted(path)))
     for folder in own:
         (home.outputs / folder).delete()

@@ -1,141 +1,161 @@
-"""One session's steps: where each one's output lies, and how it is built."""
+"""One session's steps: where each output lies, which are missing, and which stay in use meanwhile."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from gamerec_platform import audit, embedding, motion, samples, scan, streams, tables
-from gamerec_platform.audit import lag
-from gamerec_platform.columns import UNTRUSTED_INPUT
-from gamerec_platform.media.footage import Footage
-from gamerec_platform.scan import evidence
-from gamerec_platform.scanned import scanned_clock
-from gamerec_platform.session import MEDIA_STREAMS, Clock
+from gamerec_platform.errors import StepError
+from gamerec_platform.steps import AUDIT, Effort, Inputs, Product, Step, session_steps
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.location import Location
 from gamerec_platform.store.outputs import Output, Result, fingerprint
-from gamerec_platform.store.records import SessionRecord
+from gamerec_platform.store.records import Ledger, Made, SessionRecord
 
-UP_TO_THE_VERDICT = ("scan", "streams", "sync_audit")
-AFTER_THE_VERDICT = ("frame_tables", "camera_motion", "frame_samples")
-EMBEDDINGS = "embeddings"
-STEPS = (*UP_TO_THE_VERDICT, *AFTER_THE_VERDICT, EMBEDDINGS)
+SKIPPED = fingerprint("skipped")
 
 
 @dataclass
 class SessionSteps:
-    """A step after the audit depends on what the audit found, not on its settings, so a new tolerance that
-    changes no verdict redoes nothing else. Its output can therefore only be named once the audit is there."""
+    """An output's key covers what it is made from. Its stamp adds the versions of its own code and of all above it."""
 
     home: Home
     record: SessionRecord
-    decoder_threads: int = 0
-    on_frames: Callable[[int], None] = lambda _: None
-    on_images: Callable[[int, int], None] = lambda *_: None
+    effort: Effort = field(default_factory=Effort)
+    steps: Mapping[str, Step] = field(default_factory=session_steps)
+    older: list[str] = field(default_factory=list)  # outputs of an earlier version that cannot be made again
+    _made: dict[str, Made] = field(default_factory=dict)
     _outputs: dict[str, Output] = field(default_factory=dict)
 
-    def output(self, step: str) -> Output:
-        if step not in self._outputs:
-            self._outputs[step] = self.home.output(f"{step}/{self.record.key}/{fingerprint(*self._inputs(step))}")
-        return self._outputs[step]
+    def output(self, name: str) -> Output:
+        """That of a step after the audit can be named only once the audit is there."""
+        return self._at(self._identify(name).path)
 
     def missing(self, embed: bool = True) -> list[str]:
-        wanted = STEPS if embed else STEPS[:-1]
-        if not self.output("sync_audit").is_complete():
-            return [step for step in wanted if step not in UP_TO_THE_VERDICT or not self.output(step).is_complete()]
-        return [step for step in wanted if not self.output(step).is_complete()]
-
-    def ensure(self, step: str) -> Output:
-        """Build the step, and whatever it reads, unless its output is there."""
-        if step not in UP_TO_THE_VERDICT:
-            self.ensure("sync_audit")
-        if not (output := self.output(step)).is_complete():
-            output.write(self._build(step))
-        return output
+        is_audited = self.output(AUDIT).is_complete()
+        wanted = (step for step in self.steps.values() if embed or not step.uses_model)
+        return [step.name for step in wanted if (_follows_audit(step) and not is_audited) or self._lacks(step)]
 
     @property
     def verdict(self) -> dict[str, Any]:
-        return self.output("sync_audit").facts
+        return self.output(AUDIT).facts
 
-    @property
-    def is_sampled(self) -> bool:
-        return self.verdict["is_kept"] and self.record.trainable
+    def skips(self, step: Step) -> bool:
+        if step.takes == "all":
+            return False
+        return not self.verdict["is_kept"] or (step.takes == "trainable" and not self.record.trainable)
 
-    @property
-    def _root(self) -> Location:
-        return self.home.storage.locate(self.record.recording.root)
+    def make(self, name: str) -> dict[str, Result]:
+        """The step's missing outputs, for `store`. It makes no other step's."""
+        step = self.steps[name]
+        self._require(step, [AUDIT] * _follows_audit(step))
+        if not (wanted := self._lacks(step)):
+            return {}
+        if self.skips(step):
+            reason = "marked non-trainable" if self.verdict["is_kept"] else self.verdict["sync_status"]
+            return dict.fromkeys(wanted, Result(facts={"skipped": f"The session is {reason}."}))
+        self._require(step, step.needs)
+        try:
+            result = step.run(replace(self._inputs, wanted=wanted))
+        except FileNotFoundError as error:
+            if self.is_source_there:
+                raise
+            advice = "Restore it, or run on its new place. `gamerec remove` takes the session out of the home"
+            raise StepError(f"{self.record.recording.source} is gone, wholly or in part. {advice}") from error
+        return {each: result if each == name else result.sides[each] for each in wanted}
 
-    def _inputs(self, step: str) -> tuple[object, ...]:
-        recording, settings = self.record.recording, self.record.settings
-        match step:
-            case "scan":
-                media = [
-                    (file.path, file.stream, file.size_bytes, file.version)
-                    for file in recording.present(*MEDIA_STREAMS)
-                ]
-                return self.record.scan_version, evidence.VERSION, media, settings.samples, self.record.quick
-            case "streams":
-                declared = recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
-                units = settings.of_title.axes, settings.of_title.units_per_metre
-                return self.record.streams_version, self.output("scan").path, declared, settings.fields, units
-            case "sync_audit":
-                return audit.VERSION, lag.VERSION, self.output("streams").path, settings.audit, self.record.repair
-            case "frame_tables" if self.verdict["is_kept"]:
-                shifts, bindings = self.verdict["shifts"], settings.of_title.bindings
-                untrusted = [self.verdict[UNTRUSTED_INPUT]] if UNTRUSTED_INPUT in self.verdict else []
-                return tables.VERSION, audit.VERSION, self.output("streams").path, shifts, bindings, *untrusted
-            case "camera_motion" if self.verdict["is_kept"]:
-                shift = self.verdict["shifts"].get("pose")
-                return motion.VERSION, self.output("streams").path, shift, settings.motion.window_s
-            case "frame_samples" if self.is_sampled:
-                return samples.VERSION, self.output("scan").path, recording.depth, self.verdict["shifts"].get("depth")
-            case "embeddings" if self.is_sampled:
-                return embedding.VERSION, self.output("frame_samples").path, self.record.model
-        return ("skipped",)
+    def store(self, results: Mapping[str, Result]) -> None:
+        for name, result in results.items():
+            self.output(name).write(result)
+        self.update_ledger()
 
-    def _build(self, step: str) -> Result:
-        recording, settings = self.record.recording, self.record.settings
-        match step:
-            case "scan":
-                job = scan.ScanJob(
-                    recording, self.home.storage, settings.samples, self.record.quick, self.decoder_threads
-                )
-                return scan.scan_in_child(job, self.home.settings.scan.stall_s, self.on_frames)
-            case "streams":
-                return streams.read_streams(self._root, recording, self._clock(), settings)
-            case "sync_audit":
-                stored = self.ensure("scan")
-                scanned = Result(
-                    {name: stored.table(name) for name in stored.rows if name != "raw_samples"}, stored.facts
-                )
-                return audit.audit_session(
-                    recording, scanned, self.ensure("streams").read(), settings.audit, self.record.repair
-                )
-            case "frame_tables" if self.verdict["is_kept"]:
-                flags, logs = self.output("sync_audit").table("flags"), self.ensure("streams").read()
-                return tables.convert_tables(
-                    recording, self._clock(), logs, flags, self.verdict["shifts"], settings.of_title.bindings
-                )
-            case "camera_motion" if self.verdict["is_kept"]:
-                frames = self.ensure("frame_tables").table("frames")
-                return Result({"motion_windows": motion.motion_windows(frames, self._clock().fps, settings.motion)})
-            case "frame_samples" if self.is_sampled:
-                return self._samples()
-            case "embeddings" if self.is_sampled:
-                images = self.ensure("frame_samples").table("sample_images")
-                vectors = embedding.embed_samples(images, embedding.load_model(settings.embedding), self.on_images)
-                return Result({"embeddings": vectors}, {"model": self.record.model})
-        reason = "marked non-trainable" if self.verdict["is_kept"] else self.verdict["sync_status"]
-        return Result(facts={"skipped": f"The session is {reason}."})
+    def update_ledger(self) -> None:
+        if not self.missing(embed=False) and (ledger := Ledger(files=self._files, made=self._in_use())) != self.ledger:
+            self.home.ledgers.put(self.record.session_id, ledger)
+            self.ledger = ledger
 
-    def _clock(self) -> Clock:
-        stored = self.ensure("scan")
-        return scanned_clock({name: stored.table(name) for name in ("media_files", "clock")}, stored.facts)
+    def listed(self) -> dict[str, Output] | None:
+        """What the catalog shows. With steps to do, that is what was last finished, unless the files have changed."""
+        if not self.missing(embed=False):
+            return {name: self._at(made.path) for name, made in self._in_use().items()}
+        allowed = (step for step in self.steps.values() if step.takes != "trainable" or self.record.trainable)
+        names = {product.name for step in allowed for product in step.products}
+        last = {name: self._at(made.path) for name, made in self.ledger.made.items() if name in names}
+        is_whole = all(output.is_complete() for name, output in last.items() if self._owners[name][0].writes)
+        return last if self.ledger.files == self._files and AUDIT in last and is_whole else None
 
-    def _samples(self) -> Result:
-        stored, recording = self.ensure("scan"), self.record.recording
-        raw = stored.table("raw_samples")
-        if shift := self.verdict["shifts"].get("depth"):
-            with Footage(self._root, recording, "depth", stored.table("keyframes"), self.decoder_threads) as depth:
-                raw = samples.with_depth_shifted(raw, depth, shift)
-        return samples.finish_samples(recording.session_id, raw, self._clock(), recording.depth)
+    def adopt(self, stored: Mapping[str, tuple[str, int]]) -> None:
+        """For a migration: take these paths, in the order of the steps, as the outputs at these versions."""
+        for name, (path, version) in stored.items():
+            step, product = self._owners[name]
+            self._made[name] = self._fresh(step, replace(product, version=version)).model_copy(update={"path": path})
+        self.home.ledgers.put(self.record.session_id, Ledger(files=self._files, made=self._made))
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.home.ledgers.get(self.record.session_id) or Ledger(files="", made={})
+
+    @cached_property
+    def is_source_there(self) -> bool:
+        """Whether all of its files are as they were listed."""
+        files = [file for file in self.record.recording.files if file.is_present]
+        found = self._inputs.root.map(lambda file: (self._inputs.root / file.path).stat(), files)
+        return [entry and (entry.size, entry.version) for entry in found] == [(f.size_bytes, f.version) for f in files]
+
+    def _in_use(self) -> dict[str, Made]:
+        """The model's work is kept through an upgrade, with what it was made from, until it is done again."""
+        made = {name: each for name in self._owners if self._at((each := self._identify(name)).path).is_complete()}
+        for step in (step for step in self.steps.values() if step.name not in made):
+            last = {name: each for name, each in self.ledger.made.items() if name in (step.name, *step.needs)}
+            if step.name in last and last[step.name].key == self._identify(step.name).key:
+                is_whole = all(self._at(each.path).is_complete() for each in last.values())
+                made |= {name: each for name, each in last.items() if is_whole and name != AUDIT}
+        return made
+
+    def _identify(self, name: str) -> Made:
+        if name not in self._made:
+            step, product = self._owners[name]
+            made, last = self._fresh(step, product), self.ledger.made.get(name)
+            if last and last.key == made.key and last != made and self._at(last.path).is_complete():
+                is_stranded = last.stamp != made.stamp and step.reads_source and not self.is_source_there
+                if last.stamp == made.stamp or (is_stranded and not self._at(made.path).is_complete()):
+                    made = last
+                    self.older += [name] * is_stranded
+            self._made[name] = made
+        return self._made[name]
+
+    def _fresh(self, step: Step, product: Product) -> Made:
+        key = stamp = SKIPPED
+        if not self.skips(step):
+            above = [self._identify(name) for name in step.needs if name != AUDIT]
+            key = fingerprint(product.settings(self._inputs), [each.key for each in above])
+            audit = [self.steps[AUDIT].version] * (AUDIT in step.needs)
+            stamp = fingerprint(key, product.version, [each.stamp for each in above], audit)
+        return Made(path=f"{product.name}/{self.record.key}/{stamp}", key=key, stamp=stamp)
+
+    def _lacks(self, step: Step) -> list[str]:
+        return [product.name for product in step.products if not self.output(product.name).is_complete()]
+
+    def _require(self, step: Step, names: list[str] | tuple[str, ...]) -> None:
+        for name in (name for name in names if not self.output(name).is_complete()):
+            raise StepError(f"{step.name} needs {self._owners[name][0].name}, which is not up to date; make it first")
+
+    def _at(self, path: str) -> Output:
+        if path not in self._outputs:
+            self._outputs[path] = self.home.output(path)
+        return self._outputs[path]
+
+    @cached_property
+    def _owners(self) -> dict[str, tuple[Step, Product]]:
+        return {product.name: (step, product) for step in self.steps.values() for product in step.products}
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return Inputs(self.home, self.record, self.output, effort=self.effort)
+
+    @cached_property
+    def _files(self) -> str:
+        return fingerprint([(file.path, file.size_bytes, file.version) for file in self.record.recording.files])
+
+
+def _follows_audit(step: Step) -> bool:
+    return step.takes != "all" or AUDIT in step.needs

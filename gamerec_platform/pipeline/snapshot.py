@@ -6,24 +6,28 @@ from typing import Self
 
 import pyarrow as pa
 
-from gamerec_platform.pipeline.session_steps import EMBEDDINGS, STEPS, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.schemas.session_tables import SAMPLE_IMAGES
 from gamerec_platform.settings import Settings
 from gamerec_platform.settings.titles import usual_spellings
+from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Release, SessionRecord
+
+EMBEDDINGS = "embeddings"
 
 
 @dataclass(frozen=True)
 class FinishedSession:
     record: SessionRecord
-    outputs: Mapping[str, Output]  # by step; all but the embeddings are always there
+    outputs: Mapping[str, Output]  # by name; a step that has never been done for it has none
     frozen_depth_is_metric: bool | None = None
+    is_stale: bool = False  # it has steps to do, and these are its outputs from before
 
     @property
     def is_kept(self) -> bool:
-        return self.outputs["sync_audit"].facts["is_kept"]
+        return self.outputs[AUDIT].facts["is_kept"]
 
     @property
     def is_embedded(self) -> bool:
@@ -40,16 +44,15 @@ class Snapshot:
 
     @classmethod
     def live(cls, home: Home, steps: Iterable[SessionSteps] | None = None) -> Self:
-        """A session with a step still to do is left out: its last verdict may be of files that have since changed."""
+        """A session whose files have changed is left out until it is redone, since its verdict is of other files."""
         sessions = {}
         steps = [SessionSteps(home, record) for record in home.sessions.all()] if steps is None else list(steps)
         titles = usual_spellings(own.record.settings.title for own in steps)
-        for own, missing in zip(steps, home.store.map(SessionSteps.missing, steps), strict=True):
-            if set(missing) <= {EMBEDDINGS}:
-                outputs = {step: own.output(step) for step in STEPS if step not in missing}
+        for own, outputs in zip(steps, home.store.map(SessionSteps.listed, steps), strict=True):
+            if outputs:
                 settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
                 record = own.record.model_copy(update={"settings": settings})
-                sessions[record.session_id] = FinishedSession(record, outputs)
+                sessions[record.session_id] = FinishedSession(record, outputs, is_stale=bool(own.missing(embed=False)))
         releases = {release.name: release for release in home.releases.all()}
         return cls(home, home.settings, dict(sorted(sessions.items())), releases)
 
@@ -71,8 +74,8 @@ class Snapshot:
         return [self.sessions[name] for name in self.releases[release].members if name in self.sessions]
 
     def sample_images(self, session_id: str) -> pa.Table:
-        output = self.sessions[session_id].outputs["frame_samples"]
-        return output.table("sample_images") if output.rows else SAMPLE_IMAGES.empty_table()
+        output = self.sessions[session_id].outputs.get("frame_samples")
+        return output.table("sample_images") if output and output.rows else SAMPLE_IMAGES.empty_table()
 
 
 def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:

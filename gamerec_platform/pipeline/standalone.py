@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from gamerec_platform.audit import audit_session
-from gamerec_platform.scan import ScanJob, scan_in_child
+from gamerec_platform.scan.job import ScanJob
+from gamerec_platform.scan.supervisor import scan_in_child
 from gamerec_platform.scanned import scanned_clock
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.settings import SessionSettings, Settings

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.planner import changed_sessions, resettled
+from gamerec_platform.pipeline.planner import changed_sessions, is_outdated, resettled
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
-from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.pipeline.upgrades import is_outdated
 from gamerec_platform.settings.titles import usual_spellings
+from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import Failure, SessionRecord
 
@@ -34,7 +34,8 @@ def read_status(home: Home) -> Status:
     def session_row(steps: SessionSteps) -> dict[str, Any]:
         name, settled = steps.record.session_id, resettled(home, steps.record)
         state, detail = _state(steps, settled, name in changed, failures.get(name))
-        verdict = steps.verdict["sync_status"] if steps.output("sync_audit").is_complete() else None
+        audit = snapshot.sessions[name].outputs[AUDIT] if name in snapshot.sessions else steps.output(AUDIT)
+        verdict = audit.facts["sync_status"] if audit.is_complete() else None
         row = {"session_id": name, "title": titles[settled.settings.title], "sync_status": verdict}
         return row | {"state": state, "detail": detail}
 
@@ -49,23 +50,21 @@ def read_status(home: Home) -> Status:
 
 def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failure: Failure | None) -> tuple[str, str]:
     """`settled` is the session's record under today's settings."""
-    is_resettled = settled != steps.record
-    missing = (SessionSteps(steps.home, settled) if is_resettled else steps).missing()
+    today = steps if settled == steps.record else SessionSteps(steps.home, settled)
+    missing, needed = today.missing(), today.missing(embed=False)
     if failure and failure.step in missing:
         return "failed", f"{failure.step}: {failure.message}"
     if has_changed:
-        kept = "; what an earlier gamerec made of them stays in use" * (is_outdated(settled) and {*missing} <= {EMBEDDINGS})
-        return "stale", f"its source files have changed or are gone{kept}"
-    if is_outdated(settled) and settled.recording.files:
-        return "stale", "an earlier gamerec audited it, and the next run does so again"
-    if missing not in ([], [EMBEDDINGS]):
-        return "stale", f"from {missing[0]} on"
-    if is_resettled:
-        return "stale", "its settings have changed"
-    if not missing or not steps.is_sampled:
+        older = f"; an earlier gamerec's {', '.join(today.older)} stay in use" * bool(today.older)
+        return "stale", f"its source files have changed or are gone{older}; `gamerec remove` takes it out"
+    if needed:
+        return "stale", f"from {needed[0]} on"
+    if today is not steps or (is_outdated(settled) and settled.recording.files):
+        return "stale", "its settings have changed" if today is not steps else "an earlier gamerec read its manifests"
+    if not missing or today.skips(today.steps[missing[0]]):
         return "done", ""
-    was_embedded = any((steps.home.outputs / EMBEDDINGS / settled.key).walk())
-    return ("stale", f"from {EMBEDDINGS} on") if was_embedded else ("done", "not embedded")
+    was_done = any((steps.home.outputs / missing[0] / settled.key).walk())
+    return ("stale", f"from {missing[0]} on") if was_done else ("done", "not embedded")
 
 
 def _release_row(snapshot: Snapshot, name: str) -> dict[str, Any]:

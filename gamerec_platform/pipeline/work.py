@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gamerec_platform.pipeline.release_steps import Step
-from gamerec_platform.pipeline.session_steps import EMBEDDINGS, SessionSteps
+from gamerec_platform.pipeline.release_steps import CONTRIBUTIONS, ReleaseTask
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.store.home import Home
 
 
@@ -30,15 +30,15 @@ def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> l
 
 def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
     missing = steps.missing(embed)
-    if missing == [EMBEDDINGS] and not steps.is_sampled:
+    if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
         return None
     if "streams" in missing:  # the planner has only just listed its files
         return Work(("recordings", *missing), steps.record.key, {"look_again": False})
     return Work(tuple(missing), steps.record.key) if missing else None
 
 
-def release_work(steps: Iterable[Step], embed: bool) -> Iterator[Work]:
-    for step in steps:
-        if (embed or not step.needs_embeddings) and not step.output.is_complete():
-            before = ("release_membership",) if step.name == "vendi_contributions" else ()
-            yield Work((*before, step.name), step.partition)
+def release_work(tasks: Iterable[ReleaseTask], embed: bool) -> Iterator[Work]:
+    for task in tasks:
+        if (embed or not task.step.needs_embeddings) and not task.output.is_complete():
+            before = ("release_membership",) if task.step == CONTRIBUTIONS else ()
+            yield Work((*before, task.step.name), task.partition)

@@ -90,7 +90,7 @@ class MediaFile:
         self.sha256 = reader.sha256()
         now = reader.location.stat()
         if now is None or (now.size, now.version) != (self.source.size_bytes, self.source.version):
-            raise OSError(errno.EIO, "the file has changed since it was listed", reader.location.uri)
+            raise OSError(errno.ESTALE, "the file has changed since it was listed", reader.location.uri)
 
 
 def _no_frames(video: Video) -> Iterator[av.VideoFrame]:

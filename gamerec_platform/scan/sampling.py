@@ -6,11 +6,11 @@ import av
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.media.samples import depth_sample, picture_sample
+from gamerec_platform.media.samples import depth_sample, model_sample, picture_sample
 from gamerec_platform.schemas import INT, schema
 from gamerec_platform.settings.recordings import SampleSettings
 
-RAW_SAMPLES = schema(frame=INT, is_blank=pa.bool_(), rgb_jpeg=pa.binary(), depth_codes=pa.binary())
+TAKEN = schema(frame=INT, is_blank=pa.bool_(), rgb_jpeg=pa.binary(), model_png=pa.binary(), depth_codes=pa.binary())
 
 
 def sample_frames(frames: int, fps: float, settings: SampleSettings) -> np.ndarray:
@@ -28,7 +28,8 @@ class Samples:
         if picture is not None and frame in self.planned:
             jpeg, is_blank = picture_sample(picture)
             depth = None if codes is None else depth_sample(codes)
-            self._rows.append({"frame": frame, "is_blank": is_blank, "rgb_jpeg": jpeg, "depth_codes": depth})
+            images = {"rgb_jpeg": jpeg, "model_png": model_sample(picture), "depth_codes": depth}
+            self._rows.append({"frame": frame, "is_blank": is_blank, **images})
 
     def table(self) -> pa.Table:
-        return pa.Table.from_pylist(self._rows, RAW_SAMPLES)
+        return pa.Table.from_pylist(self._rows, TAKEN)

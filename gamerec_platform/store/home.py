@@ -12,10 +12,10 @@ from gamerec_platform.settings import Settings, load_settings
 from gamerec_platform.store.documents import Documents
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Failure, Release, Removal, SessionRecord, WrittenCard
+from gamerec_platform.store.records import Failure, Ledger, Release, Removal, SessionRecord, WrittenCard
 from gamerec_platform.store.storage import S3Client, Storage, local_path, plain_s3_client
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HOME_MARKER = "gamerec-home.json"
 SETTINGS_FILE, LAST_SETTINGS, SHARED_SETTINGS = "gamerec.toml", "last-settings.json", "shared-settings.json"
 HOME_VARIABLE, CONFIG_VARIABLE, DEFAULT_HOME = "GAMEREC_HOME", "GAMEREC_CONFIG", "gamerec-home"
@@ -35,6 +35,7 @@ class Home:
         self.store = self.storage.locate(settings.storage.store or path / "store")
         self.outputs = self.store / "outputs"
         self.sessions = Documents(self.store / "sessions", SessionRecord)
+        self.ledgers = Documents(self.store / "ledgers", Ledger)
         self.failures = Documents(self.store / "failures", Failure)
         self.releases = Documents(self.store / "releases", Release)
         self.removals = Documents(self.store / "removals", Removal)
@@ -56,9 +57,8 @@ class Home:
 
     def establish(self) -> Self:
         """Make the home if it is new, and remember where its settings come from."""
-        for folder in (LocalLocation(self.path), *[self.store] * self.is_remote):
-            if not _check_format(folder):
-                (folder / HOME_MARKER).write_bytes(json.dumps({"format_version": FORMAT_VERSION}).encode())
+        if not all(map(_check_format, self._marked)):
+            self.mark_format(self.format_version())
         last = LocalLocation(self.path / LAST_SETTINGS)
         if self.config and self.config != self.path / SETTINGS_FILE:
             settings = self.settings.model_copy(update={"cluster": None})  # its addresses hold passwords
@@ -79,6 +79,18 @@ class Home:
                 return cls(path, last.settings, None, s3_client)
             config = last.config
         return cls(path, load_settings(config or _own_settings(path)), config and config.resolve(), s3_client)
+
+    def format_version(self) -> int:
+        """Of the store, which a home with a remote one may share."""
+        return _check_format(self._marked[-1]) or FORMAT_VERSION
+
+    def mark_format(self, version: int) -> None:
+        for folder in self._marked:
+            (folder / HOME_MARKER).write_bytes(json.dumps({"format_version": version}).encode())
+
+    @property
+    def _marked(self) -> list[Location]:
+        return [LocalLocation(self.path), *[self.store] * self.is_remote]
 
     @property
     def is_remote(self) -> bool:
@@ -121,11 +133,11 @@ def _own_settings(path: Path) -> Path | None:
     return path / SETTINGS_FILE if (path / SETTINGS_FILE).exists() else None
 
 
-def _check_format(folder: Location) -> bool:
-    """Whether this is a home already."""
+def _check_format(folder: Location) -> int | None:
+    """Its format version, if this is a home already."""
     marker = folder / HOME_MARKER
     if marker.stat() is None:
-        return False
+        return None
     try:
         version = int(json.loads(marker.read_bytes())["format_version"])
     except (ValueError, KeyError, TypeError) as error:
@@ -134,4 +146,4 @@ def _check_format(folder: Location) -> bool:
         raise FormatVersionError(
             f"{folder.uri} has format version {version}, and this gamerec reads up to {FORMAT_VERSION}; upgrade it"
         )
-    return True
+    return version

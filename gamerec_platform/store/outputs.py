@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_jsonable_python
 
-from gamerec_platform.store.location import Location
+from gamerec_platform.store.location import Entry, LocalLocation, Location
 
 MANIFEST = "manifest.json"
 
@@ -26,18 +28,42 @@ class Result:
 
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
+    sides: Mapping[str, "Result"] = field(default_factory=dict)  # see `Step.sides`
 
 
 class Output:
     def __init__(self, outputs: Location, path: str) -> None:
         self.path = path
         self.folder = outputs / path
+        self._is_whole = False
 
     def is_complete(self) -> bool:
-        try:
-            return bool(self._manifest)
-        except FileNotFoundError:
+        """One that has lost a file, or whose file is damaged, is not, and so is made again."""
+        if not self._is_whole:
+            with suppress(FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+                entries = {entry.path: entry for entry in self.folder.walk()}
+                written = entries[MANIFEST]
+                self._is_whole = all(self._is_sound(name, entries[f"{name}.parquet"], written) for name in self.rows)
+        return self._is_whole
+
+    def _is_sound(self, table: str, entry: Entry, manifest: Entry) -> bool:
+        if entry.size != self._manifest.get("bytes", {}).get(table, entry.size):
             return False
+        if not isinstance(self.folder, LocalLocation) or int(entry.version) <= int(manifest.version):
+            return True
+        # It was touched after it was finished, so it is read once from end to end.
+        path = self.folder.path / entry.path
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                is_sound = sum(map(len, file.iter_batches())) == self.rows[table]
+        except OSError as error:
+            if error.errno:  # the disk's fault, not the file's
+                raise
+            return False
+        if is_sound:
+            with suppress(OSError):
+                os.utime(path, ns=(int(manifest.version),) * 2)
+        return is_sound
 
     @cached_property
     def _manifest(self) -> dict[str, Any]:
@@ -57,18 +83,21 @@ class Output:
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes())).read(columns)
 
-    def read(self) -> Result:
-        return Result({name: self.table(name) for name in self.rows}, self.facts)
+    def read(self, names: Iterable[str] | None = None) -> Result:
+        return Result({name: self.table(name) for name in names or self.rows}, self.facts)
 
     def write(self, result: Result) -> None:
+        sizes = {}
         for name, table in result.tables.items():
             buffer = pa.BufferOutputStream()
             # A dictionary of measurements is slower to write, and larger, than the values themselves.
             repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
-            pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating)
-            self.file(name).write_bytes(buffer.getvalue().to_pybytes())
-        manifest = {"rows": {name: len(table) for name, table in result.tables.items()}, "facts": result.facts}
-        (self.folder / MANIFEST).write_bytes(json.dumps(to_jsonable_python(manifest), indent=1).encode())
+            pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
+            self.file(name).write_bytes(data := buffer.getvalue().to_pybytes())
+            sizes[name] = len(data)
+        rows = {name: len(table) for name, table in result.tables.items()}
+        self._manifest = to_jsonable_python({"rows": rows, "bytes": sizes, "facts": result.facts})
+        (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())
 
     def delete(self) -> None:
         (self.folder / MANIFEST).delete()  # first, so that what a kill leaves of the rest does not count

@@ -71,7 +71,7 @@ class SourceReader(io.RawIOBase):
         try:
             block = self.location.read_range(index * BLOCK_BYTES, wanted)
             if len(block) != wanted:
-                raise OSError(errno.EIO, "the file changed while it was being read", self.location.uri)
+                raise OSError(errno.ESTALE, "the file changed while it was being read", self.location.uri)
         except OSError as error:
             self.failure = error
             raise

@@ -15,9 +15,7 @@ class SessionRecord(Frozen):
     model: str  # names the embedding model's weights
     quick: bool = False
     repair: bool = False
-    # Of the two steps that read the source. They stay as they were for as long as it cannot be read again.
-    scan_version: int = 1
-    streams_version: int = 1
+    reader_version: int = 1  # of the layouts, when they described the recording
 
     @property
     def session_id(self) -> str:
@@ -31,6 +29,19 @@ class SessionRecord(Frozen):
     @property
     def trainable(self) -> bool:
         return self.recording.trainable and (self.settings.delivery is None or self.settings.delivery.trainable)
+
+
+class Made(Frozen):
+    path: str
+    key: str  # of what it was made from
+    stamp: str  # of that, and of the versions of the code
+
+
+class Ledger(Frozen):
+    """A session's outputs when it was last finished. They stay in use until newer ones are made."""
+
+    files: str  # a fingerprint of the source's listing
+    made: dict[str, Made]
 
 
 class Failure(Frozen):

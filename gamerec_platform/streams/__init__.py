@@ -2,6 +2,4 @@
 
 from gamerec_platform.streams.stage import read_streams
 
-VERSION = 2
-
-__all__ = ["VERSION", "read_streams"]
+__all__ = ["read_streams"]

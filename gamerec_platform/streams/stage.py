@@ -8,10 +8,12 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.findings import UNREADABLE, Finding, findings_table, unreadable
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.registry import LAYOUTS
+from gamerec_platform.scanned import EVIDENCE, stored_clock
 from gamerec_platform.schemas import TEXT, conform, schema
 from gamerec_platform.schemas.session_tables import FRAMES, INPUT_EVENTS, POSE_COLUMNS
 from gamerec_platform.session import Clock, Logs, PoseLog, Recording, SourceFile
 from gamerec_platform.settings import SessionSettings
+from gamerec_platform.steps import Inputs, Step
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.streams.inputs import Columns, bin_input, compare_with_supplier, unknown_keys
@@ -97,3 +99,19 @@ def _pose_columns(files: LogFiles, pose: PoseLog, frames: int) -> Columns:
         files.warn("pose_gap", message, int(gaps[0, 0]), int(gaps[-1, 1]))
     rows = pose.rows.take(pa.array(last, mask=last < 0))
     return {name: rows[name] for name in POSE_COLUMNS}
+
+
+def _settings(inputs: Inputs) -> object:
+    declared = inputs.recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
+    return declared, inputs.settings.fields, inputs.settings.of_title.axes, inputs.settings.of_title.units_per_metre
+
+
+STEP = Step(
+    name="streams",
+    version=2,
+    description="The input, pose and telemetry logs, binned to the video's frames.",
+    needs=(EVIDENCE,),
+    settings=_settings,
+    reads_source=True,
+    run=lambda inputs: read_streams(inputs.root, inputs.recording, stored_clock(inputs[EVIDENCE]), inputs.settings),
+)

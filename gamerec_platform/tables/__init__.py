@@ -2,6 +2,4 @@
 
 from gamerec_platform.tables.stage import convert_tables
 
-VERSION = 1
-
-__all__ = ["VERSION", "convert_tables"]
+__all__ = ["convert_tables"]

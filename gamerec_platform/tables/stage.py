@@ -8,17 +8,21 @@ import pyarrow.compute as pc
 
 from gamerec_platform.columns import INPUT_COLUMNS, UNTRUSTED_INPUT, flattened, gathered, masked, shifted
 from gamerec_platform.findings import findings_table
+from gamerec_platform.scanned import EVIDENCE, stored_clock
 from gamerec_platform.schemas import TEXT, conform
 from gamerec_platform.schemas.session_tables import (
     ACTION_SPANS,
+    FINDINGS,
     FRAMES,
     GAME_EVENTS,
     GAME_STATE,
+    INPUT_EVENTS,
     KEY_BINDINGS,
     TELEMETRY,
 )
 from gamerec_platform.session import Clock, Recording
-from gamerec_platform.store.outputs import Result
+from gamerec_platform.steps import AUDIT, Inputs, Step
+from gamerec_platform.store.outputs import Output, Result
 from gamerec_platform.tables.actions import Bindings, action_spans, bound_actions, merge_bindings, unbound_keys
 from gamerec_platform.tables.game_state import carried_state
 from gamerec_platform.tables.rules import BINNING_RULES, MASK_KEYS
@@ -94,3 +98,39 @@ def _shifted_events(events: pa.Table, lag: int, clock: Clock) -> pa.Table:
     frames = pc.if_else(pc.and_(pc.greater_equal(frames, 0), pc.less(frames, clock.frames)), frames, None)
     events = events.set_column(events.column_names.index("frame"), "frame", frames)
     return events.set_column(events.column_names.index("t_s"), "t_s", pc.subtract(events["t_s"], lag / clock.fps))
+
+
+def _run(inputs: Inputs) -> Result:
+    clock, logs, flags = stored_clock(inputs[EVIDENCE]), inputs["streams"].read(), inputs[AUDIT].table("flags")
+    shifts, bindings = inputs.verdict["shifts"], inputs.settings.of_title.bindings
+    return convert_tables(inputs.recording, clock, logs, flags, shifts, bindings)
+
+
+def _previews(output: Output) -> dict[str, pa.Table]:
+    frames = output.table("frames", ["frame", "t_s", "keys", "mouse_dx", "mouse_dy", "pos_x", "pos_y", "yaw_deg"])
+    return {"preview": frames.slice(len(frames) // 2)}
+
+
+STEP = Step(
+    name="frame_tables",
+    version=1,
+    description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
+    needs=(EVIDENCE, "streams", AUDIT),
+    takes="kept",
+    settings=lambda inputs: (
+        inputs.verdict["shifts"],
+        inputs.verdict.get(UNTRUSTED_INPUT),
+        inputs.settings.of_title.bindings,
+    ),
+    writes={
+        "frames": FRAMES,
+        "input_events": INPUT_EVENTS,
+        "game_events": GAME_EVENTS,
+        "game_state": GAME_STATE,
+        "action_spans": ACTION_SPANS,
+        "key_bindings": KEY_BINDINGS,
+        "findings": FINDINGS,
+    },
+    run=_run,
+    previews=_previews,
+)

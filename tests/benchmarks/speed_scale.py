@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.pipeline.planner import register
-from gamerec_platform.pipeline.session_steps import STEPS, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.steps import Effort, output_names
 from gamerec_platform.store.home import Home
+from tests.audit.homes import make_steps
 from tests.benchmarks.workbench import FOLDER, timed
 from tests.commands import EXECUTABLE, gamerec, outputs, redone
 from tests.panning import panning
@@ -29,7 +31,11 @@ def fill():
     home = Home.for_run(HOME).establish()
     plan = register(home, find_sessions([str(SOURCE)], home.settings, home.storage), "default")
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda record: list(map(SessionSteps(home, record, 1).ensure, STEPS)), plan.records.values()))
+        list(
+            pool.map(
+                lambda record: make_steps(SessionSteps(home, record, Effort(1)), "embeddings"), plan.records.values()
+            )
+        )
     READY.touch()
 
 
@@ -45,7 +51,7 @@ def measure() -> dict[str, float]:
     try:
         added_s, _ = timed(*run)
         across = {("vendi_contributions", "default"), ("coverage_maps", "default")}
-        assert redone(HOME, before) == {(step, added.name) for step in STEPS} | across
+        assert redone(HOME, before) == {(step, added.name) for step in output_names()} | across
     finally:
         shutil.rmtree(added)
         gamerec("remove", added.name, "--home", HOME)

@@ -12,7 +12,8 @@ import pytest
 
 from gamerec_platform.errors import StepError
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.scan import ScanJob, scan_in_child
+from gamerec_platform.scan.job import ScanJob
+from gamerec_platform.scan.supervisor import scan_in_child
 from gamerec_platform.settings import Settings
 from gamerec_platform.store.storage import Storage
 from tests import servers

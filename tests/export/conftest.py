@@ -7,14 +7,16 @@ from unittest.mock import patch
 
 import pytest
 
-from gamerec_platform import scan
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.planner import register
-from gamerec_platform.pipeline.session_steps import AFTER_THE_VERDICT, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.scan import step as scan
 from gamerec_platform.scan.media_pass import scan_media
+from gamerec_platform.steps import Effort
 from gamerec_platform.store.home import Home
+from tests.audit.homes import make_steps
 from tests.export.burned import record
 from tests.export.exporting import export
 
@@ -47,9 +49,7 @@ def run_in_this_process(home, sources):
     plan = register(home, discover([str(sources)], home.settings, home.storage), "default", repair=True)
     with patch.object(scan, "scan_in_child", lambda job, *_: scan_media(job)):
         for session in plan.records.values():
-            steps = SessionSteps(home, session, decoder_threads=1)
-            for step in AFTER_THE_VERDICT:
-                steps.ensure(step)
+            make_steps(SessionSteps(home, session, Effort(decoder_threads=1)))
     CatalogStep(Snapshot.live(home)).ensure()
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from gamerec_platform.audit import audit_session
 from gamerec_platform.findings import findings_in
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.scan import ScanJob
 from gamerec_platform.scan.frame_times import clock_of
+from gamerec_platform.scan.job import ScanJob
 from gamerec_platform.scan.media_files import MediaFile
 from gamerec_platform.scan.media_pass import scan_media
 from gamerec_platform.scanned import scanned_clock

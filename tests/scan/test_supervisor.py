@@ -1,7 +1,8 @@
 import psutil
 
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.scan import ScanJob, scan_in_child, supervisor
+from gamerec_platform.scan.job import ScanJob
+from gamerec_platform.scan.supervisor import scan_in_child, supervisor
 from gamerec_platform.settings import Settings
 from gamerec_platform.store.storage import Storage
 

@@ -3,6 +3,4 @@
 from gamerec_platform.audit.lag.measure import measure
 from gamerec_platform.audit.lag.results import StreamSync, Tolerances, Window
 
-VERSION = 2
-
-__all__ = ["VERSION", "StreamSync", "Tolerances", "Window", "measure"]
+__all__ = ["StreamSync", "Tolerances", "Window", "measure"]

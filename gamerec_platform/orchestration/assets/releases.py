@@ -1,27 +1,36 @@
-"""The assets that look across the sessions of a release."""
+"""The assets that look across the sessions of a release, and those that write its card and its clips."""
+
+from collections.abc import Iterable
+from pathlib import Path
 
 import dagster as dg
 
-from gamerec_platform.orchestration.assets.sessions import Context, Place, embeddings, sync_audit
-from gamerec_platform.orchestration.metadata import described, table_preview
-from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, across, releases_of
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, Step
+from gamerec_platform.export.manifest import list_left_out
+from gamerec_platform.export.options import ExportOptions
+from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
+from gamerec_platform.orchestration.assets.catalog import CATALOG
+from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SCOPES, add_partitions, releases_of, session_of
+from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing
+from gamerec_platform.pipeline.card_step import make_card
+from gamerec_platform.pipeline.catalog_step import CatalogStep
+from gamerec_platform.pipeline.export_step import export_folder, make_export
+from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.steps import AUDIT
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.outputs import Output
 
 GROUP = "releases"
+ACROSS = dg.AllPartitionMapping()  # or Dagster would match two sets of dynamic partitions by identical key
 
 
-def _materialize(step: Step | None, preview: str, without: str) -> dg.MaterializeResult:
-    if step is None:
-        return dg.MaterializeResult(metadata={"skipped": without})
-    reused = step.output.is_complete()
-    table = step.ensure().table(preview)
-    return described(
-        step.output, reused, preview=table_preview(table.select([n for n in table.column_names if n != "embedding"]))
-    )
-
-
-@dg.asset(partitions_def=RELEASES, group_name=GROUP, deps=across(sync_audit))
+@dg.asset(
+    partitions_def=RELEASES,
+    group_name=GROUP,
+    deps=[dg.AssetDep(AUDIT, partition_mapping=ACROSS)],
+    backfill_policy=RUN_EACH,
+)
 def release_membership(context: Context, workplace: Place) -> dg.MaterializeResult:
     """The sessions that were put in the release. The kept ones are the release, and the others its exclusions."""
     name, _ = releases_of(workplace.home, context.partition_key)
@@ -32,30 +41,124 @@ def release_membership(context: Context, workplace: Place) -> dg.MaterializeResu
     return dg.MaterializeResult(metadata=counts | {"frozen": release.pins is not None})
 
 
-@dg.asset(group_name=GROUP, deps=across(embeddings), kinds={"pytorch"})
-def terrain_prompts(workplace: Place) -> dg.MaterializeResult:
-    """Text embeddings of the terrain prompts, from the model that embedded the samples."""
-    step = ReleaseSteps(Snapshot.live(workplace.home)).terrain_prompts()
-    return _materialize(step, "terrain_prompts", "No session is embedded.")
+def asset_of(step: ReleaseStep, model_pool: str | None) -> dg.AssetsDefinition:
+    own = {each.name for each in RELEASE_STEPS if each.scope == "home"} | (
+        {"release_membership"} if step.scope == "release" else set()
+    )
+
+    @dg.asset(
+        name=step.name,
+        description=step.description,
+        group_name=GROUP,
+        partitions_def=SCOPES[step.scope],
+        deps=[dg.AssetDep(name, partition_mapping=None if name in own else ACROSS) for name in step.needs],
+        io_manager_key=IO_MANAGER,
+        retry_policy=RETRIES,
+        backfill_policy=SCOPES[step.scope] and RUN_EACH,
+        pool=model_pool if step.name == "terrain_prompts" else None,
+    )
+    def materialize(context: Context, workplace: Place):  # type: ignore[no-untyped-def]  # Dagster takes no union
+        with retried_if_passing():
+            task = _task_of(workplace.home, step, context.partition_key if context.has_partition_key else None)
+            if task is None:
+                return dg.MaterializeResult(metadata={"skipped": "No embedded session, or no reference, to work on."})
+            return dg.Output(_pending(task), data_version=dg.DataVersion(task.output.folder.name))
+
+    return materialize
 
 
-@dg.asset(group_name=GROUP)
-def reference_motion(workplace: Place) -> dg.MaterializeResult:
-    """Motion windows of the reference trajectories that the settings name."""
-    step = ReleaseSteps(Snapshot.live(workplace.home)).reference_motion()
-    return _materialize(step, "reference_windows", "The settings name no reference trajectories.")
+def stored_output(home: Home, asset: str, partition: str | None) -> Output:
+    """Where the IO manager finds an asset's partition."""
+    if step := next((step for step in RELEASE_STEPS if step.name == asset), None):
+        output = (task := _task_of(home, step, partition)) and task.output
+    else:
+        output = (SessionSteps(home, session_of(home, str(partition))).listed() or {}).get(asset)
+    if output and output.is_complete():
+        return output
+    raise dg.Failure(f"{asset} has no output for {partition or 'this home'}; materialize it first")
 
 
-@dg.asset(partitions_def=RELEASES, group_name=GROUP, deps=[release_membership, *across(embeddings)])
-def vendi_contributions(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """Leave-one-out Vendi scores of each title and session, similar titles, and near-duplicate sessions."""
-    name, _ = releases_of(workplace.home, context.partition_key)
-    step = ReleaseSteps(Snapshot.live(workplace.home)).contributions(name)
-    return _materialize(step, "title_contributions", "No session of the release is embedded.")
+def _task_of(home: Home, step: ReleaseStep, partition: str | None) -> ReleaseTask | None:
+    releases = releases_of(home, partition) if partition else ()
+    return ReleaseSteps(Snapshot.live(home)).task(step, *releases[: 1 if step.scope == "release" else 2])
 
 
-@dg.asset(partitions_def=PAIRS, group_name=GROUP, deps=[terrain_prompts, *across(embeddings, release_membership)])
-def coverage_maps(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """The UMAP frame map and the scene coverage of a release, alone (`B`) or against another (`B@A`)."""
-    step = ReleaseSteps(Snapshot.live(workplace.home)).coverage(*releases_of(workplace.home, context.partition_key))
-    return _materialize(step, "coverage_maps", "No session of the release is embedded.")
+def _pending(task: ReleaseTask) -> Pending:
+    result = None if task.output.is_complete() else task.build()
+
+    def store() -> None:
+        with retried_if_passing():
+            if result:
+                task.output.write(result)
+
+    def previews(output: Output) -> dict:
+        table = output.table(task.step.writes[0])
+        return {"preview": table.select([name for name in table.column_names if name != "embedding"])}
+
+    return Pending({task.step.name: task.output}, store, result is None, previews)
+
+
+def _catch_up(context: Context, snapshot: Snapshot, tasks: Iterable[ReleaseTask]) -> None:
+    """A card or an export may need a pair, or a frozen release, that no run has made. What it makes, it records."""
+    for task in (task for task in tasks if not task.output.is_complete()):
+        (pending := _pending(task)).store()
+        if partitions := SCOPES[task.step.scope]:
+            add_partitions(context.instance, partitions, [str(task.partition)])
+        context.log_event(
+            dg.AssetMaterialization(task.step.name, partition=task.partition, metadata=described(pending))
+        )
+    if not snapshot.frozen and not (catalog := CatalogStep(snapshot)).is_current():
+        catalog.ensure()
+        context.log_event(dg.AssetMaterialization(CATALOG, metadata={"path": dg.MetadataValue.path(catalog.path)}))
+
+
+class CardConfig(dg.Config):
+    anonymize: bool = False
+    out: str | None = None
+
+
+@dg.asset(partitions_def=PAIRS, group_name="outputs", deps=[CATALOG], backfill_policy=RUN_EACH)
+def dataset_card(context: Context, config: CardConfig, workplace: Place) -> dg.MaterializeResult:
+    """A Hugging Face README with its figures, metadata and explorer. Every number is read from the catalog."""
+    release, against = releases_of(workplace.home, context.partition_key)
+    snapshot = Snapshot.of(workplace.home, release, against)
+    _catch_up(context, snapshot, ReleaseSteps(snapshot).for_card(release, against))
+    readme = make_card(snapshot, release, against, config.anonymize, Path(config.out) if config.out else None)
+    return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(readme), "anonymized": config.anonymize})
+
+
+class ExportConfig(dg.Config):
+    """The flags of `gamerec export`."""
+
+    format: str = ExportOptions.format
+    out: str | None = None
+    clip_seconds: float = ExportOptions.clip_seconds
+    fps: int = ExportOptions.fps
+    size: list[int] | None = None
+    depth: bool = False
+    without: list[str] = []
+    include_unverified: bool = False
+    split: list[float] = list(ExportOptions.split)
+    seed: int = ExportOptions.seed
+    anonymize: bool = False
+
+
+@dg.asset(partitions_def=RELEASES, group_name="outputs", deps=[CATALOG], backfill_policy=RUN_EACH)
+def training_export(context: Context, config: ExportConfig, workplace: Place) -> dg.MaterializeResult:
+    """A release's clips as WebDataset or LeRobot. It goes on from where an earlier run into the folder stopped."""
+    release, _ = releases_of(workplace.home, context.partition_key)
+    options = ExportOptions.of(config)
+    out, snapshot = Path(config.out) if config.out else None, Snapshot.of(workplace.home, release)
+    _catch_up(context, snapshot, filter(None, [ReleaseSteps(snapshot).contributions(release)]))
+    manifest = make_export(snapshot, release, options, out, workplace.progress)
+    return dg.MaterializeResult(
+        metadata={
+            "path": dg.MetadataValue.path(out or export_folder(workplace.home, release, options)),
+            "format": options.format,
+            "sessions": len(manifest.sessions),
+            "clips": sum(session.clips for session in manifest.sessions),
+            "left out": list_left_out(manifest.left_out),
+            "anonymized": options.anonymize,
+        },
+        data_version=dg.DataVersion(manifest.fingerprint),
+    )

@@ -1,45 +1,28 @@
-"""The assets with one partition a session."""
+"""The assets with one partition a session: its record, and one for each declared step."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 import dagster as dg
+import pyarrow as pa
 
 from gamerec_platform.errors import explain
-from gamerec_platform.orchestration.metadata import described, image_preview, table_preview
+from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
-from gamerec_platform.orchestration.resources import Workplace
+from gamerec_platform.orchestration.resources import Pending, retried_if_passing
 from gamerec_platform.pipeline.planner import refresh
-from gamerec_platform.pipeline.session_steps import UP_TO_THE_VERDICT, SessionSteps
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.settings.operations import QUEUES
+from gamerec_platform.steps import AUDIT, Effort, Step, step_of
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure
 
-Context = dg.AssetExecutionContext
-Place = dg.ResourceParam[Workplace]
-session_asset = partial(dg.asset, partitions_def=SESSIONS, group_name="sessions")
-
-
-def _ensure(context: Context, workplace: Workplace, step: str) -> tuple[Output, bool]:
-    """The step's output, and whether it was there already. A failure is noted for `gamerec status`."""
-    home = workplace.home
-    record = session_of(home, context.partition_key)
-    progress = workplace.progress
-    steps = SessionSteps(home, record, workplace.decoder_threads, progress.add_frames, progress.add_images)
-    try:
-        can_be_named = step in UP_TO_THE_VERDICT or steps.output("sync_audit").is_complete()
-        reused = can_be_named and steps.output(step).is_complete()
-        output = steps.ensure(step)
-    except Exception as error:
-        with suppress(OSError):  # a full disk fails this too
-            home.failures.put(
-                record.session_id, Failure(session_id=record.session_id, step=step, message=explain(error))
-            )
-        raise
-    if (failure := home.failures.get(record.session_id)) and failure.step == step:
-        home.failures.delete(record.session_id)
-    return output, reused
+session_asset = partial(
+    dg.asset, partitions_def=SESSIONS, group_name="sessions", retry_policy=RETRIES, backfill_policy=RUN_EACH
+)
+AUDIT_CHECKS = {"is_kept": "No finding is an error.", "is_certified": "The lag was measured, and is tolerated."}
+REASONS_SHOWN = 5
 
 
 class RecordingsConfig(dg.Config):
@@ -49,90 +32,87 @@ class RecordingsConfig(dg.Config):
 @session_asset()
 def recordings(context: Context, config: RecordingsConfig, workplace: Place) -> dg.MaterializeResult:
     """The session's files and what its manifests declare, brought up to date with the source and the settings."""
-    record = session_of(workplace.home, context.partition_key)
-    if config.look_again:
-        record = refresh(workplace.home.with_shared_settings(), record)
+    with retried_if_passing():
+        record = session_of(workplace.home, context.partition_key)
+        if config.look_again:
+            record = refresh(workplace.home.with_shared_settings(), record)
     recording = record.recording
     facts = {"title": record.settings.title, "layout": recording.layout, "source": recording.source}
     return dg.MaterializeResult(metadata=facts | {"files": len(recording.files), "bytes": recording.size_bytes})
 
 
-@session_asset(deps=[recordings], kinds={"ffmpeg"})
-def scan(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """One streaming decode of picture and depth: hashes, timestamps, keyframes, evidence for the audit, samples."""
-    output, reused = _ensure(context, workplace, "scan")
-    return described(output, reused, files=table_preview(output.table("media_files", ["path", "frames", "fault"])))
+def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
+    above = {step_of(name).name for name in step.needs} | ({AUDIT} if step.takes != "all" else set())
+    columns = [
+        dg.TableColumn(f"{table}.{field.name}" if len(step.writes) > 1 else field.name, str(field.type))
+        for table, shape in step.writes.items()
+        for field in shape
+    ]
+    checks = AUDIT_CHECKS if step.name == AUDIT else {}
 
-
-@session_asset(deps=[scan], kinds={"parquet"})
-def streams(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """The input, pose and telemetry logs, binned to the video's frames."""
-    return described(*_ensure(context, workplace, "streams"))
-
-
-@session_asset(
-    deps=[scan, streams],
-    check_specs=[
-        dg.AssetCheckSpec(
-            "is_kept", asset="sync_audit", partitions_def=SESSIONS, description="No finding is an error."
-        ),
-        dg.AssetCheckSpec(
-            "is_certified",
-            asset="sync_audit",
-            partitions_def=SESSIONS,
-            description="The lag was measured, and is tolerated.",
-        ),
-    ],
-)
-def sync_audit(context: Context, workplace: Place) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
-    """The verdict: hashes, counts, and the lag of depth, pose and input as measured from the pixels."""
-    output, reused = _ensure(context, workplace, "sync_audit")
-    summary, findings = output.table("audits").to_pylist()[0], output.table("findings", ["severity", "code", "message"])
-    lags = {name: value for name, value in summary.items() if name.endswith("_lag_frames")}
-    yield described(output, reused, findings=table_preview(findings), **lags)
-    for check, passed, severity in (
-        ("is_kept", output.facts["is_kept"], dg.AssetCheckSeverity.ERROR),
-        ("is_certified", summary["sync_status"] == "certified", dg.AssetCheckSeverity.WARN),
-    ):
-        facts = {name: summary[name] for name in ("session_id", "sync_status")} | {
-            "findings": findings["code"].to_pylist()
-        }
-        yield dg.AssetCheckResult(check_name=check, passed=passed, severity=severity, metadata=facts)
-
-
-@session_asset(deps=[streams, sync_audit], kinds={"parquet"})
-def frame_tables(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """A kept session's frames, events and telemetry as zstd Parquet, with any repair, and the conversion manifest."""
-    output, reused = _ensure(context, workplace, "frame_tables")
-    if not output.rows:
-        return described(output, reused)
-    frames = output.table("frames", ["frame", "t_s", "keys", "mouse_dx", "mouse_dy", "pos_x", "pos_y", "yaw_deg"])
-    return described(output, reused, preview=table_preview(frames.slice(len(frames) // 2)))
-
-
-@session_asset(deps=[frame_tables], kinds={"parquet"})
-def camera_motion(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """The camera's speed and angular rate in windows of a few seconds."""
-    output, reused = _ensure(context, workplace, "camera_motion")
-    return described(output, reused, preview=table_preview(output.table("motion_windows")) if output.rows else None)
-
-
-@session_asset(deps=[scan, sync_audit], kinds={"parquet"})
-def frame_samples(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """The sampled frames of a kept, trainable session, each with its depth drawn in grey."""
-    output, reused = _ensure(context, workplace, "frame_samples")
-    if not output.rows:
-        return described(output, reused)
-    images = output.table("sample_images")
-    return described(
-        output, reused, pictures=image_preview(images["rgb_jpeg"]), depth=image_preview(images["depth_png"])
+    @session_asset(
+        name=step.name,
+        description=step.description,
+        deps=sorted(above) or [recordings],
+        code_version=".".join(str(product.version) for product in step.products),
+        metadata={"dagster/column_schema": dg.TableSchema(columns)} if columns else {},
+        kinds={"pytorch" if step.uses_model else "parquet"},
+        io_manager_key=IO_MANAGER,
+        pool=model_pool if step.uses_model else None,
+        op_tags={"dagster-celery/queue": QUEUES["embed"]} if step.uses_model else {},
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=step.name, partitions_def=SESSIONS, description=text)
+            for name, text in checks.items()
+        ],
     )
+    def materialize(context: Context, workplace: Place) -> Iterator[dg.Output | dg.AssetCheckResult]:
+        home, progress = workplace.home, workplace.progress
+        with retried_if_passing():
+            record = session_of(home, context.partition_key)
+        steps = SessionSteps(home, record, Effort(workplace.decoder_threads, progress.add_frames, progress.add_images))
+
+        def note_failure(error: Exception) -> None:
+            """For `gamerec status`. A full disk fails this too."""
+            with suppress(OSError):
+                failure = Failure(session_id=record.session_id, step=step.name, message=explain(error))
+                home.failures.put(record.session_id, failure)
+
+        def store() -> None:
+            with retried_if_passing(note_failure):
+                steps.store(results)
+            if (failure := home.failures.get(record.session_id)) and failure.step == step.name:
+                home.failures.delete(record.session_id)
+
+        with retried_if_passing(note_failure):
+            results = steps.make(step.name)
+        outputs = {product.name: steps.output(product.name) for product in step.products}
+        lags = _lags(results[AUDIT].tables["audits"] if results else outputs[AUDIT].table("audits")) if checks else {}
+        version = dg.DataVersion(outputs[step.name].folder.name)
+        yield dg.Output(Pending(outputs, store, not results, step.previews), metadata=lags, data_version=version)
+        if checks:
+            yield from audit_checks(record.session_id, outputs[AUDIT])
+
+    return materialize
 
 
-@session_asset(deps=[frame_samples], kinds={"pytorch"}, op_tags={"dagster-celery/queue": QUEUES["embed"]})
-def embeddings(context: Context, workplace: Place) -> dg.MaterializeResult:
-    """SigLIP embeddings of each sample's picture and depth."""
-    return described(*_ensure(context, workplace, "embeddings"))
+def _lags(audits: pa.Table) -> dict[str, int | None]:
+    return {name: value for name, value in audits.to_pylist()[0].items() if name.endswith("_lag_frames")}
 
 
-SESSION_ASSETS = [recordings, scan, streams, sync_audit, frame_tables, camera_motion, frame_samples, embeddings]
+def audit_checks(session_id: str, audit: Output) -> Iterator[dg.AssetCheckResult]:
+    status, findings = audit.facts["sync_status"], audit.table("findings").to_pylist()
+    errors = [finding for finding in findings if finding["severity"] == "error"]
+    reasons = errors or [finding for finding in findings if finding["code"] in ("not_verified", "quick_audit")]
+    reason = " ".join(finding["message"] for finding in reasons[:REASONS_SHOWN])
+    facts = {"session_id": session_id, "sync_status": status, "findings": [finding["code"] for finding in findings]}
+    for name, passed, severity in (
+        ("is_kept", audit.facts["is_kept"], dg.AssetCheckSeverity.ERROR),
+        ("is_certified", status == "certified", dg.AssetCheckSeverity.WARN),
+    ):
+        yield dg.AssetCheckResult(
+            check_name=name,
+            passed=passed,
+            severity=severity,
+            description=None if passed else reason,
+            metadata=facts if passed else {"reason": reason} | facts,
+        )

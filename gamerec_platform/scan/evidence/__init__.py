@@ -2,6 +2,4 @@
 
 from gamerec_platform.scan.evidence.collector import EvidenceCollector
 
-VERSION = 1
-
-__all__ = ["VERSION", "EvidenceCollector"]
+__all__ = ["EvidenceCollector"]

@@ -1,0 +1,87 @@
+"""From each format of a home to the next. A migration deletes no output, and can be done again after a kill."""
+
+from collections.abc import Callable
+
+from gamerec_platform.errors import ContentError
+from gamerec_platform.media.video import open_video
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.scanned import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
+from gamerec_platform.session import MEDIA_STREAMS
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.outputs import Output, fingerprint
+from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.records import SessionRecord
+
+
+def migrated(home: Home) -> Home:
+    if home.format_version() <= len(MIGRATIONS):
+        with home.lock("migration"):
+            for version in range(home.format_version(), len(MIGRATIONS) + 1):
+                MIGRATIONS[version - 1](home)
+                home.mark_format(version + 1)
+    return home
+
+
+def _keep_ledgers(home: Home) -> None:
+    """Format 1 found outputs by their fingerprints alone, and kept a scan's three outputs in one folder."""
+    home.store.map(lambda record: _adopt(SessionSteps(home, record)), home.sessions.all())
+    for release in home.releases.all():
+        if release.pins:
+            for pin in release.pins.sessions:
+                pin.outputs.update(dict.fromkeys((KEYFRAME_INDEX, RAW_SAMPLES), pin.outputs[EVIDENCE]))
+            home.releases.put(release.name, release)
+
+
+def _adopt(steps: SessionSteps) -> None:
+    paths = _paths_in_format_1(steps.home, steps.record)
+    if EVIDENCE in paths and not steps.ledger.made:
+        scan = paths[EVIDENCE], 2 if _scan_still_holds(steps, steps.home.output(paths[EVIDENCE])) else 1
+        others = {name: (path, 2 if name == "sync_audit" else 1) for name, path in paths.items() if name != EVIDENCE}
+        steps.adopt({EVIDENCE: scan, KEYFRAME_INDEX: scan, RAW_SAMPLES: (scan[0], 1), **others})
+
+
+def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
+    """Of the outputs that are there, with all above them."""
+    recording, settings, found = record.recording, record.settings, dict[str, str]()
+
+    def look(step: str, *inputs: object) -> bool:
+        if is_there := home.output(path := f"{step}/{record.key}/{fingerprint(*inputs)}").is_complete():
+            found[step] = path
+        return is_there
+
+    media = [(file.path, file.stream, file.size_bytes, file.version) for file in recording.present(*MEDIA_STREAMS)]
+    declared = recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
+    units = settings.of_title.axes, settings.of_title.units_per_metre
+    if not (
+        look("scan", 1, 1, media, settings.samples, record.quick)
+        and look("streams", 1, found["scan"], declared, settings.fields, units)
+        and look("sync_audit", 1, 2, found["streams"], settings.audit, record.repair)
+    ):
+        return found
+    verdict = home.output(found["sync_audit"]).facts
+    shifts = verdict["shifts"]
+    if verdict["is_kept"] and look("frame_tables", 1, 1, found["streams"], shifts, settings.of_title.bindings):
+        look("camera_motion", 1, found["streams"], shifts.get("pose"), settings.motion.window_s)
+    is_sampled = verdict["is_kept"] and record.trainable
+    if is_sampled and look("frame_samples", 1, found["scan"], recording.depth, shifts.get("depth")):
+        look("embeddings", 1, found["frame_samples"], record.model)
+    return found
+
+
+def _scan_still_holds(steps: SessionSteps, scan: Output) -> bool:
+    """Version 1 of the scan was wrong only about a video that is turned, trimmed or known to be damaged."""
+    if any(file["fault"] or file["damaged_packets"] for file in scan.table("media_files").to_pylist()):
+        return False
+    recording = steps.record.recording
+    root = steps.home.storage.locate(recording.root)
+    try:
+        for file in recording.present("video"):
+            with open_video(SourceReader(root / file.path, file.size_bytes or 0), file.path, threads=1) as video:
+                if not video.starts_as_stored():
+                    return False
+    except (ContentError, OSError):  # it is decoded again if it ever comes back
+        return False
+    return True
+
+
+MIGRATIONS: list[Callable[[Home], None]] = [_keep_ledgers]  # the first leads from format 1 to format 2

@@ -1,0 +1,49 @@
+"""One decode gives three outputs. Each has its own version, and one that is wanted alone costs no full decode."""
+
+from gamerec_platform.scan.job import ScanJob
+from gamerec_platform.scan.supervisor import scan_in_child
+from gamerec_platform.scanned import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
+from gamerec_platform.session import MEDIA_STREAMS
+from gamerec_platform.steps import Inputs, Product, Step
+from gamerec_platform.store.outputs import Result
+
+INDEX_TABLES = ("keyframes", "media_files", "clock")
+
+
+def _media(inputs: Inputs) -> object:
+    return [(f.path, f.stream, f.size_bytes, f.version) for f in inputs.recording.present(*MEDIA_STREAMS)]
+
+
+def _run(inputs: Inputs) -> Result:
+    wanted, index = inputs.wanted, inputs[KEYFRAME_INDEX]
+    job = ScanJob(
+        inputs.recording,
+        inputs.home.storage,
+        inputs.settings.samples if RAW_SAMPLES in wanted else None,
+        inputs.record.quick,
+        inputs.effort.decoder_threads,
+        takes_evidence=EVIDENCE in wanted,
+        index=index.read(INDEX_TABLES) if [*wanted] == [RAW_SAMPLES] else None,
+    )
+    scan = scan_in_child(job, inputs.home.settings.scan.stall_s, inputs.effort.on_frames)
+    evidence = {name: table for name, table in scan.tables.items() if name not in ("keyframes", "raw_samples")}
+    sides = {
+        KEYFRAME_INDEX: Result({name: scan.tables[name] for name in INDEX_TABLES}, scan.facts),
+        RAW_SAMPLES: Result({"raw_samples": scan.tables["raw_samples"]}),
+    }
+    return Result(evidence, scan.facts, sides)
+
+
+STEP = Step(
+    name=EVIDENCE,
+    version=2,
+    description="One streaming decode of picture and depth: hashes, timestamps, evidence, keyframes and samples.",
+    settings=lambda inputs: (_media(inputs), inputs.record.quick),
+    sides=(
+        Product(KEYFRAME_INDEX, 2, _media),
+        Product(RAW_SAMPLES, 2, lambda inputs: (_media(inputs), inputs.settings.samples)),
+    ),
+    reads_source=True,
+    run=_run,
+    previews=lambda output: {"files": output.table("media_files", ["path", "frames", "fault"])},
+)
