@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from gamerec_platform.media.depth import resize_codes
-from gamerec_platform.media.display import HDR_TRANSFERS
+from gamerec_platform.media.display import tone_mapped
 from gamerec_platform.media.pixels import encode_image, fitted, rgb
 
 SHORT_SIDE, MODEL_SIDE = 360, 224
@@ -21,13 +21,12 @@ def picture_sample(frame: av.VideoFrame) -> tuple[bytes, bool]:
 
 
 def model_sample(frame: av.VideoFrame) -> bytes:
-    """A PNG of exactly what SigLIP's own preprocessing makes of the frame. A JPEG would move its embedding."""
-    size = (
-        fitted(frame.width, frame.height, SHORT_SIDE)
-        if frame.color_trc in HDR_TRANSFERS
-        else (frame.width, frame.height)
-    )
-    squashed = Image.fromarray(rgb(frame, *size)).resize((MODEL_SIDE, MODEL_SIDE), Image.Resampling.BICUBIC)
+    """A PNG of exactly what SigLIP's own preprocessing makes of the frame.
+
+    A JPEG would move its embedding, and so would any other conversion to RGB than FFmpeg's usual one.
+    """
+    image = tone_mapped(frame, *fitted(frame.width, frame.height, SHORT_SIDE)).to_image()
+    squashed = image.resize((MODEL_SIDE, MODEL_SIDE), Image.Resampling.BICUBIC)
     return encode_image(np.asarray(squashed), "PNG", compress_level=1)
 
 

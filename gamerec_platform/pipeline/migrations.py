@@ -35,9 +35,8 @@ def _keep_ledgers(home: Home) -> None:
 def _adopt(steps: SessionSteps) -> None:
     paths = _paths_in_format_1(steps.home, steps.record)
     if EVIDENCE in paths and not steps.ledger.made:
-        scan = paths[EVIDENCE], 2 if _scan_still_holds(steps, steps.home.output(paths[EVIDENCE])) else 1
         others = {name: (path, 2 if name == "sync_audit" else 1) for name, path in paths.items() if name != EVIDENCE}
-        steps.adopt({EVIDENCE: scan, KEYFRAME_INDEX: scan, RAW_SAMPLES: (scan[0], 1), **others})
+        steps.adopt(dict.fromkeys((EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES), (paths[EVIDENCE], 1)) | others)
 
 
 def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
@@ -68,9 +67,20 @@ def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
     return found
 
 
-def _scan_still_holds(steps: SessionSteps, scan: Output) -> bool:
-    """Version 1 of the scan was wrong only about a video that is turned, trimmed or known to be damaged."""
-    if any(file["fault"] or file["damaged_packets"] for file in scan.table("media_files").to_pylist()):
+def keep_sound_scan(steps: SessionSteps) -> None:
+    """Version 1 of the scan was wrong only about a video that is turned, trimmed or known to be damaged.
+
+    Any other stands as version 2. That takes the files, so it waits until they are found, wherever they are by then.
+    """
+    last = steps.ledger.made.get(EVIDENCE)
+    if last and last.stamp == steps.stamp_at(EVIDENCE, 1) and _shows_as_stored(steps, steps.home.output(last.path)):
+        steps.adopt(dict.fromkeys((EVIDENCE, KEYFRAME_INDEX), (last.path, 2)))
+
+
+def _shows_as_stored(steps: SessionSteps, scan: Output) -> bool:
+    if not scan.is_complete() or any(
+        file["fault"] or file["damaged_packets"] for file in scan.table("media_files").to_pylist()
+    ):
         return False
     recording = steps.record.recording
     root = steps.home.storage.locate(recording.root)
@@ -79,7 +89,7 @@ def _scan_still_holds(steps: SessionSteps, scan: Output) -> bool:
             with open_video(SourceReader(root / file.path, file.size_bytes or 0), file.path, threads=1) as video:
                 if not video.starts_as_stored():
                     return False
-    except (ContentError, OSError):  # it is decoded again if it ever comes back
+    except ContentError:
         return False
     return True
 

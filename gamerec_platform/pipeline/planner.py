@@ -8,6 +8,7 @@ from gamerec_platform.errors import UsageError
 from gamerec_platform.layouts.copies import is_copy
 from gamerec_platform.layouts.discovery import Discovery, clash_of, discover
 from gamerec_platform.layouts.registry import READER_VERSION
+from gamerec_platform.pipeline.migrations import keep_sound_scan
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.scanned import EVIDENCE
 from gamerec_platform.session import Recording
@@ -54,7 +55,7 @@ def register(
             repairs = bool(known and known.repair) if repair is None else repair
             record = _record(home, recording, False, repairs)
             # A full scan answers all that a quick one would.
-            if quick and not SessionSteps(home, record).output(EVIDENCE).is_complete():
+            if quick and not _is_scanned(SessionSteps(home, record)):
                 record = record.model_copy(update={"quick": True})
             intake.records[recording.session_id] = record
             intake.found.append(recording.session_id)
@@ -64,7 +65,7 @@ def register(
         forgotten = _forget_absent(home, intake, found.absent)
         for name, record in intake.records.items():
             if record != stored.get(name):
-                home.sessions.put(name, record)
+                _put(home, record, stored.get(name))
             if name not in stored:
                 home.removals.delete(Removal.name_of(name))
         if target and (members := {*target.members, *intake.found} - forgotten) != set(target.members):
@@ -105,8 +106,14 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
         fresh = _record(home, found, record.quick, record.repair)
     if fresh != record:
         with home.lock("records"):
-            home.sessions.put(fresh.session_id, fresh)
+            _put(home, fresh, record)
     return fresh
+
+
+def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None:
+    if known and is_outdated(known) and not is_outdated(record):
+        keep_sound_scan(SessionSteps(home, record))
+    home.sessions.put(record.session_id, record)
 
 
 def resettled(home: Home, record: SessionRecord) -> SessionRecord:
@@ -140,8 +147,14 @@ def is_outdated(record: SessionRecord) -> bool:
     return record.reader_version < READER_VERSION
 
 
+def _is_scanned(steps: SessionSteps) -> bool:
+    """At this version or an earlier one."""
+    last = steps.ledger.made.get(EVIDENCE)
+    return steps.output(EVIDENCE).is_complete() or bool(last and last.stamp == steps.stamp_at(EVIDENCE, 1))
+
+
 def _was_shifted(steps: SessionSteps) -> bool:
-    return steps.output(AUDIT).is_complete() and bool(steps.verdict["shifts"])
+    return bool((outputs := steps.listed()) and outputs[AUDIT].facts["shifts"])
 
 
 def _as_stored(recording: Recording) -> Recording:

@@ -88,7 +88,12 @@ class SessionSteps:
         for name, (path, version) in stored.items():
             step, product = self._owners[name]
             self._made[name] = self._fresh(step, replace(product, version=version)).model_copy(update={"path": path})
-        self.home.ledgers.put(self.record.session_id, Ledger(files=self._files, made=self._made))
+        made = self.ledger.made | {name: self._made[name] for name in stored}
+        self.home.ledgers.put(self.record.session_id, Ledger(files=self.ledger.files or self._files, made=made))
+
+    def stamp_at(self, name: str, version: int) -> str:
+        step, product = self._owners[name]
+        return self._fresh(step, replace(product, version=version)).stamp
 
     @cached_property
     def ledger(self) -> Ledger:

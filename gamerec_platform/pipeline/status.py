@@ -57,10 +57,12 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if has_changed:
         older = f"; an earlier gamerec's {', '.join(today.older)} stay in use" * bool(today.older)
         return "stale", f"its source files have changed or are gone{older}; `gamerec remove` takes it out"
+    if is_outdated(settled) and settled.recording.files:
+        return "stale", "an earlier gamerec audited it, and that stays in use until the next run"
     if needed:
         return "stale", f"from {needed[0]} on"
-    if today is not steps or (is_outdated(settled) and settled.recording.files):
-        return "stale", "its settings have changed" if today is not steps else "an earlier gamerec read its manifests"
+    if today is not steps:
+        return "stale", "its settings have changed"
     if not missing or today.skips(today.steps[missing[0]]):
         return "done", ""
     was_done = any((steps.home.outputs / missing[0] / settled.key).walk())

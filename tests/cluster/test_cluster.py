@@ -15,7 +15,9 @@ import pytest
 
 from tests import servers
 from tests.catalogs import assert_same, contents
-from tests.commands import EXECUTABLE, SAMPLE, gamerec
+from tests.commands import EXECUTABLE, SAMPLE, gamerec, verdicts
+from tests.panning import panning
+from tests.recorder.screen_layouts import clip
 
 pytestmark = pytest.mark.cluster
 SOURCE = "s3://deliveries/incoming"
@@ -47,11 +49,11 @@ def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path
         s3 = servers.upload(endpoint, recordings, "deliveries", "incoming")
         s3.create_bucket(Bucket="derived")
 
-        def machine(name, *command):
-            (folder := tmp_path / name).mkdir()
+        def machine(name, *command, more=""):
+            (folder := tmp_path / name).mkdir(exist_ok=True)
             (folder / "gamerec.toml").write_text(
                 f'[storage]\nstore = "s3://derived/store"\nendpoint_url = "{endpoint}"\n'
-                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 20\n'
+                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 20\n{more}'
             )
             call = [EXECUTABLE, *command, "--home", folder]
             return stack.enter_context(servers.started(call, tmp_path / f"{name}.log", cwd=folder))
@@ -83,8 +85,16 @@ def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path
         assert [pids for pids in steps.values() if len(pids) > 1] == [[doomed.pid, survivor.pid]]
         assert {pid for (_, step), pids in steps.items() if step == "embeddings" for pid in pids} == {survivor.pid}
         assert s3.head_object(Bucket="derived", Key="store/catalog.duckdb")["ContentLength"]
+        assert_same(contents(tmp_path / "coordinator", SOURCE), contents(local, recordings))
 
-    assert_same(contents(tmp_path / "coordinator", SOURCE), contents(local, recordings))
+        # The sensor, in Dagster's own daemon, sends a new session to the worker and brings the catalog up to date.
+        servers.upload(endpoint, clip(tmp_path / "more", panning("watched"), crf=20), "deliveries", "later/watched")
+        watch = '[[watch]]\nsource = "s3://deliveries/later"\nrelease = "later"\nembed = false\nsettle_s = 0'
+        machine("coordinator", "ui", "--port", servers.free_port(), more=watch)
+        servers.wait_for(lambda: verdicts(tmp_path / "coordinator").get("watched") == "certified", "the sensors", 600)
+        added = {step: pids for step, pids in workers_by_step(postgres_url).items() if step not in steps}
+        assert "scan" in {step for _, step in added} and {*map(tuple, added.values())} == {(survivor.pid,)}
+
     for worker in ("doomed", "survivor"):
         assert {path.name for path in (tmp_path / worker).iterdir()} == {"gamerec.toml", "gamerec-home.json"}
     assert not (tmp_path / "coordinator" / "dagster" / "storage").exists()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -16,6 +17,7 @@ from gamerec_platform.schemas import conform
 from gamerec_platform.schemas.release_tables import TERRAIN_PROMPTS
 from gamerec_platform.schemas.session_tables import EMBEDDINGS, SAMPLE_IMAGES
 from gamerec_platform.settings.analysis import EmbeddingSettings
+from tests.commands import SAMPLE, query
 from tests.recorder.takes import play
 
 TEXTS = ["A lava cave!", "a  café's <snow> / ice-field", "long " * 100]
@@ -154,3 +156,21 @@ from gamerec_platform import contribution, coverage, embedding, explorer, motion
 embedding.model_identity(settings.EmbeddingSettings())
 sys.exit(", ".join({"torch", "open_clip", "umap", "numba", "vendi_score", "scipy"} & set(sys.modules)) or 0)"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", ["citadel-1", "foundry-clip"])
+def test_a_stored_embedding_is_siglips_own_of_that_frame(demo_home, name):
+    import torch
+    from transformers import SiglipImageProcessorPil, SiglipVisionModel
+
+    from gamerec_platform.embedding.checkpoint import SIGLIP, SIGLIP_COMMIT
+
+    stored = dict(query(demo_home, "select frame, rgb_embedding from samples where session_id = ? order by 1", name))
+    with av.open(next(SAMPLE.glob(f"*/{name}/**/*[pd].mp4"))) as video:
+        frames = [frame.to_image() for number, frame in enumerate(video.decode(video=0)) if number in stored]
+    model, processor = (
+        part.from_pretrained(SIGLIP, revision=SIGLIP_COMMIT) for part in (SiglipVisionModel, SiglipImageProcessorPil)
+    )
+    with torch.inference_mode():
+        theirs = torch.nn.functional.normalize(model(**processor(frames, return_tensors="pt")).pooler_output).numpy()
+    assert np.vecdot([*stored.values()], theirs).min() >= 0.995

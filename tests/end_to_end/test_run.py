@@ -60,7 +60,7 @@ def test_a_change_redoes_only_what_depends_on_it(home, delivery):
     assert query(home, "select keys from frames where session_id = 'flat' and frame = 12") == [(["S"],)]
 
     stale, steps = after(lambda: settings.write_text('[titles.Tiles.bindings]\nW = "walk"'))
-    assert (stale, steps) == ({"deep"}, {("frame_tables", "deep")})
+    assert (stale, steps) == ({"deep"}, {("frame_tables", "deep"), ("camera_motion", "deep")})
 
     _, steps = after(lambda: settings.write_text(settings.read_text() + "\n[audit]\ninput_late_frames = 6"))
     assert {step for step, session in steps if session != "late"} == {"sync_audit"}
@@ -70,6 +70,25 @@ def test_a_change_redoes_only_what_depends_on_it(home, delivery):
     stale, steps = after(lambda: os.utime(delivery / "deep" / "video" / "prehud.mp4"))
     assert stale == {session for _, session in steps} == {"deep"}
     assert ("scan", "deep") in steps
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda path: path.unlink(),
+        lambda path: os.truncate(path, 100),
+        lambda path: path.write_bytes(path.read_bytes()[:200] + bytes(64) + path.read_bytes()[264:]),
+        lambda path: path.with_name("manifest.json").write_text("{"),
+    ],
+    ids=["lost", "cut", "overwritten", "its manifest"],
+)
+def test_a_lost_or_damaged_output_is_made_again(home, spoil):
+    sound = query(home, "from frames order by all")
+    spoil(next(home.glob("store/outputs/frame_tables/flat/*/frames.parquet")))
+    before = outputs(home)
+    assert states(home)["flat"] == "stale"
+    run(home)
+    assert (redone(home, before), query(home, "from frames order by all")) == ({("frame_tables", "flat")}, sound)
 
 
 def test_each_run_records_its_own_options(delivery, tmp_path):

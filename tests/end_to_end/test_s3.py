@@ -18,6 +18,7 @@ from gamerec_platform.store.storage import Storage
 from tests import servers
 from tests.catalogs import assert_same, contents
 from tests.commands import EXECUTABLE, SAMPLE, gamerec, verdicts
+from tests.orchestration.daemon import daemon_on
 
 SOURCE = "s3://bucket/in coming"
 DENIED = Response("<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>", 403)
@@ -205,3 +206,16 @@ def test_awkward_and_deep_keys(s3, delivery):
     outcome = gamerec("audit", f"s3://bucket/{prefix}", "--json", "--config", s3.config, status=0)
     assert [report["sync_status"] for report in outcome.json_lines()] == ["certified"]
     assert outcome.err.count("more than 100 folders deep") == 1
+
+
+def test_the_sensor_takes_what_arrives_under_a_prefix(s3, tmp_path, monkeypatch):
+    late = s3.client.get_object(Bucket="bucket", Key=(key := "in coming/deep/depth/depth.hevc"))["Body"].read()
+    s3.client.delete_object(Bucket="bucket", Key=key)
+    settings = f"{s3.config.read_text()}\n[[watch]]\nsource = '{SOURCE}'\nembed = false\nsettle_s = 100"
+    with daemon_on(tmp_path / "home", settings, monkeypatch) as daemon:
+        assert daemon.tick() == {} and "deep is still arriving: depth/depth.hevc is absent" in daemon.reason
+        assert daemon.tick(after_s=100) == {"flat": True, "late": True}
+        s3.client.put_object(Bucket="bucket", Key=key, Body=late)
+        assert (daemon.tick(), daemon.tick(after_s=100)) == ({}, {"deep": True})
+        assert daemon.tick("stale_releases") == {"catalog_job": True}
+    assert verdicts(daemon.home) == {"deep": "certified", "flat": "certified", "late": "withheld"}

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests import servers
 from tests.browser import browser_page  # noqa: F401
-from tests.commands import EXECUTABLE, outputs, query, redone
+from tests.commands import EXECUTABLE, gamerec, outputs, query, redone
 
 PATIENCE_MS = 180_000
 
@@ -34,4 +34,10 @@ def test_a_partition_is_materialized_in_the_browser_and_the_catalog_follows(home
 
         held = "select keys from frames where session_id = 'flat' and frame = 12"
         servers.wait_for(lambda: query(home, held) == [(["S"],)], "the run and then the sensor", 400)
-    assert {session for _, session in redone(home, before)} == {"flat"}
+        assert f"is serving this home, at {address}" in gamerec("ui", "--home", home, "--port", port + 1, status=2).err
+    assert {session for step, session in redone(home, before) if step == "streams"} == {"flat"}
+
+
+def test_a_folder_that_is_no_home_says_how_to_begin(tmp_path):
+    assert "gamerec demo && gamerec ui" in gamerec("ui", "--home", tmp_path, status=2).err
+    assert not list(tmp_path.iterdir())

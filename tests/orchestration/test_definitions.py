@@ -1,8 +1,18 @@
+import re
+import shutil
+from pathlib import Path
+
 import dagster as dg
 
+import gamerec_platform
+from gamerec_platform import build_definitions, steps
+from gamerec_platform.catalog.models import SQL_FOLDER
 from gamerec_platform.definitions import defs
 from gamerec_platform.orchestration.instance import open_instance
 from gamerec_platform.store.home import Home
+from tests.commands import gamerec, outputs, query, redone
+from tests.panning import panning
+from tests.recorder.screen_layouts import clip
 
 
 def test_every_asset_is_described_and_the_card_descends_from_the_scan():
@@ -27,3 +37,85 @@ def test_a_withheld_session_shows_its_lag_and_fails_its_check(home):
     assert (metadata["sync_status"].value, metadata["input_lag_frames"].value) == ("withheld", 6)
     checks = [event.dagster_event.event_specific_data for event in events]
     assert {check.check_name: check.passed for check in checks} == {"is_kept": False, "is_certified": False}
+    assert all(check.description.startswith("The input stream is 6 frames") for check in checks)
+
+
+def test_a_new_step_is_one_file_and_one_line(home):
+    steps.MODULES.append("tests.orchestration.brightness_step")
+    try:
+        details = {row["detail"] for row in gamerec("status", "--home", home, "--json").json_lines()}
+        spec = build_definitions(home).resolve_assets_def("brightness").get_asset_spec()
+        before = outputs(home)
+        gamerec("run", "--home", home, "--no-embed", status=0)
+        assert "Dropped 0 outputs" in gamerec("clean", "--home", home, status=0).out
+    finally:
+        steps.MODULES.pop()
+    assert details == {"from brightness on"}
+    assert (spec.code_version, {dep.asset_key.path[0] for dep in spec.deps}) == ("3", {"frame_tables", "sync_audit"})
+    assert {step for step, _ in redone(home, before)} == {"brightness"}
+    assert query(home, "from lit_frames order by 1") == [("deep", 120), ("flat", 120)]
+    assert query(home, "select comment from duckdb_columns() where table_name = 'lit_frames'")[1] == ("Not black.",)
+
+
+def materialize(home, *assets, definitions=None, partition="flat"):
+    job = (definitions or build_definitions(home)).resolve_implicit_global_asset_job_def()
+    with open_instance(Home.open(home)) as instance:
+        selection = list(map(dg.AssetKey, assets))
+        return job.execute_in_process(
+            instance=instance, partition_key=partition, asset_selection=selection, raise_on_error=False
+        )
+
+
+def test_an_asset_writes_what_it_records_and_nothing_above_it(home):
+    for step in ("frame_tables", "camera_motion"):
+        shutil.rmtree(home / "store/outputs" / step / "flat")
+    before = outputs(home)
+    refused = materialize(home, "camera_motion")
+    assert "needs frame_tables" in refused.get_step_failure_events()[0].step_failure_data.error.message
+    assert not redone(home, before) and not refused.get_asset_materialization_events()
+
+    events = materialize(home, "frame_tables", "camera_motion").get_asset_materialization_events()
+    written = {name[0]: name[2] for name in outputs(home).keys() - before.keys()}
+    assert {event.asset_key.path[0]: event.materialization.tags["dagster/data_version"] for event in events} == written
+
+
+def test_a_users_asset_beside_ours_gets_our_tables(home):
+    @dg.asset(partitions_def=dg.DynamicPartitionsDefinition(name="sessions"))
+    def held_keys(frame_tables):
+        return dg.MaterializeResult(metadata={"keys": sum(map(len, frame_tables["frames"]["keys"].to_pylist()))})
+
+    both = dg.Definitions.merge(
+        build_definitions(home), dg.Definitions(assets=[held_keys], executor=dg.in_process_executor)
+    )
+    (event,) = materialize(home, "held_keys", definitions=both).get_asset_materialization_events()
+    assert event.materialization.metadata["keys"].value == 45
+
+
+def test_each_sql_check_is_an_asset_check_with_its_own_result(home):
+    with open_instance(Home.open(home)) as instance:
+        (run,) = instance.get_runs(dg.RunsFilter(job_name="catalog_job"))
+        events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    passed = {event.dagster_event.event_specific_data.check_name for event in events}
+    assert passed >= {"sql_checks_pass", "samples_are_unique", *(path.stem for path in SQL_FOLDER.glob("checks/*.sql"))}
+
+
+def test_the_homes_own_export_follows_its_release(home, tmp_path):
+    def sessions():
+        with open_instance(Home.open(home)) as instance:
+            result = (
+                build_definitions(home)
+                .resolve_job_def("export_job")
+                .execute_in_process(
+                    {"ops": {"training_export": {"config": {"clip_seconds": 1}}}}, instance, partition_key="default"
+                )
+            )
+        return result.asset_materializations_for_node("training_export")[-1].metadata["sessions"].value
+
+    assert sessions() == 2
+    gamerec("run", clip(tmp_path / "more", panning("added", seed=5), crf=20), "--home", home, "--no-embed", status=0)
+    assert sessions() == 3 == len(list(home.glob("exports/default/webdataset/*/*.tar")))
+
+
+def test_no_module_imports_a_private_part_of_dagster():
+    for path in Path(gamerec_platform.__file__).parent.rglob("*.py"):
+        assert not re.search(r"(from|import) dagster\w*(\.\w+)*\._", path.read_text("utf-8")), path

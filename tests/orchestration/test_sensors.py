@@ -1,58 +1,26 @@
 """The sensors, evaluated on a real instance, with their requests really run."""
 
 import os
-import time
+import shutil
 
 import dagster as dg
 import pytest
 
 from gamerec_platform.definitions import defs
-from gamerec_platform.orchestration.instance import open_instance
-from gamerec_platform.orchestration.sensors import new_deliveries, stale_releases
-from gamerec_platform.store.home import Home
+from gamerec_platform.errors import UsageError
+from gamerec_platform.orchestration.runs import fail_abandoned_runs
 from tests.commands import gamerec, outputs, redone, verdicts
+from tests.orchestration.daemon import daemon_on
+from tests.panning import panning
+from tests.recorder.screen_layouts import clip
 
 SETTLE_S, PATIENCE_S = 100, 5000
 
 
-class Daemon:
-    """Evaluates sensors as Dagster's daemon does, on a clock that the test moves."""
-
-    def __init__(self, home, instance):
-        self.home, self.instance, self.cursors, self.ahead_s = home, instance, {}, 0
-
-    def requests(self, sensor=new_deliveries, after_s=0):
-        self.ahead_s += after_s
-        cursor, where = self.cursors.get(sensor.name), self.instance.get_ref()
-        with dg.build_sensor_context(instance_ref=where, cursor=cursor, definitions=defs) as context:
-            tick = sensor.evaluate_tick(context)
-        self.cursors[sensor.name], self.reason = tick.cursor, tick.skip_message
-        return tick.run_requests
-
-    def tick(self, sensor=new_deliveries, after_s=0):
-        """What was launched, and whether each run succeeded."""
-        launched = {}
-        for request in self.requests(sensor, after_s):
-            result = defs.resolve_job_def(request.job_name).execute_in_process(
-                run_config=request.run_config,
-                instance=self.instance,
-                partition_key=request.partition_key,
-                asset_selection=request.asset_selection,
-                raise_on_error=False,
-            )
-            launched[request.partition_key or request.job_name] = result.success
-        return launched
-
-
 @pytest.fixture
 def daemon(delivery, tmp_path, monkeypatch):
-    (home := tmp_path / "home").mkdir()
-    watch = f"embed = false\nsettle_s = {SETTLE_S}\nincomplete_after_s = {PATIENCE_S}"
-    (home / "gamerec.toml").write_text(f"[[watch]]\nsource = 'absent'\n[[watch]]\nsource = '{delivery}'\n{watch}")
-    monkeypatch.setenv("GAMEREC_HOME", str(home))
-    with open_instance(Home.for_run(home).establish()) as instance:
-        daemon, now = Daemon(home, instance), time.time
-        monkeypatch.setattr(time, "time", lambda: now() + daemon.ahead_s)
+    watch = f"[[watch]]\nsource = '{delivery}'\nembed = false\nsettle_s = {SETTLE_S}\nincomplete_after_s = {PATIENCE_S}"
+    with daemon_on(tmp_path / "home", watch, monkeypatch) as daemon:
         yield daemon
 
 
@@ -61,7 +29,8 @@ def test_a_delivery_is_taken_once_it_is_whole_and_at_rest(daemon, delivery):
     whole = depth.read_bytes()
     depth.write_bytes(whole[:1000])
     assert daemon.tick() == {}
-    assert "3 sessions are still arriving" in daemon.reason and "absent: no such file" in daemon.reason
+    assert f"deep is still arriving: depth/depth.hevc has 1,000 of {len(whole):,} bytes." in daemon.reason
+    assert "flat is still arriving: its files must rest for 100 s more." in daemon.reason
 
     os.utime(delivery / "late" / "clip.mp4")
     assert daemon.tick(after_s=SETTLE_S) == {"flat": True}
@@ -70,15 +39,15 @@ def test_a_delivery_is_taken_once_it_is_whole_and_at_rest(daemon, delivery):
     assert daemon.tick(after_s=SETTLE_S) == {}
     assert daemon.tick(after_s=SETTLE_S) == {"deep": True}
 
-    assert daemon.tick(stale_releases) == {"catalog_job": True}
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
     assert verdicts(daemon.home) == {"deep": "certified", "flat": "certified", "late": "withheld"}
-    assert daemon.tick(after_s=PATIENCE_S) == daemon.tick(stale_releases) == {}
+    assert daemon.tick(after_s=PATIENCE_S) == daemon.tick("stale_releases") == {}
 
     before = outputs(daemon.home)
     log = delivery / "flat" / "clip.jsonl"
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:50]))
     assert (daemon.tick(), daemon.tick(after_s=SETTLE_S)) == ({}, {"flat": True})
-    assert daemon.tick(stale_releases) == {"catalog_job": True}
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
     assert verdicts(daemon.home)["flat"] == "withheld"
     assert {session for _, session in redone(daemon.home, before)} == {"flat"}
 
@@ -93,12 +62,12 @@ def test_a_failed_session_blocks_nothing_and_is_tried_again_later(daemon, delive
     obstacle.symlink_to("nowhere")
     daemon.tick()
     assert daemon.tick(after_s=SETTLE_S) == {"flat": False, "late": True}
-    assert daemon.tick(stale_releases) == {"catalog_job": True}
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
     assert daemon.tick() == {}
 
     obstacle.unlink()
     assert daemon.tick(after_s=PATIENCE_S) == {"deep": True, "flat": True}
-    daemon.tick(stale_releases)
+    daemon.tick("stale_releases")
     assert verdicts(daemon.home) == {"deep": "withheld", "flat": "certified", "late": "withheld"}
 
 
@@ -108,3 +77,57 @@ def test_work_that_is_under_way_is_not_launched_again(daemon):
     job = defs.resolve_job_def("session_job")
     daemon.instance.create_run_for_job(job, tags={"dagster/partition": "flat"}, status=dg.DagsterRunStatus.STARTED)
     assert {request.partition_key for request in daemon.requests(after_s=PATIENCE_S)} == {"deep", "late"}
+
+
+def test_a_mistyped_folder_fails_the_tick_and_the_other_sources_go_on(daemon):
+    settings = daemon.home / "gamerec.toml"
+    settings.write_text("[[watch]]\nsource = 'recordigns'\n" + settings.read_text())
+    with pytest.raises(UsageError, match=r"Cannot watch \S+recordigns: no such file or folder"):
+        daemon.tick()
+    assert len(daemon.tick(after_s=SETTLE_S)) == 3
+
+
+def test_a_changed_setting_never_shrinks_the_catalog(daemon, tmp_path):
+    elsewhere = clip(tmp_path / "elsewhere", panning("unwatched", seed=4, input_lag=-3), crf=20)
+    gamerec("run", elsewhere, tmp_path / "delivery", "--home", daemon.home, "--no-embed", status=0)
+    before = verdicts(daemon.home)
+    with (daemon.home / "gamerec.toml").open("a") as settings:
+        settings.write("\n[audit]\ninput_early_ms = 40")
+
+    assert len(daemon.requests()) == 1  # which is not run yet, and the watched ones have not rested
+    assert daemon.tick("stale_releases") == {} and "until they are redone: deep, flat, late, …" in daemon.reason
+    assert verdicts(daemon.home) == before and before["unwatched"] == "certified"
+    assert daemon.tick(after_s=SETTLE_S).keys() == before.keys()
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
+    assert verdicts(daemon.home) == before | {"unwatched": "withheld"}
+
+
+def test_a_run_that_a_person_terminates_stays_so_until_its_work_changes(daemon, delivery):
+    daemon.tick()
+    daemon.requests(after_s=SETTLE_S)
+    job, tags = defs.resolve_job_def("session_job"), {"dagster/partition": "flat"}
+    daemon.instance.report_run_canceled(daemon.instance.create_run_for_job(job, tags=tags))
+    assert daemon.tick(after_s=PATIENCE_S).keys() == {"deep", "late"}
+    assert daemon.tick(after_s=PATIENCE_S) == {} and "A run was terminated" in daemon.reason
+    os.utime(delivery / "flat" / "clip.jsonl")
+    assert (daemon.tick(), daemon.tick(after_s=SETTLE_S)) == ({}, {"flat": True})
+
+
+def test_a_users_own_run_neither_stalls_the_sensors_nor_is_failed(daemon):
+    theirs = dg.Definitions(assets=[dg.asset(name="theirs")(lambda: 1)]).resolve_implicit_global_asset_job_def()
+    run = daemon.instance.create_run_for_job(theirs, status=dg.DagsterRunStatus.STARTED)
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
+    fail_abandoned_runs(daemon.instance, None)
+    assert daemon.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.STARTED
+
+
+def test_a_source_that_has_vanished_points_to_remove(daemon, delivery):
+    daemon.tick()
+    daemon.tick(after_s=SETTLE_S)
+    shutil.rmtree(delivery / "flat")
+    assert daemon.tick() == {} and "vanished or changed: flat." in daemon.reason and "`gamerec remove`" in daemon.reason
+    assert "`gamerec remove`" in gamerec("status", "--home", daemon.home, status=0).out
+    with (daemon.home / "gamerec.toml").open("a") as settings:
+        settings.write("\n[titles.Bricks]\naxes = 'RUB'")
+    assert "`gamerec remove`" in gamerec("run", "--home", daemon.home, "--no-embed", status=1).err
+    assert verdicts(daemon.home)["flat"] == "certified"

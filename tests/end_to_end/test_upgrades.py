@@ -1,0 +1,102 @@
+"""Homes of other format versions, and steps of other versions. Never rewrite a stored home: a format adds its own."""
+
+import json
+import shutil
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from gamerec_platform.pipeline.migrations import MIGRATIONS
+from gamerec_platform.scan import step as scan
+from gamerec_platform.store.home import FORMAT_VERSION
+from tests.commands import gamerec, outputs, query, redone, verdicts
+from tests.panning import panning
+from tests.recorder.screen_layouts import clip
+
+STORED_HOMES = Path(__file__).with_name("stored_homes")
+EMBEDDINGS = "select session_id, frame, rgb_embedding from samples order by all"
+
+
+def unpacked(name, folder):
+    with tarfile.open(STORED_HOMES / f"{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "home"
+
+
+def details(home):
+    return {row["session_id"]: row["detail"] for row in gamerec("status", "--home", home, "--json").json_lines()}
+
+
+def test_a_newer_home_is_refused_and_left_alone(home, delivery):
+    newer = {"format_version": FORMAT_VERSION + 1}
+    (home / "gamerec-home.json").write_text(json.dumps(newer))
+    for command in (["run", delivery], ["status"], ["sql", "select 1"], ["clean"], ["remove", "flat"], ["card"]):
+        assert f"has format version {FORMAT_VERSION + 1}" in gamerec(*command, "--home", home, status=2).err
+    assert json.loads((home / "gamerec-home.json").read_text()) == newer
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 2))
+def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_session(tmp_path, version):
+    home = unpacked(f"format-{version}", tmp_path)
+    stored = outputs(home)
+
+    gamerec("run", "--home", home, status=0)
+    gamerec("clean", "--home", home, status=0)
+    assert json.loads((home / "gamerec-home.json").read_text()) == {"format_version": FORMAT_VERSION}
+    assert not {step for step, _ in redone(home, stored)} & {"scan", "streams", "frame_samples", "embeddings"}
+    assert verdicts(home) == {"deep": "certified", "flat": "certified", "late": "certified"}
+    assert query(home, "select session_id, input_shift_frames from sessions where repaired") == [("late", 6)]
+    assert query(home, "select count(*), count(rgb_embedding), count(depth_embedding) from samples") == [(6, 6, 2)]
+    assert query(home, "select keys, actions from frames where session_id = 'deep' and frame = 12") == [
+        (["W"], ["walk"])
+    ]
+    assert query(home, "select release, count(*) from release_sessions group by all order by 1") == [
+        ("default", 3),
+        ("frozen", 2),
+    ]
+    assert ("stay in use" in details(home)["deep"]) == (version == 1)
+
+    gamerec("run", clip(tmp_path / "new", panning("new", seed=7), crf=20), "--home", home, "--no-embed", status=0)
+    assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
+    gamerec("card", "--release", "frozen", "--home", home, status=0)
+    assert "Bricks" in (home / "cards" / "frozen" / "README.md").read_text("utf-8")
+
+
+def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embeddings_until_it_has_new_ones(tmp_path):
+    home = unpacked("format-1-with-sources", tmp_path)
+    before = outputs(home)
+    gamerec("run", tmp_path / "delivery", "--home", home, "--no-embed", status=0)
+    assert {owner for step, owner in redone(home, before) if step in ("scan", "keyframe_index")} == {"turned"}
+    assert {owner for step, owner in redone(home, before) if step == "raw_samples"} == {"deep", "turned"}
+    gamerec("clean", "--home", home, status=0)
+    older = query(home, EMBEDDINGS)
+    assert len(older) == 4 and all(vector for *_, vector in older)
+    assert set(details(home).values()) == {"from embeddings on"}
+
+    gamerec("run", "--home", home, status=0)
+    assert all(new[:2] == old[:2] and new[2] != old[2] for new, old in zip(query(home, EMBEDDINGS), older, strict=True))
+    assert set(details(home).values()) == {""}
+
+
+@pytest.mark.parametrize(
+    ("newer", "costs"),
+    [
+        ("scan", {"scan", "streams", "sync_audit", "frame_tables", "camera_motion"}),
+        ("keyframe_index", {"keyframe_index", "frame_samples"}),
+        ("raw_samples", {"raw_samples", "frame_samples"}),
+    ],
+)
+def test_the_three_outputs_of_a_scan_are_versioned_apart(home, delivery, monkeypatch, newer, costs):
+    step, *sides = (replace(each, version=each.version + (each.name == newer)) for each in scan.STEP.products)
+    monkeypatch.setattr(scan, "STEP", replace(step, sides=tuple(sides)))
+    shutil.rmtree(delivery / "flat")
+    before, sound = outputs(home), query(home, "from samples order by all")
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    assert {step for step, owner in redone(home, before) if owner == "deep"} == costs
+    assert (
+        "flat" not in {owner for _, owner in redone(home, before)}
+        and f"gamerec's {newer} stay" in details(home)["flat"]
+    )
+    assert query(home, "from samples order by all") == sound
