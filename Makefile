@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test install-test lowest-test cluster-test lerobot-test bench lint constraints
+.PHONY: setup demo test install-test lowest-test cluster-test lerobot-test bench lint docs constraints
 
 setup: .venv/installed
 
@@ -38,6 +38,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m gamerec_platform.catalog > docs/catalog.md
+	$(BIN)/python -m tests.audit.findings_page > docs/findings.md
 
 constraints: setup
 	echo uv | $(BIN)/uv pip compile pyproject.toml - --extra dev --extra cluster --universal --python-version 3.11 \

@@ -7,21 +7,22 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from gamerec_platform.findings import Code
 from gamerec_platform.settings.section import Section
 from gamerec_platform.settings.titles import folded
 
 Report = Mapping[str, Any]
 RATE_WITHIN = 0.002  # 59.94 passes for 60
 ROUNDING = 1e-9  # sixty minutes, added one by one, must make an hour
-ABSENT = ("session_missing", "segment_missing", "file_missing")
+ABSENT = (Code.SESSION_MISSING, Code.SEGMENT_MISSING, Code.FILE_MISSING)
 FALSE_CLAIMS = (
     *ABSENT,
-    "audio_mismatch",
-    "count_mismatch",
-    "event_count",
-    "file_truncated",
-    "hash_mismatch",
-    "rate_differs",
+    Code.AUDIO_MISMATCH,
+    Code.COUNT_MISMATCH,
+    Code.EVENT_COUNT,
+    Code.FILE_TRUNCATED,
+    Code.HASH_MISMATCH,
+    Code.RATE_DIFFERS,
 )
 
 

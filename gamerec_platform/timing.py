@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 PAUSE_S = 0.25  # more missing time than a few dropped frames explain
 
@@ -17,4 +17,4 @@ def uneven_steps(path: str, frames: np.ndarray, excess_s: np.ndarray, fps: float
         f"{path} should run at a constant {fps:.6g} fps, and {len(uneven)} of its timestamps do not: the step to "
         f"frame {first} is {(excess_s[uneven[0]] + 1 / fps) * 1000:.0f} ms, not {1000 / fps:.0f} ms."
     )
-    return Finding("warning", "uneven_timestamps", message, first, last + 1)
+    return Finding("warning", Code.UNEVEN_TIMESTAMPS, message, first, last + 1)

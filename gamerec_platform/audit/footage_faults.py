@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gamerec_platform.audit.stretches import MAX_FINDINGS_A_KIND
 from gamerec_platform.columns import runs
-from gamerec_platform.findings import Finding, Severity
+from gamerec_platform.findings import Code, Finding, Severity
 from gamerec_platform.session import Clock
 
 # Short faults add up: to the slip limit within a minute, or to this share of the session.
@@ -39,7 +39,7 @@ def check_damage(scan: Mapping[str, pa.Table], clock: Clock, slip_s: float) -> I
                 f"The {NAMES[stream]} is damaged from {clock.edges_s[start]:.1f} s to {clock.edges_s[end]:.1f} s: the "
                 f"decoder concealed or lost frames there. In all, {so_far_s[-1]:.1f} s of the session are damaged."
             )
-            yield Finding(severity, "decode_errors", message, start, end)
+            yield Finding(severity, Code.DECODE_ERRORS, message, start, end)
 
 
 def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
@@ -50,7 +50,7 @@ def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
                 f"The {name} changes from {old['width']}×{old['height']} to {new['width']}×{new['height']} at frame "
                 f"{new['frame']}. The session's size and lens are those of its first frame."
             )
-            yield Finding("warning", "size_changes", message, new["frame"], new["frame"] + 1)
+            yield Finding("warning", Code.SIZE_CHANGES, message, new["frame"], new["frame"] + 1)
 
 
 def _damaged(scan: Mapping[str, pa.Table], stream: str, frames: int, shift: int = 0) -> np.ndarray:

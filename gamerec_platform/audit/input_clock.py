@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from gamerec_platform.audit.lag import StreamSync
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.session import Clock
 
 OVERRUN_S = 0.5
@@ -31,5 +31,5 @@ def find_jump(events: pa.Table, sync: StreamSync, picture: pa.Table, clock: Cloc
                 f"The input's clock seems to jump ahead by {gaps_s[place]:.1f} s at {times_s[place]:.1f} s: the log is "
                 f"silent there while the picture moves, and ends {overrun_s:.1f} s after the video. The rest is null."
             )
-            return Finding("warning", "clock_jump", message, start, clock.frames)
+            return Finding("warning", Code.CLOCK_JUMP, message, start, clock.frames)
     return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.session import SourceFile
 
 # Redacting a title takes a few bytes from some lines. A file that lacks more than this has lost records.
@@ -12,7 +12,7 @@ REDACTED_SHARE, REDACTED_BYTES = 0.1, 1024
 def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
     for file in files:
         if file.size_bytes is None:
-            yield Finding("error", "file_missing", f"{file.path} is declared, and absent.")
+            yield Finding("error", Code.FILE_MISSING, f"{file.path} is declared, and absent.")
             continue
         lacking = 0 if file.declared_bytes is None else file.declared_bytes - file.size_bytes
         found = hashes[file.path]  # None for a file that was refused
@@ -22,10 +22,10 @@ def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -
         if lacking:
             fault = f"{file.path} has {file.size_bytes:,} bytes, and {file.declared_bytes:,} are declared"
         if file.is_media:
-            yield Finding("error", "hash_mismatch", f"{fault}.")
+            yield Finding("error", Code.HASH_MISMATCH, f"{fault}.")
         elif lacking > max(REDACTED_SHARE * (file.declared_bytes or 0), REDACTED_BYTES):
-            yield Finding("error", "file_truncated", f"{fault}: more is gone than a redaction explains.")
+            yield Finding("error", Code.FILE_TRUNCATED, f"{fault}: more is gone than a redaction explains.")
         elif lacking > 0:
-            yield Finding("warning", "text_redacted", f"{fault}, as after a redaction.")
+            yield Finding("warning", Code.TEXT_REDACTED, f"{fault}, as after a redaction.")
         else:
-            yield Finding("warning", "text_changed", f"{fault}: it was edited or saved again.")
+            yield Finding("warning", Code.TEXT_CHANGED, f"{fault}: it was edited or saved again.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gamerec_platform.audit.lag import StreamSync
 from gamerec_platform.audit.lag.wording import lag_text
-from gamerec_platform.findings import Finding, has_error
+from gamerec_platform.findings import Code, Finding, has_error
 
 Syncs = dict[str, StreamSync]
 
@@ -28,7 +28,7 @@ def try_repair(syncs: Syncs, measure_shifted: Callable[[Mapping[str, int]], Sync
         if mended and not any(has_error(sync.findings) for sync in again.values()):
             return Repair(shifts, again, [_repaired(stream, lag, fps) for stream, lag in shifts.items()])
     return Repair(
-        {}, syncs, [Finding("info", "not_repaired", "No repair was made: no one shift of a stream mends it.")]
+        {}, syncs, [Finding("info", Code.NOT_REPAIRED, "No repair was made: no one shift of a stream mends it.")]
     )
 
 
@@ -37,4 +37,4 @@ def _repaired(stream: str, lag: int, fps: float) -> Finding:
         f"The {stream} stream was delivered {lag_text(lag, fps)}, and is shifted in the derived tables. "
         "The source files are still misaligned."
     )
-    return Finding("warning", "repaired", message)
+    return Finding("warning", Code.REPAIRED, message)

@@ -17,7 +17,7 @@ from gamerec_platform.audit.stretches import describe_flags, flag_frames
 from gamerec_platform.audit.structure import check_audio, check_counts, check_media, check_rate
 from gamerec_platform.audit.verdict import decide
 from gamerec_platform.columns import UNTRUSTED_INPUT, shifted
-from gamerec_platform.findings import Finding, findings_in, findings_table, has_error
+from gamerec_platform.findings import Code, Finding, findings_in, findings_table, has_error
 from gamerec_platform.scanned import scanned_clock, scanned_evidence
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS, AUDITS, FILES, SYNC_WINDOWS
 from gamerec_platform.session import Clock, Recording
@@ -96,8 +96,8 @@ def _untrusted_input(outcome: Repair, streams: Result, picture: pa.Table, clock:
     """The finding from whose start on the picture shows that the log is not what the player did."""
     if (sync := outcome.syncs.get("input")) is None:
         return None
-    is_jump_known = pc.any(pc.equal(streams.tables["findings"]["code"], "clock_jump")).as_py()
-    unread = next((finding for finding in sync.findings if finding.code == "input_unread"), None)
+    is_jump_known = pc.any(pc.equal(streams.tables["findings"]["code"], Code.CLOCK_JUMP)).as_py()
+    unread = next((finding for finding in sync.findings if finding.code == Code.INPUT_UNREAD), None)
     if unread or is_jump_known or outcome.shifts.get("input") or clock.frames < 2:
         return unread
     return find_jump(streams.tables["input_events"], sync, picture, clock)

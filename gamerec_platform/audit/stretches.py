@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gamerec_platform.audit.breaks import cuts, missed_frames
 from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, flattened, runs, spanned
-from gamerec_platform.findings import Finding, Severity
+from gamerec_platform.findings import Code, Finding, Severity
 from gamerec_platform.session import Clock
 from gamerec_platform.timing import PAUSE_S
 
@@ -75,7 +75,7 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
     def flagged(name: str) -> np.ndarray:
         return np.asarray(flags[name].fill_null(False))
 
-    def each(stretches: np.ndarray, severity: Severity, code: str, what: str) -> Iterator[Finding]:
+    def each(stretches: np.ndarray, severity: Severity, code: Code, what: str) -> Iterator[Finding]:
         longest = np.sort(np.argsort(-np.diff(stretches).ravel(), kind="stable")[:MAX_FINDINGS_A_KIND])
         more = f" There are {len(stretches)} such places." * (len(stretches) > len(longest))
         for start, end in stretches[longest].tolist():
@@ -86,11 +86,11 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
         share = len(repeats) / (len(flags) - flags["is_duplicate"].null_count)
         severity: Severity = "warning" if share > MANY_DUPLICATES else "info"
         message = f"{len(repeats):,} frames ({share:.1%}) repeat the one before."
-        yield Finding(severity, "duplicate_frames", message, int(repeats[0]), int(repeats[-1]) + 1)
+        yield Finding(severity, Code.DUPLICATE_FRAMES, message, int(repeats[0]), int(repeats[-1]) + 1)
     black = _lasting(flagged("is_black"), BLACK_S, clock)
-    yield from each(black, "info", "black_stretch", "The picture is black for {length:.1f} s from {start:.1f} s.")
+    yield from each(black, "info", Code.BLACK_STRETCH, "The picture is black for {length:.1f} s from {start:.1f} s.")
     yield from each(
-        runs(flagged("is_idle")), "info", "idle_stretch", "The player is idle for {length:.1f} s from {start:.1f} s."
+        runs(flagged("is_idle")), "info", Code.IDLE_STRETCH, "The player is idle for {length:.1f} s from {start:.1f} s."
     )
     pause = "Time may be missing at {start:.1f} s: the picture or the clock jumps, or the player switches away."
-    yield from each(runs(flagged("follows_pause")), "info", "suspected_pause", pause)
+    yield from each(runs(flagged("follows_pause")), "info", Code.SUSPECTED_PAUSE, pause)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gamerec_platform.findings import UNREADABLE, Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.session import Clock, Recording
 from gamerec_platform.timing import uneven_steps
 
@@ -17,11 +17,11 @@ Media = list[dict[str, Any]]  # the rows of a scan's media_files
 def check_media(media: Media) -> Iterator[Finding]:
     for file in media:
         if file["fault"] and file["stream"] in ("video", "depth"):
-            yield Finding("error", UNREADABLE, file["fault"])
+            yield Finding("error", Code.UNREADABLE, file["fault"])
         elif file["fault"]:
-            yield Finding("error", "media_damaged", file["fault"])
+            yield Finding("error", Code.MEDIA_DAMAGED, file["fault"])
         elif file["damaged_packets"]:
-            yield Finding("warning", "decode_errors", f"{file['path']} has damaged packets.")
+            yield Finding("warning", Code.DECODE_ERRORS, f"{file['path']} has damaged packets.")
 
 
 def check_counts(recording: Recording, media: Media, row_counts: Mapping[str, int], clock: Clock) -> Iterator[Finding]:
@@ -49,9 +49,9 @@ def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
     if count != decoded:
         message = f"The picture has {decoded:,} frames, and {name} has {count:,}."
         if abs(count - decoded) > 1:
-            yield Finding("error", "count_mismatch", message)
+            yield Finding("error", Code.COUNT_MISMATCH, message)
         else:
-            yield Finding("warning", "count_off_by_one", message)
+            yield Finding("warning", Code.COUNT_OFF_BY_ONE, message)
 
 
 def check_rate(recording: Recording, clock: Clock) -> Iterator[Finding]:
@@ -59,7 +59,7 @@ def check_rate(recording: Recording, clock: Clock) -> Iterator[Finding]:
         return
     if recording.fps and abs(recording.fps / clock.fps - 1) > RATE_WITHIN:
         message = f"{recording.fps:.6g} fps is declared, and the video runs at {clock.fps:.6g}. Times follow the video."
-        yield Finding("warning", "rate_differs", message)
+        yield Finding("warning", Code.RATE_DIFFERS, message)
     excess_s = np.diff(clock.edges_s[:-1]) - 1 / clock.fps
     if finding := uneven_steps("The video", np.arange(1, clock.frames), excess_s, clock.fps):
         yield finding
@@ -72,11 +72,11 @@ def check_audio(recording: Recording, media: Media, clock: Clock) -> Iterator[Fi
             message = (
                 f"{file['path']} inflates to {file['frames']:,} samples, and {declared[file['path']]:,} are declared."
             )
-            yield Finding("error", "audio_mismatch", message)
+            yield Finding("error", Code.AUDIO_MISMATCH, message)
     for stream in ("audio", "video"):
         lengths = [file["audio_s"] for file in media if file["stream"] == stream and file["audio_s"] is not None]
         # Audio inside a video is padded in each file; a file of its own is exact.
         allowed = AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
         if lengths and clock.frames and abs(sum(lengths) - clock.edges_s[-1]) > allowed:
             message = f"The audio lasts {sum(lengths):.2f} s, and the picture {clock.edges_s[-1]:.2f} s."
-            yield Finding("warning", "audio_length", message)
+            yield Finding("warning", Code.AUDIO_LENGTH, message)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from gamerec_platform.audit.lag import StreamSync
-from gamerec_platform.findings import DOUBTS, UNREADABLE, Finding
+from gamerec_platform.findings import DOUBTS, Code, Finding
 
 
 def decide(findings: Sequence[Finding], syncs: Mapping[str, StreamSync], quick: bool) -> tuple[str, list[Finding]]:
     """The verdict, and for `unverified` a finding that says why."""
     errors = {finding.code for finding in findings if finding.severity == "error"}
     if errors:
-        return ("unreadable" if errors == {UNREADABLE} else "withheld"), []
+        return ("unreadable" if errors == {Code.UNREADABLE} else "withheld"), []
     deciding = ["depth"] if "depth" in syncs else list(syncs)
     if doubts := sorted({DOUBTS[f.code] for f in findings if f.code in DOUBTS and f.severity == "warning"}):
         reason = "; ".join(doubts)
@@ -21,7 +21,9 @@ def decide(findings: Sequence[Finding], syncs: Mapping[str, StreamSync], quick: 
     elif all(syncs[stream].lag_frames is None for stream in deciding):
         reason = f"there is too little signal to measure the lag of {' or '.join(deciding)}"
     elif quick:
-        return "unverified", [Finding("warning", "quick_audit", "Not certified: a quick audit can miss a short slip.")]
+        return "unverified", [
+            Finding("warning", Code.QUICK_AUDIT, "Not certified: a quick audit can miss a short slip.")
+        ]
     else:
         return "certified", []
-    return "unverified", [Finding("warning", "not_verified", f"Not certified: {reason}.")]
+    return "unverified", [Finding("warning", Code.NOT_VERIFIED, f"Not certified: {reason}.")]

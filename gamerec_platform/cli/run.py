@@ -10,6 +10,7 @@ from gamerec_platform.cli.homes import home_path, s3_client
 from gamerec_platform.cli.printing import warn
 from gamerec_platform.cli.sources import find_sessions
 from gamerec_platform.cli.verdicts import Report, print_verdicts
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.orchestration.runner import Runner, running
 from gamerec_platform.pipeline.planner import Plan, register
@@ -64,7 +65,9 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
             )
     if reports:
         print_verdicts(reports)
-    if any({f["code"] for f in r["findings"] if f["severity"] == "error"} == {"lag_out_of_tolerance"} for r in reports):
+    if any(
+        {f["code"] for f in r["findings"] if f["severity"] == "error"} == {Code.LAG_OUT_OF_TOLERANCE} for r in reports
+    ):
         warn("`gamerec run --repair`, without --quick, keeps a session whose only error is a constant lag.")
     if quick := sum(r["audit_mode"] == "quick" and r["sync_status"] == "unverified" for r in reports):
         warn(f"A quick audit never certifies. Run the sources again without --quick, for the {quick} that it kept.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gamerec_platform.cli.printing import print_table
+from gamerec_platform.findings import Code
 from gamerec_platform.progress import printable
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
@@ -29,7 +30,7 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
         for report in reports
         for finding in report["findings"]
-        if finding["severity"] in shown or finding["code"] in ("not_verified", "repaired")
+        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED)
     ]
     counts = Counter(report["sync_status"] for report in reports)
     print(

@@ -3,12 +3,19 @@
 import numpy as np
 
 from gamerec_platform.export.plan import Source
-from gamerec_platform.findings import findings_in
+from gamerec_platform.findings import Code, findings_in
 from gamerec_platform.media.footage import Footage
 
 # The ends of a stretch that was measured are known only to within a block or two.
 MARGIN_S = 1.0
-MEASURED_FAULTS = ("lag_out_of_tolerance", "lag_drift", "lag_slip", "stream_frozen", "stream_unmatched", "clock_jump")
+MEASURED_FAULTS = (
+    Code.LAG_OUT_OF_TOLERANCE,
+    Code.LAG_DRIFT,
+    Code.LAG_SLIP,
+    Code.STREAM_FROZEN,
+    Code.STREAM_UNMATCHED,
+    Code.CLOCK_JUMP,
+)
 
 
 def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, int]]) -> np.ndarray:

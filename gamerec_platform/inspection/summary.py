@@ -1,6 +1,7 @@
 """The verdict in a sentence, and the facts under it."""
 
 from gamerec_platform.audit.lag.wording import clock_text, lag_text
+from gamerec_platform.findings import Code
 from gamerec_platform.inspection.subject import Subject
 from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
 
@@ -10,7 +11,9 @@ def verdict_sentence(subject: Subject) -> str:
     if errors := [finding.message for finding in subject.findings if finding.severity == "error"]:
         return f"{errors[0].rstrip('.')}." + f" That is the first of {len(errors)} errors." * (len(errors) > 1)
     if audit["sync_status"] != "certified":
-        return next(finding.message for finding in subject.findings if finding.code in ("not_verified", "quick_audit"))
+        return next(
+            finding.message for finding in subject.findings if finding.code in (Code.NOT_VERIFIED, Code.QUICK_AUDIT)
+        )
     if audit["repaired"]:
         lags = [
             f"{stream} is {lag_text(subject.shift(stream), fps)}" for stream in AUDITED_STREAMS if subject.shift(stream)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
 from gamerec_platform.layouts.bindings import read_bindings
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
@@ -130,14 +130,14 @@ def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
     is_pose = (np.abs(matrix) < 1e38).all(axis=(1, 2)) & np.abs(matrix[:, :, :3]).any(axis=1).all(axis=1)
     if (impossible := is_pose & (np.abs(matrix[:, :, :3]) > MAX_AXIS_LENGTH).any(axis=(1, 2))).any():
         message = f"{TABLE} has an impossible number in the rotation of {impossible.sum():,} poses. They are null."
-        files.warn("impossible_number", message)
+        files.warn(Code.IMPOSSIBLE_NUMBER, message)
     if not (is_pose := is_pose & ~impossible).any():
         return None
     columns = matrix[is_pose].transpose(2, 0, 1)
     if not (axes := files.recording.hints.get("axes") or files.title.axes):
         axes = infer_axes(columns[0], columns[1])
         message = f"No axes are declared; the camera's up vector says {axes}. Set the title's `axes` to be sure."
-        files.findings.append(Finding("info", "axes_inferred", message))
+        files.findings.append(Finding("info", Code.AXES_INFERRED, message))
     right, up, back, position = (to_world(column, axes) for column in columns)
     scale = files.title.units_per_metre
     return PoseLog(

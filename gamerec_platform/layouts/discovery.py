@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gamerec_platform.errors import UsageError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.copies import is_copy
 from gamerec_platform.layouts.folders import Folder, HalfSession
 from gamerec_platform.layouts.layout import NotDownloaded
@@ -75,7 +75,7 @@ def clash_of(recordings: list[Recording]) -> Recording:
         root=first.root,
         anchor=first.anchor,
         title=first.title,
-        findings=(Finding("error", "duplicate_id", message),),
+        findings=(Finding("error", Code.DUPLICATE_ID, message),),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
@@ -42,7 +43,7 @@ def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, st
             f"{path} has types that are not read: {', '.join(map(repr, pc.unique(strange).to_pylist()[:8]))}. Its "
             f"{len(strange)} events of these types are left out. The known ones are {', '.join(types)}."
         )
-        files.warn("unknown_event_type", message)
+        files.warn(Code.UNKNOWN_EVENT_TYPE, message)
     return found
 
 

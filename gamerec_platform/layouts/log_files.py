@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.reading.delimited import parse_delimited
 from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.free_form import parse_any_objects
@@ -46,7 +46,7 @@ class LogFiles:
 
     def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> pa.Table:
         def on_missing(error: ContentError, count: int) -> None:
-            self.warn("field_missing", f"{error}. What such rows say is null ({count:,} in all).")
+            self.warn(Code.FIELD_MISSING, f"{error}. What such rows say is null ({count:,} in all).")
 
         rows = parse_objects(lines, fields, place, self.renames, self.on_cut(file), on_missing)
         rows = self._finite(with_few_names(rows, place), place)
@@ -80,7 +80,7 @@ class LogFiles:
                 rows = rows.set_column(index, name, pc.if_else(finite, column, None))
         if counts:
             listed = ", ".join(f"{count:,} in '{name}'" for name, count in list(counts.items())[:4])
-            self.warn("not_a_number", f"{place} has values that are NaN or infinite, and so null: {listed}.")
+            self.warn(Code.NOT_A_NUMBER, f"{place} has values that are NaN or infinite, and so null: {listed}.")
         return rows
 
     def refuse(self, path: str) -> None:
@@ -101,12 +101,12 @@ class LogFiles:
             _shared_hashes[key] = self.reader(file).sha256()
         return _shared_hashes[key]
 
-    def warn(self, code: str, message: str, start: int | None = None, end: int | None = None) -> None:
+    def warn(self, code: Code, message: str, start: int | None = None, end: int | None = None) -> None:
         self.findings.append(Finding("warning", code, message, start, end))
 
     def on_cut(self, file: SourceFile) -> Callable[[int], None]:
         return lambda line: self.warn(
-            "log_cut", f"{file.path}, line {line}: the last line is cut short. The whole lines before it are kept."
+            Code.LOG_CUT, f"{file.path}, line {line}: the last line is cut short. The whole lines before it are kept."
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
 from gamerec_platform.layouts.input_events import (
     Namer,
@@ -111,11 +111,11 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
 def read(files: LogFiles, clock: Clock) -> Logs:
     bias_s = (files.recording.hints.get("bias_ms") or 0) / 1000
     if abs(bias_s) * 1000 > MAX_BIAS_MS:
-        files.warn("impossible_number", f"{MANIFEST} declares an input latency of {bias_s:.4g} s. None is applied.")
+        files.warn(Code.IMPOSSIBLE_NUMBER, f"{MANIFEST} declares an input latency of {bias_s:.4g} s. None is applied.")
         bias_s = 0
     elif not bias_s:
         message = f"{MANIFEST} declares no input latency, which means that it was not measured. None is applied."
-        files.findings.append(Finding("info", "latency_undeclared", message))
+        files.findings.append(Finding("info", Code.LATENCY_UNDECLARED, message))
     if (log := files.named(EVENTS)) and len(events := files.jsonl(log, EVENT)):
         return Logs(input=_from_events(files, log, events, bias_s, clock))
     if log := files.named(RESAMPLED):
@@ -162,7 +162,7 @@ def _with_modifiers(files: LogFiles, log: InputLog, changes_s: np.ndarray, bias_
     """A Mac's events say when some modifier changed, and only the plain per-frame table says which."""
     if not (table := files.named(PLAIN)) or not len(rows := files.jsonl(table, ROW)):
         message = f"{EVENTS} does not say which modifier keys changed, and {PLAIN} is absent or empty."
-        files.warn("input_unread", f"{message} Keys are null while one is held.")
+        files.warn(Code.INPUT_UNREAD, f"{message} Keys are null while one is held.")
         is_held = np.searchsorted(changes_s, clock.edges_s[1:]) % 2 == 1
         return log.unknown_in(is_held | covering(clock, clock.frame_at(changes_s)), ["keys"])
     wanted, placed = (
@@ -194,7 +194,7 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
     lacks_modifiers = _is_mac(files) and log == files.named(RESAMPLED)
     if lacks_modifiers and not files.named(PLAIN):
         message += " On a Mac it also lacks Shift, Ctrl, Option and Command."
-    files.warn("no_raw_events", message)
+    files.warn(Code.NO_RAW_EVENTS, message)
     placed = place_rows(files, log.path, files.jsonl(log, ROW), "frame", clock)
     rows, frames = placed.rows, placed.frames + shift
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "scroll_dy"))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
 from gamerec_platform.layouts.input_events import events_table, in_order, renamed, trusted_until
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
@@ -136,7 +137,7 @@ def _margins(files: LogFiles, path: str, pts_s: np.ndarray, clock: Clock) -> np.
     if margins.sum() <= 1:
         return np.zeros(clock.frames, bool)
     message = f"{path} covers {(~margins).sum():,} of the video's {clock.frames:,} frames. Input is null in the others."
-    files.warn("input_unread" if margins.mean() > 0.5 else "video_margin", message)
+    files.warn(Code.INPUT_UNREAD if margins.mean() > 0.5 else Code.VIDEO_MARGIN, message)
     return margins
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.columns import runs, spanned
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
 
@@ -44,7 +45,7 @@ def without_copies(
     if not copies.any():
         return rows
     where = place_of(path, rows, int(copies.argmax()))
-    files.warn("rows_repeated", f"{where}: {copies.sum():,} rows are written twice, and are counted once.")
+    files.warn(Code.ROWS_REPEATED, f"{where}: {copies.sum():,} rows are written twice, and are counted once.")
     return rows.filter(~copies)
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.repeated_rows import place_of, without_copies
 from gamerec_platform.session import Clock
@@ -28,10 +29,13 @@ def place_rows(files: LogFiles, path: str, rows: pa.Table, index: str, clock: Cl
     once = without_copies(files, path, rows, rows[index].to_numpy(), alike="never")
     from_one = len(once) == clock.frames and np.array_equal(once[index], np.arange(1, clock.frames + 1))
     if from_one:
-        files.warn("index_from_one", f"{path} counts its frames from 1, so its first row is taken as frame 0.")
+        files.warn(Code.INDEX_FROM_ONE, f"{path} counts its frames from 1, so its first row is taken as frame 0.")
     frames = rows[index].to_numpy() - from_one
     steps = np.diff(frames, prepend=-1)
-    for code, where, fault in (("index_gap", steps > 1, "skips ahead"), ("index_repeat", steps < 1, "fails to rise")):
+    for code, where, fault in (
+        (Code.INDEX_GAP, steps > 1, "skips ahead"),
+        (Code.INDEX_REPEAT, steps < 1, "fails to rise"),
+    ):
         if (places := np.flatnonzero(where)).size:
             row, frame = int(places[0]), int(frames[places[0]])
             message = f"the frame index {fault}, from {frame - steps[row]} to {frame} ({len(places)} in all)."
@@ -55,14 +59,14 @@ def check_forward(
         return None
     step, frame = times_s[back[0]] - times_s[back[0] + 1], max(int(frames[back[0] + 1]), 0)
     message = f"The clock of {path} goes back by {step * 1000:.0f} ms at frame {frame} ({len(back)} in all)."
-    files.warn("clock_backward", message, frame, frame + 1)
+    files.warn(Code.CLOCK_BACKWARD, message, frame, frame + 1)
     kinds = np.zeros(len(frames)) if types is None else pc.index_in(types, pc.unique(types)).to_numpy()
     owns = (np.flatnonzero(kinds == kind) for kind in np.unique(kinds))
     landings = np.concatenate([frames[own[1:][np.diff(_steadied(times_s[own])) < -PAUSE_S]] for own in owns])
     if not landings.size:
         return None
     start = max(int(landings.min()), 0)
-    files.warn("clock_jump", f"The clock of {path} jumps back at frame {start}, and stays behind.", start, start + 1)
+    files.warn(Code.CLOCK_JUMP, f"The clock of {path} jumps back at frame {start}, and stays behind.", start, start + 1)
     return start
 
 
@@ -77,7 +81,7 @@ def check_leaps(files: LogFiles, path: str, frames: np.ndarray, ahead_s: np.ndar
     if (leaps := np.flatnonzero(steps > limit_s)).size:
         frame = max(int(frames[leaps[0] + 1]), 0)
         message = f"The clock of {path} jumps ahead by {steps[leaps[0]]:.4g} s at frame {frame} ({len(leaps)} in all)."
-        files.warn("clock_jump", message, frame, frame + 1)
+        files.warn(Code.CLOCK_JUMP, message, frame, frame + 1)
 
 
 def check_steady(files: LogFiles, path: str, frames: np.ndarray, times_s: np.ndarray, clock: Clock) -> np.ndarray:

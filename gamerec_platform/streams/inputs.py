@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, spanned
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.keys import BUTTONS, is_known
 from gamerec_platform.schemas import REAL
 from gamerec_platform.session import Device, InputLog
@@ -73,7 +73,7 @@ def unknown_keys(events: pa.Table) -> Iterator[Finding]:
     if unknown := sorted({name for name, is_button in pairs if not (name in BUTTONS if is_button else is_known(name))}):
         listed = ", ".join(repr(name[:30]) for name in unknown[:12])
         yield Finding(
-            "warning", "unknown_key", f"These key names are not in the vocabulary, and stay as they are: {listed}."
+            "warning", Code.UNKNOWN_KEY, f"These key names are not in the vocabulary, and stay as they are: {listed}."
         )
 
 
@@ -95,4 +95,4 @@ def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Findin
                 f"The supplier's frame table has other {what} than its events on {len(wrong)} frames. "
                 "Ours follow the events."
             )
-            yield Finding("warning", "supplier_table_differs", message, int(wrong[0]), int(wrong[-1]) + 1)
+            yield Finding("warning", Code.SUPPLIER_TABLE_DIFFERS, message, int(wrong[0]), int(wrong[-1]) + 1)

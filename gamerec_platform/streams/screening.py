@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.axes import MAX_ANGLE_DEG
 from gamerec_platform.layouts.input_events import GAMEPAD, UNKNOWN, covering
 from gamerec_platform.layouts.log_files import LogFiles
@@ -50,7 +51,9 @@ def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     if is_pad.sum() < FEW_EVENTS and not (is_unread.mean() > UNKNOWN_SHARE and {"keys", "motion"} & {*silent}):
         return read
     what = "a gamepad, which is not read" if is_pad.any() else "types that are not read"
-    files.warn("input_unread", f"{is_unread.sum():,} input events are of {what}. Input is null where they may be it.")
+    files.warn(
+        Code.INPUT_UNREAD, f"{is_unread.sum():,} input events are of {what}. Input is null where they may be it."
+    )
 
     def latest(chosen: np.ndarray) -> np.ndarray:
         return np.maximum.accumulate(np.where(covering(clock, frames[chosen]), np.arange(clock.frames), -1))
@@ -68,7 +71,7 @@ def _outside(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
         return log
     farthest_s = max(-times_s.min(), times_s.max() - end_s)
     message = f"{(early | late).sum():,} input events lie outside the video, by up to {farthest_s:.4g} s."
-    files.warn("events_outside", f"{message} They count in no frame.")
+    files.warn(Code.EVENTS_OUTSIDE, f"{message} They count in no frame.")
     inside = frames[(frames >= 0) & (frames < clock.frames)]
     leaps_out = late.sum() >= FEW_EVENTS and times_s[frames >= clock.frames].min() > end_s + JUMP_S
     if inside.size and not leaps_out:
@@ -78,7 +81,7 @@ def _outside(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
         f"The input's clock jumps: from {clock.edges_s[start]:.1f} s on, all of its events lie outside the video. "
         "Input is null from there."
     )
-    files.warn("clock_jump", message, min(start, clock.frames - 1), clock.frames)
+    files.warn(Code.CLOCK_JUMP, message, min(start, clock.frames - 1), clock.frames)
     return log.unknown_in(np.arange(clock.frames) >= start)
 
 
@@ -100,7 +103,7 @@ def _counts(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
                 f"{len(frames):,} mouse events hold an impossible number, such as {sizes[impossible][0]:.6g} counts at "
                 f"frame {frames[0]}. The counts of those frames are null."
             )
-            files.warn("impossible_number", message, int(frames[0]), int(frames[-1]) + 1)
+            files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames[0]), int(frames[-1]) + 1)
             dx, dy = np.where(impossible, np.nan, [dx, dy])
             nulled = {"dx": pa.array(dx, from_pandas=True), "dy": pa.array(dy, from_pandas=True)}
             log = replace(log, events=_with(log.events, nulled))
@@ -113,10 +116,14 @@ def _lacking(files: LogFiles, log: InputLog, device: Device, lacks: np.ndarray, 
     if not (count := (own & lacks).sum()):
         return log
     if device != "scroll" and count >= FEW_EVENTS and count > own.sum() / 2:
-        files.warn("input_unread", f"{count:,} of the {own.sum():,} events for {device} cannot be read, so it is null.")
+        files.warn(
+            Code.INPUT_UNREAD, f"{count:,} of the {own.sum():,} events for {device} cannot be read, so it is null."
+        )
         return log.unknown_in(np.ones(clock.frames, bool), [device])
-    if not any(finding.code in ("field_missing", "not_a_number", "impossible_number") for finding in files.findings):
-        files.warn("field_missing", f"{count:,} events for {device} have no value. It is null in their frames.")
+    if not any(
+        finding.code in (Code.FIELD_MISSING, Code.NOT_A_NUMBER, Code.IMPOSSIBLE_NUMBER) for finding in files.findings
+    ):
+        files.warn(Code.FIELD_MISSING, f"{count:,} events for {device} have no value. It is null in their frames.")
     return log.unknown_in(covering(clock, log.events["frame"].to_numpy()[own & lacks]), [device])
 
 
@@ -148,7 +155,7 @@ def _false_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     if not ups.size:
         return log
     message = f"{len(ups):,} releases of a key are followed at once by its press. That is auto-repeat: the key is held."
-    files.warn("false_releases", message)
+    files.warn(Code.FALSE_RELEASES, message)
     numbers = np.arange(len(log.events))
     repeat = pc.or_(log.events["repeat"].fill_null(False), pa.array(np.isin(numbers, places[ups + 1])))
     return replace(log, events=_with(log.events, {"repeat": repeat}).filter(~np.isin(numbers, places[ups])))
@@ -167,7 +174,7 @@ def screen_pose(files: LogFiles, pose: PoseLog) -> PoseLog:
         f"{len(frames):,} poses hold an impossible number, such as {np.nanmax(sizes[impossible][0]):.6g} at frame "
         f"{frames[0]}. They are null."
     )
-    files.warn("impossible_number", message, int(frames.min()), int(frames.max()) + 1)
+    files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames.min()), int(frames.max()) + 1)
     return replace(pose, rows=pose.rows.filter(~impossible))
 
 
@@ -175,5 +182,5 @@ def screen_lens(files: LogFiles, lens: Intrinsics) -> Intrinsics | None:
     lengths = [length for length in (lens.fx, lens.fy, lens.width, lens.height) if length is not None]
     if min(lengths) > 0 and max(*lengths, abs(lens.cx), abs(lens.cy)) <= MAX_LENS_PIXELS:
         return lens
-    files.warn("impossible_number", f"The intrinsics hold an impossible number, and are null: {lens}.")
+    files.warn(Code.IMPOSSIBLE_NUMBER, f"The intrinsics hold an impossible number, and are null: {lens}.")
     return None

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from gamerec_platform.columns import runs
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import UNREADABLE, Finding, findings_table, unreadable
+from gamerec_platform.findings import Code, Finding, findings_table, unreadable
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.registry import LAYOUTS
 from gamerec_platform.schemas import TEXT, conform, schema
@@ -24,7 +24,7 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
     """`rows` is the frames table as far as the logs can fill it, before any repair."""
     files = LogFiles(root, recording, settings.fields, settings.of_title)
     logs = Logs()
-    if any(finding.code == UNREADABLE for finding in recording.findings):
+    if any(finding.code == Code.UNREADABLE for finding in recording.findings):
         for file in recording.files:
             files.refuse(file.path)
     elif clock.frames:
@@ -78,8 +78,8 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
 
 def _emptiness(file: SourceFile, logs: Logs) -> Finding:
     if (file.stream == "input" and not logs.input) or file.stream == "pose":
-        return Finding("warning", "log_empty", f"{file.path} is empty, so the session's {file.stream} is null.")
-    return Finding("info", "log_empty", f"{file.path} is empty.")
+        return Finding("warning", Code.LOG_EMPTY, f"{file.path} is empty, so the session's {file.stream} is null.")
+    return Finding("info", Code.LOG_EMPTY, f"{file.path} is empty.")
 
 
 def _flags(marked: np.ndarray | None, frames: int) -> np.ndarray:
@@ -94,6 +94,6 @@ def _pose_columns(files: LogFiles, pose: PoseLog, frames: int) -> Columns:
     np.maximum.at(last, frame[inside], inside)
     if len(gaps := runs(last < 0)):
         message = f"{(last < 0).sum()} frames have no pose, in {len(gaps)} places from frame {gaps[0, 0]} on."
-        files.warn("pose_gap", message, int(gaps[0, 0]), int(gaps[-1, 1]))
+        files.warn(Code.POSE_GAP, message, int(gaps[0, 0]), int(gaps[-1, 1]))
     rows = pose.rows.take(pa.array(last, mask=last < 0))
     return {name: rows[name] for name in POSE_COLUMNS}

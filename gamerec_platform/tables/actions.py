@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.columns import flattened, masked, name_lists
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.keys import button_name, is_known
 from gamerec_platform.schemas import TEXT
 
@@ -37,10 +37,10 @@ def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
 def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
     used = {name for column in USED_IN for name in pc.unique(pc.list_flatten(rows[column])).to_pylist()}
     if bindings and (unbound := sorted(used - bindings.keys())):
-        yield Finding("info", "unbound_keys", f"These are used, and bound to no action: {', '.join(unbound)}.")
+        yield Finding("info", Code.UNBOUND_KEYS, f"These are used, and bound to no action: {', '.join(unbound)}.")
     if strange := [key for key in bindings if not is_known(key) and key not in used]:
         message = f"These are bound to an action, and are not names of keys or buttons: {', '.join(strange[:12])}."
-        yield Finding("warning", "unknown_binding", message)
+        yield Finding("warning", Code.UNKNOWN_BINDING, message)
 
 
 def action_spans(rows: pa.Table) -> dict[str, object]:

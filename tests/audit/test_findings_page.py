@@ -1,40 +1,28 @@
-import ast
 import re
 from pathlib import Path
+from typing import get_args
 
 import gamerec_platform
-from gamerec_platform.findings import UNREADABLE
-
-PACKAGE = Path(gamerec_platform.__file__).parent
-PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
-CODE = re.compile(r"[a-z][a-z0-9_]+")
-SEVERITIES = ("error", "warning", "info")
+from gamerec_platform.findings import Code, Finding, Severity, findings_in, findings_table
+from tests.audit.findings_page import DOCS, PROSE, write_page
 
 
-def texts(nodes):
-    return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+def test_the_page_is_current():
+    assert write_page() == (DOCS / "findings.md").read_text("utf-8"), "make docs"
 
 
-def codes_in(module):
-    """Texts that are passed as a code, that follow a severity, or that a variable named `code` takes."""
-    for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
-        name = getattr(call.func, "attr", getattr(call.func, "id", ""))
-        given = call.args[1:2] if name == "Finding" else call.args[:1] if name == "warn" and call.args[1:] else []
-        given += [keyword.value for keyword in call.keywords if name in ("Finding", "warn") and keyword.arg == "code"]
-        given += [
-            after for before, after in zip(call.args, call.args[1:], strict=False) if texts([before]) & {*SEVERITIES}
-        ]
-        yield from filter(CODE.fullmatch, texts(node for argument in given for node in ast.walk(argument)))
-    for node in ast.walk(module):
-        if isinstance(node, ast.Assign | ast.For):
-            target, value = (node.targets[0], node.value) if isinstance(node, ast.Assign) else (node.target, node.iter)
-            if re.match(r"\(?code\b", ast.unparse(target)):
-                yield from filter(CODE.fullmatch, texts(ast.walk(value)))
+def test_every_code_is_explained_once_and_no_other():
+    rows = [(code, row) for group in PROSE["groups"].values() for code, row in group.items() if code != "note"]
+    assert [code for code, _ in rows] == list(Code)
+    assert {severity for _, row in rows for severity in row["severities"]} == {*get_args(Severity)}
 
 
-def test_the_page_lists_every_code_and_no_other():
-    sources = [path.read_text() for path in PACKAGE.rglob("*.py")]
-    found = {code for text in sources if re.search(r"Finding\(|\.warn\(", text) for code in codes_in(ast.parse(text))}
-    rows = re.findall(r"^\| `(\w+)` \| (\w+)", PAGE.read_text(), re.MULTILINE)
-    assert sorted(code for code, _ in rows) == sorted(found | {UNREADABLE})
-    assert {severity for _, severity in rows} == {*SEVERITIES}
+def test_every_code_is_used():
+    source = "".join(path.read_text("utf-8") for path in Path(gamerec_platform.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r"\bCode\.([A-Z_]+)", source)) == {code.name for code in Code}
+
+
+def test_a_code_is_stored_as_plain_text():
+    table = findings_table("a", [Finding("warning", Code.LOG_CUT, "Cut.")])
+    assert table["code"].to_pylist() == ["log_cut"]
+    assert findings_in(table)[0].code is Code.LOG_CUT

@@ -6,7 +6,7 @@ from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.wording import span_text
 from gamerec_platform.columns import runs
-from gamerec_platform.findings import Finding, Severity
+from gamerec_platform.findings import Code, Finding, Severity
 
 # Shares of the slip limit for which the picture must move. A freeze is no less one because the player rested in it.
 SURE_SHARE = 0.5
@@ -31,14 +31,14 @@ def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Sce
         where = span_text(start, end + 1, fps)
         if paused[start:end].mean() >= PAUSED_SHARE:
             message = f"The {stream} stream rests {where} and then carries on, as it does behind a map or a video."
-            findings.append(Finding("info", "stream_paused", message, start, end + 1))
+            findings.append(Finding("info", Code.STREAM_PAUSED, message, start, end + 1))
             continue
         is_long = end - start >= limit
         suspect |= is_long
         is_sure = moving >= SURE_SHARE and np.diff(runs(stuck[start:end])).max() >= UNBROKEN_SHARE * limit
         severity: Severity = "error" if is_long and is_sure else "warning"
         message = f"The {stream} stream is frozen {where} while the picture moves."
-        findings.append(Finding(severity, "stream_frozen", message, start, end + 1))
+        findings.append(Finding(severity, Code.STREAM_FROZEN, message, start, end + 1))
     return Judgement(findings, suspect)
 
 

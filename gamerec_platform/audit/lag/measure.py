@@ -11,7 +11,7 @@ from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.streams import Reading, pose_views, read_depth, read_input, read_pose
 from gamerec_platform.audit.lag.unmatched import judge_gaps
 from gamerec_platform.audit.lag.wording import lag_text
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 
 def measure(
@@ -68,4 +68,4 @@ def _why_unmeasured(course: Course, scene: Scene) -> str:
 
 
 def _too_little_signal(stream: str, reason: str) -> Finding:
-    return Finding("info", "too_little_signal", f"The {stream} stream's lag could not be measured: {reason}.")
+    return Finding("info", Code.TOO_LITTLE_SIGNAL, f"The {stream} stream's lag could not be measured: {reason}.")

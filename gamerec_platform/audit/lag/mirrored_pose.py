@@ -6,7 +6,7 @@ from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.motion import Motion, Speed
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 BRISK = 10.0  # times the noise: slower motion has no sure direction
 MIN_BLOCKS, OPPOSED_SHARE = 8, 0.75
@@ -34,4 +34,4 @@ def judge_directions(pose: Motion, course: Course, scene: Scene) -> Judgement:
     if not opposed:
         return Judgement()
     message = f"The pose {' and '.join(opposed)} the opposite way to the picture. Check the title's axes."
-    return Judgement([Finding("warning", "pose_mirrored", message)])
+    return Judgement([Finding("warning", Code.POSE_MIRRORED, message)])

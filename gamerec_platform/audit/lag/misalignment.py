@@ -9,7 +9,7 @@ from gamerec_platform.audit.lag.course import Course
 from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.track import Stretch
 from gamerec_platform.audit.lag.wording import lag_text, span_text
-from gamerec_platform.findings import Finding, Severity
+from gamerec_platform.findings import Code, Finding, Severity
 
 SEEN_SHARE = 0.7  # of the slip limit, that must be measured before the unmeasured rest is counted in
 RULED_OUT = 4.0  # nats against a slip's lag that mark its furthest possible end
@@ -37,10 +37,10 @@ def judge_lag(stream: str, course: Course, decoded: np.ndarray, limits: tuple[in
         message = (
             f"The {stream} stream is about {lag_text(course.lag, timeline.fps)}, too near the limit to call. {allowed}"
         )
-        return Judgement([Finding("warning", "too_little_signal", message)], blocks_certification=True)
+        return Judgement([Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], blocks_certification=True)
     if excursions and course.lag is not None and not limits[0] <= course.lag <= limits[1] and _is_steady(course):
         message = f"The {stream} stream is {lag_text(course.lag, timeline.fps)} throughout. {allowed}"
-        return Judgement([Finding("error", "lag_out_of_tolerance", message)], constant_lag=course.lag)
+        return Judgement([Finding("error", Code.LAG_OUT_OF_TOLERANCE, message)], constant_lag=course.lag)
 
     findings, in_doubt = [], False
     for excursion in excursions:
@@ -50,10 +50,10 @@ def judge_lag(stream: str, course: Course, decoded: np.ndarray, limits: tuple[in
         where = span_text(*span, timeline.fps)
         if too_long and _drifts(course):
             first, last = (lag_text(course.stretches[end].lag, timeline.fps) for end in (0, -1))
-            code, message = "lag_drift", f"drifts from {first} to {last}, and is out of tolerance {where}."
+            code, message = Code.LAG_DRIFT, f"drifts from {first} to {last}, and is out of tolerance {where}."
         else:
             lag = max(excursion.stretches, key=lambda stretch: stretch.support).lag
-            code, message = "lag_slip", f"slips to {lag_text(lag, timeline.fps)} {where}."
+            code, message = Code.LAG_SLIP, f"slips to {lag_text(lag, timeline.fps)} {where}."
         if not too_long and excursion.possible_s >= long_s:
             in_doubt = True
             message += f" It could not be measured nearby, so the slip may last {excursion.possible_s:.1f} s."

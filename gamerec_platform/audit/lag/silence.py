@@ -6,7 +6,7 @@ from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.wording import span_text
 from gamerec_platform.columns import runs
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 MOVING_SHARE = 0.5  # of the slip limit: with less motion than this, nothing needs explaining
 # Shares of the picture's motion that may pass without a change of input.
@@ -28,7 +28,7 @@ def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene
             "The input stream records no key, button or mouse motion at all, while the picture moves. The game may "
             "have been played with a gamepad, which is not read. Its input is null."
         )
-        return Judgement([Finding("warning", "input_unread", message, 0, frames)])
+        return Judgement([Finding("warning", Code.INPUT_UNREAD, message, 0, frames)])
     findings = [_silence(start, end, holding[start], fps) for start, end in spans[motion > noticeable].tolist()]
     with_keys = motion[holding[spans[:, 0]]].sum()
     if blocks := bool(motion.sum() > SILENT_SHARE * all_motion or with_keys > max(noticeable, HELD_SHARE * all_motion)):
@@ -36,7 +36,7 @@ def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene
             f"The input stream does not change during {motion.sum() / fps:.1f} s of the {all_motion / fps:.1f} s "
             "in which the picture moves. The logger may have stopped."
         )
-        findings.append(Finding("warning", "stream_frozen", message, int(spans[0, 0]), int(spans[-1, 1])))
+        findings.append(Finding("warning", Code.STREAM_FROZEN, message, int(spans[0, 0]), int(spans[-1, 1])))
     return Judgement(findings, blocks)
 
 
@@ -45,4 +45,4 @@ def _silence(start: int, end: int, is_holding: bool, fps: float) -> Finding:
         f"The input stream does not change {span_text(start, end, fps)} while the picture moves. "
         f"Either that is {'steady play' if is_holding else 'a cutscene'}, or the logger stopped."
     )
-    return Finding("info", "input_silent", message, start, end)
+    return Finding("info", Code.INPUT_SILENT, message, start, end)

@@ -14,7 +14,7 @@ from gamerec_platform.audit.lag.scene import MIN_COHERENCE, Scene
 from gamerec_platform.audit.lag.turn_rate import turn_gain
 from gamerec_platform.audit.lag.wording import span_text
 from gamerec_platform.columns import runs
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 STEADY_DEG_PER_S = 1.0  # from one block to the next
 STEADY_SHARE, TRAVELLING_SHARE = 0.02, 0.1  # of the session's brisk pace, since positions may be in any unit
@@ -100,4 +100,4 @@ def _stall(name: str, start: int, end: int, fps: float) -> Finding:
         f"The pose's {name} does not follow the picture {span_text(start, end, fps)}. "
         "It is stuck, or a gap was filled in with a straight line."
     )
-    return Finding("warning", "stream_frozen", message, start, end)
+    return Finding("warning", Code.STREAM_FROZEN, message, start, end)

@@ -10,7 +10,7 @@ from gamerec_platform.audit.lag.results import Judgement
 from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.audit.lag.wording import lag_text, span_text
 from gamerec_platform.columns import runs
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 
 LIVELY_SHARE = 0.5  # of the slip limit: play always has short rests, and a few blocks match by chance
 GAP_SHARE = 0.7  # of the slip limit: the shortest gap, since a fault's ends can pass for matches
@@ -56,7 +56,7 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
                 "There is too little signal to be sure."
             )
             if lag != course.lag:
-                findings.append(Finding("warning", "lag_slip", message, *span))
+                findings.append(Finding("warning", Code.LAG_SLIP, message, *span))
                 blocks = True
                 continue
         if len(lively) >= max(1, LIVELY_SHARE * limit):
@@ -65,7 +65,7 @@ def judge_gaps(stream: str, course: Course, scene: Scene, limits: tuple[int, int
                 f"The {stream} stream moves along with the picture {span_text(*span, timeline.fps)}, yet does not "
                 f"match it at any lag within {timeline.reach} frames. It may be further off, or from another recording."
             )
-            findings.append(Finding("warning", "stream_unmatched", message, *span))
+            findings.append(Finding("warning", Code.STREAM_UNMATCHED, message, *span))
             unmatched += active[gap].sum()
             blocks |= len(lively) * timeline.block_s > allowance.longest_s
             blocks |= not allowance.in_clear_picture and np.median(coherence[lively]) >= CLEAR_COHERENCE

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.reading.fields import Renames
@@ -41,7 +41,9 @@ def index_in(release: Folder, renames: Renames) -> ReleaseIndex:
                 if release.find(path):
                     read(release, renames, index)
             except ContentError as error:
-                index.faults.append(Finding("warning", "index_unreadable", f"{error}. The delivery is not held to it."))
+                index.faults.append(
+                    Finding("warning", Code.INDEX_UNREADABLE, f"{error}. The delivery is not held to it.")
+                )
     return release.memo["engine_index"]
 
 

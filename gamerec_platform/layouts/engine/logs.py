@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.axes import engine_angles, pose_rows, to_world
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.engine.telemetry import read_telemetry
@@ -22,7 +22,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     row_counts, depth_is_relative = {}, False
     if len(holes := _holes(files, clock)[0]):
         message = f"{fields.DEPTH_CONTRACT} lists {len(holes)} holes in the capture, the first before frame {holes[0]}."
-        files.warn("capture_hole", message, int(holes[0]), int(holes[0]) + 1)
+        files.warn(Code.CAPTURE_HOLE, message, int(holes[0]), int(holes[0]) + 1)
     if (encoding := files.recording.depth) and (log := files.named(fields.DEPTH_META)):
         placed = place_rows(files, log.path, files.jsonl(log, fields.DEPTH_META_FIELDS), "depth_frame", clock)
         stamps_s = _without_holes(files, placed.frames, placed.rows["timestamp"].to_numpy(), clock)
@@ -31,7 +31,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         planes = pc.unique(placed.rows["near_plane_cm"]).drop_null().to_numpy()
         if depth_is_relative := bool(encoding.near_plane_cm and not np.allclose(planes, encoding.near_plane_cm)):
             message = f"{log.path} and {fields.DEPTH_CONTRACT} give different near planes, so depth is relative."
-            files.warn("near_plane_differs", message)
+            files.warn(Code.NEAR_PLANE_DIFFERS, message)
     pose = None
     if (log := files.named(fields.CAMERA)) and len(rows := files.jsonl(log, fields.CAMERA_FIELDS)):
         pose = _pose(files, log, without_copies(files, log.path, rows, _order(rows), alike="often"), clock)
@@ -87,7 +87,7 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
     if not (axes := files.recording.hints["axes"] or files.title.axes):
         axes = "lh_z_up"
         message = f"No axes are declared, so the layout's usual {axes} is taken. Set the title's `axes` to be sure."
-        files.findings.append(Finding("info", "axes_inferred", message))
+        files.findings.append(Finding("info", Code.AXES_INFERRED, message))
     scale = files.title.units_per_metre or files.recording.hints["units_per_metre"]
     names = ("frame", "px", "py", "pz", "yaw", "pitch")
     rows = rows.select(names).append_column("roll", rows["roll"].fill_null(0)).drop_null()

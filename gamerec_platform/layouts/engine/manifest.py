@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.engine.indexes import SESSIONS_FOLDER, ReleaseIndex, index_above, index_in
 from gamerec_platform.layouts.folders import Folder, half_session
@@ -60,7 +60,7 @@ def _undelivered(release: Folder, renames: Renames) -> Iterator[Recording | NotD
                 root=release.location.uri,
                 anchor=f"{SESSIONS_FOLDER}/{name}",
                 title=title,
-                findings=(Finding("error", "session_missing", message),),
+                findings=(Finding("error", Code.SESSION_MISSING, message),),
             )
 
 
@@ -128,7 +128,7 @@ def _holes(listed: Any) -> tuple[list[tuple[int, int]], list[Finding]]:
         return [(first, last) for first, last in _TICK_RANGES.validate_python(listed or []) if first <= last], []
     except ValidationError:
         message = f"{fields.DEPTH_CONTRACT}: 'missing_tick_ranges' is not a list of [first, last], and is not read."
-        return [], [Finding("warning", "field_missing", message)]
+        return [], [Finding("warning", Code.FIELD_MISSING, message)]
 
 
 def _files(

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 
 from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
@@ -28,7 +29,7 @@ def read_telemetry(files: LogFiles) -> dict[str, pa.Table]:
                 tables[_table_name(file, tables)] = without_copies(files, file.path, rows, frames, alike="often")
         except ContentError as error:
             files.refuse(file.path)
-            files.warn("telemetry_unreadable", f"{error}. The session is kept without this file.")
+            files.warn(Code.TELEMETRY_UNREADABLE, f"{error}. The session is kept without this file.")
     return tables
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding
+from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.reading.documents import as_time, pick
 from gamerec_platform.layouts.reading.fields import Renames
@@ -41,7 +41,9 @@ def read_declarations(folder: Folder, renames: Renames) -> Iterator[tuple[str, D
         except ContentError as error:
             yield (
                 session_id,
-                Declaration(path, fault=Finding("warning", "index_unreadable", f"{error}. The run is not held to it.")),
+                Declaration(
+                    path, fault=Finding("warning", Code.INDEX_UNREADABLE, f"{error}. The run is not held to it.")
+                ),
             )
             continue
         recorded_at, counts = as_time(values["recorded_at"]), {run["run_id"]: run["num_segments"] for run in runs}

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
+from gamerec_platform.findings import Code
 from gamerec_platform.layouts.input_events import (
     events_table,
     in_order,
@@ -44,7 +45,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     events = without_copies(files, fields.EVENTS, events, ticks, "seldom" if events["seq"].null_count else "never")
     if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
         files.warn(
-            "event_count", f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
+            Code.EVENT_COUNT, f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
         )
     supplier = {
         "frame": frames,
@@ -108,7 +109,7 @@ def _gaps(files: LogFiles, rows: pa.Table, clock: Clock) -> np.ndarray:
         first = int(frames[1:][gaps][0])
         missing_ms = excess_s[gaps].sum() * 1000
         message = f"{missing_ms:.0f} ms are missing between segments, in {gaps.sum()} places from frame {first} on."
-        files.warn("segment_gap", message, first, first + 1)
+        files.warn(Code.SEGMENT_GAP, message, first, first + 1)
     return frames[1:][gaps]
 
 

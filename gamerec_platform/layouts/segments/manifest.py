@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pydantic_core import to_jsonable_python
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Finding, unreadable
+from gamerec_platform.findings import Code, Finding, unreadable
 from gamerec_platform.layouts.folders import Folder, half_session
 from gamerec_platform.layouts.layout import Found, NotDownloaded, described
 from gamerec_platform.layouts.reading.documents import as_time
@@ -67,7 +67,7 @@ def find(folder: Folder, renames: Renames) -> Found:
         findings = (*filter(None, [declared.fault]), *_absent_segments(run, run_id, declared, delivered[session]))
         if (session, run_id) in doubled:
             message = f"{fields.SEGMENTS} has rows that are written twice, and are counted once."
-            findings += (Finding("warning", "rows_repeated", message),)
+            findings += (Finding("warning", Code.ROWS_REPEATED, message),)
         yield described(bare, partial(_describe, folder, bare, run, declared, findings))
 
 
@@ -140,7 +140,7 @@ def _media(folder: Folder, row: Row, stream: Stream, frames: int | None) -> Sour
 
 def _absent_segments(run: list[Row], run_id: str, declared: Declaration, delivered: int) -> Iterator[Finding]:
     def absent(message: str) -> Finding:
-        return Finding("error", "segment_missing", message)
+        return Finding("error", Code.SEGMENT_MISSING, message)
 
     if declared.run_segments.get(run_id, 0) > len(run):
         yield absent(f"{declared.path} declares {declared.run_segments[run_id]} segments in this run; {len(run)} came.")
