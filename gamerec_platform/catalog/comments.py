@@ -1,10 +1,11 @@
-"""Reads a model's documentation out of the comments in its SQL."""
+"""Reads a model's documentation out of the comments in its SQL. DuckDB's parser drops them, so this uses its tokens."""
 
-import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-FINAL_SELECT = re.compile(r"^select(?: distinct)?\n(.*?)^from ", re.MULTILINE | re.DOTALL)
+import duckdb
+
+NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
 def description(sql: str) -> str:
@@ -13,21 +14,34 @@ def description(sql: str) -> str:
 
 
 def column_comments(sql: str) -> dict[str, str]:
-    """The columns of the unindented `select`, each with the comments above and beside it."""
-    return dict(_columns(FINAL_SELECT.findall(sql)[-1]))
+    """The columns of the first `select` outside brackets, each with the comments above and beside it."""
+    columns: list[tuple[list[str], list[str]]] = []
+    depth, last, is_beside = 0, "", False
+    for token, ends_line in _tokens(sql):
+        if token.startswith("--"):
+            if columns:
+                columns[-2 if is_beside else -1][1].append(token[2:].strip())
+        elif depth == 0 and token == "from" and columns and last != "distinct":
+            break
+        else:
+            if depth == 0 and token == ("," if columns else "select"):
+                columns.append(([], []))
+            elif columns:
+                columns[-1][0].append(token)
+            depth, last = depth + NESTING.get(token, 0), token
+        is_beside = depth == 0 and token == "," and not ends_line
+    # `* exclude (...)` has no name, and nor has what follows a trailing comma.
+    return {code[-1]: " ".join(comments) for code, comments in columns if code and code[-1].isidentifier()}
 
 
 def columns_of(select_list: str) -> str:
     """A select list that passes on, by name and with their comments, the columns that another one computes."""
-    return "\n".join(f"{name}, -- {comment}" for name, comment in _columns(select_list))
+    return "\n".join(f"{name}, -- {comment}" for name, comment in column_comments(f"select {select_list}").items())
 
 
-def _columns(select_list: str) -> Iterator[tuple[str, str]]:
-    code, comment = "", ""
-    for line in (*select_list.splitlines(), ","):  # the last column may lack its comma
-        line_code, _, line_comment = line.partition("--")
-        code, comment = f"{code} {line_code}".strip(), f"{comment} {line_comment.strip()}".strip()
-        if code.endswith(",") and code.count("(") == code.count(")"):
-            if name := re.search(r"(\w+)\s*,$", code):  # `* exclude (...)` has none
-                yield name[1], comment
-            code, comment = "", ""
+def _tokens(sql: str) -> Iterator[tuple[str, bool]]:
+    """Each token, and whether it is the last of its line."""
+    data = sql.encode()  # DuckDB counts bytes
+    for start, end in pairwise([*(start for start, _ in duckdb.tokenize(sql)), len(data)]):
+        text = data[start:end].decode()
+        yield text.strip(), "\n" in text

@@ -28,6 +28,13 @@ def test_comments_above_and_beside_a_column_are_its_documentation():
     assert column_comments(sql) == {"x": "", "w": "First, second."}
 
 
+def test_text_and_layout_do_not_mislead_the_reading_of_columns():
+    sql = """select 'é -- (,' as a, [1, 2] as b, -- Two.
+        x is distinct from y as c, -- Differs.
+        (select 1 from t) as d, * exclude (e) from t"""
+    assert column_comments(sql) == {"a": "", "b": "Two.", "c": "Differs.", "d": ""}
+
+
 def test_there_are_ten_questions():
     assert len(QUESTIONS) == 10
 
