@@ -32,7 +32,8 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    # By default it would spill into the working folder.
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""})
 
 
 def empty_table(fields: Sequence[Field]) -> pa.Table:
