@@ -54,7 +54,8 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if failure and failure.step in missing:
         return "failed", f"{failure.step}: {failure.message}"
     if has_changed:
-        kept = "; what an earlier gamerec made of them stays in use" * (is_outdated(settled) and {*missing} <= {EMBEDDINGS})
+        is_in_use = is_outdated(settled) and {*missing} <= {EMBEDDINGS}
+        kept = "; what an earlier gamerec made of them stays in use" * is_in_use
         return "stale", f"its source files have changed or are gone{kept}"
     if is_outdated(settled) and settled.recording.files:
         return "stale", "an earlier gamerec audited it, and the next run does so again"
