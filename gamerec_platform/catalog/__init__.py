@@ -2,7 +2,7 @@
 
 from gamerec_platform.catalog.build import build_catalog
 from gamerec_platform.catalog.checks import CheckFailed
-from gamerec_platform.catalog.confinement import open_confined
+from gamerec_platform.catalog.confinement import open_confined, with_readable_files
 from gamerec_platform.catalog.database import copy_tables, open_catalog
 from gamerec_platform.catalog.models import Model, load_models
 from gamerec_platform.catalog.reference import write_reference
@@ -15,5 +15,6 @@ __all__ = [
     "load_models",
     "open_catalog",
     "open_confined",
+    "with_readable_files",
     "write_reference",
 ]

@@ -1,6 +1,8 @@
 """A connection for SQL that a user wrote. DuckDB's own settings keep it from writing any file."""
 
 import glob
+import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,13 +14,17 @@ from gamerec_platform.catalog.database import open_catalog
 
 PROTOCOL = "readonly"
 PREFIX = f"{PROTOCOL}://"
-OPTIONS = "hive_partitioning := false, union_by_name := false"
-PASSED_ON = "hive_partitioning := hive_partitioning, union_by_name := union_by_name"
-# A temporary macro hides the built-in function, also from the catalog's views.
+FILE_NAME = re.compile(r"(?!.*://).*\.(csv|tsv|json|jsonl|ndjson|parquet)(\.gz|\.zst)?", re.IGNORECASE)
+FILE_READER = re.compile(r"read_\w+|parquet_\w+|sniff_csv|glob", re.IGNORECASE)
+# A temporary macro hides the built-in read_parquet from the catalog's views, whose text cannot be rewritten.
 CONFINE = f"""
-create temporary macro read_parquet
-    (path varchar, {OPTIONS}) as table (from system.main.read_parquet('{PREFIX}' || path, {PASSED_ON})),
-    (paths, {OPTIONS}) as table (from system.main.read_parquet(['{PREFIX}' || path for path in paths], {PASSED_ON}));
+create temporary macro readonly_path
+    (path varchar) as if(contains(path, '://'), path, '{PREFIX}' || path),
+    (paths) as [if(contains(path, '://'), path, '{PREFIX}' || path) for path in paths];
+create temporary macro read_parquet(paths, hive_partitioning := false, union_by_name := false) as table
+    from system.main.read_parquet(
+        readonly_path(paths), hive_partitioning := hive_partitioning, union_by_name := union_by_name
+    );
 set disabled_filesystems = 'LocalFileSystem';
 set lock_configuration = true;
 """
@@ -29,6 +35,45 @@ def open_confined(path: Path) -> duckdb.DuckDBPyConnection:
     db = open_catalog(path)
     db.register_filesystem(ReadOnlyFiles())
     return db.execute(CONFINE)
+
+
+def with_readable_files(db: duckdb.DuckDBPyConnection, statement: str) -> str:
+    """The statement, with the files that it names read through `ReadOnlyFiles`. This is a help, and no guard."""
+    data = statement.encode()
+    # DuckDB gives a tree only for a query, so the query of an EXPLAIN is looked for behind its first words.
+    is_explain = [each.type for each in db.extract_statements(statement)] == [duckdb.StatementType.EXPLAIN]
+    for start in [start for start, _ in duckdb.tokenize(statement)] if is_explain else [0]:
+        tree = _parse(db, data[start:].decode())
+        if not tree["error"]:
+            redirected = json.dumps(_redirected(db, tree))
+            if redirected != json.dumps(tree):
+                return (
+                    data[:start].decode() + db.execute("select json_deserialize_sql(?)", [redirected]).fetchall()[0][0]
+                )
+            break
+    return statement
+
+
+def _parse(db: duckdb.DuckDBPyConnection, query: str) -> dict[str, Any]:
+    return json.loads(db.execute("select json_serialize_sql(?)", [query]).fetchall()[0][0])
+
+
+def _redirected(db: duckdb.DuckDBPyConnection, node: Any) -> Any:
+    if isinstance(node, list):
+        return [_redirected(db, item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _redirected(db, value) for key, value in node.items()}
+    if node.get("type") == "BASE_TABLE" and FILE_NAME.fullmatch(name := ".".join(node["qualified_name"]["path"])):
+        node.update(catalog_name="", schema_name="", table_name=PREFIX + name, qualified_name={"path": [PREFIX + name]})
+    elif node.get("type") == "TABLE_FUNCTION" and FILE_READER.fullmatch(node["function"]["function_name"]):
+        call = node["function"]
+        built_in = ["system", "main", call["function_name"]]  # the macro lacks most of read_parquet's options
+        call.update(catalog="system", schema="main", qualified_name={"path": built_in})
+        for paths in call["arguments"][:1]:
+            wrapper = _parse(db, "select readonly_path(0)")["statements"][0]["node"]["select_list"][0]
+            wrapper["arguments"][0]["expression"], paths["expression"] = paths["expression"], wrapper
+    return node
 
 
 class ReadOnlyFiles(AbstractFileSystem):
@@ -55,4 +100,4 @@ class ReadOnlyFiles(AbstractFileSystem):
 
 
 def _local(path: str) -> Path:
-    return Path(path.replace(PREFIX, ""))  # a user may give read_parquet a path that has it already
+    return Path(path.removeprefix(PREFIX)).expanduser()

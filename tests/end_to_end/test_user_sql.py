@@ -1,6 +1,9 @@
 """SQL that a user wrote reads everything, and writes no file."""
 
+import duckdb
+
 import gamerec_platform
+from gamerec_platform.catalog import open_confined, with_readable_files
 from tests.commands import gamerec, query
 
 
@@ -52,3 +55,32 @@ def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatc
     assert (tmp_path / "saved.csv").exists()
     where = "session_id in (select session_id from frames where pos_x is not null)"
     assert "1 sessions" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
+
+
+def test_files_are_read_by_their_plain_paths(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "wanted.csv").write_text("session_id\nflat\n")
+    (tmp_path / "it's é.json").write_text('[{"session_id": "flat"}]')
+    duckdb.sql("copy (from 'wanted.csv') to 'wanted.parquet'")
+    with open_confined(home / "catalog.duckdb") as db:
+        for relation in (
+            "'wanted.csv'",
+            "wanted.csv",
+            "'~/wanted.csv'",
+            f"'{tmp_path}/want*.parquet'",
+            "'it''s é.json'",
+            "'readonly://wanted.csv'",
+            "read_csv('want' || 'ed.csv', header = true)",
+            "read_json(['it''s é.json'])",
+            "read_parquet('wanted.parquet', file_row_number := true)",
+            "(with own as (from 'wanted.csv') from own)",
+        ):
+            question = f"select count(*), 'wanted.csv' from frames join {relation} using (session_id)"
+            assert db.sql(with_readable_files(db, question)).fetchall() == [(120, "wanted.csv")], relation
+        for question, expected in {
+            "select wanted.session_id from 'wanted.csv'": "flat",
+            "describe 'wanted.csv'": "VARCHAR",
+            "/* é */ explain analyze from 'wanted.csv'": "Total Time",
+        }.items():
+            assert expected in str(db.execute(with_readable_files(db, question)).fetchall())
