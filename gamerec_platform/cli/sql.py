@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from gamerec_platform.catalog import open_confined
+from gamerec_platform.catalog import open_confined, with_readable_files
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.errors import UsageError
@@ -17,7 +17,7 @@ from gamerec_platform.spreadsheet import safe_cell
 
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
-NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer, and name a file as 'readonly://FILE'."
+NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer."
 
 
 def execute(call: Namespace) -> int:
@@ -26,7 +26,8 @@ def execute(call: Namespace) -> int:
             statements = db.extract_statements(call.query)
             if len(statements) != 1:
                 raise UsageError("give one query that only reads, such as a SELECT, DESCRIBE or SHOW TABLES")
-            {"table": _table, "csv": _csv, "json": _json}[call.format](db, statements[0].query)
+            query = with_readable_files(db, statements[0].query)
+            {"table": _table, "csv": _csv, "json": _json}[call.format](db, query)
         except duckdb.PermissionException as error:
             raise UsageError(f"{error}\n{NO_FILES}") from error
         except duckdb.IOException as error:

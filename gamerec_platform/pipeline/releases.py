@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from gamerec_platform.catalog import open_catalog, open_confined
+from gamerec_platform.catalog import open_catalog, open_confined, with_readable_files
 from gamerec_platform.errors import UsageError
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
@@ -18,7 +18,8 @@ def cut_release(home: Home, name: str, source: str | None, where: str | None, ma
     members = None if source is None else set(home.release(source).members)
     with open_confined(home.catalog) as db:
         try:
-            chosen = db.table("sessions").filter("is_kept").filter(duckdb.SQLExpression(where or "true"))
+            condition = duckdb.SQLExpression(where or "true")  # refuses all but one expression
+            chosen = db.sql(with_readable_files(db, f"from sessions where is_kept and ({condition})"))
             rows = chosen.project("session_id, title, duration_s, sync_status").fetchall()
         except duckdb.Error as error:
             raise UsageError(f"--where is not a condition on the sessions table: {error}") from error

@@ -39,13 +39,14 @@ def test_no_statement_writes_a_file(home, tmp_path, monkeypatch):
 def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "wanted.csv").write_text("session_id\nflat\n")
-    question = "select count(*) as n from frames join 'readonly://wanted.csv' using (session_id)"
+    question = "select count(*) as n from frames join 'wanted.csv' using (session_id)"
     assert gamerec("sql", question, "--format", "json", "--home", home, status=0).json_lines() == [{"n": 120}]
     for prefix in ("", "readonly://"):
         question = f"select count(*) from read_parquet('{prefix}home/store/outputs/frame_tables/*/*/frames.parquet')"
         assert "240" in gamerec("sql", question, "--home", home, status=0).out
     assert "Total Time" in gamerec("sql", "explain analyze from frames", "--home", home, status=0).out
-    assert "readonly://FILE" in gamerec("sql", "from 'wanted.csv'", "--home", home, status=2).err
+    assert "flat" in gamerec("sql", "from read_csv('wanted.csv', header = true);", "--home", home, status=0).out
+    assert "absent.csv" in gamerec("sql", "from 'absent.csv'", "--home", home, status=2).err
 
     with gamerec_platform.open_catalog(home) as db:
         events = db.sql("from input_events").to_arrow_table()
@@ -54,6 +55,7 @@ def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatc
         db.sql("from sessions").write_csv("saved.csv")  # a program's own connection may write its own files
     assert (tmp_path / "saved.csv").exists()
     where = "session_id in (select session_id from frames where pos_x is not null)"
+    where += " and session_id not in (select 'x' || session_id from 'wanted.csv')"
     assert "1 sessions" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
 
 
