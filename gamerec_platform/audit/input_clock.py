@@ -8,7 +8,8 @@ from gamerec_platform.audit.lag.scene import Scene
 from gamerec_platform.findings import Code, Finding
 from gamerec_platform.session import Clock
 
-OVERRUN_S = 0.5
+OVERRUN_S = 0.2
+SURE_OVERRUN_S = 2.0  # a shorter silence is common in sound play, so the input must be seen to slip after it too
 GAP_SHARE, GAP_SLACK_S = 0.7, 1.0  # a player may rest at the jump, and at the end of the log
 MOVING_SHARE = 0.5
 
@@ -26,7 +27,10 @@ def find_jump(events: pa.Table, sync: StreamSync, picture: pa.Table, clock: Cloc
     moving = Scene.read(picture, clock.fps).moving
     for place in places[np.argsort(-gaps_s[places])]:
         start = int(frames[place]) + 1
-        if moving[start : max(frames[place + 1], start + 1)].mean() >= MOVING_SHARE:
+        slips = any((finding.end_frame or 0) > start and finding.severity != "info" for finding in sync.findings)
+        if (slips or overrun_s >= SURE_OVERRUN_S) and moving[
+            start : max(frames[place + 1], start + 1)
+        ].mean() >= MOVING_SHARE:
             message = (
                 f"The input's clock seems to jump ahead by {gaps_s[place]:.1f} s at {times_s[place]:.1f} s: the log is "
                 f"silent there while the picture moves, and ends {overrun_s:.1f} s after the video. The rest is null."

@@ -5,13 +5,13 @@ from functools import partial
 
 from gamerec_platform.layouts.bindings import read_bindings
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
+from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.paired_logs import META_SUFFIX, id_from_name, stems_of
 from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
 from gamerec_platform.layouts.row_order import check_steady, place_rows
 from gamerec_platform.session import Clock, InputLog, Logs, Recording
 
@@ -71,7 +71,7 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
 
 def read(files: LogFiles, clock: Clock) -> Logs:
     log = files.recording.present("input")[0]
-    placed = place_rows(files, log.path, files.jsonl(log, ROW), "frame", clock)
+    placed = place_rows(files, log.path, files.jsonl(log, (*ROW, USES_GAMEPAD)), "frame", clock)
     rows, frames = placed.rows, placed.frames
     dx, dy = rows["mouse.dx"].to_numpy(), rows["mouse.dy"].to_numpy()
     button_edges = rows["mouse.buttons_down"], rows["mouse.buttons_up"]
@@ -79,6 +79,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         state_events(clock, frames, key_name, rows["keys"], rows["keys_down"], rows["keys_up"]),
         state_events(clock, frames, button_name, rows["mouse.buttons"], *button_edges),
         motion_events(clock, frames, "mouse_move", dx, dy),
+        gamepad_events(clock, frames, rows),
     )
     known = known_from_rows(clock, frames, dx, dy)
     return Logs(

@@ -11,7 +11,7 @@ from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
 from gamerec_platform.layouts.bindings import read_bindings
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
+from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
@@ -68,7 +68,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
         if (axes := session["axis_convention"] and spell_axes(session["axis_convention"])) not in (None, *AXES):
             raise ContentError(manifest, f"'axis_convention' is {axes!r}; the known ones are {', '.join(AXES)}")
         bindings: dict[str, tuple[str, ...]] = {}
-        for name in filter(folder.find, (BINDINGS_BY_ACTION, BINDINGS_BY_KEY)):
+        for name in filter(folder.has_content, (BINDINGS_BY_ACTION, BINDINGS_BY_KEY)):
             bindings |= read_bindings(folder.document(name), name, by_action=name == BINDINGS_BY_ACTION)
         return {
             "session_id": session["session_id"],
@@ -90,6 +90,9 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
 
 def read(files: LogFiles, clock: Clock) -> Logs:
     table = files.recording.present("input")[0]
+    if not table.size_bytes:
+        files.empty.append(table)
+        return Logs()
     placed = place_rows(files, table.path, files.csv(table, COLUMNS), "frame_id", clock)
     rows, pauses = placed.rows, None
     if "timestamp_ms" in rows.column_names:
@@ -112,6 +115,7 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
         state_events(clock, frames, key_name, rows["input_keys"]),
         state_events(clock, frames, button_name, rows["input_mouse_buttons"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
+        gamepad_events(clock, frames, rows),
     )
     known = known_from_rows(clock, frames, dx, dy)
     has_actions = "input_actions" in rows.column_names and rows["input_actions"].null_count < len(rows)
@@ -123,7 +127,7 @@ def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
 def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
     if lacking := [field for field in MATRIX if field.name not in placed.rows.column_names]:
         if len(lacking) < len(MATRIX):
-            raise ContentError(TABLE, missing(lacking[0], files.renames, placed.rows.column_names[1:]))
+            raise ContentError(TABLE, missing(lacking[0], files.renames, placed.rows.column_names[1:-1]))
         return None
     matrix = np.column_stack([placed.rows[field.name].to_numpy() for field in MATRIX]).reshape(-1, 3, 4)
     # An exporter with no pose to give writes nulls, zeros or the largest float.

@@ -67,6 +67,9 @@ class Folder:
         inner = self.folders[name].find(rest) if name in self.folders else None
         return inner and f"{name}/{inner}"
 
+    def has_content(self, path: str) -> bool:
+        return bool(self.file(path, "other").size_bytes)
+
     def entry(self, path: str) -> Entry:
         name, _, rest = path.partition("/")
         return self.folders[name].entry(rest) if rest else self.files[name]

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from gamerec_platform.findings import Code
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD
 from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
 from gamerec_platform.session import Clock, Device, InputLog
 
 EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 Namer = Callable[[str], str]
 GAMEPAD, UNKNOWN = "gamepad", "unknown"  # the types of events that are logged and not read
-_GAMEPAD_WORDS = re.compile(r"(?<!key)(?<!num)pad|joy|stick|axis|trigger|controller|xinput", re.IGNORECASE)
+GAMEPAD_TYPES = re.compile(r"(?<!key)(?<!num)pad|joy|stick|axis|trigger|controller|xinput", re.IGNORECASE)
 
 
 def renamed(names: pa.ChunkedArray | pa.Array, name: Callable[[str], str | None]) -> pa.Array:
@@ -35,7 +36,7 @@ def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, st
     """GAMEPAD or UNKNOWN for a type that the layout does not have, with a warning."""
 
     def ours(spelled: str) -> str:
-        return types.get(spelled.strip().lower()) or (GAMEPAD if _GAMEPAD_WORDS.search(spelled) else UNKNOWN)
+        return types.get(spelled.strip().lower()) or (GAMEPAD if GAMEPAD_TYPES.search(spelled) else UNKNOWN)
 
     found = renamed(rows["type"], ours)
     if len(strange := rows["type"].filter(pc.is_in(found, pa.array([GAMEPAD, UNKNOWN])))):
@@ -115,6 +116,11 @@ def motion_events(clock: Clock, frames: np.ndarray, kind: str, dx: np.ndarray | 
     counts = np.nan_to_num(np.column_stack([np.zeros(len(dy)) if dx is None else dx, dy]))
     rows = np.flatnonzero(counts.any(axis=1))
     return _at(clock, frames[rows], kind, dx=counts[rows, 0], dy=counts[rows, 1])
+
+
+def gamepad_events(clock: Clock, frames: np.ndarray, rows: pa.Table) -> pa.Table:
+    """For a log with one row a frame."""
+    return _at(clock, frames[np.asarray(rows[USES_GAMEPAD.name].fill_null(False))], GAMEPAD)
 
 
 def _at(clock: Clock, frames: np.ndarray, kind: str, **columns: object) -> pa.Table:

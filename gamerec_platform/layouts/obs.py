@@ -13,6 +13,7 @@ from gamerec_platform.layouts.input_events import (
     Namer,
     covering,
     events_table,
+    gamepad_events,
     in_order,
     motion_events,
     our_types,
@@ -24,7 +25,7 @@ from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
 from gamerec_platform.layouts.repeated_rows import without_copies
 from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows
 from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording, SourceFile
@@ -195,7 +196,7 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
     if lacks_modifiers and not files.named(PLAIN):
         message += " On a Mac it also lacks Shift, Ctrl, Option and Command."
     files.warn(Code.NO_RAW_EVENTS, message)
-    placed = place_rows(files, log.path, files.jsonl(log, ROW), "frame", clock)
+    placed = place_rows(files, log.path, files.jsonl(log, (*ROW, USES_GAMEPAD)), "frame", clock)
     rows, frames = placed.rows, placed.frames + shift
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "scroll_dy"))
     events = in_order(
@@ -203,6 +204,7 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
         state_events(clock, frames, _button_namer(files), rows["mouse.button"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
         motion_events(clock, frames, "scroll", None, wheel),
+        gamepad_events(clock, frames, rows),
     )
     known: dict[Device, np.ndarray] = {
         "keys": covering(clock, frames),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gamerec_platform.errors import ContentError
 from gamerec_platform.findings import Code
 from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
-from gamerec_platform.layouts.input_events import events_table, in_order, renamed, trusted_until
+from gamerec_platform.layouts.input_events import GAMEPAD, events_table, in_order, renamed, trusted_until
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
 from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
@@ -41,6 +41,7 @@ TOPICS = {
     ),
     "keyboard/state": (Field("buttons", "names"),),
     "mouse/state": (Field("buttons", "names"),),
+    GAMEPAD: (Field("buttons", "names"),),
 }
 ABSOLUTE_MOVE = 1  # the bit of us_flags that marks a position on a tablet or a remote desktop
 STATE_DELAY_S = 0.1  # a state that is polled this soon after a press may not show it yet
@@ -91,7 +92,9 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         rows = files.objects(log, lines, TOPICS[topic], f"{log.path} (topic {topic})")
         rows = rows.append_column("time_ns", messages["time_ns"].take(pc.index_in(rows["line"], messages["line"])))
         since_ns = rows["time_ns"].to_numpy() - rows["time_ns"].to_numpy()[:1].sum()  # small enough for a float
-        topics[topic] = without_copies(files, log.path, rows, since_ns, "never" if topic == "screen" else "seldom")
+        topics[topic] = without_copies(
+            files, log.path, rows, since_ns, "never" if topic == "screen" else "often" if topic == GAMEPAD else "seldom"
+        )
     files.note_hash(log, reader)
     pts_s = _shown_s(log.path, topics["screen"], clock)
     jump = check_forward(files, log.path, clock.frame_at(pts_s), pts_s)
@@ -115,6 +118,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         buttons,
         *_lost_releases(keys, topics["keyboard/state"], virtual_key_name, video_time, events),
         *_lost_releases(buttons, topics["mouse/state"], button_name, video_time, events),
+        events(topics[GAMEPAD], type=pa.repeat(GAMEPAD, len(topics[GAMEPAD]))),
         events(wheel, type=pa.repeat("scroll", len(wheel)), dy=wheel["dy"]),
         events(raw, type=pa.repeat("mouse_move", len(raw)), dx=dx, dy=dy),
     )

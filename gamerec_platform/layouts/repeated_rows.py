@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamerec_platform.columns import runs, spanned
 from gamerec_platform.findings import Code
@@ -11,7 +12,7 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
 
 ENOUGH_TICKS = 20  # the fewest different times that can show a pattern
-CHANCE_SHARE = 0.01  # of the copies: a clock that also gives more ties or triples than this is merely coarse
+CHANCE_SHARE = 0.01  # of the copies: a clock on which more rows that differ share a time is merely coarse
 
 
 def place_of(path: str, rows: pa.Table, row: int) -> str:
@@ -24,7 +25,7 @@ def without_copies(
     """`alike` is how often two true rows of this log can be the same.
 
     Where they can, copies count if the clock went back for them, as it does when a buffer is flushed again. For
-    `seldom` they also count if every row has one, or if rows that differ hardly ever share a time.
+    `seldom` those of one type also count if every such row has one, or if different ones hardly ever share a time.
     """
     latest = np.append(-np.inf, np.fmax.accumulate(times))[:-1]
     went_back, suspects = times < latest, times <= latest
@@ -34,14 +35,19 @@ def without_copies(
     nth, of, nth_at_time = np.ones((3, len(rows)), int)
     nth[places], of[places], nth_at_time[places] = _occurrences(rows.take(places), times[places])
     copies = nth > 1
-    shows_pattern = alike == "seldom" and len(np.unique(times)) >= ENOUGH_TICKS
-    by_chance = ((nth_at_time > 1) & ~copies).sum() + (nth > 2).sum()
-    if alike != "never" and (of % 2 == 0).all() and (shows_pattern or went_back.any()):
-        copies = nth > of // 2
-    elif alike != "never" and not (shows_pattern and by_chance <= CHANCE_SHARE * copies.sum()):
+    if alike != "never":
         blocks = runs(copies)
         replayed = np.diff(np.append(0, np.cumsum(went_back))[blocks])[:, 0] > 0
-        copies = np.isin(np.arange(len(rows)), spanned(*blocks[replayed].T))
+        copies, is_copy = np.isin(np.arange(len(rows)), spanned(*blocks[replayed].T)), copies
+        kinds = (
+            pc.index_in(rows["type"], pc.unique(rows["type"])).to_numpy() if "type" in rows.column_names else 0 * nth
+        )
+        for own in (kinds == kind for kind in np.unique(kinds)):
+            shows_pattern = alike == "seldom" and len(np.unique(times[own])) >= ENOUGH_TICKS
+            if (of[own] % 2 == 0).mean() >= 1 - CHANCE_SHARE and (shows_pattern or went_back[own].any()):
+                copies[own] = (nth > (of + 1) // 2)[own]
+            if shows_pattern and ((nth_at_time > 1) & ~is_copy)[own].sum() <= CHANCE_SHARE * is_copy[own].sum():
+                copies[own] = is_copy[own]
     if not copies.any():
         return rows
     where = place_of(path, rows, int(copies.argmax()))

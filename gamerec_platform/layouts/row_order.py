@@ -66,7 +66,7 @@ def check_forward(
     if not landings.size:
         return None
     start = max(int(landings.min()), 0)
-    files.warn(Code.CLOCK_JUMP, f"The clock of {path} jumps back at frame {start}, and stays behind.", start, start + 1)
+    files.warn(Code.CLOCK_JUMP, f"The clock of {path} jumps back at frame {start}.", start, start + 1)
     return start
 
 

@@ -35,17 +35,17 @@ def _keep_ledgers(home: Home) -> None:
 def _adopt(steps: SessionSteps) -> None:
     paths = _paths_in_format_1(steps.home, steps.record)
     if EVIDENCE in paths and not steps.ledger.made:
-        others = {name: (path, 2 if name == "sync_audit" else 1) for name, path in paths.items() if name != EVIDENCE}
-        steps.adopt(dict.fromkeys((EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES), (paths[EVIDENCE], 1)) | others)
+        steps.adopt(dict.fromkeys((EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES), paths[EVIDENCE]) | paths)
 
 
-def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
-    """Of the outputs that are there, with all above them."""
+def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, tuple[str, int]]:
+    """Of the outputs that are there, with all above them; and their versions."""
+    versions: dict[str, int] = {}
     recording, settings, found = record.recording, record.settings, dict[str, str]()
 
-    def look(step: str, *inputs: object) -> bool:
+    def look(step: str, *inputs: object, at: int = 1) -> bool:
         if is_there := home.output(path := f"{step}/{record.key}/{fingerprint(*inputs)}").is_complete():
-            found[step] = path
+            found[step], versions[step] = path, at
         return is_there
 
     media = [(file.path, file.stream, file.size_bytes, file.version) for file in recording.present(*MEDIA_STREAMS)]
@@ -54,9 +54,9 @@ def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
     if not (
         look("scan", 1, 1, media, settings.samples, record.quick)
         and look("streams", 1, found["scan"], declared, settings.fields, units)
-        and look("sync_audit", 1, 2, found["streams"], settings.audit, record.repair)
+        and any(look("sync_audit", 1, lag, found["streams"], settings.audit, record.repair, at=lag) for lag in (2, 1))
     ):
-        return found
+        return {step: (found[step], versions[step]) for step in found}
     verdict = home.output(found["sync_audit"]).facts
     shifts = verdict["shifts"]
     if verdict["is_kept"] and look("frame_tables", 1, 1, found["streams"], shifts, settings.of_title.bindings):
@@ -64,7 +64,7 @@ def _paths_in_format_1(home: Home, record: SessionRecord) -> dict[str, str]:
     is_sampled = verdict["is_kept"] and record.trainable
     if is_sampled and look("frame_samples", 1, found["scan"], recording.depth, shifts.get("depth")):
         look("embeddings", 1, found["frame_samples"], record.model)
-    return found
+    return {step: (found[step], versions[step]) for step in found}
 
 
 def keep_sound_scan(steps: SessionSteps) -> None:

@@ -20,6 +20,7 @@ DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
     "scroll": ("scroll",),
 }
 FEW_EVENTS = 3  # fewer may be strays, and say nothing of a log as a whole
+GAMEPAD_KEYS = r"^(GAMEPAD|JOYSTICK|VK(19[5-9]|20\d|21[0-8])$)"  # as engines and Windows name a pad's buttons
 UNKNOWN_SHARE = 0.05
 OUTSIDE_S = 1.0  # loggers start and stop a little before and after their videos
 JUMP_S = 10.0  # a shorter jump past the video's end needs the picture to tell it from a logger that ran on
@@ -43,7 +44,10 @@ def _is(log: InputLog, *types: str) -> np.ndarray:
 
 def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """Next to input that we do not read, a device that says nothing may not have been the one in use."""
-    is_pad, is_unread = _is(log, GAMEPAD), _is(log, GAMEPAD, UNKNOWN)
+    names = pc.unique(log.events["key"]).drop_null()
+    pad_keys = names.filter(pc.match_substring_regex(names, GAMEPAD_KEYS))
+    is_pad = _is(log, GAMEPAD) | (np.asarray(pc.is_in(log.events["key"], pad_keys)) if len(pad_keys) else False)
+    is_unread = is_pad | _is(log, UNKNOWN)
     if not is_unread.any():
         return log
     frames, read = log.events["frame"].to_numpy(), replace(log, events=log.events.filter(~is_unread))
@@ -59,7 +63,7 @@ def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
         return np.maximum.accumulate(np.where(covering(clock, frames[chosen]), np.arange(clock.frames), -1))
 
     # A stick that is held sends nothing, so the pad has the game until a key or the mouse is used.
-    on_pad = latest(is_pad) > latest(_is(log, *(kind for types in DEVICE_TYPES.values() for kind in types)))
+    on_pad = latest(is_pad) > latest(~is_unread)
     return read.unknown_in(on_pad).unknown_in(np.ones(clock.frames, bool), silent)
 
 
@@ -148,10 +152,9 @@ def _false_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     was_held = (
         (firsts == 0) | (keys[firsts - 1] != keys[firsts]) | (times_s[firsts] - times_s[firsts - 1] >= REPEAT_AFTER_S)
     )
-    if np.array_equal(times_s, clock.time_of(frames)):  # by frame, a quick second press looks the same
-        ups = ups[was_held[train] & (was_held & (lengths >= SURE_REPEATS)).any()]
-    else:
-        ups = ups[(was_held | (lengths >= FEW_EVENTS))[train]]
+    # Where a log knows only frames, a quick second press looks the same, so it takes a long train to be sure.
+    is_sure = not np.array_equal(times_s, clock.time_of(frames)) or (lengths >= SURE_REPEATS).any()
+    ups = ups[(was_held | (lengths >= FEW_EVENTS))[train] & is_sure]
     if not ups.size:
         return log
     message = f"{len(ups):,} releases of a key are followed at once by its press. That is auto-repeat: the key is held."

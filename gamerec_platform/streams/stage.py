@@ -51,9 +51,15 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
         files.findings += unknown_keys(events)
         if logs.supplier_input is not None:
             files.findings += compare_with_supplier(binned, logs.supplier_input)
-    if logs.pose:
-        columns |= _pose_columns(files, screen_pose(files, logs.pose), clock.frames)
-    files.findings += (_emptiness(file, logs) for file in files.empty)
+    pose = logs.pose and screen_pose(files, logs.pose)
+    if pose and not pose.rows.drop_null():
+        files.warn(Code.LOG_EMPTY, "The pose log holds no pose that can be used, so the session's pose is null.")
+        pose = None
+    if pose:
+        columns |= _pose_columns(files, pose, clock.frames)
+    has_input = played is not None and played.is_known_anywhere
+    empty = dict.fromkeys([*files.empty, *(file for file in recording.present("manifest") if not file.size_bytes)])
+    files.findings += (_emptiness(file, has_input) for file in empty)
 
     intrinsics = (declared := logs.intrinsics or recording.intrinsics) and screen_lens(files, declared)
     hashes = [{"path": f.path, "sha256": files.sha256(f)} for f in recording.files if f.is_present and not f.is_media]
@@ -66,22 +72,26 @@ def read_streams(root: Location, recording: Recording, clock: Clock, settings: S
             **logs.telemetry,
         },
         {
-            "has_input": played is not None and played.is_known_anywhere,
-            "has_pose": logs.pose is not None,
-            "pose_is_metric": logs.pose and logs.pose.is_metric,
-            "source_axes": logs.pose and logs.pose.source_axes,
+            "has_input": has_input,
+            "has_pose": pose is not None,
+            "pose_is_metric": pose and pose.is_metric,
+            "source_axes": pose and pose.source_axes,
             "depth_is_relative": logs.depth_is_relative,
             "intrinsics": intrinsics and intrinsics.model_dump(),
-            "row_counts": dict(logs.row_counts),
+            "row_counts": {
+                name: count for name, count in logs.row_counts.items() if name not in {f.path for f in empty}
+            },
             "telemetry": sorted(logs.telemetry),
         },
     )
 
 
-def _emptiness(file: SourceFile, logs: Logs) -> Finding:
-    if (file.stream == "input" and not logs.input) or file.stream == "pose":
-        return Finding("warning", Code.LOG_EMPTY, f"{file.path} is empty, so the session's {file.stream} is null.")
-    return Finding("info", Code.LOG_EMPTY, f"{file.path} is empty.")
+def _emptiness(file: SourceFile, has_input: bool) -> Finding:
+    """A title may have no events or state, and `obs` has other tables to take its input from."""
+    is_needed = file.stream in ("pose", "manifest") or (file.stream == "input" and not has_input)
+    return Finding(
+        "warning" if is_needed else "info", Code.LOG_EMPTY, f"{file.path} is empty, and what it should hold is null."
+    )
 
 
 def _flags(marked: np.ndarray | None, frames: int) -> np.ndarray:

@@ -17,7 +17,9 @@ class Daemon:
     def requests(self, sensor="new_deliveries", after_s=0):
         self.ahead_s += after_s
         cursor, where = self.cursors.get(sensor), self.instance.get_ref()
-        with dg.build_sensor_context(instance_ref=where, cursor=cursor, definitions=defs) as context:
+        with dg.build_sensor_context(
+            instance_ref=where, cursor=cursor, definitions=defs, resources=defs.resources
+        ) as context:
             tick = defs.resolve_sensor_def(sensor).evaluate_tick(context)
         self.cursors[sensor], self.reason = tick.cursor, tick.skip_message
         return tick.run_requests

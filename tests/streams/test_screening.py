@@ -85,7 +85,7 @@ def test_auto_repeat_that_is_sent_as_release_and_press_is_one_press(tmp_path, wr
 def test_a_log_by_frame_shows_auto_repeat_by_its_train(tmp_path):
     def rows(repeats):
         held, both = {"keys": ["w"]}, {"keys": ["w"], "keys_down": ["w"], "keys_up": ["w"]}
-        return [held | {"keys_down": ["w"]}, *[held] * 9, *[both] * repeats, {"keys_up": ["w"]}]
+        return [held | {"keys_down": ["w"]}, *[held] * 2, *[both] * repeats, {"keys_up": ["w"]}]
 
     assert sum(map(len, converted(writers.clip(tmp_path / "a", rows(12)))["keys_down"])) == 1
     assert sum(map(len, converted(writers.clip(tmp_path / "b", rows(1)))["keys_down"])) == 2
@@ -106,8 +106,13 @@ def test_a_count_that_cannot_be_is_null_in_its_frame_alone(tmp_path, write, valu
 @pytest.mark.parametrize("write", OF_EVENTS)
 @pytest.mark.parametrize(
     "events",
-    [MOVES + MOVES, MOVES[:25] + MOVES[15:], [event for event in MOVES for _ in range(2)]],
-    ids=["the log", "a buffer", "each row"],
+    [
+        MOVES + MOVES,
+        MOVES[:25] + MOVES[15:],
+        [event for event in MOVES for _ in range(2)],
+        [*MOVES[:9], *sorted(MOVES[9:] * 3)],
+    ],
+    ids=["the log", "a buffer", "each row", "some rows thrice"],
 )
 def test_events_that_are_written_twice_count_once(tmp_path, write, events):
     session = converted(write(tmp_path, events))
@@ -247,3 +252,51 @@ def test_a_file_that_is_refused_is_not_read_on_for_its_hash(tmp_path):
     session = audited(tmp_path)
     hashes = dict(zip(*session.tables["files"].select(["path", "sha256"]).to_pydict().values(), strict=True))
     assert session.status == "unreadable" and hashes["telemetry/input.jsonl"] is None and hashes["session.json"]
+
+
+def test_a_gamepad_is_noticed_in_a_log_by_frame_and_in_a_topic(tmp_path):
+    def stick(k):
+        return 0.5 * (k >= 30)
+
+    moves = [fields if k < 30 else {"dx": 0} for k, (*_, fields) in enumerate(MOVES)]
+    pads = [{"gamepad": {"left": {"x": 0.0}, "right": {"x": stick(k)}, "button1": False}} for k in range(FRAMES)]
+    clip = writers.clip(tmp_path / "clip", [pad | {"mouse": fields} for pad, fields in zip(pads, moves, strict=True)])
+    table = writers.csv_table(tmp_path / "csv", [{"input_mouse_dx": fields["dx"]} for fields in moves]) / "frames.csv"
+    header, *lines = table.read_text().splitlines()
+    put(table, "\n".join([f"{header},input_gamepad_lx", *(f"{line},{stick(k)}" for k, line in enumerate(lines)), ""]))
+    raw = [(ms, "mouse/raw", {"last_x": fields["dx"], "last_y": 0}) for ms, _, fields in MOVES[:30]]
+    pad = [(ms, "gamepad/state", {"lx": 0.5}) for ms, *_ in MOVES[30:]]
+    (tmp_path / "owa").mkdir()
+    for folder in (clip, table.parent, writers.owa(tmp_path / "owa", raw + pad, range(0, 2000, FRAME_MS))):
+        session = converted(folder)
+        assert (session["mouse_dx"], session.faults) == (COUNTS[:30] + [None] * 10, ["input_unread"])
+    at_rest = writers.clip(tmp_path / "idle", [pads[0] | {"mouse": fields} for fields in moves])
+    assert converted(at_rest).faults == []
+
+
+def test_a_pose_that_is_null_throughout_is_no_pose(tmp_path):
+    session = audited(writers.engine(tmp_path, camera=[camera_row(k, px=NAN) for k in range(4)]))
+    assert not session.facts["has_pose"] and "a log is empty" in session.message("not_verified")
+
+
+@pytest.mark.parametrize(
+    ("write", "path"),
+    [
+        (as_clip, "clip.jsonl"),
+        (as_csv, "frames.csv"),
+        (as_csv, "key_binding.json"),
+        (as_engine, "telemetry/world.json"),
+    ],
+)
+def test_an_empty_file_costs_only_what_it_should_hold(tmp_path, write, path):
+    put(write(tmp_path, MOVES) / path, "")
+    session = audited(tmp_path)
+    assert session.status == "unverified" and session.message("log_empty").startswith(f"{path} is empty")
+
+
+def test_one_impossible_frame_number_or_a_second_header_costs_no_session(tmp_path):
+    log = as_engine(tmp_path / "engine", MOVES) / "telemetry/input.jsonl"
+    put(log, log.read_text() + json.dumps({"frame": 2**32 - 1, "type": "mouse_move", "dx": 1, "dy": 0}))
+    table = as_csv(tmp_path / "csv", MOVES) / "frames.csv"
+    put(table, table.read_text() * 2)
+    assert converted(tmp_path / "engine")["mouse_dx"] == converted(tmp_path / "csv")["mouse_dx"] == COUNTS

@@ -86,7 +86,7 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
     session_id = session["session_uuid"] or bare.session_id
     index = index_above(folder, renames)
 
-    world_file = fields.WORLD if folder.find(fields.WORLD) else fields.MANIFEST
+    world_file = fields.WORLD if folder.has_content(fields.WORLD) else fields.MANIFEST
     world = pick(
         folder.document(world_file) if world_file == fields.WORLD else session["world"],
         fields.WORLD_FIELDS,
@@ -95,7 +95,7 @@ def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, ob
     )
     if (axes := world["coordinate_system"] and spell_axes(world["coordinate_system"])) not in (None, *AXES):
         raise ContentError(world_file, f"'coordinate_system' is {axes!r}; the known ones are {', '.join(AXES)}")
-    stated = folder.document(fields.DEPTH_CONTRACT) if folder.find(fields.DEPTH_CONTRACT) else {}
+    stated = folder.document(fields.DEPTH_CONTRACT) if folder.has_content(fields.DEPTH_CONTRACT) else {}
     contract = pick(stated, fields.CONTRACT_FIELDS, fields.DEPTH_CONTRACT, renames)
     holes, faults = _holes(contract["frame_accounting.alignment.missing_tick_ranges"])
     lens = {name.partition(".")[2]: value for name, value in contract.items() if name.startswith("intrinsics.")}

@@ -11,6 +11,7 @@ from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.reading.fields import Field, Renames, wrong
 from gamerec_platform.media.video import MAX_FRAMES
 
+STRAY_SHARE = 0.05
 TYPES = {
     "number": pa.float64(),
     "index": pa.int64(),
@@ -68,7 +69,9 @@ def settle(column: pa.ChunkedArray, field: Field, refuse: Callable[[int, object]
     if field.kind == "index":
         column = pc.if_else(pc.is_finite(column), column, None)
         bad = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), MAX_FRAMES))
-        if (row := pc.index(bad, True).as_py()) >= 0:
+        if (pc.sum(bad).as_py() or 0) <= STRAY_SHARE * len(column):  # a few rows then lack their index
+            column = pc.if_else(bad, None, column)
+        elif (row := pc.index(bad, True).as_py()) >= 0:
             raise refuse(row, f"{column[row].as_py():.15g}")
     return column.cast(TYPES[field.kind])
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.layouts.reading.casting import cast_cells, connect, empty_table
-from gamerec_platform.layouts.reading.fields import Field, Renames, missing
+from gamerec_platform.layouts.reading.casting import STRAY_SHARE, cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
 from gamerec_platform.layouts.reading.lines import Lines
 
 SEPARATORS = ",;\t"
@@ -25,6 +25,7 @@ class _Header:
     line: int
     separator: str
     names: list[str]
+    text: str  # a table that is written twice repeats it
 
 
 def parse_delimited(
@@ -37,9 +38,8 @@ def parse_delimited(
             if header is None:
                 header = _find_header(chunk.table, fields, path, renames)
                 fields = [field for field in fields if _plain(field.spelled(renames)) in header.names]
-            rows = chunk.table.filter(
-                (pc.field("line") > header.line) & ~pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
-            )
+            is_blank = pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
+            rows = chunk.table.filter((pc.field("line") > header.line) & ~is_blank & (pc.field("text") != header.text))
             if not len(rows):
                 continue
             places = [header.names.index(_plain(field.spelled(renames))) for field in fields]
@@ -48,11 +48,15 @@ def parse_delimited(
             numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric)
             if header.separator != "," and any(map(_has_decimal_comma, numbers)):
                 casts |= {"number": _DECIMAL_COMMA, "index": _DECIMAL_COMMA}
-            parts.append(cast_cells(db.from_arrow(cells), fields, casts, path, renames))
+            typed = cast_cells(db.from_arrow(cells), fields, casts, path, renames)
+            parts.append(typed.append_column(USES_GAMEPAD.name, cells[USES_GAMEPAD.name]))
     if header is None:
         raise ContentError(path, "is empty")
-    table = pa.concat_tables([empty_table(fields), *parts])
+    table = pa.concat_tables([empty_table([*fields, USES_GAMEPAD]), *parts])
     for field in (field for field in fields if field.need == "always" and table[field.name].null_count):
+        if table[field.name].null_count <= STRAY_SHARE * len(table):  # the frames that they leave out get a finding
+            table = table.filter(pc.is_valid(table[field.name]))
+            continue
         line = table["line"][pc.index(pc.is_null(table[field.name]), True).as_py()].as_py()
         raise ContentError(path, f"has no value for '{field.spelled(renames)}'", line)
     return table
@@ -73,7 +77,12 @@ def _find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: R
     wanted = {_plain(field.spelled(renames)) for field in fields}
     try:
         candidates = [
-            _Header(row["line"], separator, [*map(_plain, next(csv.reader([row["text"]], delimiter=separator)))])
+            _Header(
+                row["line"],
+                separator,
+                [*map(_plain, next(csv.reader([row["text"]], delimiter=separator)))],
+                row["text"],
+            )
             for row in lines.slice(0, HEADER_WITHIN_LINES).to_pylist()
             for separator in SEPARATORS
         ]
@@ -115,7 +124,11 @@ def _split(lines: Lines, header: _Header, places: list[int], path: str, on_cut: 
         odd_quotes = pc.equal(pc.bit_wise_and(pc.count_substring(lines.table["text"], '"'), 1), 1)
         raise ContentError(path, "has a line break inside a cell", numbers[pc.index(odd_quotes, True).as_py()].as_py())
     cells = {f"c{i}": _null_if_blank(table[str(place)]) for i, place in enumerate(places)}
-    return pa.table({"line": numbers[: len(table)], **cells})
+    uses_gamepad = pa.repeat(False, len(table))
+    for place in (place for place, name in enumerate(header.names) if re.search(GAMEPAD_WORDS, name)):
+        at_rest = pc.match_substring_regex(table[str(place)], r"(?i)^[\s\"]*(null|false|nan|[-0.,]*)[\s\"]*$")
+        uses_gamepad = pc.or_(uses_gamepad, pc.invert(at_rest))
+    return pa.table({"line": numbers[: len(table)], **cells, USES_GAMEPAD.name: uses_gamepad})
 
 
 def _null_if_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:

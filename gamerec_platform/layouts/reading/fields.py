@@ -33,6 +33,11 @@ class Field:
         return renames.get(self.name, self.name).lower()
 
 
+GAMEPAD_WORDS = r"(?:gamepad|joypad|joystick|controller|xinput|stick|dpad)"
+USES_GAMEPAD = Field("uses_gamepad", "flag")
+"""No field of a log's own. The reader sets it where a field that is named after a gamepad is not at rest."""
+
+
 def missing(field: Field, renames: Renames, present: Iterable[str]) -> str:
     names = list(present)
     if field.spelled(renames) in names:

@@ -11,16 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.errors import ContentError
-from gamerec_platform.layouts.reading.casting import cast_cells, connect, empty_table
-from gamerec_platform.layouts.reading.fields import Field, Renames, missing
+from gamerec_platform.layouts.reading.casting import STRAY_SHARE, cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
 from gamerec_platform.layouts.reading.lines import MAX_NESTING, Lines, check_nesting
 
 _NAMES = """case when starts_with({0}, '[') then json_transform(try_cast({0} as json), '["varchar"]')
                  when not starts_with({0}, '{{') then [{0}] end"""
 _NUMBER = "case when {0} is null then {0}_parsed else try_cast({0} as double) end"
 _CASTS = {"names": _NAMES, "number": _NUMBER, "index": _NUMBER}
+_NOT_AT_REST = r"""(?:[:\[,]\s*(?:-?[0-9.]*[1-9]|true)|\[\s*")"""
+_INSIDE = (
+    r"(?:\s*:\s*(?:\{(?:[^{}]|\{[^{}]*\})*(?:\{[^{}]*)?|\[[^\]]*)?)?"  # of the field's value, up to two levels deep
+)
+_GAMEPAD_IN_USE = rf'"\w*{GAMEPAD_WORDS}\w*"{_INSIDE}\s*{_NOT_AT_REST}'
 # Of a log's rows. Where more lack a field, it goes by another name, and the log is refused.
-MOST_LACKING, MOST_LACKING_OF_A_TYPE = 0.05, 0.5
+MOST_LACKING, MOST_LACKING_OF_A_TYPE = STRAY_SHARE, 0.5
 
 
 def each_parsed(
@@ -127,6 +132,8 @@ def _structure(fields: Sequence[Field], renames: Renames) -> dict[str, Any]:
 
 def _cell(column: str, field: Field, renames: Renames) -> str:
     """DuckDB reads a word as a null and `true` as 1. Only a number in such doubt is read again as text: it is slow."""
+    if field == USES_GAMEPAD:
+        return f"regexp_matches(text, {_literal(_GAMEPAD_IN_USE)})::varchar as {column}"
     names = field.spelled(renames).split(".")
     member = "object" + "".join(f"[{_literal(name)}]" for name in names)
     if field.kind == "names":

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import struct
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from mcap.records import Channel, Chunk, McapRecord, Message
 from mcap.stream_reader import CRCValidationError, StreamReader, breakup_chunk
 
 from gamerec_platform.errors import ContentError
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS
 from gamerec_platform.store.reader import SourceReader
 
 MAX_RECORD_BYTES = 256 << 20
@@ -30,12 +32,15 @@ def read_topics(
     """For each topic: `line` (the message's number in the file), `time_ns`, and `text` in lower case.
 
     The file is read from its start, so one that a crash left without its index keeps its whole messages.
+    The topic `gamepad` stands for all that are named after one, and has only their times.
     """
     found: dict[str, tuple[list[int], list[int], list[bytes]]] = {topic: ([], [], []) for topic in topics}
     channels, count = {}, 0
     try:
         for record in _records(reader, path):
-            if isinstance(record, Channel) and record.topic in found:
+            if isinstance(record, Channel) and "gamepad" in found and re.search(GAMEPAD_WORDS, record.topic.lower()):
+                channels[record.id] = found["gamepad"]
+            elif isinstance(record, Channel) and record.topic in found:
                 if record.message_encoding != "json":
                     raise ContentError(path, f"topic '{record.topic}' is in {record.message_encoding}, not JSON")
                 channels[record.id] = found[record.topic]
@@ -44,7 +49,7 @@ def read_topics(
                 if columns := channels.get(record.channel_id):
                     columns[0].append(count)
                     columns[1].append(record.log_time)
-                    columns[2].append(record.data)
+                    columns[2].append(b"{}" if columns is found.get("gamepad") else record.data)
     except _FAULTS as error:
         if not count or reader.tell() < reader.size:
             raise ContentError(path, f"is not a readable MCAP file ({str(error) or 'it ends early'})") from error

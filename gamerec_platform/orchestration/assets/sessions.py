@@ -8,6 +8,7 @@ import dagster as dg
 import pyarrow as pa
 
 from gamerec_platform.errors import explain
+from gamerec_platform.findings import Code
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
 from gamerec_platform.orchestration.resources import Pending, retried_if_passing
@@ -102,7 +103,7 @@ def _lags(audits: pa.Table) -> dict[str, int | None]:
 def audit_checks(session_id: str, audit: Output) -> Iterator[dg.AssetCheckResult]:
     status, findings = audit.facts["sync_status"], audit.table("findings").to_pylist()
     errors = [finding for finding in findings if finding["severity"] == "error"]
-    reasons = errors or [finding for finding in findings if finding["code"] in ("not_verified", "quick_audit")]
+    reasons = errors or [finding for finding in findings if finding["code"] in (Code.NOT_VERIFIED, Code.QUICK_AUDIT)]
     reason = " ".join(finding["message"] for finding in reasons[:REASONS_SHOWN])
     facts = {"session_id": session_id, "sync_status": status, "findings": [finding["code"] for finding in findings]}
     for name, passed, severity in (
