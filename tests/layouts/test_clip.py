@@ -40,7 +40,7 @@ def test_a_pause_shows_in_the_timestamps(tmp_path):
     assert (session["follows_pause"], session.faults) == ([False, False, True, False], ["uneven_timestamps"])
 
 
-@pytest.mark.parametrize(("rows", "declared"), [(6, 4), (4, 6), (0, 4)])
+@pytest.mark.parametrize(("rows", "declared"), [(6, 4), (4, 6), (1, 4)])
 def test_rows_frames_and_metadata_must_agree(tmp_path, rows, declared):
     session = audited(clip(tmp_path, [{}] * rows, frames=4, meta={"frame_count": declared}))
     assert (session.status, "count_mismatch" in session.faults) == ("withheld", True)

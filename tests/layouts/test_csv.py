@@ -92,7 +92,7 @@ def test_timestamps_in_whole_milliseconds_are_even(tmp_path):
     assert converted(csv_table(tmp_path, [{}] * 12, fps=60)).findings == []
 
 
-@pytest.mark.parametrize(("rows", "status"), [(7, "unverified"), (8, "withheld"), (0, "withheld")])
+@pytest.mark.parametrize(("rows", "status"), [(7, "unverified"), (8, "withheld"), (1, "withheld")])
 def test_a_count_that_is_off_by_more_than_one_withholds(tmp_path, rows, status):
     assert audited(csv_table(tmp_path, [{}] * rows, frames=6)).status == status
 
