@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from gamerec_platform.errors import GamerecError
+from gamerec_platform.model.errors import GamerecError
 
 if TYPE_CHECKING:
     from gamerec_platform.api import Audit, Recording, find_recordings, open_catalog, open_recording

@@ -8,12 +8,13 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from gamerec_platform import catalog, session
-from gamerec_platform.errors import UsageError
+from gamerec_platform.catalog import database
 from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.settings import Settings, load_settings
 from gamerec_platform.pipeline.standalone import examine, titles_of
-from gamerec_platform.schemas.session_tables import AUDITED_STREAMS
-from gamerec_platform.settings import Settings, load_settings
 from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from gamerec_platform.store.storage import Storage
 
@@ -37,7 +38,7 @@ class Audit:
 class Recording:
     """One session as it was delivered. `open_recording` and `find_recordings` make these."""
 
-    def __init__(self, found: session.Recording, settings: Settings) -> None:
+    def __init__(self, found: RecordingInfo, settings: Settings) -> None:
         self._found, self._settings = found, settings
         self.session_id, self.layout, self.source = found.session_id, found.layout, found.source
         self.title = settings.for_session(found.source, found.layout, found.title).title
@@ -77,4 +78,4 @@ def open_recording(path: PathLike, *, config: PathLike | None = None) -> Recordi
 def open_catalog(home: PathLike | None = None) -> duckdb.DuckDBPyConnection:
     """A read-only connection to a home's catalog. It blocks no rebuild; open another to see one."""
     path = Path(home or os.environ.get(HOME_VARIABLE) or DEFAULT_HOME)
-    return catalog.open_catalog(Home.open(path).catalog)
+    return database.open_catalog(Home.open(path).catalog)

@@ -3,8 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.release_tables import EMBEDDED_SAMPLES
+from gamerec_platform.model.schemas import EMBEDDED_SAMPLES, conform
 
 
 def unit(vectors):

@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from PIL import Image
 
-from gamerec_platform.catalog.sources import SCHEMAS
-from gamerec_platform.schemas import conform
+from gamerec_platform.catalog import SCHEMAS
+from gamerec_platform.model.schemas import conform
 
 OLD, NEW = "v1", "v2"
 TERRAINS = ("cave", "city", "desert", "forest", "grassland", "interior", "mountain", "snow", "water")

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gamerec_platform.acceptance import Brief, decide
+from gamerec_platform.outputs.acceptance import Brief, decide
 from tests.commands import gamerec
 from tests.recorder import faults
 from tests.recorder.engine_layout import engine

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import duckdb
 import pytest
 
-from gamerec_platform.anonymize import Anonymizer
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.outputs.anonymize import Anonymizer
 
 
 def load(key_file, *titles, aliases=None):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from gamerec_platform.cli.parser import build_parser
-from gamerec_platform.settings import Settings, load_settings
+from gamerec_platform.cli.main import build_parser
+from gamerec_platform.model.settings import Settings, load_settings
 from tests.commands import gamerec, verdicts
 
 CHECKOUT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from gamerec_platform.palette import listing_order, title_styles
+from gamerec_platform.outputs.palette import listing_order, title_styles
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
 VISIONS = {

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gamerec_platform import progress
+from gamerec_platform.model import progress
 from gamerec_platform.pipeline import cores
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gamerec_platform.catalog import build_catalog, open_catalog
-from gamerec_platform.errors import UsageError
-from gamerec_platform.search import nearest_frames, write_contact_sheet
-from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.outputs.search import nearest_frames, write_contact_sheet
 from tests.simulated import OLD, images_of, simulate
 
 TEXT = np.full(16, 0.25, np.float32)

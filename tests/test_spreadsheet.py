@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.spreadsheet import safe_cell, safe_table
+from gamerec_platform.outputs.spreadsheet import safe_cell, safe_table
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\n=1", "\tx", "\rx"])

@@ -1,20 +1,142 @@
-"""The DuckDB catalog: built from dbt_like_sql/, opened read-only, copied for publishing and documented."""
+"""The DuckDB catalog: its models are built in dependency order, checked, and swapped in."""
 
-from gamerec_platform.catalog.build import build_catalog
-from gamerec_platform.catalog.checks import CheckFailed
-from gamerec_platform.catalog.confinement import open_confined, with_readable_files
-from gamerec_platform.catalog.database import copy_tables, open_catalog
-from gamerec_platform.catalog.models import Model, load_models
-from gamerec_platform.catalog.reference import write_reference
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
-__all__ = [
-    "CheckFailed",
-    "Model",
-    "build_catalog",
-    "copy_tables",
-    "load_models",
-    "open_catalog",
-    "open_confined",
-    "with_readable_files",
-    "write_reference",
-]
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gamerec_platform.catalog.database import create_table, file_pattern, identifier, replacing, write_comments
+from gamerec_platform.catalog.models import SqlModel, load_models, telemetry_model
+from gamerec_platform.model import schemas
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.schemas import TELEMETRY, TELEMETRY_PREFIX
+from gamerec_platform.model.settings import MotionSettings
+
+Sources = Mapping[str, Sequence[Path] | pa.Table]
+
+GROWN = ("frames",)  # tables whose files lack some columns where an earlier release wrote them
+SCHEMAS = {name.lower(): shape for name, shape in vars(schemas).items() if isinstance(shape, pa.Schema)}
+
+
+def relation(
+    db: duckdb.DuckDBPyConnection, sources: Sources, name: str, *, union_by_name: bool, shape: pa.Schema | None = None
+) -> str:
+    """SQL for one source. Unless the source is an Arrow table, it can be stored in a view."""
+    given = sources.get(name, ())
+    if len(given) == 0:
+        return _empty(db, shape or (TELEMETRY if name.startswith(TELEMETRY_PREFIX) else SCHEMAS[name]))
+    if isinstance(given, pa.Table):
+        db.register(f"source_{name}", given)
+        return identifier(f"source_{name}")
+    if name in GROWN:
+        by_columns = defaultdict(list)
+        for path in sorted(given):
+            by_columns[tuple(pq.read_schema(path).names)].append(path)
+        if list(by_columns) != [tuple(SCHEMAS[name].names)]:
+            parts = [_empty(db, SCHEMAS[name]), *(_parquet(paths, False) for paths in by_columns.values())]
+            return f"({' union all by name '.join(parts)})"
+    return _parquet(given, union_by_name)
+
+
+def _parquet(given: Sequence[Path], union_by_name: bool) -> str:
+    # DuckDB would read `key=value` folders as columns.
+    paths = ", ".join(map(file_pattern, sorted(given)))
+    return f"(from read_parquet([{paths}], hive_partitioning = false, union_by_name = {union_by_name}))"
+
+
+def _empty(db: duckdb.DuckDBPyConnection, shape: pa.Schema) -> str:
+    types = db.from_arrow(shape.empty_table()).types
+    columns = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind in zip(shape.names, types, strict=True))
+    return f"(select {columns} where false)"
+
+
+# What must hold before a new catalog replaces the old one.
+IDS_SHOWN = 10
+
+
+class CheckFailed(StepError):
+    """The new catalog was discarded. `offenders` has the offending ids by check."""
+
+    def __init__(self, offenders: dict[str, list[str]]) -> None:
+        super().__init__(offenders)
+        self.offenders = offenders
+
+    def __str__(self) -> str:
+        failures = (
+            f"{check} ({', '.join(ids[:IDS_SHOWN])}{f' and {more} more' if (more := len(ids[IDS_SHOWN:])) else ''})"
+            for check, ids in self.offenders.items()
+        )
+        return f"the catalog was not replaced, because these checks failed: {'; '.join(failures)}"
+
+
+def check_queries(models: Sequence[SqlModel]) -> dict[str, tuple[SqlModel, str]]:
+    """The models of checks/, and the grain of every model that declares one. Each selects the rows that offend."""
+    queries = {model.name: (model, f"from {model.name}") for model in models if model.layer == "checks"}
+    for model in models:
+        if grain := ", ".join(map(identifier, model.grain)):
+            query = f"select {grain} from {model.name} group by all having count(*) > 1"
+            queries[f"{model.name}_are_unique"] = model, query
+    return queries
+
+
+def run_checks(db: duckdb.DuckDBPyConnection, models: Sequence[SqlModel]) -> None:
+    offenders = {
+        check: ["/".join(map(str, row)) for row in rows]
+        for check, (_, query) in check_queries(models).items()
+        if (rows := db.execute(f"from ({query}) order by all").fetchall())
+    }
+    if offenders:
+        raise CheckFailed(offenders)
+
+
+# Builds the models in dependency order, checks them, and swaps the result in.
+SOURCE_FIELD = "A field of the source's own records; null for sessions that lack it."
+
+
+def build_catalog(
+    path: Path, sources: Sources, motion: MotionSettings, models: list[SqlModel] | None = None
+) -> dict[str, int]:
+    """Replaces the catalog at `path` and returns the row counts of its tables and of the views over Parquet.
+
+    After any error, `CheckFailed` among them, the last good catalog is still in place.
+    """
+    telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
+    models = (models or load_models()) + telemetry
+    if unknown := set(sources).difference(*(model.sources for model in models)):
+        raise ValueError(f"no model reads the sources {sorted(unknown)}")
+    with replacing(path) as db:
+        db.begin()  # a few commits, not one for each table and comment
+        for model in models:
+            try:
+                _create(db, model, sources, motion)
+            except duckdb.Error as error:
+                raise StepError(f"the catalog was not replaced, because {model.name} failed: {error}") from error
+        run_checks(db, models)
+        db.commit()
+        return {
+            model.name: db.execute(f"select count(*) from {identifier(model.name)}").fetchall()[0][0]
+            for model in models
+            if model.layer == "marts"
+        }
+
+
+def _create(db: duckdb.DuckDBPyConnection, model: SqlModel, sources: Sources, motion: MotionSettings) -> None:
+    query = model.sql(partial(relation, db, sources, union_by_name=model.open_ended, shape=model.shape), motion)
+    name = identifier(model.name)
+    if model.layer != "marts":
+        db.execute(f"create temporary {model.materialized} {name} as {query}")
+        return
+    if model.grain:
+        query = f"from ({query}\n) order by {', '.join(map(identifier, model.grain))}"
+    if model.materialized == "table":
+        create_table(db, model.name, f"{query}\n")
+    else:
+        db.execute(f"create view {name} as {query}")
+    columns = model.columns
+    if model.open_ended:
+        columns = dict.fromkeys(db.sql(f"from {name}").columns, SOURCE_FIELD) | columns
+    write_comments(db, model.materialized, model.name, model.description, columns)

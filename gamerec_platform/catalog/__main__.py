@@ -3,8 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from gamerec_platform.catalog import build_catalog, open_catalog, write_reference
-from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.catalog.models import write_reference
+from gamerec_platform.model.settings import MotionSettings
 
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / "catalog.duckdb"

@@ -1,5 +1,6 @@
 """The catalog as a file: opening it, and replacing it without ever leaving a broken one."""
 
+import glob
 import os
 import re
 import shutil
@@ -11,9 +12,22 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock
 
-from gamerec_platform.catalog.quoting import identifier, literal
-from gamerec_platform.errors import StepError, UsageError
-from gamerec_platform.store import aliases
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.store.location import without
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_pattern(path: Path) -> str:
+    """DuckDB reads every path as a pattern. None can match a backslash, and it then tries the text as it stands."""
+    return literal(path if "\\" in path.as_posix() else glob.escape(str(path)))
+
 
 STORAGE_VERSION = "v1.0.0"  # so that analysts with an older client can open the file
 MEMORY_LIMIT = "2GB"  # DuckDB spills to disk beyond this
@@ -39,7 +53,7 @@ def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
 
 
 def _attach(db: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
-    with aliases.without(UNREADABLE, path.parent) as folder:
+    with without(UNREADABLE, path.parent) as folder:
         db.execute(f"attach {literal(folder / path.name)} as {name} (read_only)")
 
 

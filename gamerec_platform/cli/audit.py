@@ -1,23 +1,32 @@
-"""`gamerec audit`"""
+"""`gamerec audit`, and finding the sessions that a call names."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
-from gamerec_platform.acceptance import Brief, Decision, decide
-from gamerec_platform.cli.printing import print_json, print_table, warn
-from gamerec_platform.cli.sources import find_sessions
-from gamerec_platform.cli.verdicts import print_verdicts
-from gamerec_platform.errors import UsageError, explain
+from gamerec_platform.cli.printing import print_json, print_table, print_verdicts, warn
+from gamerec_platform.layouts.discovery import LAYOUTS, Discovery, discover
+from gamerec_platform.model.errors import UsageError, explain
+from gamerec_platform.model.progress import Countdown, Progress, printable
+from gamerec_platform.model.settings import Settings, load_settings
+from gamerec_platform.model.toml import read_toml
+from gamerec_platform.outputs.acceptance import Brief, Decision, decide
 from gamerec_platform.pipeline.cores import Cores
 from gamerec_platform.pipeline.standalone import audit_recording, titles_of
-from gamerec_platform.progress import Countdown, Progress, printable
-from gamerec_platform.settings import load_settings
-from gamerec_platform.settings.section import read_toml
 from gamerec_platform.store.storage import Storage
 
 
-def execute(call: Namespace) -> int:
+def find_sessions(sources: Sequence[str], settings: Settings, storage: Storage) -> Discovery:
+    found = discover(sources, settings, storage)
+    for note in found.notes:
+        warn(note)
+    if not found.recordings:
+        raise UsageError(f"found no session in {', '.join(sources)}; the layouts that are read: {', '.join(LAYOUTS)}")
+    return found
+
+
+def audit_command(call: Namespace) -> int:
     if call.require and call.quick:
         raise UsageError("--require accepts only certified sessions, and --quick never certifies")
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)

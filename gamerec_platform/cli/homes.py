@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from typing import Any
 
-from gamerec_platform.settings.operations import StorageSettings
+from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.home import DEFAULT_HOME, FORMAT_VERSION, HOME_VARIABLE, Home
 
 

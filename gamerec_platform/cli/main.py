@@ -1,15 +1,193 @@
-"""The entry point: run one command, and turn its errors into a sentence and an exit status."""
+"""The entry point: parse a call, run its command, and turn its errors into a sentence and an exit status."""
 
+import argparse
 import importlib
 import io
+import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
-from gamerec_platform.cli.parser import build_parser
-from gamerec_platform.errors import FormatVersionError, GamerecError, UsageError, explain
+from gamerec_platform.model.errors import FormatVersionError, GamerecError, UsageError, explain
+from gamerec_platform.outputs.export import FORMATS, OMISSIONS, ExportOptions
 
+
+def size(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.lower().split("x")))
+
+
+def shares(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.split("/")))
+
+
+def folder(text: str) -> Path:
+    if not text or "://" in text:
+        raise argparse.ArgumentTypeError("an export is written to a local folder")
+    return Path(text).expanduser().resolve()
+
+
+def add_export_flags(parser: argparse.ArgumentParser) -> None:
+    add, usual = parser.add_argument, ExportOptions()
+    add("--format", choices=FORMATS, required=True)
+    add("--out", type=folder, required=True, metavar="DIR", help="a new or empty folder, or this export's, to resume")
+    add("--clip-seconds", type=float, default=usual.clip_seconds, metavar="S", help="default: %(default)g")
+    add("--fps", type=int, default=usual.fps, metavar="N", help="slower sessions are left out (default: %(default)s)")
+    add("--size", type=size, metavar="WxH", help="default: the commonest size among the sessions")
+    add("--depth", action="store_true", help="add lossless depth codes, with their constants")
+    add("--without", choices=OMISSIONS, nargs="+", action="extend", default=[], help="what to leave out")
+    add("--include-unverified", action="store_true", help="take unverified sessions too")
+    add(
+        "--split",
+        type=shares,
+        default="/".join(f"{share:g}" for share in usual.split),
+        metavar="TRAIN/VAL/TEST",
+        help="shares of each title's sessions (default: %(default)s)",
+    )
+    add("--seed", type=int, default=usual.seed, metavar="N", help="of the splits (default: %(default)s)")
+
+
+# Every command and flag. A command's code is the module of its name.
+DEFAULT_RELEASE = "default"
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        if not 0 < kind(text) < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not above 0")
+        return kind(text)
+
+    parse.__name__ = "whole number" if kind is int else "number"
+    return parse
+
+
+def name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise argparse.ArgumentTypeError(f"{text!r} is empty, or is not printable text")
+    return text
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gamerec",
+        description="Audit, convert, map and document gameplay recordings.",
+        epilog="Exit status: 0 done; 1 a session unreadable or a step failed (for audit, withheld too); 2 wrong call.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(word: str, summary: str, home: bool = True, among: Any = commands) -> argparse.ArgumentParser:
+        own = among.add_parser(
+            word, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+        )
+        if home:
+            default = "./gamerec-demo" if word == "demo" else "GAMEREC_HOME, else ./gamerec-home"
+            own.add_argument("--home", metavar="DIR", help=f"where gamerec keeps what it derives (default: {default})")
+        own.add_argument(
+            "--config", type=Path, metavar="FILE", help="a settings file" + " (default: HOME/gamerec.toml)" * home
+        )
+        return own
+
+    def flags(own: argparse.ArgumentParser, *names: str) -> None:
+        shared: dict[str, dict[str, Any]] = {
+            "--quick": {"action": "store_true", "help": "decode only stretches; it can withhold, but never certifies"},
+            "--workers": {"type": positive(int), "metavar": "N", "help": "sessions at once (default: one a core)"},
+            "--no-embed": {"action": "store_true", "help": "run no model: no embeddings, maps or contributions"},
+            "--release": {"type": name, "default": DEFAULT_RELEASE, "metavar": "NAME", "help": "default: %(default)s"},
+            "--anonymize": {"action": "store_true", "help": 'call the titles "Game 1", "Game 2" and so on'},
+            "--json": {"action": "store_true", "help": "print one JSON object a line"},
+        }
+        for flag in names:
+            own.add_argument(flag, **shared[flag])
+
+    flags(command("demo", "run the packaged sample as two releases, and write their card"), "--no-embed")
+
+    run = command("run", "find the sessions under each source, and materialize what is missing or stale")
+    run.add_argument(
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help="a folder or an s3:// prefix; with none, the home is brought up to date",
+    )
+    flags(run, "--release", "--quick", "--no-embed", "--workers")
+    run.add_argument(
+        "--repair", action="store_true", help="remove a constant lag from the derived tables, and audit again"
+    )
+
+    audit = command("audit", "audit recordings on their own, without a home", home=False)
+    audit.add_argument("sources", nargs="+", metavar="PATH", help="a folder or an s3:// prefix")
+    flags(audit, "--json", "--quick", "--workers")
+    audit.add_argument("--require", type=Path, metavar="FILE", help="accept or reject the delivery by this brief")
+
+    flags(command("status", "show what is done, stale or failed"), "--json")
+
+    sql = command("sql", "run a read-only query on the catalog")
+    sql.add_argument("query", metavar="QUERY")
+    sql.add_argument("--format", choices=("table", "csv", "json"), default="table", help="default: %(default)s")
+
+    card = command("card", "write a release's dataset card, figures and explorer")
+    flags(card, "--release", "--anonymize")
+    card.add_argument("--against", type=name, metavar="NAME", help="an earlier release to compare with")
+    card.add_argument("--out", type=Path, metavar="DIR", help="default: HOME/cards/RELEASE")
+
+    actions = commands.add_parser("release", help="cut or freeze a release").add_subparsers(
+        dest="action", required=True
+    )
+    cut = command("cut", "make a release from kept sessions, without redoing any of them", among=actions)
+    cut.add_argument("name", type=name, metavar="NAME")
+    cut.add_argument("--from", dest="source", metavar="RELEASE", help="default: every session in the home")
+    cut.add_argument("--where", metavar="SQL", help="a condition on the sessions table")
+    cut.add_argument("--max-hours-a-title", type=positive(float), metavar="N", help="take whole sessions up to this")
+    command("freeze", "pin a release's sessions and settings for good", among=actions).add_argument(
+        "name", metavar="NAME"
+    )
+
+    search = command("search", "list the sampled frames nearest to a description")
+    search.add_argument("text", type=name, metavar="TEXT")
+    search.add_argument("--release", metavar="NAME", help="default: every session in the home")
+    search.add_argument("--limit", type=positive(int), default=12, metavar="N", help="default: %(default)s")
+    search.add_argument("--sheet", type=Path, metavar="FILE", help="also write a contact sheet, as PNG or JPEG")
+
+    inspect = command("inspect", "write one offline page with the evidence for a session's verdict")
+    inspect.add_argument("session", metavar="SESSION")
+    inspect.add_argument(
+        "--at", type=float, metavar="SECONDS", help="the stretch to preview (default: the first finding)"
+    )
+    inspect.add_argument("--out", type=Path, metavar="FILE", help="default: HOME/inspections/SESSION.html")
+
+    export = command("export", "write a release's clips for training")
+    flags(export, "--release", "--anonymize")
+    add_export_flags(export)
+
+    remove = command("remove", "take a session, and all that was derived from it, out of the home")
+    remove.add_argument("session", metavar="SESSION")
+    command("clean", "drop the outputs that nothing refers to")
+
+    worker = command("worker", "take session steps from the cluster's queues")
+    worker.add_argument("--queue", choices=("sessions", "embed"), help="default: both")
+    at_once = "steps at once (default: one a core for sessions; one with embed)"
+    worker.add_argument("--workers", type=positive(int), metavar="N", help=at_once)
+
+    ui = command("ui", "run Dagster's UI and the sensors on the home")
+    ui.add_argument("--port", type=positive(int), default=3000, help="default: %(default)s")
+    ui.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    return parser
+
+
+# The entry point: run one command, and turn its errors into a sentence and an exit status.
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def _module_of(command: str) -> str:
+    """Commands are grouped by what they must import, so that the light ones start quickly."""
+    groups = {
+        "audit": ("audit",),
+        "sql": ("sql",),
+        "looking": ("status", "search", "inspect"),
+        "serving": ("ui", "worker"),
+    }
+    return next((module for module, commands in groups.items() if command in commands), "running")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,7 +196,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # a terminal that cannot show a title must not stop a run
     call = build_parser().parse_args(arguments)
     try:
-        return importlib.import_module(f"gamerec_platform.cli.{call.command}").execute(call)
+        return getattr(importlib.import_module(f"{__package__}.{_module_of(call.command)}"), f"{call.command}_command")(
+            call
+        )
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

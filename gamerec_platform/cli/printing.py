@@ -1,13 +1,16 @@
-"""Results on standard output."""
+"""Results on standard output, such as the table of verdicts."""
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
-from gamerec_platform.progress import printable
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.progress import printable
+from gamerec_platform.model.schemas import AUDITED_STREAMS
 
 MAX_CELL = 300
 
@@ -36,3 +39,41 @@ def _cell(value: Any) -> str:
         return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.0f}"
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else printable(str(value))
     return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}…"
+
+
+# The table of verdicts that `audit`, `run` and `demo` end with.
+Report = Mapping[str, Any]  # a session's audit columns, with its title and its findings
+
+
+def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
+    rows = (
+        [
+            r["session_id"],
+            r["title"],
+            r["layout"],
+            r["sync_status"] + " (repaired)" * r["repaired"],
+            *(_lag(r, s) for s in AUDITED_STREAMS),
+        ]
+        for r in reports
+    )
+    print_table(rows, ["session", "title", "layout", "verdict", *AUDITED_STREAMS])
+    print("\nLags are in frames, and positive is late. ? = too little signal; - = no such stream.")
+    shown = ("error", "warning") if warnings else ("error",)
+    reasons = [
+        printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
+        for report in reports
+        for finding in report["findings"]
+        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED)
+    ]
+    counts = Counter(report["sync_status"] for report in reports)
+    print(
+        *["", *reasons] * bool(reasons),
+        "",
+        ", ".join(f"{count} {status}" for status, count in sorted(counts.items())),
+        sep="\n",
+    )
+
+
+def _lag(report: Report, stream: str) -> str:
+    lag = report[f"{stream}_lag_frames"]
+    return "-" if not report[f"has_{stream}"] else "?" if lag is None else f"{lag:+d}" if lag else "0"

@@ -9,18 +9,18 @@ from typing import Any
 
 import duckdb
 
-from gamerec_platform.catalog import open_confined, with_readable_files
+from gamerec_platform.catalog.confinement import open_confined, with_readable_files
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_table, warn
-from gamerec_platform.errors import UsageError
-from gamerec_platform.spreadsheet import safe_cell
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.outputs.spreadsheet import safe_cell
 
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
 NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer."
 
 
-def execute(call: Namespace) -> int:
+def sql_command(call: Namespace) -> int:
     with open_confined(open_home(call).catalog) as db:
         try:
             statements = db.extract_statements(call.query)

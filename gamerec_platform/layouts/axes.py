@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.schemas.session_tables import POSE_COLUMNS
+from gamerec_platform.model.schemas import POSE_COLUMNS
 
 MAX_ANGLE_DEG = 1e7  # a yaw that is never wrapped grows for hours, but not to this
 # Which of the source's axes become our x, y and z, and with which signs.

@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from functools import partial
 
-from gamerec_platform.layouts.bindings import read_bindings
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.folders import (
+    META_SUFFIX,
+    Folder,
+    HalfSession,
+    Layout,
+    described,
+    half_session,
+    id_from_name,
+    stems_of,
+)
 from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
-from gamerec_platform.layouts.keys import button_name, key_name
-from gamerec_platform.layouts.layout import Layout, described
+from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.paired_logs import META_SUFFIX, id_from_name, stems_of
-from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames, as_time, pick
 from gamerec_platform.layouts.row_order import check_steady, place_rows
-from gamerec_platform.session import Clock, InputLog, Logs, Recording
+from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo
 
 META = (
     Field("session_id", "text"),
@@ -38,7 +43,7 @@ ROW = (
 )
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
     for stem in stems_of(folder, "clip"):
         video, log, meta = folder.video(stem), folder.find(f"{stem}.jsonl"), folder.find(stem + META_SUFFIX)
         if not (video and log and meta):
@@ -47,13 +52,13 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
             )
             continue
         files = tuple(folder.present({video: "video", log: "input", meta: "manifest"}))
-        bare = Recording(
+        bare = RecordingInfo(
             session_id=id_from_name(folder, stem), layout="clip", root=folder.location.uri, anchor=video, files=files
         )
         yield described(bare, partial(_describe, folder, bare, renames))
 
 
-def _describe(folder: Folder, bare: Recording, renames: Renames) -> dict[str, object]:
+def _describe(folder: Folder, bare: RecordingInfo, renames: Renames) -> dict[str, object]:
     video, log, manifest = bare.files
     document = folder.document(manifest.path)
     meta = pick(document, META, manifest.path, renames)

@@ -6,20 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Code, Finding
 from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
-from gamerec_platform.layouts.bindings import read_bindings
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, described, half_session
 from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
-from gamerec_platform.layouts.keys import button_name, key_name
-from gamerec_platform.layouts.layout import Layout, described
+from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import Field, Renames, missing
+from gamerec_platform.layouts.reading.fields import Field, Renames, as_time, missing, pick
 from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
-from gamerec_platform.session import Clock, InputLog, Intrinsics, Logs, PoseLog, Recording
-from gamerec_platform.settings.recordings import AXES, spell_axes
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.recording import Clock, InputLog, Intrinsics, Logs, PoseLog, RecordingInfo
+from gamerec_platform.model.settings import AXES, spell_axes
 
 MANIFEST, TABLE = "session.json", "frames.csv"
 BINDINGS_BY_KEY, BINDINGS_BY_ACTION = "key_binding.json", "key_bindings.json"
@@ -51,7 +48,7 @@ COLUMNS = (
 )
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
     video, table, manifest = folder.video("video"), folder.find(TABLE), folder.find(MANIFEST)
     if not (video and table and manifest):
         if table or (video and manifest):
@@ -84,7 +81,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
 
     files = (folder.file(video, "video"), *others)
     yield described(
-        Recording(session_id=folder.location.name, layout="csv", root=folder.location.uri, files=files), describe
+        RecordingInfo(session_id=folder.location.name, layout="csv", root=folder.location.uri, files=files), describe
     )
 
 

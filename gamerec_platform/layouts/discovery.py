@@ -5,37 +5,74 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gamerec_platform.errors import UsageError
-from gamerec_platform.findings import Code, Finding
-from gamerec_platform.layouts.copies import is_copy
-from gamerec_platform.layouts.folders import Folder, HalfSession
-from gamerec_platform.layouts.layout import NotDownloaded
-from gamerec_platform.layouts.registry import LAYOUTS
+from gamerec_platform.layouts import clip, csv, engine, obs, owa, segments, vpt
+from gamerec_platform.layouts.folders import Folder, HalfSession, NotDownloaded
 from gamerec_platform.media.video import VIDEO_SUFFIXES
-from gamerec_platform.session import Recording
-from gamerec_platform.settings import Settings
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.settings import Settings
 from gamerec_platform.store.home import HOME_MARKER
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.storage import Storage
+
+PROBE_BYTES = 1 << 20
+PROBES = 4
+
+
+def is_copy(first: RecordingInfo, second: RecordingInfo, storage: Storage) -> bool:
+    """The same files with the same sizes, declared hashes and bytes.
+
+    A file of more than 4 MiB is compared at four places only: reading 35 GB twice on every run would cost more
+    than all the rest, and only the first copy is ever audited or used.
+    """
+    ours, theirs = (
+        [file.model_copy(update={"version": None}) for file in recording.files if not file.is_shared]
+        for recording in (first, second)
+    )
+    if ours != theirs:
+        return False
+    roots = storage.locate(first.root), storage.locate(second.root)
+    for file in ours:
+        size = file.size_bytes or 0
+        last = size - PROBE_BYTES
+        offsets = (
+            range(0, size, PROBE_BYTES)
+            if size <= PROBES * PROBE_BYTES
+            else (last * i // (PROBES - 1) for i in range(PROBES))
+        )
+        for offset in offsets:
+            if len({(root / file.path).read_range(offset, PROBE_BYTES) for root in roots}) > 1:
+                return False
+    return True
+
+
+# The layouts that gamerec reads.
+LAYOUTS = {
+    layout.name: layout
+    for layout in (engine.LAYOUT, segments.LAYOUT, csv.LAYOUT, obs.LAYOUT, clip.LAYOUT, vpt.LAYOUT, owa.LAYOUT)
+}
+READER_VERSION = 2  # raise it when the same manifests would now be described otherwise
+
 
 NAMES_SHOWN = 3
 
 
 @dataclass
 class Discovery:
-    recordings: list[Recording] = field(default_factory=list)  # one for each id, sorted
-    clashes: dict[str, list[Recording]] = field(default_factory=dict)  # the different recordings that share an id
+    recordings: list[RecordingInfo] = field(default_factory=list)  # one for each id, sorted
+    clashes: dict[str, list[RecordingInfo]] = field(default_factory=dict)  # the different recordings that share an id
     notes: list[str] = field(default_factory=list)  # files that no reader claimed, and copies
     absent: list[str] = field(default_factory=list)  # the ids that an index lists, and that were not downloaded
 
 
 def discover(sources: Iterable[str], settings: Settings, storage: Storage) -> Discovery:
     _check_renames(settings)
-    found, by_id = Discovery(), defaultdict[str, dict[str, Recording]](dict)
+    found, by_id = Discovery(), defaultdict[str, dict[str, RecordingInfo]](dict)
     listed = defaultdict[str, set[str]](set)
     for source in sources:
         for item in _search(storage.locate(source), settings):
-            if isinstance(item, Recording):
+            if isinstance(item, RecordingInfo):
                 by_id[item.session_id][item.source] = item
             elif isinstance(item, NotDownloaded):
                 listed[item.index].add(item.session_id)
@@ -64,12 +101,12 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN)
 
 
-def clash_of(recordings: list[Recording]) -> Recording:
+def clash_of(recordings: list[RecordingInfo]) -> RecordingInfo:
     """What stands for an id that several recordings claim: none of them is read."""
     first = recordings[0]
     sources = " and ".join(recording.source for recording in recordings)
     message = f"{sources} are different recordings with one id, {first.session_id!r}. Give each its own."
-    return Recording(
+    return RecordingInfo(
         session_id=first.session_id,
         layout=first.layout,
         root=first.root,
@@ -79,7 +116,7 @@ def clash_of(recordings: list[Recording]) -> Recording:
     )
 
 
-def _search(source: Location, settings: Settings) -> Iterator[Recording | NotDownloaded | str]:
+def _search(source: Location, settings: Settings) -> Iterator[RecordingInfo | NotDownloaded | str]:
     """Recordings, and a note for all that looks like part of one and is not."""
     is_file = source.stat() is not None
     if isinstance(source, LocalLocation) and not source.path.exists():
@@ -113,7 +150,7 @@ def _search(source: Location, settings: Settings) -> Iterator[Recording | NotDow
                 yield f"{video} belongs to no session: it lacks the log or the manifest of any known layout."
 
 
-def _storable(recording: Recording) -> Recording | str:
+def _storable(recording: RecordingInfo) -> RecordingInfo | str:
     names = "".join([recording.session_id, recording.source, *(file.path for file in recording.files)])
     try:
         names.encode()

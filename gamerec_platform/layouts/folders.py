@@ -1,19 +1,21 @@
-"""The files under a source, listed once."""
+"""The files under a source, listed once, and what a layout provides in order to find its sessions there."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.layouts.reading.documents import MAX_DOCUMENT_BYTES, parse_document
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.reading.fields import MAX_DOCUMENT_BYTES, Field, Renames, parse_document
 from gamerec_platform.media.video import VIDEO_SUFFIXES
-from gamerec_platform.session import SourceFile, Stream
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.findings import unreadable
+from gamerec_platform.model.recording import Clock, Logs, RecordingInfo, SourceFile, Stream
 from gamerec_platform.store.location import MAX_FOLDER_DEPTH, Entry, Location
-from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.storage import SourceReader
 
 _LITTER = re.compile(r"^(\.|~\$)|^(thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$", re.IGNORECASE)
 
@@ -140,3 +142,60 @@ def half_session(
         [name for name, found in parts.items() if not found],
         [(folder.location / found).uri for found in (*parts.values(), *videos) if found],
     )
+
+
+@dataclass(frozen=True)
+class NotDownloaded:
+    """A session that a delivery's index lists, and of which no file is here."""
+
+    session_id: str
+    index: str
+
+
+Found = Iterable[RecordingInfo | HalfSession | NotDownloaded]
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    fields: Sequence[Field]
+    find: Callable[[Folder, Renames], Found]
+    """The recordings whose root is this very folder."""
+    read: Callable[[LogFiles, Clock], Logs]
+
+
+def described(bare: RecordingInfo, describe: Callable[[], dict[str, object]]) -> RecordingInfo:
+    """`bare` with what its manifest says. A manifest that cannot be read still leaves a session to report on."""
+    try:
+        declared = {name: value for name, value in describe().items() if value is not None}
+    except ContentError as error:
+        declared = {"findings": (unreadable(error),)}
+    return RecordingInfo.model_validate(dict(bare) | declared)
+
+
+# `clip` and `vpt` both lay NAME.jsonl beside NAME.mp4. Only the content tells them apart.
+HEAD_BYTES = 1 << 14
+META_SUFFIX = ".meta.json"
+
+
+def stems_of(folder: Folder, layout: Literal["clip", "vpt"]) -> Iterator[str]:
+    if "paired_logs" not in folder.memo:
+        stems = dict.fromkeys([*folder.stems(".jsonl"), *folder.stems(META_SUFFIX)])
+        folder.memo["paired_logs"] = {stem: _layout_of(folder, stem) for stem in stems}
+    return (stem for stem, found in folder.memo["paired_logs"].items() if found == layout)
+
+
+def _layout_of(folder: Folder, stem: str) -> str | None:
+    log = folder.file(f"{stem}.jsonl", "input")
+    head = (folder.location / log.path).read_range(0, HEAD_BYTES).lower() if log.size_bytes else b""
+    if (
+        b'"isguiopen"' in head
+        or b'"newkeys"' in head
+        or (b'"keyboard"' in head and b'"keys_down"' not in head and b'"type"' not in head)
+    ):
+        return "vpt"
+    return "clip" if b'"keys_down"' in head or folder.find(stem + META_SUFFIX) else None
+
+
+def id_from_name(folder: Folder, stem: str) -> str:
+    return folder.location.name if stem.lower() == "clip" else stem

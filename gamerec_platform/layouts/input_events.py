@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.findings import Code
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import USES_GAMEPAD
-from gamerec_platform.schemas import BIG, FLAG, REAL, TEXT, conform, schema
-from gamerec_platform.session import Clock, Device, InputLog
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.recording import Clock, Device, InputLog
+from gamerec_platform.model.schemas import BIG, FLAG, REAL, TEXT, conform, schema
 
 EVENTS = schema(frame=BIG, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 Namer = Callable[[str], str]

@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Code, Finding
+from gamerec_platform.layouts.reading.binary import parse_parquet
 from gamerec_platform.layouts.reading.delimited import parse_delimited
-from gamerec_platform.layouts.reading.fields import Field
-from gamerec_platform.layouts.reading.free_form import parse_any_objects
-from gamerec_platform.layouts.reading.jsonl import parse_objects
-from gamerec_platform.layouts.reading.lines import Lines, read_lines
-from gamerec_platform.layouts.reading.parquet import parse_parquet
-from gamerec_platform.session import Recording, SourceFile
-from gamerec_platform.settings.recordings import TitleSettings
+from gamerec_platform.layouts.reading.fields import Field, Lines, read_lines
+from gamerec_platform.layouts.reading.jsonl import parse_any_objects, parse_objects
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.settings import TitleSettings
 from gamerec_platform.store.location import Location
-from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.storage import SourceReader
 
 MAX_NAMES = 512
 _shared_hashes: dict[tuple[str, int | None, str | None], str] = {}
@@ -26,7 +24,7 @@ _shared_hashes: dict[tuple[str, int | None, str | None], str] = {}
 @dataclass
 class LogFiles:
     root: Location
-    recording: Recording
+    recording: RecordingInfo
     renames: Mapping[str, str]
     title: TitleSettings
     findings: list[Finding] = field(default_factory=list)

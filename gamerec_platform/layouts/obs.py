@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.findings import Code, Finding
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, described, half_session
 from gamerec_platform.layouts.input_events import (
     Namer,
     covering,
@@ -22,13 +21,11 @@ from gamerec_platform.layouts.input_events import (
     trusted_until,
 )
 from gamerec_platform.layouts.keys import button_name, key_name
-from gamerec_platform.layouts.layout import Layout, described
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.documents import as_time, pick
-from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
-from gamerec_platform.layouts.repeated_rows import without_copies
-from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows
-from gamerec_platform.session import Clock, Device, InputLog, Logs, Recording, SourceFile
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames, as_time, pick
+from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows, without_copies
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.recording import Clock, Device, InputLog, Logs, RecordingInfo, SourceFile
 
 MANIFEST, EVENTS, RESAMPLED, PLAIN = "metadata.json", "events.jsonl", "actions_resampled.jsonl", "actions.jsonl"
 METADATA = (
@@ -77,7 +74,7 @@ TYPES = {
 }
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
     video, manifest = folder.video("recording"), folder.find(MANIFEST)
     logs = folder.present(dict.fromkeys((EVENTS, RESAMPLED, PLAIN), "input"))
     if not (video and manifest and logs):
@@ -105,7 +102,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
 
     files = (folder.file(video, "video"), *others)
     yield described(
-        Recording(session_id=folder.location.name, layout="obs", root=folder.location.uri, files=files), describe
+        RecordingInfo(session_id=folder.location.name, layout="obs", root=folder.location.uri, files=files), describe
     )
 
 

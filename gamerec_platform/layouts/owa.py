@@ -8,22 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Code
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, half_session, id_from_name
 from gamerec_platform.layouts.input_events import GAMEPAD, events_table, in_order, renamed, trusted_until
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
-from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.paired_logs import id_from_name
-from gamerec_platform.layouts.reading.documents import pick
-from gamerec_platform.layouts.reading.fields import Field, Renames
-from gamerec_platform.layouts.reading.lines import Lines
-from gamerec_platform.layouts.reading.mcap_topics import first_message, read_topics
-from gamerec_platform.layouts.repeated_rows import without_copies
-from gamerec_platform.layouts.row_order import check_forward, check_leaps
+from gamerec_platform.layouts.reading.binary import first_message, read_topics
+from gamerec_platform.layouts.reading.fields import Field, Lines, Renames, pick
+from gamerec_platform.layouts.row_order import check_forward, check_leaps, without_copies
 from gamerec_platform.media.video import VIDEO_SUFFIXES
-from gamerec_platform.session import Clock, InputLog, Logs, Recording
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo
 
 VIDEO_NAMES = (Field("media_ref.uri", "text"), Field("media_ref.path", "text"), Field("path", "text"))
 TOPICS = {
@@ -50,7 +45,7 @@ PTS_ROUNDING_S = 0.002  # Matroska stamps whole milliseconds
 Events = Callable[..., pa.Table]
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
     stems = folder.stems(".mcap")
     videos = [name.rpartition(".")[0].lower() for name in folder.files if name.lower().endswith(VIDEO_SUFFIXES)]
     is_paired = sorted(videos) == sorted(map(str.lower, stems))  # then no log has to be opened
@@ -60,7 +55,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
         if not (video := (named and _find_video(folder, named)) or namesake):
             yield half_session(folder, "owa", {named or f"{stem}.mkv": None, log: folder.find(log)}, stem)
             continue
-        yield Recording(
+        yield RecordingInfo(
             session_id=id_from_name(folder, stem),
             layout="owa",
             root=folder.location.uri,

@@ -9,17 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
 from gamerec_platform.layouts.axes import pose_rows, to_world
-from gamerec_platform.layouts.folders import Folder, HalfSession, half_session
+from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, half_session, id_from_name, stems_of
 from gamerec_platform.layouts.input_events import Namer, covering, in_order, motion_events, renamed_lists, state_events
 from gamerec_platform.layouts.keys import button_name, key_name
-from gamerec_platform.layouts.layout import Layout
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.paired_logs import id_from_name, stems_of
 from gamerec_platform.layouts.reading.fields import Field, Renames
-from gamerec_platform.layouts.repeated_rows import without_copies
-from gamerec_platform.session import Clock, Device, InputLog, Logs, PoseLog, Recording
+from gamerec_platform.layouts.row_order import without_copies
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.recording import Clock, Device, InputLog, Logs, PoseLog, RecordingInfo
 
 POSE = tuple(Field(name, "number") for name in ("xpos", "ypos", "zpos", "yaw", "pitch"))
 STATE = {"hotbar": Field("hotbar", "number"), "is_gui_open": Field("isGuiOpen", "flag")}
@@ -41,13 +39,13 @@ ATTACK = "LEFT"
 BUTTON_NUMBERS = {"0": ATTACK, "1": "RIGHT", "2": "MIDDLE", "3": "X1", "4": "X2"}
 
 
-def find(folder: Folder, renames: Renames) -> Iterator[Recording | HalfSession]:
+def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
     for stem in stems_of(folder, "vpt"):
         log = f"{stem}.jsonl"
         if not (video := folder.video(stem)):
             yield half_session(folder, "vpt", {f"{stem}.mp4": None, log: folder.find(log)}, stem)
             continue
-        yield Recording(
+        yield RecordingInfo(
             session_id=id_from_name(folder, stem),
             layout="vpt",
             root=folder.location.uri,

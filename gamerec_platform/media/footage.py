@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.media.video import Keyframes, Video, open_video
-from gamerec_platform.schemas import BIG, INT, TEXT, schema
-from gamerec_platform.session import Recording
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.schemas import BIG, INT, TEXT, schema
 from gamerec_platform.store.location import Location
-from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.storage import SourceReader
 
 # `frame` counts within the file, which holds the session's frames from `file_start` on.
 KEYFRAMES = schema(path=TEXT, file_start=INT, file_frames=INT, frame=INT, address=BIG)
@@ -34,7 +34,12 @@ class Footage:
     """Reads by the keyframe index that a scan stored. Reading on from where the last read ended needs no seek."""
 
     def __init__(
-        self, root: Location, recording: Recording, stream: Literal["video", "depth"], index: pa.Table, threads: int = 0
+        self,
+        root: Location,
+        recording: RecordingInfo,
+        stream: Literal["video", "depth"],
+        index: pa.Table,
+        threads: int = 0,
     ) -> None:
         self._root, self._threads = root, threads
         self._parts = [

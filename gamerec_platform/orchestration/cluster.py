@@ -16,8 +16,8 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 from kombu.exceptions import OperationalError
 
-from gamerec_platform.errors import StepError
-from gamerec_platform.settings.operations import QUEUES, ClusterSettings
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.settings import QUEUES, ClusterSettings
 
 HELD_SINCE = "gamerec_held_since"  # Redis's sorted set of the tasks that workers hold
 BEATS_A_LIFETIME = 4

@@ -15,11 +15,10 @@ from typing import Any
 import dagster as dg
 import yaml
 
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.pipeline.cores import available_cores
-from gamerec_platform.store import aliases
 from gamerec_platform.store.home import CONFIG_VARIABLE, HOME_VARIABLE, Home
-from gamerec_platform.store.location import LocalLocation
+from gamerec_platform.store.location import LocalLocation, without
 
 HEADER = "# Written by gamerec. Delete this line to keep your own changes.\n"
 POSTGRES_VARIABLE = "GAMEREC_POSTGRES_URL"  # so that its password is in no dagster.yaml and in no task
@@ -99,7 +98,7 @@ def _instance_in(folder: Path) -> dg.DagsterInstance:
 
 @contextmanager
 def _plain_path(folder: Path) -> Iterator[Path]:
-    with aliases.without(MISREAD, folder) as plain:
+    with without(MISREAD, folder) as plain:
         os.environ[EVENTS_VARIABLE] = str(plain / "events")  # an alias differs from one process to the next
         yield plain
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.pipeline.release_steps import PAIR_SEPARATOR
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import SessionRecord

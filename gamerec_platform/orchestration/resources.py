@@ -14,11 +14,11 @@ import dagster as dg
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.errors import explain
-from gamerec_platform.media.pixels import decode_image, encode_image
+from gamerec_platform.media.images import decode_image, encode_image
+from gamerec_platform.model.errors import explain
+from gamerec_platform.model.progress import Progress
+from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.pipeline.migrations import migrated
-from gamerec_platform.progress import Progress
-from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.home import CONFIG_VARIABLE, DEFAULT_HOME, HOME_VARIABLE, Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process, with_access

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from gamerec_platform.errors import GamerecError, explain
 from gamerec_platform.layouts.discovery import Discovery, discover, some_of
+from gamerec_platform.model.errors import GamerecError, explain
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.settings import WatchSettings
 from gamerec_platform.pipeline.planner import register
+from gamerec_platform.pipeline.release_steps import Work, session_work
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.pipeline.work import Work, session_work
-from gamerec_platform.session import Recording
-from gamerec_platform.settings.operations import WatchSettings
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import fingerprint
@@ -81,7 +81,7 @@ class Arrivals:
             advice = "They stay in the catalog, and `gamerec remove` takes one out."
             self._notes.insert(0, f"The files of these have vanished or changed: {some_of(sorted({*gone}))}. {advice}")
 
-    def _has_arrived(self, recording: Recording, watch: WatchSettings, before: dict[str, float]) -> bool:
+    def _has_arrived(self, recording: RecordingInfo, watch: WatchSettings, before: dict[str, float]) -> bool:
         state = fingerprint(recording.source, recording.session_id, recording.files)
         self._seen[state] = before.get(state, self.now)
         lacks = _lacks(recording)
@@ -93,7 +93,7 @@ class Arrivals:
         return left_s <= 0
 
 
-def _lacks(recording: Recording) -> list[str]:
+def _lacks(recording: RecordingInfo) -> list[str]:
     """What its manifests declare, and is absent or shorter."""
     lacks = [finding.message.rstrip(".") for finding in recording.findings if finding.severity == "error"]
     for file in recording.files:

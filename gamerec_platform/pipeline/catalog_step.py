@@ -8,15 +8,80 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gamerec_platform.catalog import build_catalog, copy_tables
-from gamerec_platform.catalog.models import SQL_FOLDER, Model, load_models, table_model
-from gamerec_platform.pipeline.catalog_sources import as_tables, declared_rows
+import pyarrow as pa
+
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import copy_tables
+from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
+from gamerec_platform.model.schemas import COOP_PAIRS, RECORDINGS, RELEASE_MEMBERS, RELEASES, TELEMETRY_PREFIX
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.schemas.session_tables import TELEMETRY_PREFIX
+from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
 from gamerec_platform.steps import session_steps
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, fingerprint
+
+Rows = list[dict[str, Any]]
+SCHEMAS = {"recordings": RECORDINGS, "releases": RELEASES, "release_members": RELEASE_MEMBERS, "coop_pairs": COOP_PAIRS}
+
+
+def declared_rows(snapshot: Snapshot) -> dict[str, Rows]:
+    releases = snapshot.releases.values()
+    return {
+        "recordings": [_recording_row(session) for session in snapshot.sessions.values()],
+        "releases": [
+            {"release": release.name, "is_frozen": release.pins is not None}
+            | release.model_dump(include={"cut_from", "filter", "max_hours_a_title"})
+            for release in releases
+        ],
+        "release_members": [
+            {"release": release.name, "session_id": name} for release in releases for name in release.members
+        ],
+        "coop_pairs": [
+            {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], "offset_ms": pair.offset_ms}
+            for pair in snapshot.settings.coop
+        ],
+    }
+
+
+def as_tables(rows: dict[str, Rows]) -> dict[str, pa.Table]:
+    return {name: pa.Table.from_pylist(rows[name], shape) for name, shape in SCHEMAS.items()}
+
+
+def _recording_row(session: FinishedSession) -> dict[str, Any]:
+    recording, settings = session.record.recording, session.record.settings
+    as_declared = {
+        "session_id",
+        "layout",
+        "claimed_sync_status",
+        "production_certified",
+        "run_stop_reason",
+        "recorded_at",
+        "engine",
+    }
+    delivery = (
+        settings.delivery.model_dump(include={"licence", "supplier", "batch", "delete_by"}) if settings.delivery else {}
+    )
+    return (
+        recording.model_dump(include=as_declared)
+        | delivery
+        | {
+            "title": settings.title,
+            "batch": delivery.get("batch") or recording.batch,
+            "declared_title": recording.title,
+            "source": recording.source,
+            "size_bytes": recording.size_bytes,
+            "segments": len(recording.present("video")),
+            "supplier_session_id": recording.supplier_session_id or recording.session_id,
+            "trainable": session.record.trainable,
+            "has_normals": bool(recording.present("normals")),
+            "depth_transform": recording.depth and recording.depth.transform,
+            "near_plane_cm": recording.depth and recording.depth.near_plane_cm,
+            "depth_declared_relative": settings.of_title.relative_depth,
+            "frozen_depth_is_metric": session.frozen_depth_is_metric,
+            "metadata": json.dumps(recording.metadata, ensure_ascii=False),
+        }
+    )
+
 
 MIRROR, FROZEN_CATALOGS = "mirror", "frozen"
 
@@ -36,7 +101,7 @@ def writers() -> dict[str, list[str]]:
     return found
 
 
-def models() -> list[Model]:
+def models() -> list[SqlModel]:
     """Those in dbt_like_sql/, and a plain view of each step's table that none of them reads."""
     written = load_models()
     read = {source for model in written for source in model.sources}

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from gamerec_platform.errors import ContentError
 from gamerec_platform.media.video import open_video
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.recording import MEDIA_STREAMS
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.scanned import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
-from gamerec_platform.session import MEDIA_STREAMS
+from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, fingerprint
-from gamerec_platform.store.reader import SourceReader
 from gamerec_platform.store.records import SessionRecord
+from gamerec_platform.store.storage import SourceReader
 
 
 def migrated(home: Home) -> Home:

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from gamerec_platform.embedding import model_identity
-from gamerec_platform.errors import UsageError
-from gamerec_platform.layouts.copies import is_copy
-from gamerec_platform.layouts.discovery import Discovery, clash_of, discover
-from gamerec_platform.layouts.registry import READER_VERSION
+from gamerec_platform.layouts.discovery import READER_VERSION, Discovery, clash_of, discover, is_copy
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.pipeline.migrations import keep_sound_scan
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.scanned import EVIDENCE
-from gamerec_platform.session import Recording
 from gamerec_platform.steps import AUDIT
+from gamerec_platform.steps.embedding.model import model_identity
+from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Entry, LocalLocation
 from gamerec_platform.store.records import Release, Removal, SessionRecord
@@ -136,7 +134,7 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     return changed
 
 
-def _record(home: Home, found: Recording, quick: bool, repair: bool) -> SessionRecord:
+def _record(home: Home, found: RecordingInfo, quick: bool, repair: bool) -> SessionRecord:
     settings = home.settings.for_session(found.source, found.layout, found.title)
     model = model_identity(settings.embedding)
     record = SessionRecord(recording=_as_stored(found), settings=settings, model=model, quick=quick, repair=repair)
@@ -157,19 +155,19 @@ def _was_shifted(steps: SessionSteps) -> bool:
     return bool((outputs := steps.listed()) and outputs[AUDIT].facts["shifts"])
 
 
-def _as_stored(recording: Recording) -> Recording:
+def _as_stored(recording: RecordingInfo) -> RecordingInfo:
     """JSON has no tuples and no NaN, and a fingerprint must not change once the record is read back."""
-    return Recording.model_validate_json(recording.model_dump_json())
+    return RecordingInfo.model_validate_json(recording.model_dump_json())
 
 
-def _still_there(home: Home, known: Recording, candidates: Sequence[Recording]) -> Recording | None:
+def _still_there(home: Home, known: RecordingInfo, candidates: Sequence[RecordingInfo]) -> RecordingInfo | None:
     """The recording that holds this id in the home, as it is now. None if it is gone, and so may have moved."""
     if not known.files:
         return None
     return next((other for other in candidates if other.source == known.source), None) or _found_again(home, known)
 
 
-def _found_again(home: Home, known: Recording, roots: dict[str, Discovery] | None = None) -> Recording | None:
+def _found_again(home: Home, known: RecordingInfo, roots: dict[str, Discovery] | None = None) -> RecordingInfo | None:
     """`roots` remembers what was found, since one root may hold many sessions."""
     root = home.storage.locate(known.root)
     if isinstance(root, LocalLocation) and not root.path.exists():

@@ -1,20 +1,24 @@
-"""The steps that look across sessions: terrain prompts, reference motion, contributions and coverage."""
+"""The steps that look across sessions, and the work that is left to do, as runs to launch."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform import contribution, coverage, embedding, motion
-from gamerec_platform.errors import StepError
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.schemas import EMBEDDED_SAMPLES, conform
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import EMBEDDINGS, FinishedSession, Snapshot
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.release_tables import EMBEDDED_SAMPLES
-from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.names import safe_name
+from gamerec_platform.steps import contribution, coverage
+from gamerec_platform.steps.embedding import PROMPTS_VERSION, embed_prompts
+from gamerec_platform.steps.embedding.model import load_model
+from gamerec_platform.steps.motion import REFERENCES_VERSION
+from gamerec_platform.steps.motion.references import reference_windows
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 
 PAIR_SEPARATOR = "@"  # no safe name holds one
@@ -129,21 +133,19 @@ class ReleaseSteps:
         prompts, record = self.snapshot.settings.coverage.terrain_prompts, embedded.record
 
         def build() -> Result:
-            return Result(
-                {"terrain_prompts": embedding.embed_prompts(prompts, embedding.load_model(record.settings.embedding))}
-            )
+            return Result({"terrain_prompts": embed_prompts(prompts, load_model(record.settings.embedding))})
 
-        return self._task(PROMPTS, None, (embedding.VERSION, record.model, list(prompts.items())), build)
+        return self._task(PROMPTS, None, (PROMPTS_VERSION, record.model, list(prompts.items())), build)
 
     def reference_motion(self) -> ReleaseTask | None:
         settings = self.snapshot.settings
         if not (references := {name: Path(path) for name, path in settings.card.references.items()}):
             return None
         files = {name: [LocalLocation(path).stat(), *LocalLocation(path).walk()] for name, path in references.items()}
-        inputs = motion.VERSION, files, settings.motion.window_s
+        inputs = REFERENCES_VERSION, files, settings.motion.window_s
 
         def build() -> Result:
-            return Result({"reference_windows": motion.reference_windows(references, settings.motion)})
+            return Result({"reference_windows": reference_windows(references, settings.motion)})
 
         return self._task(REFERENCES, None, inputs, build)
 
@@ -151,7 +153,7 @@ class ReleaseSteps:
         if not (members := self._embedded(release)):
             return None
         settings = self.snapshot.settings.contribution
-        inputs = contribution.VERSION, _identity(members), settings
+        inputs = contribution.CONTRIBUTION_VERSION, _identity(members), settings
 
         def build() -> Result:
             return Result(contribution.contributions(release, _samples(members), settings))
@@ -163,7 +165,7 @@ class ReleaseSteps:
         if not (members or others) or not (prompts := self.terrain_prompts()):
             return None
         settings = self.snapshot.settings.coverage
-        inputs = coverage.VERSION, _identity(members), _identity(others), prompts.output.path, settings
+        inputs = coverage.COVERAGE_VERSION, _identity(members), _identity(others), prompts.output.path, settings
 
         def build() -> Result:
             if not prompts.output.is_complete():
@@ -196,3 +198,38 @@ def _samples(sessions: list[FinishedSession]) -> pa.Table:
         vectors = session.outputs[EMBEDDINGS].table(EMBEDDINGS).filter(pc.invert(is_blank))
         parts.append(conform(EMBEDDED_SAMPLES, vectors, title=session.record.settings.title))
     return pa.concat_tables(parts)
+
+
+@dataclass(frozen=True)
+class Work:
+    assets: tuple[str, ...]
+    partition: str | None = None
+    config: dict[str, Any] = field(default_factory=dict)  # of the first asset
+
+    @property
+    def run_config(self) -> dict[str, Any]:
+        return {"ops": {self.assets[0]: {"config": self.config}}} if self.config else {}
+
+
+CATALOG_WORK = Work(("catalog",))
+
+
+def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:
+    works = home.store.map(lambda steps: _work_of(steps, embed), sessions)
+    return [(steps, work) for steps, work in zip(sessions, works, strict=True) if work]
+
+
+def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
+    missing = steps.missing(embed)
+    if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
+        return None
+    if "streams" in missing:  # the planner has only just listed its files
+        return Work(("recordings", *missing), steps.record.key, {"look_again": False})
+    return Work(tuple(missing), steps.record.key) if missing else None
+
+
+def release_work(tasks: Iterable[ReleaseTask], embed: bool) -> Iterator[Work]:
+    for task in tasks:
+        if (embed or not task.step.needs_embeddings) and not task.output.is_complete():
+            before = ("release_membership",) if task.step == CONTRIBUTIONS else ()
+            yield Work((*before, task.step.name), task.partition)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import duckdb
 
-from gamerec_platform.catalog import open_catalog, open_confined, with_readable_files
-from gamerec_platform.errors import UsageError
+from gamerec_platform.catalog.confinement import open_confined, with_readable_files
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from gamerec_platform.errors import StepError
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.steps import AUDIT, Effort, Inputs, Product, Step, session_steps
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, Result, fingerprint

@@ -6,10 +6,9 @@ from typing import Self
 
 import pyarrow as pa
 
+from gamerec_platform.model.schemas import SAMPLE_IMAGES
+from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.schemas.session_tables import SAMPLE_IMAGES
-from gamerec_platform.settings import Settings
-from gamerec_platform.settings.titles import usual_spellings
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output

@@ -6,22 +6,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from gamerec_platform.audit import audit_session
-from gamerec_platform.scan.job import ScanJob
-from gamerec_platform.scan.supervisor import scan_in_child
-from gamerec_platform.scanned import scanned_clock
-from gamerec_platform.session import Clock, Recording
-from gamerec_platform.settings import SessionSettings, Settings
-from gamerec_platform.settings.titles import usual_spellings
+from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.settings import SessionSettings, Settings, usual_spellings
+from gamerec_platform.steps.audit import audit_session
+from gamerec_platform.steps.frame_tables import convert_tables
+from gamerec_platform.steps.scan.job import ScanJob
+from gamerec_platform.steps.scan.step import scan_in_child
+from gamerec_platform.steps.stored import scanned_clock
+from gamerec_platform.steps.streams import read_streams
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.storage import Storage
-from gamerec_platform.streams import read_streams
-from gamerec_platform.tables import convert_tables
 
 
 @dataclass(frozen=True)
 class Examined:
-    recording: Recording
+    recording: RecordingInfo
     settings: SessionSettings
     clock: Clock
     streams: Result
@@ -46,14 +45,14 @@ class Examined:
         return convert_tables(self.recording, self.clock, self.streams, flags, {}, bindings).tables["frames"]
 
 
-def titles_of(recordings: Sequence[Recording], settings: Settings) -> list[str]:
+def titles_of(recordings: Sequence[RecordingInfo], settings: Settings) -> list[str]:
     titles = [settings.for_session(each.source, each.layout, each.title).title for each in recordings]
     usual = usual_spellings(titles)
     return [usual[title] for title in titles]
 
 
 def examine(
-    recording: Recording,
+    recording: RecordingInfo,
     settings: Settings,
     quick: bool = False,
     threads: int = 0,
@@ -67,7 +66,7 @@ def examine(
 
 
 def audit_recording(
-    recording: Recording,
+    recording: RecordingInfo,
     settings: Settings,
     quick: bool = False,
     threads: int = 0,

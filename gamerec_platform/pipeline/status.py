@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from gamerec_platform.model.settings import usual_spellings
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.planner import changed_sessions, is_outdated, resettled
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.settings.titles import usual_spellings
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import Failure, SessionRecord

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from gamerec_platform.session import Recording
-from gamerec_platform.settings import SessionSettings
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.outputs import Output, Result
@@ -17,13 +17,13 @@ from gamerec_platform.store.records import SessionRecord
 # Each module declares one `STEP`, after those that it needs. They are named and not imported, because the decoder's
 # process lives in this package too, and must start small.
 MODULES = [
-    "gamerec_platform.scan.step",
-    "gamerec_platform.streams.stage",
-    "gamerec_platform.audit.stage",
-    "gamerec_platform.tables.stage",
-    "gamerec_platform.motion.sessions",
-    "gamerec_platform.samples",
-    "gamerec_platform.embedding.tables",
+    "gamerec_platform.steps.scan.step",
+    "gamerec_platform.steps.streams",
+    "gamerec_platform.steps.audit",
+    "gamerec_platform.steps.frame_tables",
+    "gamerec_platform.steps.motion",
+    "gamerec_platform.steps.frame_samples",
+    "gamerec_platform.steps.embedding",
 ]
 AUDIT = "sync_audit"
 
@@ -51,7 +51,7 @@ class Inputs:
         return self.output(name)
 
     @property
-    def recording(self) -> Recording:
+    def recording(self) -> RecordingInfo:
         return self.record.recording
 
     @property

@@ -6,13 +6,12 @@ from typing import Self
 
 from filelock import BaseFileLock, FileLock
 
-from gamerec_platform.errors import FormatVersionError, UsageError
-from gamerec_platform.session import Frozen
-from gamerec_platform.settings import Settings, load_settings
-from gamerec_platform.store.documents import Documents
+from gamerec_platform.model.errors import FormatVersionError, UsageError
+from gamerec_platform.model.recording import Frozen
+from gamerec_platform.model.settings import Settings, load_settings
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Failure, Ledger, Release, Removal, SessionRecord, WrittenCard
+from gamerec_platform.store.records import Documents, Failure, Ledger, Release, Removal, SessionRecord, WrittenCard
 from gamerec_platform.store.storage import S3Client, Storage, local_path, plain_s3_client
 
 FORMAT_VERSION = 2

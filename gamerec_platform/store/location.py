@@ -1,7 +1,9 @@
-"""A file or folder, wherever it is."""
+"""A file or folder, wherever it is; and the names and aliases under which it is safe to use."""
 
 import errno
+import hashlib
 import os
+import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
@@ -11,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 from typing import TypeVar
+
+from gamerec_platform.model.errors import UsageError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_FOLDER_DEPTH = 100
@@ -169,3 +173,36 @@ def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]], linked: b
                 yield Entry(f"{prefix}{child.name}/", 0, "")
             elif error.errno not in (errno.ENOENT, errno.ELOOP):  # gone since the listing, or a link to itself
                 raise
+
+
+# Users' names as folder names and partition keys.
+_PLAIN = re.compile(r"[A-Za-z0-9]+([ _.-]{1,2}[A-Za-z0-9]+)*")
+MAX_PLAIN_LENGTH = 80
+
+
+def safe_name(name: str) -> str:
+    """A plain name stays as it is. Any other becomes a readable part, a tilde and a hash of the whole."""
+    if len(name) <= MAX_PLAIN_LENGTH and _PLAIN.fullmatch(name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"
+    return f"{readable}~{hashlib.sha256(name.encode('utf-8', 'surrogatepass')).hexdigest()[:16]}"
+
+
+# Another path to a folder, for a library that would take characters of the real one for syntax.
+OPEN_FILES = Path("/proc/self/fd")
+
+
+@contextmanager
+def without(misread: re.Pattern[str], folder: Path) -> Iterator[Path]:
+    """Linux names each open folder, so no link is left on disk. The name holds for child processes and over an exec."""
+    if not (found := misread.search(folder.as_posix())):
+        yield folder
+        return
+    if not OPEN_FILES.is_dir():
+        raise UsageError(f"{folder}: only on Linux may this path hold {found[0]}")
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.set_inheritable(descriptor, True)
+        yield OPEN_FILES.resolve() / str(descriptor)
+    finally:
+        os.close(descriptor)

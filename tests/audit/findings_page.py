@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from gamerec_platform.findings import Code
+from gamerec_platform.model.findings import Code
 
 DOCS = Path(__file__).parents[2] / "docs"
 PROSE = tomllib.loads((DOCS / "findings.toml").read_text("utf-8"))

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from gamerec_platform.audit.lag import StreamSync, Tolerances, measure
-from gamerec_platform.audit.verdict import decide
-from gamerec_platform.findings import Finding
-from gamerec_platform.scan.evidence import EvidenceCollector
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.session_tables import FRAMES
+from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.schemas import FRAMES, conform
+from gamerec_platform.steps.audit import decide
+from gamerec_platform.steps.audit.lag import measure
+from gamerec_platform.steps.audit.lag.estimate import StreamSync, Tolerances
+from gamerec_platform.steps.scan.evidence import EvidenceCollector
 
 _EVIDENCE = {}
 

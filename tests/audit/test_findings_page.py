@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import get_args
 
 import gamerec_platform
-from gamerec_platform.findings import Code, Finding, Severity, findings_in, findings_table
+from gamerec_platform.model.findings import Code, Finding, Severity, findings_in, findings_table
 from tests.audit.findings_page import DOCS, PROSE, write_page
 
 

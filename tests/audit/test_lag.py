@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamerec_platform.audit.lag import Tolerances
+from gamerec_platform.steps.audit.lag.estimate import Tolerances
 from tests.audit.in_memory import judge
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, drifting, during, other_take, take

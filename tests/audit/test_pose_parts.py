@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gamerec_platform.audit.repair import try_repair
+from gamerec_platform.steps.audit import try_repair
 from tests.audit.in_memory import judge
 from tests.recorder import faults
 from tests.recorder.stock import FPS, FRAMES, during, other_take, take

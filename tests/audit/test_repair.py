@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from gamerec_platform.audit.lag import StreamSync
-from gamerec_platform.audit.repair import try_repair
-from gamerec_platform.findings import Finding
-from gamerec_platform.media.depth import FAR_M, NEAR_M
-from gamerec_platform.media.pixels import decode_image
+from gamerec_platform.media.images import FAR_M, NEAR_M, decode_image
+from gamerec_platform.model.findings import Finding
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.steps.audit import try_repair
+from gamerec_platform.steps.audit.lag.estimate import StreamSync
 from gamerec_platform.store.home import Home
 from tests.audit.homes import audit_into
 from tests.audit.repaired import SHIFTS, state_of

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.audit.stretches import MAX_FINDINGS_A_KIND, describe_flags, flag_frames
-from gamerec_platform.session import Clock
+from gamerec_platform.model.recording import Clock
+from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND, describe_flags, flag_frames
 from tests.audit.in_memory import evidence_of, rows_of
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, other_take, take

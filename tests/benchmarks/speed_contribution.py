@@ -6,9 +6,8 @@ from collections import defaultdict
 import numpy as np
 from vendi_score import vendi
 
-from gamerec_platform.contribution import plan_draws
-from gamerec_platform.contribution.ratios import leave_one_out
-from gamerec_platform.settings.analysis import ContributionSettings
+from gamerec_platform.model.settings import ContributionSettings
+from gamerec_platform.steps.contribution.vendi import leave_one_out, plan_draws
 from tests.embedded import cluster
 
 

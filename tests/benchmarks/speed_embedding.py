@@ -10,12 +10,10 @@ import open_clip
 import torch
 from PIL import Image
 
-from gamerec_platform.embedding import Model, load_model
-from gamerec_platform.embedding.checkpoint import model_folder
-from gamerec_platform.embedding.model import load_towers
-from gamerec_platform.embedding.siglip import ARCHITECTURE, vision_weights
-from gamerec_platform.embedding.towers import CORES, DEVICE
-from gamerec_platform.settings.analysis import EmbeddingSettings
+from gamerec_platform.model.settings import EmbeddingSettings
+from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
+from gamerec_platform.steps.embedding.siglip import ARCHITECTURE, vision_weights
+from gamerec_platform.steps.embedding.towers import CORES, DEVICE
 from tests.recorder.takes import play
 
 ROUNDS = 5

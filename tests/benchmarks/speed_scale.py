@@ -3,7 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from gamerec_platform.cli.sources import find_sessions
+from gamerec_platform.cli.audit import find_sessions
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import Effort, output_names

@@ -12,15 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.schemas.session_tables import FRAMES, INPUT_EVENTS, POSE_COLUMNS
-from gamerec_platform.session import Clock
-from gamerec_platform.settings import Settings
+from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.frame_tables import MASK_KEYS, convert_tables
+from gamerec_platform.steps.streams import read_streams
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, Result
 from gamerec_platform.store.storage import Storage
-from gamerec_platform.streams import read_streams
-from gamerec_platform.tables import convert_tables
-from gamerec_platform.tables.rules import MASK_KEYS
 from tests.recorder.media import write_json, write_jsonl
 
 FPS, QPC_HZ, QPC_START = 60, 10_000_000, 2_333_000_000_000

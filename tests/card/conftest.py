@@ -1,8 +1,8 @@
 import pytest
 
-from gamerec_platform.card import write_card
 from gamerec_platform.catalog import build_catalog
-from gamerec_platform.settings import MotionSettings, Settings
+from gamerec_platform.model.settings import MotionSettings, Settings
+from gamerec_platform.outputs.card import write_card
 from tests.simulated import NEW, OLD, images_of, simulate
 
 

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
-from gamerec_platform.card import write_card
 from gamerec_platform.catalog import build_catalog
-from gamerec_platform.errors import UsageError
-from gamerec_platform.settings import MotionSettings, Settings
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import MotionSettings, Settings
+from gamerec_platform.outputs.card import write_card
 from tests.card.reading import files_of, table_rows
 from tests.simulated import NEW, OLD, images_of
 

@@ -7,14 +7,13 @@ import pytest
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from gamerec_platform.card.data import CardData
-from gamerec_platform.card.figures import FIGURES
-from gamerec_platform.card.figures.drawing import house_style, new_figure, settle
-from gamerec_platform.card.figures.labels import place_labels
-from gamerec_platform.card.figures.lettering import Lettering
-from gamerec_platform.catalog import build_catalog, open_catalog
-from gamerec_platform.errors import UsageError
-from gamerec_platform.settings import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.outputs.card.data import CardData
+from gamerec_platform.outputs.card.figures import FIGURES
+from gamerec_platform.outputs.card.figures.drawing import Lettering, house_style, new_figure, place_labels, settle
 from tests.simulated import NEW, OLD, simulate
 
 

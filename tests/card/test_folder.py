@@ -1,7 +1,7 @@
 import pytest
 
-from gamerec_platform.card.folder import FILE_LIST, publish
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.outputs.card import FILE_LIST, publish
 from tests.card.reading import files_of
 
 

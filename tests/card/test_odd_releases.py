@@ -2,9 +2,9 @@
 
 import pytest
 
-from gamerec_platform.card import write_card
 from gamerec_platform.catalog import build_catalog
-from gamerec_platform.settings import MotionSettings, Settings
+from gamerec_platform.model.settings import MotionSettings, Settings
+from gamerec_platform.outputs.card import write_card
 from tests.card.reading import files_of
 from tests.catalog.scripted import Script
 from tests.simulated import images_of

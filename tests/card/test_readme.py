@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from gamerec_platform.card import wording
-from gamerec_platform.card.data import CardData
-from gamerec_platform.card.figures import FIGURES, Figures
-from gamerec_platform.card.readme import load_template, render_readme
-from gamerec_platform.catalog import open_catalog
-from gamerec_platform.errors import UsageError
-from gamerec_platform.settings import Settings
-from gamerec_platform.settings.card import CardSettings
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import CardSettings, Settings
+from gamerec_platform.outputs.card import wording
+from gamerec_platform.outputs.card.data import CardData
+from gamerec_platform.outputs.card.figures import FIGURES, Figures
+from gamerec_platform.outputs.card.readme import load_template, render_readme
 from tests.card.reading import table_rows
 from tests.simulated import OLD
 

@@ -1,7 +1,8 @@
 import pytest
 
-from gamerec_platform.catalog import build_catalog, open_catalog
-from gamerec_platform.settings import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import simulate
 
 

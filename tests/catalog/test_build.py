@@ -7,10 +7,11 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.catalog import CheckFailed, build_catalog, copy_tables, load_models, open_catalog
-from gamerec_platform.catalog.database import replacing
-from gamerec_platform.errors import StepError, UsageError
-from gamerec_platform.settings import MotionSettings
+from gamerec_platform.catalog import CheckFailed, build_catalog
+from gamerec_platform.catalog.database import copy_tables, open_catalog, replacing
+from gamerec_platform.catalog.models import load_models
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import table
 
 VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames"}

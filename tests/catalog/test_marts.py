@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from gamerec_platform.catalog import build_catalog, open_catalog
-from gamerec_platform.settings import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.settings import MotionSettings
 from tests.catalog.scripted import FPS, Script
 
 

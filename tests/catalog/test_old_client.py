@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gamerec_platform.catalog import build_catalog, copy_tables
-from gamerec_platform.catalog.database import create_table, replacing
-from gamerec_platform.settings import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import copy_tables, create_table, replacing
+from gamerec_platform.model.settings import MotionSettings
 
 OLDEST = "1.0.0"
 READ_EVERYTHING = """

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from gamerec_platform.contribution import contributions
-from gamerec_platform.embedding import load_model
-from gamerec_platform.settings.analysis import ContributionSettings, EmbeddingSettings
+from gamerec_platform.model.settings import ContributionSettings, EmbeddingSettings
+from gamerec_platform.steps.contribution import contributions
+from gamerec_platform.steps.embedding.model import load_model
 from tests.embedded import cluster, session, unit
 from tests.recorder.media import REPEATABLE
 from tests.recorder.takes import play

@@ -2,9 +2,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.contribution import contributions, plan_draws
-from gamerec_platform.schemas import release_tables
-from gamerec_platform.settings.analysis import ContributionSettings
+from gamerec_platform.model import schemas as release_tables
+from gamerec_platform.model.settings import ContributionSettings
+from gamerec_platform.steps.contribution import contributions
+from gamerec_platform.steps.contribution.vendi import plan_draws
 from tests.benchmarks.speed_contribution import plain_ratios
 from tests.embedded import cluster, one_session_a_title, session, shuffled
 

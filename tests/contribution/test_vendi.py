@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamerec_platform.contribution.vendi import Diversity
+from gamerec_platform.steps.contribution.vendi import Diversity
 from tests.embedded import cluster
 
 

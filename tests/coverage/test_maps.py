@@ -4,11 +4,10 @@ import pyarrow.compute as pc
 import pytest
 from scipy.spatial import KDTree
 
-from gamerec_platform.coverage import map_coverage
-from gamerec_platform.errors import StepError
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.release_tables import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, TERRAIN_PROMPTS
-from gamerec_platform.settings.analysis import CoverageSettings
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, TERRAIN_PROMPTS, conform
+from gamerec_platform.model.settings import CoverageSettings
+from gamerec_platform.steps.coverage import map_coverage
 from tests.embedded import cluster, one_session_a_title, shuffled
 
 PROMPTS = conform(

@@ -3,12 +3,9 @@ import shutil
 import huggingface_hub
 import pytest
 
-from gamerec_platform.embedding import model_identity
-from gamerec_platform.embedding.checkpoint import SIGLIP_COMMIT, model_folder
-from gamerec_platform.embedding.model import load_towers
-from gamerec_platform.errors import StepError, UsageError
-from gamerec_platform.settings import load_settings
-from gamerec_platform.settings.analysis import EmbeddingSettings
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.settings import EmbeddingSettings, load_settings
+from gamerec_platform.steps.embedding.model import SIGLIP_COMMIT, load_towers, model_folder, model_identity
 
 
 def embedding_settings(folder, lines):

@@ -9,14 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gamerec_platform.embedding import Model, embed_prompts, embed_samples, load_model
-from gamerec_platform.embedding.checkpoint import model_folder
-from gamerec_platform.embedding.model import load_towers
-from gamerec_platform.errors import StepError
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.release_tables import TERRAIN_PROMPTS
-from gamerec_platform.schemas.session_tables import EMBEDDINGS, SAMPLE_IMAGES
-from gamerec_platform.settings.analysis import EmbeddingSettings
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.schemas import EMBEDDINGS, SAMPLE_IMAGES, TERRAIN_PROMPTS, conform
+from gamerec_platform.model.settings import EmbeddingSettings
+from gamerec_platform.steps.embedding import embed_prompts, embed_samples
+from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
 from tests.commands import SAMPLE, query
 from tests.recorder.takes import play
 
@@ -39,7 +36,8 @@ def by_transformers(pictures):
     import torch
     from transformers import SiglipImageProcessorPil, SiglipModel, SiglipTokenizer
 
-    from gamerec_platform.embedding.checkpoint import SIGLIP, SIGLIP_COMMIT
+    from gamerec_platform.model.settings import SIGLIP
+    from gamerec_platform.steps.embedding.model import SIGLIP_COMMIT
 
     reference, processor, tokenizer = (
         part.from_pretrained(SIGLIP, revision=SIGLIP_COMMIT)
@@ -163,7 +161,8 @@ def test_a_stored_embedding_is_siglips_own_of_that_frame(demo_home, name):
     import torch
     from transformers import SiglipImageProcessorPil, SiglipVisionModel
 
-    from gamerec_platform.embedding.checkpoint import SIGLIP, SIGLIP_COMMIT
+    from gamerec_platform.model.settings import SIGLIP
+    from gamerec_platform.steps.embedding.model import SIGLIP_COMMIT
 
     stored = dict(query(demo_home, "select frame, rgb_embedding from samples where session_id = ? order by 1", name))
     with av.open(next(SAMPLE.glob(f"*/{name}/**/*[pd].mp4"))) as video:

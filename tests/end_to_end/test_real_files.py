@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from gamerec_platform.media.pixels import decode_image
+from gamerec_platform.media.images import decode_image
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, query, verdicts

@@ -13,7 +13,7 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from gamerec_platform.settings.operations import StorageSettings
+from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.storage import Storage
 from tests import servers
 from tests.catalogs import assert_same, contents

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gamerec_platform.pipeline.migrations import MIGRATIONS
-from gamerec_platform.scan import step as scan
+from gamerec_platform.steps.scan import step as scan
 from gamerec_platform.store.home import FORMAT_VERSION
 from tests.commands import gamerec, outputs, query, redone, verdicts
 from tests.panning import panning

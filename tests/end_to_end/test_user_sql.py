@@ -3,7 +3,7 @@
 import duckdb
 
 import gamerec_platform
-from gamerec_platform.catalog import open_confined, with_readable_files
+from gamerec_platform.catalog.confinement import open_confined, with_readable_files
 from tests.commands import gamerec, query
 
 

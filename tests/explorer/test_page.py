@@ -5,10 +5,12 @@ import pyarrow.compute as pc
 import pytest
 from playwright.sync_api import expect
 
-from gamerec_platform.anonymize import Anonymizer
-from gamerec_platform.catalog import build_catalog, open_catalog
-from gamerec_platform.explorer import thumbnails, write_explorer
-from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.outputs import explorer as thumbnails
+from gamerec_platform.outputs.anonymize import Anonymizer
+from gamerec_platform.outputs.explorer import write_explorer
 from tests.browser import browser_page as browser_page
 from tests.simulated import NEW, OLD, images_of, simulate, table, title_name
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from gamerec_platform.explorer.thumbnails import choose_thumbnails
+from gamerec_platform.outputs.explorer import choose_thumbnails
 
 
 def test_a_large_map_gets_3000_pictures_and_each_point_the_nearest_of_its_title():

@@ -12,9 +12,9 @@ from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.scan import step as scan
-from gamerec_platform.scan.media_pass import scan_media
 from gamerec_platform.steps import Effort
+from gamerec_platform.steps.scan import step as scan
+from gamerec_platform.steps.scan.media_pass import scan_media
 from gamerec_platform.store.home import Home
 from tests.audit.homes import make_steps
 from tests.export.burned import record

@@ -3,12 +3,12 @@
 import os
 import signal
 
-from gamerec_platform.export.clips import SessionClips
-from gamerec_platform.export.options import ExportOptions
+from gamerec_platform.model.progress import Progress
+from gamerec_platform.outputs.export import ExportOptions
+from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.pipeline import cores
-from gamerec_platform.pipeline.export_step import make_export
+from gamerec_platform.pipeline.deliverables import make_export
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.progress import Progress
 from gamerec_platform.store.home import Home
 
 SMALL = {"clip_seconds": 1.0, "size": (80, 48)}

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import webdataset
 
-from gamerec_platform.media.pixels import plane
+from gamerec_platform.media.images import plane
 
 
 @dataclass

@@ -6,8 +6,8 @@ import av
 import numpy as np
 import pytest
 
-from gamerec_platform.export.encoder import converter
 from gamerec_platform.media.video import Video
+from gamerec_platform.outputs.export.encoder import converter
 from tests.export.burned import LAG, PAUSE_BEFORE, TELEPORT_FROM, numbers_in
 from tests.export.exporting import export
 from tests.export.reading import manifest, samples, source_codes

@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from moto import mock_aws
 
-from gamerec_platform.errors import UsageError
-from gamerec_platform.export.options import FORMATS
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.outputs.export import FORMATS
 from gamerec_platform.pipeline.releases import freeze_release
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.storage import plain_s3_client

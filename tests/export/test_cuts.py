@@ -4,10 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamerec_platform.export.cuts import LONGEST_STEP, cut_clips, usable_rows
-from gamerec_platform.export.rows import merge_rows
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.session_tables import FRAMES
+from gamerec_platform.model.schemas import FRAMES, conform
+from gamerec_platform.outputs.export.clips import LONGEST_STEP, cut_clips, merge_rows, usable_rows
 
 
 def frames(count=12, **columns):

@@ -1,7 +1,7 @@
 import av
 import pytest
 
-from gamerec_platform.export import encoder
+from gamerec_platform.outputs.export import encoder
 from tests.panning import panning
 
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gamerec_platform.export import session
-from gamerec_platform.export.lerobot.statistics import Statistics
-from gamerec_platform.media.pixels import decode_image
+from gamerec_platform.media.images import decode_image
+from gamerec_platform.outputs.export import write as session
+from gamerec_platform.outputs.export.lerobot.features import Statistics
 from tests.export.burned import numbers_in
 from tests.export.exporting import export
 from tests.export.reading import decode, expected_action, samples

@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 
-from gamerec_platform.errors import StepError, UsageError
-from gamerec_platform.export import session, write
-from gamerec_platform.export.clips import SessionClips
-from gamerec_platform.export.folder import ExportFolder
-from gamerec_platform.export.options import FORMATS
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.outputs.export import FORMATS, write
+from gamerec_platform.outputs.export import write as session
+from gamerec_platform.outputs.export.clips import SessionClips
+from gamerec_platform.outputs.export.folder import ExportFolder
 from tests.export.exporting import export, export_until_killed
 from tests.export.reading import digests, manifest
 

@@ -4,8 +4,8 @@ from collections import Counter
 import duckdb
 import pytest
 
-from gamerec_platform.export.splits import assign_splits
-from gamerec_platform.pipeline import export_step
+from gamerec_platform.outputs.export.selection import assign_splits
+from gamerec_platform.pipeline import deliverables as export_step
 from tests.export.exporting import export
 
 USUAL = (80, 10, 10)

@@ -2,14 +2,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.findings import Finding
-from gamerec_platform.inspection import Preview, Subject, choose_stretch, render_page
-from gamerec_platform.inspection.lag_chart import lag_chart
-from gamerec_platform.inspection.route import route
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.session_tables import FRAMES, SYNC_WINDOWS
-from gamerec_platform.session import Clock, Recording
-from gamerec_platform.settings import SessionSettings
+from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.schemas import FRAMES, SYNC_WINDOWS, conform
+from gamerec_platform.model.settings import SessionSettings
+from gamerec_platform.outputs.inspection import render_page
+from gamerec_platform.outputs.inspection.charts import lag_chart, route
+from gamerec_platform.outputs.inspection.preview import Preview
+from gamerec_platform.outputs.inspection.subject import Subject, choose_excerpt
 
 FPS, LENGTH, SLIP = 60, 2 * 3600 * 60, 300_060
 STREAMS = ("depth", "pose", "input")
@@ -30,7 +30,7 @@ def subject():
     notes = [Finding("info", "idle_stretch", "Idle.", start, start + 9) for start in range(0, 999_00, 100)]
     windows["confidence"] = np.full(len(starts), 0.9)
     return Subject(
-        Recording(session_id="long", layout="engine", root=""),
+        RecordingInfo(session_id="long", layout="engine", root=""),
         SessionSettings(title="Long"),
         Clock(np.arange(LENGTH + 1) / FPS, FPS),
         audit | {"pose_is_metric": True},
@@ -42,14 +42,14 @@ def subject():
 
 
 def test_all_but_the_pictures_stays_small(subject):
-    page = render_page(subject, choose_stretch(subject), Preview())
+    page = render_page(subject, choose_excerpt(subject), Preview())
     assert len(page) < 500_000
     assert "800 more are left out" in page
 
 
 @pytest.mark.parametrize(("at_s", "focus"), [(None, SLIP), (0, 0), (61.5, 3690), (7200, LENGTH - 1)])
 def test_the_stretch_is_short_and_holds_its_frame(subject, at_s, focus):
-    stretch = choose_stretch(subject, at_s)
+    stretch = choose_excerpt(subject, at_s)
     assert 0 <= stretch.start <= stretch.focus == focus < stretch.end <= LENGTH
     assert len(stretch) == 240
 
@@ -61,4 +61,4 @@ def test_one_bad_window_is_not_thinned_away(subject):
 
 
 def test_no_line_is_drawn_over_a_teleport(subject):
-    assert route(subject, choose_stretch(subject)).whole.count("M") == 2
+    assert route(subject, choose_excerpt(subject)).whole.count("M") == 2

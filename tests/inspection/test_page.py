@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from gamerec_platform.media.pixels import decode_image
+from gamerec_platform.media.images import decode_image
 from tests.audit.homes import audit_into
 from tests.audit.repaired import repaired as repaired
 from tests.browser import browser_page as browser_page

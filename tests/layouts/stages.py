@@ -5,24 +5,23 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gamerec_platform.audit import audit_session
-from gamerec_platform.findings import findings_in
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.scan.frame_times import clock_of
-from gamerec_platform.scan.job import ScanJob
-from gamerec_platform.scan.media_files import MediaFile
-from gamerec_platform.scan.media_pass import scan_media
-from gamerec_platform.scanned import scanned_clock
-from gamerec_platform.session import Recording
-from gamerec_platform.settings import Settings
+from gamerec_platform.model.findings import findings_in
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.audit import audit_session
+from gamerec_platform.steps.frame_tables import convert_tables
+from gamerec_platform.steps.scan.job import ScanJob
+from gamerec_platform.steps.scan.media_files import MediaFile, clock_of
+from gamerec_platform.steps.scan.media_pass import scan_media
+from gamerec_platform.steps.stored import scanned_clock
+from gamerec_platform.steps.streams import read_streams
 from gamerec_platform.store.storage import Storage
-from gamerec_platform.streams import read_streams
-from gamerec_platform.tables import convert_tables
 
 
 @dataclass(frozen=True)
 class Converted:
-    recording: Recording
+    recording: RecordingInfo
     tables: dict
     facts: dict
     findings: list

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from gamerec_platform.errors import UsageError
-from gamerec_platform.layouts import copies
-from gamerec_platform.layouts.registry import LAYOUTS
+from gamerec_platform.layouts import discovery as copies
+from gamerec_platform.layouts.discovery import LAYOUTS
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.store.home import HOME_MARKER
 from tests.layouts import writers
 from tests.layouts.stages import audited, converted, found

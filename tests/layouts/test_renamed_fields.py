@@ -1,6 +1,6 @@
 import pytest
 
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
 from tests.layouts.stages import converted, found
 from tests.layouts.writers import clip, csv_table, edit, engine, segment_tables, segments
 

@@ -1,10 +1,10 @@
 import pytest
 import zstandard
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.media.audio import count_samples
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.steps.scan.media_files import count_samples
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.storage import SourceReader
 
 MEBIBYTE = zstandard.compress(bytes(1 << 20))
 

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from gamerec_platform.media.pixels import fitted, luma, rgb
+from gamerec_platform.media.images import fitted, luma, rgb
 from tests.layouts.stages import audited
 from tests.layouts.writers import clip, put, video
 

@@ -7,11 +7,11 @@ import av
 import numpy as np
 import pytest
 
-from gamerec_platform.export.encoder import converter
-from gamerec_platform.media.pixels import luma, rgb
+from gamerec_platform.media.images import luma, rgb
 from gamerec_platform.media.video import open_video
+from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.reader import SourceReader
+from gamerec_platform.store.storage import SourceReader
 from tests.export.burned import burned, numbers_in
 from tests.media.files import encode, hide_start, remux, spoil, store_turned
 

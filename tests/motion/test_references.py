@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from gamerec_platform.errors import ContentError, UsageError
-from gamerec_platform.motion import reference_windows
-from gamerec_platform.schemas.release_tables import REFERENCE_WINDOWS
-from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.model.errors import ContentError, UsageError
+from gamerec_platform.model.schemas import REFERENCE_WINDOWS
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.steps.motion.references import reference_windows
 
 
 def write_tum(path, times, turn_dps=0):

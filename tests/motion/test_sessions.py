@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamerec_platform.motion import motion_windows, teleports
-from gamerec_platform.schemas import conform
-from gamerec_platform.schemas.session_tables import FRAMES, MOTION_WINDOWS
-from gamerec_platform.settings.analysis import MotionSettings
+from gamerec_platform.model.schemas import FRAMES, MOTION_WINDOWS, conform
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.steps.motion import motion_windows, teleports
 
 FPS = 30
 T = np.arange(10 * FPS) / FPS

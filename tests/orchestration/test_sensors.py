@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from gamerec_platform.definitions import defs
-from gamerec_platform.errors import UsageError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration.runs import fail_abandoned_runs
 from tests.commands import gamerec, outputs, redone, verdicts
 from tests.orchestration.daemon import daemon_on

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from gamerec_platform.scan.evidence import EvidenceCollector
-from gamerec_platform.scan.evidence.thumbnails import WIDTH
+from gamerec_platform.steps.scan.evidence import EvidenceCollector
+from gamerec_platform.steps.scan.picture import WIDTH
 from tests.audit.in_memory import one_thread
 
 FPS = 30

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamerec_platform.scan.stretches import MOST, STRETCH_S, quick_stretches
+from gamerec_platform.steps.scan.job import MOST, STRETCH_S, quick_stretches
 from tests.audit.homes import audit_into
 from tests.commands import gamerec
 from tests.recorder import faults

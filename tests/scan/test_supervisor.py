@@ -1,15 +1,15 @@
 import psutil
 
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.scan.job import ScanJob
-from gamerec_platform.scan.supervisor import scan_in_child, supervisor
-from gamerec_platform.settings import Settings
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.scan.job import ScanJob
+from gamerec_platform.steps.scan.step import scan_in_child, supervisor
 from gamerec_platform.store.storage import Storage
 
 
 def decoders():
     children = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
-    return {child.pid for child in children if "gamerec_platform.scan.child" in child.cmdline()}
+    return {child.pid for child in children if "gamerec_platform.steps.scan.child" in child.cmdline()}
 
 
 def test_a_decoder_is_used_again_after_a_short_session_and_ends_after_a_long_one(delivery, monkeypatch):

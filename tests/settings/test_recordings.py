@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from gamerec_platform.errors import UsageError
-from gamerec_platform.settings import UNKNOWN_TITLE, load_settings
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import UNKNOWN_TITLE, load_settings
 
 
 def loaded(tmp_path, content):

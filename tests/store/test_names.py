@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamerec_platform.store.names import safe_name
+from gamerec_platform.store.location import safe_name
 
 
 @settings(derandomize=True, database=None)

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.orchestration.resources import s3_client
-from gamerec_platform.settings.operations import StorageSettings
 from gamerec_platform.store.storage import plain_s3_client
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.layouts.input_events import EVENTS
-from gamerec_platform.session import InputLog
-from gamerec_platform.streams.inputs import bin_input, unknown_keys
+from gamerec_platform.model.recording import InputLog
+from gamerec_platform.steps.streams.binning import bin_input, unknown_keys
 
 
 def events_of(*events):

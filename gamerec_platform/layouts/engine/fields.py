@@ -1,7 +1,7 @@
 """The file and field names of the `engine` layout."""
 
 from gamerec_platform.layouts.reading.fields import Field
-from gamerec_platform.session import Stream
+from gamerec_platform.model.recording import Stream
 
 MANIFEST, VIDEO, DEPTH = "session.json", "video/prehud.mp4", "depth/depth.hevc"
 DEPTH_META, DEPTH_CONTRACT = "depth/depth_meta.jsonl", "depth/decode_contract.json"

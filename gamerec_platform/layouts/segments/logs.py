@@ -6,8 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.errors import ContentError
-from gamerec_platform.findings import Code
 from gamerec_platform.layouts.input_events import (
     events_table,
     in_order,
@@ -18,12 +16,13 @@ from gamerec_platform.layouts.input_events import (
 )
 from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
-from gamerec_platform.layouts.repeated_rows import without_copies
-from gamerec_platform.layouts.row_order import LONGEST_PAUSE_S, check_forward, check_leaps, place_rows
+from gamerec_platform.layouts.row_order import LONGEST_PAUSE_S, check_forward, check_leaps, place_rows, without_copies
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.media.video import MAX_FRAMES
-from gamerec_platform.session import Clock, InputLog, Logs
-from gamerec_platform.timing import uneven_steps
+from gamerec_platform.model.columns import uneven_steps
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.recording import Clock, InputLog, Logs
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:

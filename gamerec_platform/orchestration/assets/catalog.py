@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from gamerec_platform.catalog.checks import IDS_SHOWN, CheckFailed, check_queries
+from gamerec_platform.catalog import IDS_SHOWN, CheckFailed, check_queries
 from gamerec_platform.orchestration.assets import Place
 from gamerec_platform.pipeline.catalog_step import CatalogStep, models, writers
 from gamerec_platform.pipeline.snapshot import Snapshot

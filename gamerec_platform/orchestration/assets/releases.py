@@ -5,15 +5,14 @@ from pathlib import Path
 
 import dagster as dg
 
-from gamerec_platform.export.manifest import list_left_out
-from gamerec_platform.export.options import ExportOptions
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.assets.catalog import CATALOG
 from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SCOPES, add_partitions, releases_of, session_of
 from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing
-from gamerec_platform.pipeline.card_step import make_card
+from gamerec_platform.outputs.export import ExportOptions
+from gamerec_platform.outputs.export.folder import list_left_out
 from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.export_step import export_folder, make_export
+from gamerec_platform.pipeline.deliverables import export_folder, make_card, make_export
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot

@@ -7,14 +7,14 @@ from functools import partial
 import dagster as dg
 import pyarrow as pa
 
-from gamerec_platform.errors import explain
-from gamerec_platform.findings import Code
+from gamerec_platform.model.errors import explain
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.settings import QUEUES
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
 from gamerec_platform.orchestration.resources import Pending, retried_if_passing
 from gamerec_platform.pipeline.planner import refresh
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.settings.operations import QUEUES
 from gamerec_platform.steps import AUDIT, Effort, Step, step_of
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure

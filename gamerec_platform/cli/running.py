@@ -1,0 +1,236 @@
+"""The commands that change a home: `run`, `demo`, `card`, `export`, `release`, `clean` and `remove`."""
+
+import os
+import sqlite3
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic_core import to_jsonable_python
+
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.cli.audit import find_sessions
+from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
+from gamerec_platform.cli.printing import Report, print_table, print_verdicts, warn
+from gamerec_platform.layouts.discovery import Discovery
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.progress import printable
+from gamerec_platform.orchestration.runner import Runner, run_history, running
+from gamerec_platform.orchestration.runs import forget_session
+from gamerec_platform.outputs.export import SPLITS, ExportOptions
+from gamerec_platform.outputs.export.folder import Manifest, list_left_out
+from gamerec_platform.pipeline.deliverables import card_folder
+from gamerec_platform.pipeline.planner import Intake, register
+from gamerec_platform.pipeline.release_steps import ReleaseSteps, Work, pair_key
+from gamerec_platform.pipeline.releases import cut_release, freeze_release
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.upkeep import clean, remove_session
+from gamerec_platform.store.home import HOME_VARIABLE, SETTINGS_FILE, Home
+from gamerec_platform.store.location import safe_name
+from gamerec_platform.store.storage import local_path
+
+REPORTS = """
+select sessions.*, coalesce(list(findings order by severity, start_frame) filter (code is not null), []) as findings
+from (select * exclude (metadata) from sessions) as sessions left join findings using (session_id)
+where session_id in (from named)
+group by all
+order by session_id
+"""
+
+
+def run_command(call: Namespace) -> int:
+    if call.sources:
+        home = Home.for_run(home_path(call), call.config, s3_client)
+        found = find_sessions(call.sources, home.settings, home.storage)
+        established(home)
+    else:
+        home, found = open_home(call), Discovery()
+    with running(home) as runner:
+        intake = register(home, found, call.release, call.quick, call.repair)
+        for name in intake.unrepaired:
+            warn(f"{name}: its repair is undone, since this run has no --repair. Add that to keep the session.")
+        bring_up_to_date(runner, intake, not call.no_embed, call.workers)
+    if not runner.launched:
+        warn("Everything is up to date.")
+    status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
+    print(f"Catalog: {home.catalog}")
+    return 1 if found.clashes else status
+
+
+def bring_up_to_date(runner: Runner, intake: Intake, embed: bool, workers: int | None = None) -> None:
+    sessions = [SessionSteps(runner.home, record) for record in intake.records.values()]
+    runner.update_sessions(sessions, embed, workers)
+    runner.update_releases(Snapshot.live(runner.home, sessions), embed)
+
+
+def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] = ()) -> int:
+    """Print the verdicts and whatever failed. Returns the exit status."""
+    reports: list[Report] = []
+    if runner.home.catalog.exists() and not any(failure.startswith("catalog:") for failure in runner.failures):
+        with open_catalog(runner.home.catalog) as db:
+            reports = (
+                db.register("named", pa.table({"session_id": pa.array(session_ids, pa.string())}))
+                .sql(REPORTS)
+                .to_arrow_table()
+                .to_pylist()
+            )
+    if reports:
+        print_verdicts(reports)
+    if any(
+        {f["code"] for f in r["findings"] if f["severity"] == "error"} == {Code.LAG_OUT_OF_TOLERANCE} for r in reports
+    ):
+        warn("`gamerec run --repair`, without --quick, keeps a session whose only error is a constant lag.")
+    if quick := sum(r["audit_mode"] == "quick" and r["sync_status"] == "unverified" for r in reports):
+        warn(f"A quick audit never certifies. Run the sources again without --quick, for the {quick} that it kept.")
+    for failure in (*refusals, *runner.failures):
+        warn(f"gamerec: {failure}")
+    is_unreadable = any(report["sync_status"] == "unreadable" for report in reports)
+    return int(bool(runner.failures or refusals or is_unreadable))
+
+
+def card_command(call: Namespace) -> int:
+    if call.release == call.against:
+        raise UsageError("--against names the release itself; compare it with another")
+    with running(open_home(call)) as runner:
+        readme = _write_card(runner, call.release, call.against, call.anonymize, call.out and call.out.resolve())
+    print(f"Card: {readme}")
+    return 0
+
+
+def _write_card(
+    runner: Runner, release: str, against: str | None, anonymize: bool = False, out: Path | None = None
+) -> Path:
+    snapshot = Snapshot.of(runner.home, release, against)
+    if not snapshot.frozen:  # a frozen release has a catalog of its own, which the card's step builds
+        known = len(runner.failures)
+        runner.update_releases(snapshot, steps=ReleaseSteps(snapshot).for_card(release, against))
+        if failures := runner.failures[known:]:
+            raise StepError(failures[0])
+    config = {"anonymize": anonymize} | ({"out": str(out)} if out else {})
+    runner.materialize(Work(("dataset_card",), pair_key(release, against), config))
+    return (out or card_folder(runner.home, release)) / "README.md"
+
+
+# `gamerec demo`
+SAMPLE = Path(__file__).parents[1] / "sample"
+RELEASES = {"v1": [SAMPLE / "first-delivery"], "v2": [SAMPLE / "first-delivery", SAMPLE / "second-delivery"]}
+
+
+def demo_command(call: Namespace) -> int:
+    path = local_path(call.home or os.environ.get(HOME_VARIABLE) or "gamerec-demo")
+    config = call.config or (None if (path / SETTINGS_FILE).exists() else SAMPLE / SETTINGS_FILE)
+    home = established(Home.for_run(path, config, s3_client))
+    with running(home) as runner:
+        for release, folders in RELEASES.items():
+            intake = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
+        runner.update_sessions((SessionSteps(home, record) for record in intake.records.values()), not call.no_embed)
+        earlier, later = RELEASES
+        steps = ReleaseSteps(snapshot := Snapshot.live(home))
+        runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))
+        readme = _write_card(runner, later, earlier)
+    status = report(runner, intake.found, intake.refusals)
+    print(f"Card:    {readme}\nCatalog: {home.catalog}")
+    return status
+
+
+def export_command(call: Namespace) -> int:
+    config = to_jsonable_python(ExportOptions.of(call)) | {"out": str(call.out)}
+    with running(open_home(call)) as runner:
+        snapshot = Snapshot.of(runner.home, call.release)
+        if not snapshot.frozen:  # a frozen release has a catalog of its own, which the export's step builds
+            runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(call.release)]))
+            if runner.failures:
+                raise StepError(runner.failures[0])
+        try:
+            runner.materialize(Work(("training_export",), safe_name(call.release), config))
+        except StepError:
+            if (partial := Manifest.read(call.out)) and partial.failed:
+                _report(partial, call.out)
+            raise
+    if manifest := Manifest.read(call.out):
+        _report(manifest, call.out)
+    return 0
+
+
+def _report(manifest: Manifest, out: Path) -> None:
+    rows = []
+    for split in SPLITS:
+        own = [session for session in manifest.sessions if session.split == split]
+        clips = sum(session.clips for session in own)
+        minutes = round(clips * manifest.rows_a_clip / manifest.options.fps / 60, 1)
+        rows.append((split, len({session.title for session in own}), len(own), clips, minutes))
+    print_table(rows, ("split", "titles", "sessions", "clips", "minutes"))
+    share = sum(s.frames_in_clips for s in manifest.sessions) / sum(s.source_frames for s in manifest.sessions)
+    print(f"\nThe clips span {share:.0%} of these sessions' frames.")
+    print(f"Sessions left out: {list_left_out(manifest.left_out)}")
+    if manifest.failed:
+        print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
+    print(f"Export: {out}")
+    for note in manifest.notes:
+        warn(note)
+
+
+def release_command(call: Namespace) -> int:
+    home = open_home(call)
+    with running(home) as runner:
+        if call.action == "cut":
+            _update(runner, None)
+            release = cut_release(home, call.name, call.source, call.where, call.max_hours_a_title)
+        else:
+            _update(runner, home.release(call.name).name)
+            release = freeze_release(home, call.name)
+        _update(runner, release.name)
+    print(printable(f"{release.name}: {len(release.members)} sessions{', frozen' * bool(release.pins)}"))
+    return 0
+
+
+def _update(runner: Runner, release: str | None) -> None:
+    snapshot = Snapshot.live(runner.home)
+    runner.update_releases(snapshot, steps=ReleaseSteps(snapshot).for_card(release) if release else ())
+    if runner.failures:
+        raise StepError(runner.failures[0])
+
+
+def clean_command(call: Namespace) -> int:
+    home = open_home(call)
+    with running(home) as runner:
+        runner.update_releases(Snapshot.live(home), steps=())
+        if runner.failures:
+            raise StepError(f"nothing was dropped, since the catalog may still read it: {runner.failures[0]}")
+        count, size = clean(home)
+    print(f"Dropped {count} outputs, {size / 1e6:.1f} MB.")
+    return 0
+
+
+def remove_command(call: Namespace) -> int:
+    home = open_home(call)
+    with running(home) as runner:
+        removed = remove_session(home, call.session)
+        with run_history():
+            forget_session(runner.launcher.instance, safe_name(call.session), remaining := Snapshot.live(home))
+        runner.update_releases(remaining)
+    lines = [
+        f"Removed {call.session}.",
+        *(f"The frozen release {release.name} has changed." for release in removed.releases if release.pins),
+        *(
+            f"The card of {release} showed it, and is deleted; `gamerec card` writes it anew."
+            for release in removed.cards
+        ),
+        *(f"The card in {folder} still shows it." for folder in removed.cards_elsewhere),
+        "Exports and pages that were written outside the home are yours to delete.",
+    ]
+    if not home.settings.cluster and not sqlite3.connect(":memory:").execute("pragma secure_delete").fetchone()[0]:
+        lines.append(
+            f"This Python's SQLite leaves deleted rows in its files. Delete {home.path / 'dagster'} to be sure."
+        )
+    if removed.source:
+        lines.append(
+            f"Its source is untouched: {removed.source}. The sensor skips it; `gamerec run` would add it again."
+        )
+    print(*map(printable, lines), sep="\n")
+    for failure in runner.failures:
+        warn(f"gamerec: {failure}")
+    return int(bool(runner.failures))

@@ -1,0 +1,1 @@
+"""What the whole package speaks of: a recording, the settings, the schemas, findings and errors."""

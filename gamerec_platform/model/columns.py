@@ -1,0 +1,82 @@
+"""Operations on columns that have one value a frame, and what counts as an uneven clock."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.schemas import POSE_COLUMNS, TEXT
+
+KEY_COLUMNS = ("keys", "keys_down", "keys_up")
+BUTTON_COLUMNS = ("buttons", "buttons_down", "buttons_up")
+MOUSE_COLUMNS = ("mouse_dx", "mouse_dy", "scroll")
+INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions")
+STREAM_COLUMNS = {"pose": POSE_COLUMNS, "input": (*INPUT_COLUMNS, "is_unfocused")}
+UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
+
+
+def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]) -> pa.ListArray:
+    """For each frame, the distinct names that `rows` and `codes` pair it with, in the order of `names`."""
+    inside = (rows >= 0) & (rows < frames)
+    width = max(len(names), 1)
+    pairs = np.sort(rows[inside].astype(np.int64) * width + codes[inside], kind="stable")  # they come in sorted runs
+    rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], width)
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=frames))]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, pa.array(names, TEXT).take(codes))
+
+
+def gathered(frames: int, rows: np.ndarray, names: pa.Array | pa.ChunkedArray) -> pa.ListArray:
+    """For each frame, the sorted, distinct `names` whose row it is."""
+    distinct = sorted(pc.unique(names).drop_null().to_pylist())
+    codes = pc.index_in(names, pa.array(distinct, TEXT)).fill_null(-1).to_numpy()
+    return name_lists(frames, rows[codes >= 0], codes[codes >= 0], distinct)
+
+
+def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array | pa.ChunkedArray]:
+    """The row of each name, and the names."""
+    return pc.list_parent_indices(lists).to_numpy(), pc.list_flatten(lists)
+
+
+def masked(column: pa.Array | pa.ChunkedArray, known: np.ndarray) -> pa.Array | pa.ChunkedArray:
+    return column if known.all() else column.take(pa.array(np.arange(len(known)), mask=~known))
+
+
+def shifted(rows: pa.Table, lags: Mapping[str, int]) -> pa.Table:
+    """Remove each stream's lag L: its row k + L moves to frame k. Frames that are left without data are null."""
+    for stream, columns in STREAM_COLUMNS.items():
+        if lag := lags.get(stream):
+            source = np.arange(len(rows)) + lag
+            moved = pa.array(source, mask=(source < 0) | (source >= len(rows)))
+            for name in columns:
+                rows = rows.set_column(rows.column_names.index(name), name, rows[name].take(moved))
+    return rows
+
+
+def runs(flags: np.ndarray) -> np.ndarray:
+    """The start and the end (exclusive) of each run of true values, one run a row."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def spanned(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Every frame of these ranges."""
+    lengths = np.maximum(ends - starts, 0)
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+# What counts as an uneven clock, for videos and logs alike.
+PAUSE_S = 0.25  # more missing time than a few dropped frames explain
+
+
+def uneven_steps(path: str, frames: np.ndarray, excess_s: np.ndarray, fps: float) -> Finding | None:
+    """`excess_s` is how much longer than promised the step to each of `frames` took."""
+    uneven = np.flatnonzero(np.abs(excess_s) > 0.5 / fps)
+    if not uneven.size:
+        return None
+    first, last = max(int(frames[uneven[0]]), 0), max(int(frames[uneven[-1]]), 0)
+    message = (
+        f"{path} should run at a constant {fps:.6g} fps, and {len(uneven)} of its timestamps do not: the step to "
+        f"frame {first} is {(excess_s[uneven[0]] + 1 / fps) * 1000:.0f} ms, not {1000 / fps:.0f} ms."
+    )
+    return Finding("warning", Code.UNEVEN_TIMESTAMPS, message, first, last + 1)

@@ -1,0 +1,122 @@
+"""What an audit has to say about a session."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from enum import StrEnum, auto
+from typing import Literal
+
+import pyarrow as pa
+
+from gamerec_platform.model.schemas import FINDINGS
+
+Severity = Literal["error", "warning", "info"]
+
+
+class Code(StrEnum):
+    """The kinds of finding. Their values are stored, so they never change. docs/findings.toml explains each."""
+
+    # Lag
+    LAG_OUT_OF_TOLERANCE = auto()
+    LAG_DRIFT = auto()
+    LAG_SLIP = auto()
+    STREAM_FROZEN = auto()
+    INPUT_SILENT = auto()
+    STREAM_UNMATCHED = auto()
+    POSE_MIRRORED = auto()
+    STREAM_PAUSED = auto()
+    TOO_LITTLE_SIGNAL = auto()
+    NOT_VERIFIED = auto()
+    QUICK_AUDIT = auto()
+    REPAIRED = auto()
+    NOT_REPAIRED = auto()
+    # Files and the delivery
+    UNREADABLE = auto()
+    SESSION_MISSING = auto()
+    SEGMENT_MISSING = auto()
+    FILE_MISSING = auto()
+    HASH_MISMATCH = auto()
+    FILE_TRUNCATED = auto()
+    MEDIA_DAMAGED = auto()
+    DUPLICATE_ID = auto()
+    TEXT_REDACTED = auto()
+    TEXT_CHANGED = auto()
+    DECODE_ERRORS = auto()
+    SIZE_CHANGES = auto()
+    LOG_EMPTY = auto()
+    LOG_CUT = auto()
+    INDEX_UNREADABLE = auto()
+    TELEMETRY_UNREADABLE = auto()
+    # Counts and clocks
+    COUNT_MISMATCH = auto()
+    AUDIO_MISMATCH = auto()
+    COUNT_OFF_BY_ONE = auto()
+    AUDIO_LENGTH = auto()
+    EVENT_COUNT = auto()
+    RATE_DIFFERS = auto()
+    UNEVEN_TIMESTAMPS = auto()
+    CLOCK_BACKWARD = auto()
+    CLOCK_JUMP = auto()
+    EVENTS_OUTSIDE = auto()
+    CAPTURE_HOLE = auto()
+    VIDEO_MARGIN = auto()
+    INDEX_GAP = auto()
+    INDEX_REPEAT = auto()
+    INDEX_FROM_ONE = auto()
+    SEGMENT_GAP = auto()
+    POSE_GAP = auto()
+    # Stretches
+    DUPLICATE_FRAMES = auto()
+    BLACK_STRETCH = auto()
+    IDLE_STRETCH = auto()
+    SUSPECTED_PAUSE = auto()
+    # Reading the logs
+    UNKNOWN_KEY = auto()
+    UNKNOWN_EVENT_TYPE = auto()
+    INPUT_UNREAD = auto()
+    FIELD_MISSING = auto()
+    FALSE_RELEASES = auto()
+    ROWS_REPEATED = auto()
+    IMPOSSIBLE_NUMBER = auto()
+    NOT_A_NUMBER = auto()
+    SUPPLIER_TABLE_DIFFERS = auto()
+    NO_RAW_EVENTS = auto()
+    NEAR_PLANE_DIFFERS = auto()
+    UNKNOWN_BINDING = auto()
+    AXES_INFERRED = auto()
+    LATENCY_UNDECLARED = auto()
+    UNBOUND_KEYS = auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One observation. `start_frame` is inclusive and `end_frame` exclusive; both are None for the whole session."""
+
+    severity: Severity
+    code: Code
+    message: str
+    start_frame: int | None = None
+    end_frame: int | None = None
+
+
+DOUBTS = {
+    Code.CLOCK_JUMP: "the clock of a log jumps",
+    Code.INPUT_UNREAD: "its input could not be read, or is not what moved the picture",
+    Code.LOG_EMPTY: "a log is empty",
+}
+"""The codes that, as warnings, keep a session from being certified whatever its lags; and how each is put."""
+
+
+def unreadable(error: Exception) -> Finding:
+    return Finding("error", Code.UNREADABLE, str(error))
+
+
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def findings_table(session_id: str, findings: Iterable[Finding]) -> pa.Table:
+    return pa.Table.from_pylist([asdict(finding) | {"session_id": session_id} for finding in findings], FINDINGS)
+
+
+def findings_in(table: pa.Table) -> list[Finding]:
+    return [Finding(**row | {"code": Code(row["code"])}) for row in table.drop_columns("session_id").to_pylist()]

@@ -1,0 +1,165 @@
+"""The one model of a recording that every layout is read into. No later stage knows a layout's name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from gamerec_platform.model.findings import Finding
+
+Stream = Literal[
+    "video", "depth", "audio", "normals", "rendition", "input", "pose", "events", "state", "telemetry", "manifest",
+    "other",
+]  # fmt: skip
+Device = Literal["keys", "buttons", "motion", "scroll"]
+DEVICES: tuple[Device, ...] = ("keys", "buttons", "motion", "scroll")
+MEDIA_STREAMS: tuple[Stream, ...] = ("video", "depth", "audio", "normals", "rendition")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class SourceFile(Frozen):
+    path: str  # below the recording's root
+    stream: Stream
+    size_bytes: int | None = None  # None for a file that is declared and absent
+    version: str | None = None
+    is_shared: bool = False  # other sessions of the delivery are in it too
+    declared_bytes: int | None = None
+    declared_sha256: str | None = None
+    declared_frames: int | None = None  # pictures; for audio, stereo samples
+    declared_slack_s: float = 0  # how far off that count may be, where it is not the file's own
+
+    @property
+    def is_present(self) -> bool:
+        return self.size_bytes is not None
+
+    @property
+    def is_media(self) -> bool:
+        return self.stream in MEDIA_STREAMS
+
+
+class DepthEncoding(Frozen):
+    """How 10-bit codes become distances: d = ((1 + k)^(code / top_code) − 1) / k, and metres = d × far_m."""
+
+    transform: int
+    k: float
+    top_code: int
+    max_valid_code: int
+    far_m: float
+    near_plane_cm: float | None
+    has_scale: bool
+
+
+class Intrinsics(Frozen):
+    """In pixels of an image of this size, or of the picture where no size is given."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: int | None = None
+    height: int | None = None
+
+
+class RecordingInfo(Frozen):
+    """What a session's manifests declare, and which files it has. Finding this out opens no video and no whole log."""
+
+    session_id: str
+    layout: str
+    root: str
+    anchor: str = ""  # which recording it is, where one root holds several
+    title: str | None = None
+    files: tuple[SourceFile, ...] = ()
+    fps: float | None = None
+    has_constant_rate: bool = True
+    depth: DepthEncoding | None = None
+    intrinsics: Intrinsics | None = None
+    bindings: dict[str, tuple[str, ...]] = {}
+    engine: str | None = None
+    recorded_at: datetime | None = None
+    trainable: bool = True
+    supplier_session_id: str | None = None
+    batch: str | None = None
+    claimed_sync_status: str | None = None
+    production_certified: bool | None = None
+    run_stop_reason: str | None = None
+    metadata: dict[str, Any] = {}  # the source's own, as it came
+    hints: dict[str, Any] = {}  # what the layout needs in order to read the logs
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return f"{self.root}/{self.anchor}" if self.anchor else self.root
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(file.size_bytes or 0 for file in self.files if not file.is_shared)
+
+    def present(self, *streams: Stream) -> list[SourceFile]:
+        return [file for file in self.files if file.stream in streams and file.is_present]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """When each frame starts, and when the last one ends."""
+
+    edges_s: np.ndarray  # from frame 0, one longer than the video
+    fps: float
+    first_pts_s: float = 0.0  # frame 0's timestamp in its file
+    file_frames: Mapping[str, int] = field(default_factory=dict)  # how many frames each video file gave
+
+    @property
+    def frames(self) -> int:
+        return len(self.edges_s) - 1
+
+    def frame_at(self, times_s: np.ndarray) -> np.ndarray:
+        """−1 before the video and `frames` after it."""
+        # Clocks tick in microseconds at best, so a time that was rounded to just below an edge belongs on it.
+        return np.searchsorted(self.edges_s, times_s + 1e-6, side="right") - 1
+
+    def time_of(self, frames: np.ndarray) -> np.ndarray:
+        inside = np.clip(frames, 0, self.frames)
+        return self.edges_s[inside] + (frames - inside) / self.fps
+
+
+@dataclass(frozen=True)
+class InputLog:
+    events: pa.Table  # frame (may lie outside the video), t_s, type, key, dx, dy, repeat; in the order they happened
+    known: Mapping[Device, np.ndarray] = field(default_factory=dict)  # the frames that it covers, where not all
+    actions: pa.Table | None = None  # frame, actions: the supplier's own
+
+    @property
+    def is_known_anywhere(self) -> bool:
+        return any(device not in self.known or self.known[device].any() for device in DEVICES)
+
+    def unknown_in(self, frames: np.ndarray, devices: Iterable[Device] = DEVICES) -> Self:
+        """`frames` has a flag for each frame of the video."""
+        return replace(self, known={**self.known, **{each: self.known.get(each, True) & ~frames for each in devices}})
+
+
+@dataclass(frozen=True)
+class PoseLog:
+    rows: pa.Table  # frame and the pose columns, in the contract's world; the last row of a frame wins
+    is_metric: bool
+    source_axes: str
+
+
+@dataclass(frozen=True)
+class Logs:
+    """A recording's logs, in the contract's conventions."""
+
+    input: InputLog | None = None
+    pose: PoseLog | None = None
+    telemetry: Mapping[str, pa.Table] = field(default_factory=dict)  # game_events, game_state, telemetry_<name>
+    row_counts: Mapping[str, int] = field(default_factory=dict)  # the frames that each per-frame log accounts for
+    duplicates: np.ndarray | None = None  # frames that the recorder itself marks as repeats
+    pauses: np.ndarray | None = None  # frames that follow missing time
+    intrinsics: Intrinsics | None = None
+    depth_is_relative: bool = False
+    supplier_input: pa.Table | None = None  # frame, keys, mouse_dx, mouse_dy: a supplier's own binning, to compare

@@ -1,0 +1,135 @@
+"""Hold a delivery to a buyer's brief: accept it or reject it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.settings import folded
+from gamerec_platform.model.toml import Section
+
+Report = Mapping[str, Any]
+RATE_WITHIN = 0.002  # 59.94 passes for 60
+ROUNDING = 1e-9  # sixty minutes, added one by one, must make an hour
+ABSENT = (Code.SESSION_MISSING, Code.SEGMENT_MISSING, Code.FILE_MISSING)
+FALSE_CLAIMS = (
+    *ABSENT,
+    Code.AUDIO_MISMATCH,
+    Code.COUNT_MISMATCH,
+    Code.EVENT_COUNT,
+    Code.FILE_TRUNCATED,
+    Code.HASH_MISMATCH,
+    Code.RATE_DIFFERS,
+)
+
+
+class Brief(Section):
+    min_width: int = Field(0, ge=0)
+    min_height: int = Field(0, ge=0)
+    min_fps: float = Field(0, ge=0)
+    streams: tuple[Literal["depth", "pose", "input", "audio", "normals"], ...] = ()
+    measured: tuple[Literal["depth", "pose", "input"], ...] = ()
+    min_measured_share: float = Field(0, ge=0, le=1)
+    min_hours: float = Field(0, ge=0)
+    hours: dict[str, float] = Field(default_factory=dict)
+    min_certified_share: float = Field(1, ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Decision:
+    accepted_hours: float
+    delivered_hours: float
+    certified_share: float
+    hours_by_title: dict[str, float]  # accepted
+    refused_sessions: dict[str, list[str]]
+    reasons: list[str]  # why the delivery is rejected; none if it is accepted
+    disputed_claims: list[str]
+
+    @property
+    def is_accepted(self) -> bool:
+        return not self.reasons
+
+
+def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), absent: Sequence[str] = ()) -> Decision:
+    """`failed` names the sessions whose audit did not finish, and `absent` those that an index lists in vain."""
+    refused = {report["session_id"]: faults for report in reports if (faults := list(_session_faults(report, brief)))}
+    by_title = dict.fromkeys(sorted({report["title"] for report in reports}), 0.0)
+    for report in (report for report in reports if report["session_id"] not in refused):
+        by_title[report["title"]] += _hours(report)
+    accepted = sum(by_title.values())
+    # A session whose length is unknown counts as one of average length, so that it cannot hide from the share.
+    lengths = [_hours(report) for report in reports if report["duration_s"]]
+    weights = [_hours(report) or (sum(lengths) / len(lengths) if lengths else 1) for report in reports]
+    certified = sum(
+        weight for report, weight in zip(reports, weights, strict=True) if report["sync_status"] == "certified"
+    )
+    share = certified / sum(weights) if reports else 0
+
+    reasons = [f"the audit of {name} did not finish" for name in failed]
+    partial = [r["session_id"] for r in reports if any(finding["code"] in ABSENT for finding in r["findings"])]
+    if incomplete := sorted([*partial, *absent]):
+        reasons.append(f"what the delivery declares did not all come, in: {', '.join(incomplete)}")
+    if unfit := [report["session_id"] for report in reports if any(_format_faults(report, brief))]:
+        reasons.append(f"these are not in the format that the brief asks for: {', '.join(unfit)}")
+    if share + ROUNDING < brief.min_certified_share:
+        reasons.append(
+            f"{share:.1%} of the hours are certified, and the brief asks for {brief.min_certified_share:.1%}"
+        )
+    if accepted + ROUNDING < brief.min_hours or not accepted:
+        reasons.append(f"{accepted:.4g} hours are accepted, and the brief asks for {brief.min_hours or 'some'}")
+    spelled = defaultdict[str, float](float)
+    for title, hours in by_title.items():
+        spelled[folded(title)] += hours
+    for title, wanted in brief.hours.items():
+        if wanted and folded(title) not in spelled:
+            reasons.append(f"{title} has 0 accepted hours, since the titles that came are: {', '.join(by_title)}")
+        elif spelled[folded(title)] + ROUNDING < wanted:
+            reasons.append(
+                f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
+            )
+    disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
+    disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
+    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes)
+
+
+def _hours(report: Report) -> float:
+    return (report["duration_s"] or 0) / 3600
+
+
+def _session_faults(report: Report, brief: Brief) -> Iterator[str]:
+    if report["sync_status"] != "certified":
+        yield f"it is {report['sync_status']}"
+    yield from _format_faults(report, brief)
+
+
+def _format_faults(report: Report, brief: Brief) -> Iterator[str]:
+    """Of a kept session. One that is not certified is already counted against the certified share."""
+    if report["sync_status"] not in ("certified", "unverified"):
+        return
+    if report["width"] < brief.min_width or report["height"] < brief.min_height:
+        yield f"it is {report['width']}×{report['height']}, below {brief.min_width}×{brief.min_height}"
+    if report["fps"] < brief.min_fps * (1 - RATE_WITHIN):
+        yield f"it runs at {report['fps']:.5g} fps, below {brief.min_fps:g}"
+    for stream in dict.fromkeys((*brief.streams, *brief.measured)):
+        if not report[f"has_{stream}"]:
+            yield f"it has no {stream}"
+        elif stream in brief.measured and report["sync_status"] == "certified":
+            share = report[f"{stream}_measured_share"]
+            if report[f"{stream}_lag_frames"] is None:
+                yield f"the lag of its {stream} could not be measured"
+            elif share < brief.min_measured_share:
+                yield f"its {stream} was measured on {share:.0%} of it, below {brief.min_measured_share:.0%}"
+
+
+def _disputed(report: Report) -> Iterator[str]:
+    ours, claimed = report["sync_status"], report["claimed_sync_status"]
+    if claimed and claimed.lower() != ours:
+        yield f"the supplier says {claimed}, and we find it {ours}"
+    if report["production_certified"] and ours != "certified":
+        yield f"the supplier marks it production_certified, and we find it {ours}"
+    for finding in report["findings"]:
+        if finding["code"] in FALSE_CLAIMS:
+            yield finding["message"]

@@ -1,0 +1,114 @@
+"""What a user of the release should know before relying on it, worked out from the catalog."""
+
+from collections.abc import Callable, Iterator
+
+from gamerec_platform.outputs.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.card.wording import counted, listed, number, percent
+
+FEW_EVENTS_AN_HOUR = 100
+EXPECTED_STREAMS = {"depth": "Depth", "pose": "Camera pose", "input": "Input", "audio": "Audio"}
+EXPECTED_STREAMS |= {"events": "Game events", "state": "Game state"}
+
+Caveat = tuple[str, str]
+"""A heading and its text."""
+
+
+def caveats(card: CardData) -> list[Caveat]:
+    if not card.titles:
+        return list(_audit(card))
+    return [*_audit(card), *_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card), *_use(card)]
+
+
+def _titles(card: CardData, concerned: Callable[[Row], object]) -> list[str]:
+    return [title["title"] for title in card.titles if concerned(title)]
+
+
+def _audit(card: CardData) -> Iterator[Caveat]:
+    stats = card.stats
+    if stats["unverified_hours"]:
+        yield (
+            "Unverified alignment",
+            f"{card.duration(stats['unverified_hours'])} of video has no error, but could not be certified. "
+            f"Titles: {listed(_titles(card, lambda title: title['unverified_hours']))}.",
+        )
+    if repaired := card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}"):
+        yield (
+            "Repairs",
+            f"A stream was shifted in {counted(len(repaired), 'session')}, so "
+            f"{card.duration(stats['repaired_hours'])} of video is certified only after a repair. "
+            "The derived tables are aligned; the delivered files are not.",
+        )
+    if stats["excluded_sessions"]:
+        yield (
+            "Exclusions",
+            f"{counted(stats['excluded_sessions'], 'session')} failed the audit. Excluded sessions are listed "
+            "above, and count nowhere but in the audit's tables and figure.",
+        )
+
+
+def _missing_streams(card: CardData) -> Iterator[Caveat]:
+    for stream, name in EXPECTED_STREAMS.items():
+        shares = {title["title"]: title[f"{stream}_coverage"] or 0 for title in card.titles}
+        absent = [title for title, share in shares.items() if share == 0]
+        partial = [f"{title} ({percent(share)})" for title, share in shares.items() if 0 < share < 1]
+        sentences = []
+        if absent:
+            sentences.append(f"Absent from {listed(absent) if len(absent) < len(shares) else 'every title'}.")
+        if partial:
+            sentences.append(f"Present in part of {listed(partial)}.")
+        if sentences:
+            yield name, " ".join(sentences)
+    rates = {title["title"]: title["events_per_hour"] for title in card.titles if title["events_per_hour"] is not None}
+    if sparse := [f"{title} ({number(rate, 1)})" for title, rate in rates.items() if rate < FEW_EVENTS_AN_HOUR]:
+        yield "Sparse events", f"Fewer than {FEW_EVENTS_AN_HOUR} game events an hour in {listed(sparse)}."
+
+
+def _actions(card: CardData) -> Iterator[Caveat]:
+    known = {row["title"] for row in card.rows(f"select distinct title from title_actions where {OF_RELEASE}")}
+    if unknown := _titles(card, lambda title: title["input_coverage"] and title["title"] not in known):
+        yield (
+            "Actions",
+            f"No action is bound to the keys that are used in {listed(unknown)}. The action mix omits them.",
+        )
+
+
+def _scales(card: CardData) -> Iterator[Caveat]:
+    if relative := _titles(card, lambda title: title["relative_depth_hours"]):
+        yield (
+            "Relative depth",
+            f"{card.duration(card.stats['relative_depth_hours'])} of depth has no known scale, in {listed(relative)}. "
+            "It is drawn with its declared constants, so these titles' geometry contributions (†) compare less well.",
+        )
+    if unscaled := _titles(card, lambda title: title["unscaled_pose_hours"]):
+        yield (
+            "Pose without a scale",
+            f"{card.duration(card.stats['unscaled_pose_hours'])} of pose is in the game's own units, in "
+            f"{listed(unscaled)}. It counts towards angular rates and motion classes, but not towards speeds.",
+        )
+
+
+def _mixed_formats(card: CardData) -> Iterator[Caveat]:
+    if len(card.stats["frame_rates"]) > 1:
+        yield "Mixed frame rates", f"{listed(card.stats['frame_rates'])} fps. Count time, not frames."
+    if len(card.stats["resolutions"]) > 1:
+        yield "Mixed resolutions", f"{listed(card.stats['resolutions'])}."
+
+
+def _use(card: CardData) -> Iterator[Caveat]:
+    stats = card.stats
+    if barred := _titles(card, lambda title: title["non_trainable_hours"]):
+        yield (
+            "Non-trainable data",
+            f"{card.duration(stats['non_trainable_hours'])} in {listed(barred)} is counted in the totals, but no model "
+            "ran on it: it is absent from the maps, the contributions and the explorer.",
+        )
+    if 0 < stats["embedded_samples"] < stats["samples"]:
+        yield (
+            "Partly embedded",
+            f"The maps and contributions rest on {number(stats['embedded_samples'])} of "
+            f"{number(stats['samples'])} samples; the other sessions were not embedded.",
+        )
+    pairs = card.rows(f"select session_id, other_session_id from near_duplicates where {OF_RELEASE}")
+    if pairs:
+        names = sorted(" and ".join(sorted(pair.values())) for pair in pairs)
+        yield "Near-duplicates", f"These pairs of sessions show nearly the same footage: {listed(names, 10)}."

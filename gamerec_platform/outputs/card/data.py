@@ -1,0 +1,118 @@
+"""The card's only way to the catalog. Names are anonymized here, so nothing downstream ever holds a real one."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.outputs.anonymize import HIDDEN_PATH, Anonymizer
+from gamerec_platform.outputs.card import wording
+from gamerec_platform.outputs.palette import TitleStyle, listing_order, title_styles
+
+Row = dict[str, Any]
+
+OF_RELEASE = "release = $release"
+IN_RELEASE = f"in (select session_id from release_sessions where {OF_RELEASE})"
+OF_PAIR = "release = $release and against is not distinct from $against"
+
+TITLE_COLUMNS = {"title", "titles", "covered_by", "top_title"}
+SESSION_COLUMNS = {"session_id", "other_session_id", "partner_id", "supplier_session_id"}
+MESSAGE_COLUMNS = {"message"}
+# These hold our own fixed words, which must survive a game called Depth. All other text is scrubbed.
+VOCABULARY_COLUMNS = {
+    *("sync_status", "verdict", "audit_mode", "severity", "code", "codes", "stream", "layout", "source_axes"),
+    *("kind", "change", "mix", "measure", "modality", "resolutions", "sha256"),
+}
+FILE_NAME = re.compile(r"[^\s'\"(]*[^\s'\"(.]\.[A-Za-z][A-Za-z0-9]{1,6}\b")
+
+
+class CardData:
+    """Queries about one release, and the one that it is compared with."""
+
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, release: str, against: str | None, anonymizer: Anonymizer | None
+    ) -> None:
+        self._db, self._anonymizer = db, anonymizer
+        self._parameters = {"release": release, "against": against}
+        self.is_anonymous = anonymizer is not None
+        self.release = self.shown(release)
+        self.against = None if against is None else self.shown(against)
+
+    def shown(self, text: str) -> str:
+        """Free text as it may appear on this card."""
+        return self._anonymizer.scrub(text) if self._anonymizer else text
+
+    def table(self, sql: str, by: str = "") -> pa.Table:
+        """The answer to `sql`, which may use `$release` and `$against`, sorted by columns such as `-hours title`.
+
+        Sorting comes after anonymizing, since the order of the real names would hint at them.
+        """
+        parameters = {name: value for name, value in self._parameters.items() if f"${name}" in sql}
+        table = self._db.sql(sql, params=parameters).to_arrow_table()
+        if self._anonymizer:
+            table = _anonymized(table, self._anonymizer)
+        order = [(name.lstrip("-"), "descending" if name.startswith("-") else "ascending") for name in by.split()]
+        return table.sort_by(order) if order else table
+
+    def rows(self, sql: str, by: str = "") -> list[Row]:
+        return self.table(sql, by).to_pylist()
+
+    def row(self, sql: str) -> Row | None:
+        return next(iter(self.rows(sql)), None)
+
+    @cached_property
+    def stats(self) -> Row:
+        return self.rows(f"from release_stats where {OF_RELEASE}")[0]
+
+    @cached_property
+    def against_stats(self) -> Row | None:
+        return self.row("from release_stats where release = $against")
+
+    @cached_property
+    def titles(self) -> list[Row]:
+        """The release's rows of title_stats, the longest title first."""
+        return self.rows(f"from title_stats where {OF_RELEASE}", by="-hours title")
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The number that stands for each title in figures. Titles of the other release alone come last."""
+        earlier = self.rows("select title, hours from title_stats where release = $against", by="-hours title")
+        titles = dict.fromkeys(row["title"] for row in self.titles + earlier)
+        if self.is_anonymous:  # or Game 7 would also be number 2
+            return {title: int(title.rpartition(" ")[2]) for title in titles}
+        return {title: number for number, title in enumerate(titles, 1)}
+
+    @cached_property
+    def styles(self) -> dict[str, TitleStyle]:
+        """In the explorer's order, so that a title looks the same there."""
+        return title_styles(sorted(self.numbers, key=listing_order))
+
+    def duration(self, hours: float | None) -> str:
+        """In one unit across the card."""
+        return wording.duration(hours, self.stats["hours"])
+
+
+def _anonymized(table: pa.Table, anonymizer: Anonymizer) -> pa.Table:
+    replace_by_column: dict[str, Callable[[str], str]] = {
+        **dict.fromkeys(TITLE_COLUMNS, anonymizer.title),
+        **dict.fromkeys(SESSION_COLUMNS, anonymizer.session),
+        **dict.fromkeys(MESSAGE_COLUMNS, lambda text: FILE_NAME.sub(HIDDEN_PATH, anonymizer.scrub(text))),
+    }
+    for index, field in enumerate(table.schema):
+        if field.name not in VOCABULARY_COLUMNS:
+            replace = replace_by_column.get(field.name, anonymizer.scrub)
+            table = table.set_column(index, field.name, _replaced(table[index].combine_chunks(), replace))
+    return table
+
+
+def _replaced(column: pa.Array, replace: Callable[[str], str]) -> pa.Array:
+    if pa.types.is_string(column.type):
+        names = pc.unique(column).drop_null()
+        return pa.array(map(replace, names.to_pylist()), pa.string()).take(pc.index_in(column, names))
+    if column.type == pa.list_(pa.string()):
+        return pa.array([names and sorted(map(replace, names)) for names in column.to_pylist()], column.type)
+    return column

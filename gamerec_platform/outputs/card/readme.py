@@ -1,0 +1,205 @@
+"""Renders README.md from the built-in template or the user's own. docs/card.md lists the rows that it is given."""
+
+import re
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup
+
+from gamerec_platform.catalog.models import STREAMS
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.outputs.card import TABLES, wording
+from gamerec_platform.outputs.card.caveats import caveats
+from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.card.figures import Figures
+from gamerec_platform.outputs.card.wording import code_block, escaped, paragraphs
+
+
+def sections(card: CardData) -> dict[str, Any]:
+    return {
+        "release": card.release,
+        "against": card.against,
+        "is_anonymous": card.is_anonymous,
+        "definition": card.row(f"from releases where {OF_RELEASE}"),
+        "stats": card.stats,
+        "against_stats": card.against_stats,
+        "streams": STREAMS,
+        "titles": _titles(card),
+        "comparison": card.row(f"from release_comparisons where {OF_PAIR}"),
+        "changes": _changes(card),
+        "batches": _batches(card),
+        "terms": card.rows(f"from release_terms where {OF_RELEASE}", by="supplier batch licence trainable delete_by"),
+        "caveats": caveats(card),
+        **_audit(card),
+        **_variety(card),
+        "references": card.rows("from reference_stats", by="reference"),
+        "coop_pairs": card.rows(
+            f"""from coop_stats join coop_pairs using (session_id, partner_id)
+                where session_id {IN_RELEASE} and partner_id {IN_RELEASE}""",
+            by="session_id partner_id",
+        ),
+        "unbound_keys": card.rows(
+            f"""select title, list(key order by presses desc, key) as keys
+                from unbound_keys where {OF_RELEASE} group by title""",
+            by="title",
+        ),
+    }
+
+
+def _titles(card: CardData) -> list[Row]:
+    ratios = {(row["title"], row["modality"]): row for row in card.rows(f"from title_contributions where {OF_RELEASE}")}
+    covers = {row["title"]: row for row in card.rows(f"from title_covers where {OF_RELEASE}")}
+    return [
+        row
+        | {"number": card.numbers[row["title"]], "cover": covers.get(row["title"])}
+        | {modality: ratios.get((row["title"], modality)) for modality in ("rgb", "depth")}
+        for row in card.titles
+    ]
+
+
+def _changes(card: CardData) -> dict[tuple[str, str], list[str]]:
+    """Names by (kind, change)."""
+    rows = card.rows(
+        f"""select kind, change, name,
+                if(kind = 'title', name, null) as title, if(kind = 'stream', name, null) as stream
+            from release_changes where {OF_PAIR}""",
+        by="title stream name",
+    )
+    names = defaultdict(list)
+    for row in rows:
+        names[row["kind"], row["change"]].append(row["title"] or row["stream"] or row["name"])
+    return names
+
+
+def _batches(card: CardData) -> list[Row]:
+    mixes: dict[str | None, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in card.rows(f"from batch_mixes where {OF_RELEASE}", by="rank"):
+        mixes[row["batch"]][row["mix"]].append(row)
+    batches = card.rows(f"from batch_stats where {OF_RELEASE}", by="first_recorded_on batch")
+    return [batch | {"mixes": mixes[batch["batch"]]} for batch in batches]
+
+
+def _audit(card: CardData) -> dict[str, list[Row]]:
+    # Where the files lay on our machine means nothing to a reader. The anonymizer knows a path only when it is whole.
+    message = "reason" if card.is_anonymous else "replace(reason, source, parse_filename(source))"
+    return {
+        "verdicts": card.rows(f"from release_verdicts where {OF_RELEASE}", by="verdict"),
+        "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream"),
+        "exclusions": card.rows(
+            f"""select excluded.* exclude (reason), {message} as message
+                from release_exclusions as excluded join sessions using (session_id) where {OF_RELEASE}""",
+            by="session_id",
+        ),
+        "findings": card.rows(
+            f"select * exclude (example), example as message from release_findings where {OF_RELEASE}",
+            by="-severity -sessions code",
+        ),
+    }
+
+
+def _variety(card: CardData) -> dict[str, Any]:
+    return {
+        "coverage_map": card.row(f"from coverage_maps where {OF_PAIR}"),
+        "coverage": card.rows(f"from coverage_stats where {OF_PAIR}", by="grid"),
+        "terrains": card.rows(
+            f"""select * exclude (embedding) from release_terrains join terrain_prompts using (terrain)
+                where {OF_RELEASE}""",
+            by="-samples terrain",
+        ),
+        "vendi_scores": card.rows(
+            f"""select distinct modality, vendi_score from title_contributions
+                where {OF_RELEASE} and vendi_score is not null""",
+            by="-modality",
+        ),
+    }
+
+
+# Renders README.md from the built-in template or the user's own.
+BUILT_IN = "card.md"
+METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
+FILTERS = (
+    *(wording.number, wording.percent, wording.size, wording.counted, wording.listed),
+    *(paragraphs, code_block),
+)
+
+
+def load_template(path: str | None, card: CardData) -> jinja2.Template:
+    """The user's template, with its own words anonymized like all others, or else the built-in one."""
+    built_in = jinja2.PackageLoader(__package__)
+
+    class OwnWords(Extension):
+        def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+            for token in stream:
+                is_own = stream.name == path and token.type in ("data", "string") and token.value != BUILT_IN
+                yield Token(token.lineno, token.type, card.shown(token.value)) if is_own else token
+
+    def read_own(name: str) -> tuple[str, str, None] | None:
+        return (Path(name).read_text("utf-8-sig"), name, None) if name == path else None
+
+    # `finalize` escapes every value for Markdown; autoescape is on so that macros and blocks count as escaped.
+    environment = SandboxedEnvironment(
+        loader=jinja2.ChoiceLoader([jinja2.FunctionLoader(read_own), built_in]),
+        extensions=[OwnWords],
+        finalize=escaped,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update({function.__name__: function for function in (*FILTERS, card.duration)})
+    try:
+        return environment.get_template(path or BUILT_IN)
+    except jinja2.TemplateSyntaxError as error:
+        raise UsageError(f"{error.filename}, line {error.lineno}: {error.message}") from error
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"card.template: cannot read {path}: {error}") from error
+
+
+def render_readme(template: jinja2.Template, card: CardData, settings: Settings, figures: Figures) -> str:
+    own = _all_shown(settings.card.model_dump(exclude={"references", "template", "fonts"}), card.shown)
+    methods = settings.model_dump(include=METHOD_SETTINGS)
+    if folder := methods["embedding"].pop("folder"):
+        methods["embedding"]["model"] = Path(folder).name
+    context = sections(card) | {
+        "card": own,
+        "settings": _all_shown(methods, card.shown),
+        "figures": figures,
+        "front_matter": _front_matter(f"{own['name']} ({card.release})", settings.card.hub_licence, own["tags"]),
+    }
+    try:
+        return re.sub(r"\n{3,}", "\n\n", template.render(context)).strip() + "\n"
+    except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == settings.card.template]
+        if not lines:
+            raise
+        raise UsageError(f"{settings.card.template}, line {lines[-1]}: {error}") from error
+
+
+def _front_matter(name: str, licence: str, tags: list[str]) -> Markup:
+    configs = [
+        {"config_name": table, "data_files": [{"split": "train", "path": f"metadata/{table}.parquet"}]}
+        | ({"default": True} if table == TABLES[0] else {})
+        for table in TABLES
+    ]
+    one_line = [" ".join(text.split()) for text in (name, *tags)]  # a line of dashes would end the front matter
+    fields = {"pretty_name": one_line[0], "license": licence, "tags": one_line[1:], "configs": configs}
+    return Markup(f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=10**6)}---")
+
+
+def _all_shown(value: Any, shown: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _all_shown(item, shown) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_all_shown(item, shown) for item in value]
+    return shown(value) if isinstance(value, str) else value

@@ -1,0 +1,215 @@
+"""One session's clips: where they lie, their rows at the export's rate, and their pictures."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Self
+
+import av
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.media.footage import Footage
+from gamerec_platform.media.images import depth_codes, resize_codes
+from gamerec_platform.model.columns import (
+    BUTTON_COLUMNS,
+    KEY_COLUMNS,
+    MOUSE_COLUMNS,
+    flattened,
+    gathered,
+    masked,
+    runs,
+    spanned,
+)
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.findings import Code, findings_in
+from gamerec_platform.model.schemas import FRAMES, POSE_COLUMNS, TEXT
+from gamerec_platform.outputs.export import BLACK, IDLE, UNBOUND_KEYS
+from gamerec_platform.outputs.export.encoder import converter
+from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, Source
+from gamerec_platform.steps.motion import teleports
+
+# The ends of a stretch that was measured are known only to within a block or two.
+MARGIN_S = 1.0
+MEASURED_FAULTS = (
+    Code.LAG_OUT_OF_TOLERANCE,
+    Code.LAG_DRIFT,
+    Code.LAG_SLIP,
+    Code.STREAM_FROZEN,
+    Code.STREAM_UNMATCHED,
+    Code.CLOCK_JUMP,
+)
+
+
+def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, int]]) -> np.ndarray:
+    """A warning counts as much as an error. `footage` is the streams that are exported, each with its shift."""
+    frames = source.tables.rows["frames"]
+    faulty, margin = np.zeros(frames, bool), round(MARGIN_S * fps)
+    for finding in findings_in(source.audit.table("findings")):
+        if finding.code in MEASURED_FAULTS:
+            start, end = finding.start_frame or 0, finding.end_frame or frames
+            faulty[max(start - margin, 0) : end + margin] = True
+    if "sizes" in source.scan.rows:
+        changes = source.scan.table("sizes")["frame"].to_numpy()
+        faulty[changes[(changes > 0) & (changes <= frames)] - 1] = True  # the row that leads to the other size
+    flags = source.audit.table("flags")
+    if "is_damaged" in flags.column_names and not flags["is_damaged"].null_count:
+        return faulty | np.asarray(flags["is_damaged"])
+    # A quick audit, or that of an earlier release, has not looked at every frame.
+    for stream, shift in footage:
+        for _ in stream.read(0, stream.frames):
+            pass
+        faulty |= np.isin(np.arange(frames) + shift, stream.damaged_frames())
+    return faulty
+
+
+# Where a session's clips lie, and which of its frames they show.
+LONGEST_STEP = 2.5  # in intervals of the export: a clip may span one dropped frame, but not two
+TIE_S = 1e-6
+
+
+def usable_rows(
+    frames: pa.Table, without: Collection[str], shifts: Iterable[int] = (), depth: range | None = None
+) -> np.ndarray:
+    """The rows whose input leads from their picture to the next. `depth` is the frames that have a depth map."""
+
+    def flagged(name: str) -> np.ndarray:
+        return np.asarray(frames[name].fill_null(False))
+
+    positions = np.column_stack([frames[name].to_numpy() for name in POSE_COLUMNS[:3]])
+    jumps = flagged("follows_pause")[1:] | teleports(np.where(np.isfinite(positions), positions, np.nan))
+    usable = np.append(~jumps, False) & ~flagged("is_unfocused")
+    for omission, flag in ((IDLE, "is_idle"), (BLACK, "is_black")):
+        if omission in without:
+            usable &= ~flagged(flag)
+    covered = [range(-shift, len(frames) - shift) for shift in shifts] + ([] if depth is None else [depth])
+    for span in covered:
+        usable[: max(span.start, 0)] = usable[max(span.stop, 0) :] = False
+    return usable
+
+
+def cut_clips(times_s: np.ndarray, usable: np.ndarray, fps: int, rows: int) -> np.ndarray:
+    """A line for each clip: the frames that it shows, and then the frame that its last row leads to."""
+    clips = [np.empty((0, rows + 1), np.int64)]
+    stretches = runs(usable)
+    for start, end in stretches[np.diff(stretches).ravel() >= rows]:
+        shown = start + _nearest_to_ticks(times_s[start : end + 1] - times_s[start], fps)
+        for first, last in runs(np.diff(times_s[shown]) <= LONGEST_STEP / fps):
+            clips.append(shown[np.arange(first, last - rows + 1, rows)[:, None] + np.arange(rows + 1)])
+    return np.concatenate(clips)
+
+
+def _nearest_to_ticks(times_s: np.ndarray, fps: int) -> np.ndarray:
+    """The frames that some tick lies nearest to, each once. A tie goes to the earlier frame."""
+    steps = np.diff(times_s)
+    reach_s = times_s + np.append(steps, steps[-1]) / 2 + TIE_S
+    return np.flatnonzero(np.diff(np.floor(reach_s * fps), prepend=-1))
+
+
+# A session's rows at the export's frame rate.
+HELD = ("keys", "buttons")
+AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions")
+PRESSES = (*KEY_COLUMNS, *BUTTON_COLUMNS)
+
+
+def merge_rows(frames: pa.Table, starts: np.ndarray, ends: np.ndarray) -> pa.Table:
+    """One row for each range of frames. A sum or a union with an unknown part is unknown."""
+    parts, owners = spanned(starts, ends), np.repeat(np.arange(len(starts)), ends - starts)
+    times_s = frames["t_s"].to_numpy()
+    columns = {"frame": starts, "t_s": times_s[starts], "duration_s": times_s[ends] - times_s[starts]}
+    for name in MOUSE_COLUMNS:
+        columns[name] = _finite(np.bincount(owners, frames[name].to_numpy()[parts], len(starts)))
+    for name in HELD:
+        columns[name] = frames[name].take(ends - 1)
+    for name in AT_ANY_TIME:
+        lists = frames[name].take(parts)
+        places, names = flattened(lists)
+        unknown = np.bincount(owners, np.asarray(pc.is_null(lists)), len(starts))
+        columns[name] = masked(gathered(len(starts), owners[places], names), unknown == 0)
+    for name in POSE_COLUMNS:
+        columns[name] = _finite(frames[name].to_numpy()[starts])
+    return pa.table(columns)
+
+
+def renamed(rows: pa.Table, columns: tuple[str, ...], rename: Callable[[str], str | None]) -> pa.Table:
+    """With other names in these columns of lists. A name that becomes None is dropped."""
+    for column in columns:
+        places, names = flattened(rows[column])
+        distinct = pc.unique(names)
+        new = pa.array(map(rename, distinct.to_pylist()), TEXT).take(pc.index_in(names, distinct))
+        lists = masked(gathered(len(rows), places, new), np.asarray(pc.is_valid(rows[column])))
+        rows = rows.set_column(rows.column_names.index(column), column, lists)
+    return rows
+
+
+def count_presses(rows: pa.Table) -> int:
+    return sum(len(pc.list_flatten(rows[name])) for name in ("keys_down", "buttons_down"))
+
+
+def _finite(values: np.ndarray) -> pa.Array:
+    """Tables that an earlier release stored can hold numbers that would be infinite in 32 bits."""
+    return pa.array(values, pa.float64(), mask=~(np.abs(values) < np.finfo(np.float32).max))
+
+
+# One session's clips, with their rows and their pictures.
+NOT_EXPORTED = ("session_id", "state", "event_kinds", "is_damaged")
+
+
+class SessionClips:
+    """Asking for the clips in order decodes each stream once, from front to back."""
+
+    def __init__(self, plan: Plan, session: PlannedSession, threads: int = 0) -> None:
+        self._plan, self._session = plan, session
+        source, self._files = session.source, ExitStack()
+        keyframes = source.index.table("keyframes")
+        self._video = self._files.enter_context(Footage(source.root, source.recording, "video", keyframes, threads))
+        self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
+        self._depth_shift = session.description.shift_frames.get("depth", 0)
+        self._convert = converter(plan.size)
+        self.presses_dropped = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._files.close()
+
+    def cut(self) -> list[Clip]:
+        options, description, tables = self._plan.options, self._session.description, self._session.source.tables
+        frames = tables.table("frames", [name for name in FRAMES.names if name not in NOT_EXPORTED])
+        shifts = [shift for stream, shift in description.shift_frames.items() if stream != "depth"]
+        depth = range(-self._depth_shift, self._depth.frames - self._depth_shift) if description.depth else None
+        usable, length = usable_rows(frames, options.without, shifts, depth), options.clip_rows
+        streams = [(self._video, 0), *[(self._depth, self._depth_shift)] * bool(description.depth)]
+        usable &= ~faulty_frames(self._session.source, description.source_fps, streams)
+        if not len(cuts := cut_clips(frames["t_s"].to_numpy(), usable, options.fps, length)):
+            return []
+        rows = merge_rows(frames, cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
+        if UNBOUND_KEYS in options.without and (bound := set(tables.table("key_bindings")["key"].to_pylist())):
+            if bound.isdisjoint(BUTTONS):  # bindings that list only keys say nothing of what the mouse does
+                bound.update(BUTTONS)
+            presses, rows = count_presses(rows), renamed(rows, PRESSES, lambda key: key if key in bound else None)
+            self.presses_dropped = presses - count_presses(rows)
+        if options.anonymize:
+            rows = renamed(rows, PRESSES, lambda key: key if is_known(key) else self._plan.scrub(key))
+            rows = renamed(rows, ("actions",), self._plan.scrub)
+        return [Clip(int(cut[0]), int(cut[-1]), rows.slice(n * length, length)) for n, cut in enumerate(cuts)]
+
+    def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
+        return map(self._convert, _shown(self._video, clip, 0))
+
+    def depth_maps(self, clip: Clip) -> Iterator[np.ndarray]:
+        for frame in _shown(self._depth, clip, self._depth_shift):
+            yield resize_codes(depth_codes(frame, "depth"), *self._plan.size)
+
+
+def _shown(footage: Footage, clip: Clip, shift: int) -> Iterator[av.VideoFrame]:
+    """It reads on to the clip's end, where the next one starts without a seek."""
+    wanted = set(clip.rows["frame"].to_pylist())
+    for number, frame in footage.read(clip.first_frame + shift, clip.end_frame + shift):
+        if number - shift in wanted:
+            wanted.remove(number - shift)
+            yield frame
+    if wanted:
+        raise StepError(f"frame {min(wanted) + shift} can no longer be decoded")

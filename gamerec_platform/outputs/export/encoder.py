@@ -1,0 +1,47 @@
+"""Write pictures as H.264."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import av
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from gamerec_platform.media.images import tone_mapped
+
+CODEC, PIXEL_FORMAT = "h264", "yuv420p"
+# Loaders jump to any frame, so keyframes are close and none is stored out of order.
+OPTIONS = {"crf": "18", "preset": "veryfast", "g": "15", "bf": "0", "colorspace": "smpte170m", "color_range": "tv"}
+# With AVX-512, x264's own look-ahead now and then gives other bytes for the same pictures.
+X264_PARAMS = "cpu-independent=1"
+THREADS = 2  # fixed, because the bytes depend on it
+
+
+def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]:
+    """To limited-range BT.601, which comes out right even in a decoder that ignores the tags."""
+    scaler = VideoReformatter()  # a frame's own would be set up anew each time
+
+    def convert(frame: av.VideoFrame) -> av.VideoFrame:
+        scaled = scaler.reformat(
+            tone_mapped(frame, *size),
+            *size,
+            PIXEL_FORMAT,
+            dst_colorspace=Colorspace.ITU601,
+            dst_color_range=ColorRange.MPEG,
+            interpolation="AREA",
+            threads=1,
+        )
+        # A new frame has none of the source's timestamps, frame types or side data.
+        return av.VideoFrame.from_ndarray(scaled.to_ndarray(), PIXEL_FORMAT)
+
+    return convert
+
+
+def write_video(path: Path, pictures: Iterable[av.VideoFrame], size: tuple[int, int], fps: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", fps, options=OPTIONS | {"x264-params": X264_PARAMS})
+        stream.width, stream.height, stream.pix_fmt = *size, PIXEL_FORMAT
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", THREADS
+        for picture in pictures:
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())

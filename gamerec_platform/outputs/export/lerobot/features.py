@@ -1,0 +1,120 @@
+"""Rows as the numeric features that LeRobot stores, with NaN for what is absent, and their statistics."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from gamerec_platform.layouts.keys import BUTTONS
+from gamerec_platform.model.columns import flattened
+from gamerec_platform.model.schemas import POSE_COLUMNS, TEXT
+from gamerec_platform.outputs.export.plan import DepthConstants, Description, Lens
+
+
+@dataclass(frozen=True)
+class Feature:
+    values: np.ndarray  # a line for each row
+    names: Sequence[str] | None = None
+
+    def declaration(self) -> dict[str, Any]:
+        return {"dtype": self.values.dtype.name, "shape": [self.values.shape[1]], "names": self.names}
+
+    def column(self) -> pa.Array:
+        """The loader expects a plain value where the shape is (1,)."""
+        flat, width = pa.array(self.values.ravel()), self.values.shape[1]
+        return flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    keys: list[str]
+    buttons: list[str]
+    actions: list[str]
+
+    @classmethod
+    def of(cls, tables: Iterable[pa.Table]) -> Self:
+        keys: set[str] = set()
+        buttons: set[str] = set(BUTTONS)
+        actions: set[str] = set()
+        for rows in tables:
+            keys |= _used(rows["keys"]) | _used(rows["keys_down"])
+            buttons |= _used(rows["buttons"]) | _used(rows["buttons_down"])
+            actions |= _used(rows["actions"])
+        return cls(sorted(keys), sorted(buttons), sorted(actions))
+
+
+def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, with_depth: bool) -> dict[str, Feature]:
+    action = [
+        _numbers(rows, "mouse_dx", "mouse_dy"),
+        _indicators(rows["keys"], vocabulary.keys, "key_held."),
+        _indicators(rows["buttons"], vocabulary.buttons, "button_held."),
+        _indicators(rows["keys_down"], vocabulary.keys, "key_pressed."),
+        _indicators(rows["buttons_down"], vocabulary.buttons, "button_pressed."),
+    ]
+    features = {
+        "action": Feature(np.hstack([a.values for a in action]), [name for a in action for name in a.names or ()]),
+        "observation.state": _numbers(rows, *POSE_COLUMNS),
+        "scroll": _numbers(rows, "scroll"),
+        "intrinsics": _repeated(session.intrinsics, Lens, len(rows)),
+        "source_frame": Feature(rows["frame"].to_numpy()[:, None]),
+        "duration_s": _numbers(rows, "duration_s"),
+    }
+    if vocabulary.actions:
+        features["bound_actions"] = _indicators(rows["actions"], vocabulary.actions)
+    if with_depth:
+        features["depth_constants"] = _repeated(session.depth, DepthConstants, len(rows))
+    return features
+
+
+def _used(lists: pa.ChunkedArray) -> set[str]:
+    return set(pc.unique(pc.list_flatten(lists)).to_pylist())
+
+
+def _numbers(rows: pa.Table, *names: str) -> Feature:
+    return Feature(np.column_stack([rows[name].to_numpy() for name in names]).astype(np.float32), names)
+
+
+def _indicators(lists: pa.ChunkedArray, vocabulary: list[str], prefix: str = "") -> Feature:
+    values = np.zeros((len(lists), len(vocabulary)), np.float32)
+    places, names = flattened(lists)
+    values[places, pc.index_in(names, pa.array(vocabulary, TEXT)).to_numpy()] = 1
+    values[np.asarray(pc.is_null(lists))] = np.nan
+    return Feature(values, [prefix + name for name in vocabulary])
+
+
+def _repeated(constants: BaseModel | None, kind: type[BaseModel], rows: int) -> Feature:
+    names = list(kind.model_fields)
+    line = np.array([getattr(constants, name, np.nan) for name in names], np.float32)
+    return Feature(np.tile(line, (rows, 1)), names)
+
+
+@dataclass
+class Statistics:
+    """Of each column, without its NaNs."""
+
+    _rows: int = 0
+    _parts: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, values: np.ndarray) -> None:
+        known = np.ma.masked_invalid(values.astype(np.float64))
+        measures = known.count(0), known.min(0), known.max(0), known.mean(0), known.var(0)
+        self._parts.append(np.ma.stack(measures).filled(np.nan))
+        self._rows += len(values)
+
+    def summary(self, shape: tuple[int, ...] = (-1,)) -> dict[str, Any]:
+        """A column with no value gets the statistics that leave a value as it is."""
+        counts, lows, highs, means, variances = np.ma.masked_invalid(np.stack(self._parts, axis=1))
+        weights = counts / counts.sum(0)
+        mean = (weights * means).sum(0)
+        deviation = np.ma.sqrt((weights * (variances + (means - mean) ** 2)).sum(0))
+        measures = {
+            "min": lows.min(0).filled(0),
+            "max": highs.max(0).filled(1),
+            "mean": mean.filled(0),
+            "std": deviation.filled(1),
+        }
+        return {name: values.reshape(shape).tolist() for name, values in measures.items()} | {"count": [self._rows]}

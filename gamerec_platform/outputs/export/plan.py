@@ -1,0 +1,120 @@
+"""All that decides the content of an export before any picture is read, and that its sources still hold."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.recording import Frozen, RecordingInfo, SourceFile
+from gamerec_platform.outputs.export import VERSION, ExportOptions
+from gamerec_platform.store.location import Entry, Location
+from gamerec_platform.store.outputs import Output, fingerprint
+from gamerec_platform.store.storage import SourceReader
+
+
+@dataclass(frozen=True)
+class Source:
+    """A kept session's files, and what the store holds about them."""
+
+    recording: RecordingInfo
+    root: Location
+    scan: Output
+    index: Output
+    audit: Output
+    tables: Output
+    is_trainable: bool
+    is_frozen: bool = False
+
+
+class Lens(Frozen):
+    """In pixels of the exported picture."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+class DepthConstants(Frozen):
+    k: float
+    top_code: int
+    max_valid_code: int
+    far_m: float
+    is_metric: bool
+
+
+class Description(Frozen):
+    """What every clip of a session says about it. In an anonymous export the names are stand-ins."""
+
+    session_id: str
+    title: str
+    split: str
+    sync_status: str
+    source_fps: float
+    shift_frames: dict[str, int]
+    lag_frames: dict[str, int | None] = {}  # of each stream that is there, after any shift; None where unmeasured
+    has_input: bool
+    has_pose: bool
+    pose_is_metric: bool | None
+    intrinsics: Lens | None
+    depth: DepthConstants | None
+
+
+@dataclass(frozen=True)
+class PlannedSession:
+    number: int  # names its files, so that no id becomes a path
+    source: Source
+    description: Description
+
+
+@dataclass(frozen=True)
+class Clip:
+    first_frame: int
+    end_frame: int  # the picture that its last row leads to
+    rows: pa.Table
+
+
+@dataclass(frozen=True)
+class Plan:
+    release: str
+    options: ExportOptions
+    size: tuple[int, int]
+    sessions: tuple[PlannedSession, ...]  # split by split
+    left_out: Mapping[str, int]  # sessions, by reason
+    notes: tuple[str, ...]
+    scrub: Callable[[str], str]  # for the names of actions and keys, which are the supplier's text
+
+    @property
+    def fingerprint(self) -> str:
+        sessions = [(each.description, each.source.tables.path, each.source.audit.path) for each in self.sessions]
+        return fingerprint(VERSION, self.release, self.options, self.size, sessions)
+
+
+# Make sure that a source is still the one that was audited.
+DECODED = ("video", "depth")
+
+
+@contextmanager
+def unchanged(source: Source) -> Iterator[None]:
+    """Checks before the block and after it. A frozen release pins its tables, so its logs are free to change."""
+    files = [f for f in source.recording.files if f.is_present and (f.stream in DECODED or not source.is_frozen)]
+    before = [(source.root / file.path).stat() for file in files]
+    for file, entry in zip(files, before, strict=True):
+        if not _is_as_audited(source, file, entry):
+            remedy = "restore it" if source.is_frozen else "restore it, or audit the session again with `gamerec run`"
+            raise StepError(f"{file.path} {'has changed' if entry else 'is gone'} since the audit; {remedy}")
+    yield
+    for file, entry in zip(files, before, strict=True):
+        if (source.root / file.path).stat() != entry:
+            raise StepError(f"{file.path} changed during the export")
+
+
+def _is_as_audited(source: Source, file: SourceFile, entry: Entry | None) -> bool:
+    if entry is None or entry.size != file.size_bytes:
+        return False
+    if entry.version == file.version:
+        return True
+    hashes = {row["path"]: row["sha256"] for row in source.audit.table("files").to_pylist()}
+    return SourceReader(source.root / file.path, entry.size).sha256() == hashes[file.path]  # it may be only touched

@@ -1,0 +1,61 @@
+"""WebDataset: tar shards in a folder for each split, with one sample a clip."""
+
+import json
+import tarfile
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from gamerec_platform.outputs.export.clips import SessionClips
+from gamerec_platform.outputs.export.encoder import write_video
+from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession
+
+CODE_TYPE = "<u2"
+
+
+def write_part(
+    draft: Path, plan: Plan, session: PlannedSession, part: int, clips: Iterable[Clip], footage: SessionClips
+) -> None:
+    shard = draft / session.description.split / f"{session.number:05d}-{part:03d}.tar"
+    shard.parent.mkdir(parents=True, exist_ok=True)
+    member, (width, height) = draft / "member", plan.size  # on disk, since a long clip may not fit in memory
+    with tarfile.open(shard, "w") as tar:
+        for clip in clips:
+            key = f"{session.number:05d}-{clip.first_frame:08d}"
+            sample = session.description.model_dump() | {
+                "first_frame": clip.first_frame,
+                "end_frame": clip.end_frame,
+                "fps": plan.options.fps,
+                "width": width,
+                "height": height,
+                "rows": clip.rows.to_pydict(),
+            }
+            member.write_text(json.dumps(sample, separators=(",", ":")), "ascii")
+            _move_into(tar, member, f"{key}.json")
+            write_video(member, footage.pictures(clip), plan.size, plan.options.fps)
+            _move_into(tar, member, f"{key}.mp4")
+            if session.description.depth:
+                _write_codes(member, footage.depth_maps(clip), (len(clip.rows), height, width))
+                _move_into(tar, member, f"{key}.depth.npz")
+
+
+def _write_codes(path: Path, maps: Iterable[np.ndarray], shape: tuple[int, int, int]) -> None:
+    """Like `np.savez_compressed`, but one map at a time."""
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("codes.npy", "w", force_zip64=True) as array,
+    ):
+        np.lib.format.write_array_header_1_0(array, {"descr": CODE_TYPE, "fortran_order": False, "shape": shape})
+        for codes in maps:
+            array.write(codes.astype(CODE_TYPE, copy=False).tobytes())
+
+
+def _move_into(tar: tarfile.TarFile, file: Path, name: str) -> None:
+    """With no owner and no time, which would name the user and differ from run to run."""
+    entry = tarfile.TarInfo(name)
+    entry.size = file.stat().st_size
+    with file.open("rb") as content:
+        tar.addfile(entry, content)
+    file.unlink()

@@ -1,0 +1,161 @@
+"""Carry out a plan, or the rest of it. Each session is written whole or not at all."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from pathlib import Path
+from threading import Event
+
+from gamerec_platform.model.errors import StepError, UsageError, explain
+from gamerec_platform.model.progress import Countdown, Progress
+from gamerec_platform.outputs.export import UNBOUND_KEYS, VERSION, lerobot, webdataset
+from gamerec_platform.outputs.export.clips import SessionClips
+from gamerec_platform.outputs.export.folder import (
+    MANIFEST,
+    WORK,
+    ExportedSession,
+    ExportFolder,
+    Manifest,
+    Receipt,
+    claimed,
+    list_left_out,
+)
+from gamerec_platform.outputs.export.lerobot.parts import write_part
+from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, unchanged
+
+PART_S = 240  # of clips in one shard or video file
+PART_WRITERS = {"webdataset": webdataset.write_part, "lerobot": write_part}
+
+
+def export_session(
+    folder: ExportFolder, plan: Plan, session: PlannedSession, threads: int, on_frames: Callable[[int], None]
+) -> Receipt:
+    def reported(clips: list[Clip]) -> Iterator[Clip]:
+        for clip in clips:
+            yield clip
+            on_frames(clip.end_frame - clip.first_frame)
+
+    clips_a_part = max(1, PART_S * plan.options.fps // plan.options.clip_rows)
+    with folder.draft(str(session.number)) as draft:
+        with unchanged(session.source), SessionClips(plan, session, threads) as footage:
+            clips = footage.cut()
+            parts = [clips[first : first + clips_a_part] for first in range(0, len(clips), clips_a_part)]
+            for part, own in enumerate(parts):
+                PART_WRITERS[plan.options.format](draft, plan, session, part, reported(own), footage)
+        receipt = Receipt(
+            clips=len(clips),
+            parts=len(parts),
+            source_frames=session.source.tables.rows["frames"],
+            frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
+            presses_dropped=footage.presses_dropped,
+            files=folder.publish(draft),
+        )
+    on_frames(receipt.source_frames - receipt.frames_in_clips)
+    return folder.record(session.number, receipt)
+
+
+# Carry out a plan, or the rest of it.
+NO_CLIP = "without a whole clip"
+
+
+def write_export(
+    plan: Plan, out: Path, progress: Progress, workers: int = 1, decoder_threads: int = 0, replaces: bool = False
+) -> Manifest:
+    """If sessions fail, the others still make a whole export, and then a StepError names the failures."""
+    if not plan.sessions:
+        raise _nothing_to_export(dict(plan.left_out))
+    with claimed(out, plan, replaces) as folder:
+        earlier, failures = Manifest.read(out), dict[str, str]()
+        if earlier and not earlier.failed and folder.holds(earlier.files):
+            progress.say("It is all there already")
+            manifest = _manifest(plan, earlier.sessions, [], earlier.files)
+        else:
+            (out / MANIFEST).unlink(missing_ok=True)
+            receipts, failures = _export_sessions(folder, plan, progress, workers, decoder_threads)
+            manifest = _finish(folder, plan, receipts)
+        if manifest.sessions:
+            manifest.write(out)
+        if failures:
+            name, cause = min(failures.items())
+            raise StepError(f"{len(failures)} of {len(plan.sessions)} sessions failed, among them {name}: {cause}")
+        folder.tidy()
+        if not manifest.sessions:
+            raise _nothing_to_export(manifest.left_out)
+    return manifest
+
+
+def _export_sessions(
+    folder: ExportFolder, plan: Plan, progress: Progress, workers: int, decoder_threads: int
+) -> tuple[dict[int, Receipt], dict[str, str]]:
+    receipts = {each.number: receipt for each in plan.sessions if (receipt := folder.receipt(each.number))}
+    pending = [session for session in plan.sessions if session.number not in receipts]
+    pending.sort(key=lambda session: -session.source.recording.size_bytes)  # so that no large one is left to run alone
+    if receipts:
+        progress.say(f"{len(receipts)} of {len(plan.sessions)} sessions are there already")
+    failures, stopping = {}, Event()
+
+    def on_frames(count: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+        progress.add_frames(count)
+
+    progress.expect_frames(session.source.recording for session in pending)
+    countdown = Countdown([session.source.recording for session in pending], len(receipts))
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = {pool.submit(export_session, folder, plan, s, decoder_threads, on_frames): s for s in pending}
+        for future in as_completed(futures):
+            number, recording = futures[future].number, futures[future].source.recording
+            if error := future.exception():
+                failures[recording.session_id] = explain(error)
+                outcome = f"failed: {failures[recording.session_id]}"
+            else:
+                receipts[number] = future.result()
+                outcome = f"{receipts[number].clips} clips"
+            progress.say(countdown.finished(recording, outcome))
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
+        progress.finish()
+    return receipts, failures
+
+
+def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> Manifest:
+    done = [(each, receipt) for each in plan.sessions if (receipt := receipts.get(each.number)) and receipt.clips]
+    files = {name: size for _, receipt in done for name, size in receipt.files.items() if not name.startswith(WORK)}
+    if done and plan.options.format == "lerobot":
+        files |= lerobot.assemble(
+            folder, plan, [(each, part) for each, receipt in done for part in range(receipt.parts)]
+        )
+    sessions = [
+        ExportedSession(**each.description.model_dump(), **receipt.model_dump(exclude={"parts", "files"}))
+        for each, receipt in done
+    ]
+    failed = [each.description.session_id for each in plan.sessions if each.number not in receipts]
+    return _manifest(plan, sessions, failed, files)
+
+
+def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int]) -> Manifest:
+    too_short = len(plan.sessions) - len(sessions) - len(failed)
+    notes = list(plan.notes)
+    if UNBOUND_KEYS in plan.options.without:
+        dropped = [session.presses_dropped for session in sessions if session.presses_dropped]
+        notes.append(f"{sum(dropped):,} presses of unbound keys and buttons were dropped, in {len(dropped)} sessions.")
+    return Manifest(
+        version=VERSION,
+        fingerprint=plan.fingerprint,
+        release=plan.release,
+        options=plan.options,
+        width=plan.size[0],
+        height=plan.size[1],
+        rows_a_clip=plan.options.clip_rows,
+        left_out=dict(plan.left_out) | ({NO_CLIP: too_short} if too_short else {}),
+        failed=failed,
+        notes=notes,
+        sessions=sessions,
+        files=dict(sorted(files.items())),
+    )
+
+
+def _nothing_to_export(left_out: dict[str, int]) -> UsageError:
+    hint = "; --include-unverified takes the unverified ones" * ("unverified" in left_out)
+    return UsageError(f"there is nothing to export. Sessions left out: {list_left_out(left_out)}{hint}")

@@ -1,0 +1,83 @@
+"""The pictures of a stretch: the video, its depth, and the depth's outlines to lay over the video."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from gamerec_platform.media.footage import Footage
+from gamerec_platform.media.images import CODES, depth_codes, encode_image, resize_codes, rgb
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.outputs.inspection.subject import Excerpt
+
+LARGEST_SIZE = (480, 300)
+WEBP = {"quality": 65, "method": 1}
+OUTLINE_CODES = 24  # about a fifth of the distance
+OUTLINE_COLOUR = (0, 255, 255)
+SKY_CODE = 1015
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Images as data addresses, by their frame in their own stream."""
+
+    pictures: dict[int, str] = field(default_factory=dict)
+    depths: dict[int, str] = field(default_factory=dict)
+    outlines: dict[int, str] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)  # why the video or the depth is not shown
+
+
+def read_preview(
+    footage: dict[str, Footage], faults: dict[str, str], stretch: Excerpt, size: tuple[int, int], depth_lag: int
+) -> Preview:
+    """Depth reaches `depth_lag` frames beyond the stretch, so that the reader can try it with the lag taken out."""
+    scale = min(1, LARGEST_SIZE[0] / size[0], LARGEST_SIZE[1] / size[1])
+    width, height = (max(2, round(side * scale)) for side in size)
+    preview, codes = Preview(faults=dict(faults)), {}
+    with _noting_faults(preview, "video"):
+        for number, frame in footage["video"].read(stretch.start, stretch.end) if "video" in footage else ():
+            preview.pictures[number] = _webp(rgb(frame, width, height))
+    with _noting_faults(preview, "depth"):
+        reach = stretch.start + min(depth_lag, 0), stretch.end + max(depth_lag, 0)
+        for number, frame in footage["depth"].read(*reach) if "depth" in footage else ():
+            codes[number] = resize_codes(depth_codes(frame, "The depth stream"), width, height)
+    if codes:
+        greys = _greys(np.stack([each[::8, ::8] for each in codes.values()]))
+        preview.depths.update({number: _webp(greys.take(each, mode="clip")) for number, each in codes.items()})
+        preview.outlines.update({number: _outline(each) for number, each in codes.items()})
+    return preview
+
+
+@contextmanager
+def _noting_faults(preview: Preview, stream: str) -> Iterator[None]:
+    try:
+        yield
+    except ContentError as error:
+        preview.faults[stream] = f"{error}."
+
+
+def _greys(codes: np.ndarray) -> np.ndarray:
+    """A grey for each code. One scale serves the whole stretch, and spans what it holds: rooms differ from fields."""
+    near, far = np.percentile(codes[codes < SKY_CODE], [0.5, 99.5]) if (codes < SKY_CODE).any() else (0, SKY_CODE)
+    return np.interp(np.arange(CODES), [near, far + 1], [20, 255]).astype(np.uint8)
+
+
+def _outline(codes: np.ndarray) -> str:
+    levels = codes.astype(np.int32)
+    steps = [np.abs(np.diff(levels, axis=axis, append=levels.take([-1], axis))) for axis in (0, 1)]
+    image, file = Image.fromarray((np.maximum(*steps) > OUTLINE_CODES).astype(np.uint8)), io.BytesIO()
+    image.putpalette([0, 0, 0, *OUTLINE_COLOUR])
+    image.save(file, "PNG", transparency=0, bits=1)
+    return _address("png", file.getvalue())
+
+
+def _webp(pixels: np.ndarray) -> str:
+    return _address("webp", encode_image(pixels, "WEBP", **WEBP))
+
+
+def _address(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,0 +1,89 @@
+"""The sampled frames that are nearest to a text, and a contact sheet of them."""
+
+import io
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from gamerec_platform.model.errors import UsageError
+
+SEARCHED = """
+    from samples join sessions using (session_id)
+    where rgb_embedding is not null and not is_blank
+        and ($release is null or session_id in (select session_id from release_sessions where release = $release))"""
+
+TILE = (320, 180)
+GAP, LINE_HEIGHT, FONT_SIZE = 8, 17, 13
+
+
+def nearest_frames(
+    db: duckdb.DuckDBPyConnection, text_embedding: np.ndarray, limit: int, release: str | None
+) -> pa.Table:
+    """`session_id`, `title`, `frame`, `t_s` and `similarity`, the nearest first. None searches every session."""
+    if limit < 1:
+        raise UsageError(f"the number of frames to list must be at least 1, not {limit}")
+    releases = [name for (name,) in db.execute("select release from releases order by release").fetchall()]
+    if release is not None and release not in releases:
+        raise UsageError(f"there is no release '{release}'; the releases are: {', '.join(releases) or 'none'}")
+    widths = db.execute(f"select distinct len(rgb_embedding) {SEARCHED}", {"release": release}).fetchall()
+    if not widths:
+        where = "the catalog" if release is None else f"release '{release}'"
+        raise UsageError(
+            f"{where} has no embedded frames to search; a finished `gamerec run` without --no-embed embeds the "
+            "sessions that are kept and trainable"
+        )
+    if widths != [(text_embedding.size,)]:
+        raise UsageError("the frames were embedded by another model than the text; `gamerec run` embeds them again")
+    return db.sql(
+        f"""select session_id, title, frame, t_s, list_dot_product(rgb_embedding, $text::float[])::double as similarity
+            {SEARCHED}
+            order by similarity desc, session_id, frame limit $limit""",
+        params={"release": release, "text": text_embedding.ravel().tolist(), "limit": limit},
+    ).to_arrow_table()
+
+
+def write_contact_sheet(hits: pa.Table, images: Callable[[str], pa.Table], path: Path) -> None:
+    """The hits of `nearest_frames` in rows, captioned. `images(session_id)` gives that session's SAMPLE_IMAGES."""
+    if not len(hits):
+        raise UsageError("there are no frames to put on a contact sheet")
+    columns = math.ceil(math.sqrt(len(hits)))
+    width, height = TILE[0] + GAP, TILE[1] + 3 * LINE_HEIGHT + GAP
+    sheet = Image.new("RGB", (GAP + columns * width, GAP + math.ceil(len(hits) / columns) * height), "white")
+    pen, font = ImageDraw.Draw(sheet), _caption_font()
+    for session_id in pc.unique(hits["session_id"]).to_pylist():
+        stored = images(session_id)
+        for rank in np.flatnonzero(pc.equal(hits["session_id"], session_id)).tolist():
+            (hit,) = hits.slice(rank, 1).to_pylist()
+            left, top = GAP + rank % columns * width, GAP + rank // columns * height
+            jpeg = stored.filter(pc.field("frame") == hit["frame"])["rgb_jpeg"][0].as_py()
+            sheet.paste(ImageOps.pad(Image.open(io.BytesIO(jpeg)).convert("RGB"), TILE), (left, top))
+            when = f"{hit['t_s']:.1f} s, frame {hit['frame']}, similarity {hit['similarity']:.3f}"
+            for row, line in enumerate((f"{rank + 1}. {hit['title']}", session_id, when)):
+                pen.text((left, top + TILE[1] + 2 + row * LINE_HEIGHT), _fitted(line, font), "black", font)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        sheet.save(path)
+    except (KeyError, ValueError) as error:
+        raise UsageError(f"{path}: name the contact sheet .png or .jpg") from error
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror or error}") from error
+
+
+def _caption_font() -> ImageFont.FreeTypeFont:
+    """Matplotlib's font has the accents and alphabets that Pillow's own lacks."""
+    from matplotlib import get_data_path
+
+    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), FONT_SIZE)
+
+
+def _fitted(text: str, font: ImageFont.FreeTypeFont) -> str:
+    text = " ".join(text.split())
+    while font.getlength(text) > TILE[0]:
+        text = f"{text[:-2]}…"
+    return text

@@ -1,0 +1,163 @@
+"""Hashes, counts, rates and lengths that must agree, and what the decoder itself met."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.model.columns import runs, uneven_steps
+from gamerec_platform.model.findings import Code, Finding, Severity
+from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
+from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND
+
+# Redacting a title takes a few bytes from some lines. A file that lacks more than this has lost records.
+REDACTED_SHARE, REDACTED_BYTES = 0.1, 1024
+
+
+def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
+    for file in files:
+        if file.size_bytes is None:
+            yield Finding("error", Code.FILE_MISSING, f"{file.path} is declared, and absent.")
+            continue
+        lacking = 0 if file.declared_bytes is None else file.declared_bytes - file.size_bytes
+        found = hashes[file.path]  # None for a file that was refused
+        if not lacking and (found is None or (file.declared_sha256 or found).lower() == found):
+            continue
+        fault = f"{file.path} does not match its declared SHA-256"
+        if lacking:
+            fault = f"{file.path} has {file.size_bytes:,} bytes, and {file.declared_bytes:,} are declared"
+        if file.is_media:
+            yield Finding("error", Code.HASH_MISMATCH, f"{fault}.")
+        elif lacking > max(REDACTED_SHARE * (file.declared_bytes or 0), REDACTED_BYTES):
+            yield Finding("error", Code.FILE_TRUNCATED, f"{fault}: more is gone than a redaction explains.")
+        elif lacking > 0:
+            yield Finding("warning", Code.TEXT_REDACTED, f"{fault}, as after a redaction.")
+        else:
+            yield Finding("warning", Code.TEXT_CHANGED, f"{fault}: it was edited or saved again.")
+
+
+# Counts, rates and lengths that must agree, each one counted on its own.
+RATE_WITHIN = 0.01
+AUDIO_WITHIN_S = 0.25  # an encoder pads the start and the end by a few of its own frames
+Media = list[dict[str, Any]]  # the rows of a scan's media_files
+
+
+def check_media(media: Media) -> Iterator[Finding]:
+    for file in media:
+        if file["fault"] and file["stream"] in ("video", "depth"):
+            yield Finding("error", Code.UNREADABLE, file["fault"])
+        elif file["fault"]:
+            yield Finding("error", Code.MEDIA_DAMAGED, file["fault"])
+        elif file["damaged_packets"]:
+            yield Finding("warning", Code.DECODE_ERRORS, f"{file['path']} has damaged packets.")
+
+
+def check_counts(
+    recording: RecordingInfo, media: Media, row_counts: Mapping[str, int], clock: Clock
+) -> Iterator[Finding]:
+    declared = {file.path: file.declared_frames for file in recording.files}
+    slack_s = {file.path: file.declared_slack_s for file in recording.files}
+    whole = [file for file in media if not file["fault"]]
+    videos = [file for file in whole if file["stream"] == "video"]
+    for video in videos:
+        if declared[video["path"]] is not None:
+            count = declared[video["path"]] or 0
+            if abs(count - video["frames"]) > slack_s[video["path"]] * clock.fps:
+                yield from _compare(f"the manifest's count for {video['path']}", count, video["frames"])
+    if not videos or len(videos) < sum(file.stream == "video" for file in recording.files):
+        return  # with part of the picture gone, every other count differs for that reason alone
+    if len(videos) > 1 and None not in (counts := [declared[video["path"]] for video in videos]):
+        yield from _compare("the manifest's count for all segments", sum(filter(None, counts)), clock.frames)
+    for file in whole:
+        if file["stream"] in ("depth", "normals", "rendition"):
+            yield from _compare(file["path"], file["frames"], clock.frames)
+    for name, count in row_counts.items():
+        yield from _compare(name, count, clock.frames)
+
+
+def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
+    if count != decoded:
+        message = f"The picture has {decoded:,} frames, and {name} has {count:,}."
+        if abs(count - decoded) > 1:
+            yield Finding("error", Code.COUNT_MISMATCH, message)
+        else:
+            yield Finding("warning", Code.COUNT_OFF_BY_ONE, message)
+
+
+def check_rate(recording: RecordingInfo, clock: Clock) -> Iterator[Finding]:
+    if not recording.has_constant_rate or not clock.frames:
+        return
+    if recording.fps and abs(recording.fps / clock.fps - 1) > RATE_WITHIN:
+        message = f"{recording.fps:.6g} fps is declared, and the video runs at {clock.fps:.6g}. Times follow the video."
+        yield Finding("warning", Code.RATE_DIFFERS, message)
+    excess_s = np.diff(clock.edges_s[:-1]) - 1 / clock.fps
+    if finding := uneven_steps("The video", np.arange(1, clock.frames), excess_s, clock.fps):
+        yield finding
+
+
+def check_audio(recording: RecordingInfo, media: Media, clock: Clock) -> Iterator[Finding]:
+    declared = {file.path: file.declared_frames for file in recording.files}
+    for file in (file for file in media if file["stream"] == "audio" and not file["fault"]):
+        if declared[file["path"]] not in (None, file["frames"]):
+            message = (
+                f"{file['path']} inflates to {file['frames']:,} samples, and {declared[file['path']]:,} are declared."
+            )
+            yield Finding("error", Code.AUDIO_MISMATCH, message)
+    for stream in ("audio", "video"):
+        lengths = [file["audio_s"] for file in media if file["stream"] == stream and file["audio_s"] is not None]
+        # Audio inside a video is padded in each file; a file of its own is exact.
+        allowed = AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
+        if lengths and clock.frames and abs(sum(lengths) - clock.edges_s[-1]) > allowed:
+            message = f"The audio lasts {sum(lengths):.2f} s, and the picture {clock.edges_s[-1]:.2f} s."
+            yield Finding("warning", Code.AUDIO_LENGTH, message)
+
+
+# What the decoder itself met: frames that it concealed, and changes of size.
+
+# Short faults add up: to the slip limit within a minute, or to this share of the session.
+WITHIN_S, DAMAGED_SHARE = 60, 0.15
+NAMES = {"video": "picture", "depth": "depth"}
+
+
+def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift: int = 0) -> pa.Array:
+    """Null for the frames that were not decoded, or not by a scan that looked for damage."""
+    if "damaged_frames" not in scan:
+        return pa.nulls(len(decoded), pa.bool_())
+    damaged = _damaged(scan, "video", len(decoded)) | _damaged(scan, "depth", len(decoded), depth_shift)
+    return pa.array(damaged, mask=~(decoded | damaged))
+
+
+def check_damage(scan: Mapping[str, pa.Table], clock: Clock, slip_s: float) -> Iterator[Finding]:
+    if "damaged_frames" not in scan or not clock.frames:
+        return
+    by_stream = {stream: _damaged(scan, stream, clock.frames) for stream in NAMES}
+    so_far_s = np.append(0, np.cumsum((by_stream["video"] | by_stream["depth"]) * np.diff(clock.edges_s)))
+    ahead = np.searchsorted(clock.edges_s, clock.edges_s + max(WITHIN_S, slip_s), side="right") - 1
+    is_grave = (so_far_s[ahead] - so_far_s).max() >= slip_s - 1e-6 or so_far_s[-1] >= DAMAGED_SHARE * clock.edges_s[-1]
+    severity: Severity = "error" if is_grave else "warning"
+    for stream, damaged in by_stream.items():
+        for start, end in runs(damaged)[:MAX_FINDINGS_A_KIND].tolist():
+            message = (
+                f"The {NAMES[stream]} is damaged from {clock.edges_s[start]:.1f} s to {clock.edges_s[end]:.1f} s: the "
+                f"decoder concealed or lost frames there. In all, {so_far_s[-1]:.1f} s of the session are damaged."
+            )
+            yield Finding(severity, Code.DECODE_ERRORS, message, start, end)
+
+
+def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
+    for stream, name in NAMES.items() if "sizes" in scan else ():
+        sizes = scan["sizes"].filter(pc.field("stream") == stream).slice(0, MAX_FINDINGS_A_KIND + 1).to_pylist()
+        for old, new in pairwise(sizes):
+            message = (
+                f"The {name} changes from {old['width']}×{old['height']} to {new['width']}×{new['height']} at frame "
+                f"{new['frame']}. The session's size and lens are those of its first frame."
+            )
+            yield Finding("warning", Code.SIZE_CHANGES, message, new["frame"], new["frame"] + 1)
+
+
+def _damaged(scan: Mapping[str, pa.Table], stream: str, frames: int, shift: int = 0) -> np.ndarray:
+    own = scan["damaged_frames"].filter(pc.field("stream") == stream)["frame"].to_numpy()
+    return np.isin(np.arange(frames) + shift, own)

@@ -1,0 +1,267 @@
+"""A kept session's final tables, with any repair applied."""
+
+import string
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.layouts.keys import button_name, is_known
+from gamerec_platform.layouts.reading.fields import connect
+from gamerec_platform.model.columns import (
+    INPUT_COLUMNS,
+    UNTRUSTED_INPUT,
+    flattened,
+    gathered,
+    masked,
+    name_lists,
+    shifted,
+)
+from gamerec_platform.model.findings import Code, Finding, findings_table
+from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.schemas import (
+    ACTION_SPANS,
+    FINDINGS,
+    FRAMES,
+    GAME_EVENTS,
+    GAME_STATE,
+    INPUT_EVENTS,
+    KEY_BINDINGS,
+    TELEMETRY,
+    TEXT,
+    conform,
+)
+from gamerec_platform.steps import AUDIT, Inputs, Step
+from gamerec_platform.steps.stored import EVIDENCE, stored_clock
+from gamerec_platform.store.outputs import Output, Result
+
+BINNING_RULES = {
+    "interval": "Row k describes the interval from frame k to frame k + 1. The last one lasts the median interval.",
+    "latency": "A latency that the recording declares is applied to every event before it is binned.",
+    "mouse": "Counts are summed over the interval, right and down positive, and never clamped. Scroll is up positive.",
+    "keys": "`keys` and `buttons` are those held at the interval's end, sorted. They carry across segments.",
+    "taps": "A press and a release inside one interval is in both the `_down` and the `_up` list, and is not held.",
+    "auto_repeat": "A key-down of a key that is held, or one marked as a repeat, is no press. Nor is a "
+    "release and a press at one moment.",
+    "focus": "Losing the focus releases every key and button.",
+    "outside": "An event outside the video has a null frame. One before it still sets what is held at frame 0.",
+    "pose": "Pose is the last sample of frame k, right-handed with z up. A frame without one is null.",
+    "actions": "The supplier's own where it gives them; else those bound to whatever is held or pressed in the row.",
+    "state": "Each game state field keeps its latest value from the frame at which it was logged.",
+    "repair": "For a shift L, the stream's row k + L is moved to frame k. Frames left without data are null.",
+    "absent": "What is absent, unread or not to be trusted is null, never zero or empty.",
+}
+
+# Bit i of `keys_mask` is set while MASK_KEYS[i] is held. Stored tables depend on this order: never change it.
+MASK_KEYS = (
+    *string.ascii_uppercase,
+    *string.digits,
+    *("SPACE", "TAB", "ESC", "ENTER", "BACKSPACE", "CAPSLOCK", "GRAVE"),
+    *("LSHIFT", "RSHIFT", "SHIFT", "LCTRL", "RCTRL", "CTRL", "LALT", "RALT", "ALT"),
+    *("ARROWUP", "ARROWDOWN", "ARROWLEFT", "ARROWRIGHT"),
+    *(f"F{number}" for number in range(1, 9)),
+)
+
+
+# What the keys mean in the game.
+Bindings = Mapping[str, tuple[str, ...]]
+USED_IN = ("keys", "keys_down", "buttons", "buttons_down")
+
+
+def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
+    """gamerec.toml overrides the supplier key by key. An empty list there unbinds a key."""
+    merged = dict(suppliers) | {button_name(key): actions for key, actions in ours.items()}
+    return {key: tuple(sorted(set(actions))) for key, actions in sorted(merged.items()) if actions}
+
+
+def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
+    actions = sorted({action for bound in bindings.values() for action in bound})
+    codes_by_key = pa.array([[actions.index(action) for action in bound] for bound in bindings.values()])
+    frames, codes = [], []
+    for column in USED_IN:
+        rows_of_keys, keys = flattened(rows[column])
+        key_places, found = flattened(codes_by_key.take(pc.index_in(keys, pa.array(list(bindings), TEXT))))
+        frames.append(rows_of_keys[key_places])
+        codes.append(found.to_numpy())
+    lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
+    return masked(lists, np.asarray(pc.or_(pc.is_valid(rows["keys"]), pc.is_valid(rows["buttons"]))))
+
+
+def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
+    used = {name for column in USED_IN for name in pc.unique(pc.list_flatten(rows[column])).to_pylist()}
+    if bindings and (unbound := sorted(used - bindings.keys())):
+        yield Finding("info", Code.UNBOUND_KEYS, f"These are used, and bound to no action: {', '.join(unbound)}.")
+    if strange := [key for key in bindings if not is_known(key) and key not in used]:
+        message = f"These are bound to an action, and are not names of keys or buttons: {', '.join(strange[:12])}."
+        yield Finding("warning", Code.UNKNOWN_BINDING, message)
+
+
+def action_spans(rows: pa.Table) -> dict[str, object]:
+    """Runs of frames with equal actions, those with none among them."""
+    labels = (
+        pc.binary_join(rows["actions"], "\x1f").combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    )
+    changes = np.flatnonzero(np.diff(labels, prepend=-2, append=-2))
+    known = labels[changes[:-1]] >= 0
+    starts, ends = changes[:-1][known], changes[1:][known]
+    start_s = rows["t_s"].to_numpy()
+    end_s = start_s + rows["duration_s"].to_numpy()
+    return {
+        "start_frame": starts,
+        "end_frame": ends,
+        "start_s": start_s[starts],
+        "duration_s": end_s[ends - 1] - start_s[starts],
+        "actions": rows["actions"].take(starts),
+    }
+
+
+# Game state, carried forward to every frame.
+
+# The state is put together only at the frames where some field changes.
+_SNAPSHOTS = """
+with latest as (
+    select
+        frame,
+        field,
+        arg_max(coalesce(to_json(value_text), to_json(if(isfinite(value), value, null)), 'null'), place) as value
+    from records
+    where frame is not null and field is not null
+    group by all
+),
+changes as (
+    from latest qualify value is distinct from lag(value) over (partition by field order by frame)
+),
+wanted as (
+    from (select distinct frame from changes), (select distinct field from changes)
+)
+select wanted.frame, '{' || string_agg(to_json(field) || ':' || value, ',' order by field) || '}' as state
+from wanted asof join changes using (field, frame)
+group by wanted.frame
+order by wanted.frame
+"""
+
+
+def carried_state(game_state: pa.Table, frames: int) -> pa.Array:
+    """A JSON object for each frame; null before the first record."""
+    if "value_text" not in game_state.column_names:
+        game_state = game_state.append_column("value_text", pa.nulls(len(game_state), pa.string()))
+    records = game_state.select(["frame", "field", "value", "value_text"])
+    with connect() as db:
+        db.register("records", records.append_column("place", pa.array(np.arange(len(records)))))
+        snapshots = db.sql(_SNAPSHOTS).to_arrow_table()
+    latest = np.searchsorted(snapshots["frame"].to_numpy(), np.arange(frames), side="right") - 1
+    return snapshots["state"].take(pa.array(latest, mask=latest < 0))
+
+
+def convert_tables(
+    recording: RecordingInfo,
+    clock: Clock,
+    streams: Result,
+    flags: pa.Table,
+    shifts: Mapping[str, int],
+    bindings: Bindings,
+) -> Result:
+    """The result's facts are the conversion manifest."""
+    session_id, rows = recording.session_id, shifted(streams.tables["rows"], shifts)
+    if UNTRUSTED_INPUT in flags.column_names:
+        for name in INPUT_COLUMNS:
+            trusted = masked(rows[name], ~np.asarray(flags[UNTRUSTED_INPUT]))
+            rows = rows.set_column(rows.column_names.index(name), name, trusted)
+    bindings = merge_bindings(recording.bindings, bindings)
+    telemetry = {
+        name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
+    }
+    columns = dict(zip(rows.column_names, rows.columns, strict=True)) | dict(
+        zip(flags.column_names, flags.columns, strict=True)
+    )
+    columns["keys_mask"] = _keys_mask(rows["keys"])
+    actions_from = "the supplier" if rows["actions"].null_count < len(rows) else None
+    if bindings and not actions_from and streams.facts["has_input"]:
+        columns["actions"], actions_from = bound_actions(rows, bindings), "bindings"
+    if "game_state" in telemetry:
+        columns["state"] = carried_state(telemetry["game_state"], len(rows))
+    if (events := telemetry.get("game_events")) is not None:
+        columns["event_kinds"] = gathered(len(rows), events["frame"].fill_null(-1).to_numpy(), events["kind"])
+    frames = conform(FRAMES, columns)
+    pairs = [{"session_id": session_id, "key": key, "action": action} for key in bindings for action in bindings[key]]
+    return Result(
+        {
+            "frames": frames,
+            "input_events": _shifted_events(streams.tables["input_events"], shifts.get("input", 0), clock),
+            "action_spans": conform(ACTION_SPANS, action_spans(frames), session_id=session_id),
+            "key_bindings": pa.Table.from_pylist(pairs, KEY_BINDINGS),
+            "findings": findings_table(session_id, unbound_keys(rows, bindings)),
+            **telemetry,
+        },
+        {
+            "session_id": session_id,
+            "binning_rules": BINNING_RULES,
+            "keys_mask_bits": {key: bit for bit, key in enumerate(MASK_KEYS)},
+            "shift_frames": dict(shifts),
+            "actions_from": actions_from,
+            "source_axes": streams.facts["source_axes"],
+        },
+    )
+
+
+def _led_by_our_columns(name: str, table: pa.Table, session_id: str) -> pa.Table:
+    ours = conform(
+        {"game_events": GAME_EVENTS, "game_state": GAME_STATE}.get(name, TELEMETRY), table, session_id=session_id
+    )
+    for column in (column for column in table.column_names if column not in ours.column_names):
+        ours = ours.append_column(column, table[column])
+    return ours
+
+
+def _keys_mask(keys: pa.ChunkedArray) -> pa.Array:
+    rows, names = flattened(keys)
+    bits = pc.index_in(names, pa.array(MASK_KEYS, TEXT)).fill_null(-1).to_numpy()
+    mask = np.zeros(len(keys), np.uint64)
+    np.bitwise_or.at(mask, rows[bits >= 0], np.uint64(1) << bits[bits >= 0].astype(np.uint64))
+    return pa.array(mask, mask=np.asarray(pc.is_null(keys)))
+
+
+def _shifted_events(events: pa.Table, lag: int, clock: Clock) -> pa.Table:
+    if not lag:
+        return events
+    frames = pc.subtract(events["frame"], pa.scalar(lag, pa.int32()))
+    frames = pc.if_else(pc.and_(pc.greater_equal(frames, 0), pc.less(frames, clock.frames)), frames, None)
+    events = events.set_column(events.column_names.index("frame"), "frame", frames)
+    return events.set_column(events.column_names.index("t_s"), "t_s", pc.subtract(events["t_s"], lag / clock.fps))
+
+
+def _run(inputs: Inputs) -> Result:
+    clock, logs, flags = stored_clock(inputs[EVIDENCE]), inputs["streams"].read(), inputs[AUDIT].table("flags")
+    shifts, bindings = inputs.verdict["shifts"], inputs.settings.of_title.bindings
+    return convert_tables(inputs.recording, clock, logs, flags, shifts, bindings)
+
+
+def _previews(output: Output) -> dict[str, pa.Table]:
+    frames = output.table("frames", ["frame", "t_s", "keys", "mouse_dx", "mouse_dy", "pos_x", "pos_y", "yaw_deg"])
+    return {"preview": frames.slice(len(frames) // 2)}
+
+
+STEP = Step(
+    name="frame_tables",
+    version=1,
+    description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
+    needs=(EVIDENCE, "streams", AUDIT),
+    takes="kept",
+    settings=lambda inputs: (
+        inputs.verdict["shifts"],
+        inputs.verdict.get(UNTRUSTED_INPUT),
+        inputs.settings.of_title.bindings,
+    ),
+    writes={
+        "frames": FRAMES,
+        "input_events": INPUT_EVENTS,
+        "game_events": GAME_EVENTS,
+        "game_state": GAME_STATE,
+        "action_spans": ACTION_SPANS,
+        "key_bindings": KEY_BINDINGS,
+        "findings": FINDINGS,
+    },
+    run=_run,
+    previews=_previews,
+)

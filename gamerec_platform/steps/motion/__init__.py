@@ -1,0 +1,116 @@
+"""How fast the camera moves and turns, in windows: for sessions and for reference trajectories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.model.schemas import MOTION_WINDOWS, POSE_COLUMNS, conform
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.steps import Inputs, Step
+from gamerec_platform.steps.stored import EVIDENCE
+from gamerec_platform.store.outputs import Result
+
+REFERENCES_VERSION = 1
+
+
+# The measures of a window of poses, whatever their source.
+TELEPORT_FACTOR = 20
+TELEPORT_PERCENTILE = 95
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """One row a pose, with NaN where the pose is missing."""
+
+    times_s: np.ndarray
+    rotations: np.ndarray
+    """3×3 matrices from the camera to the world. The first column is the direction of view."""
+    positions: np.ndarray | None
+
+
+def teleports(positions: np.ndarray) -> np.ndarray:
+    """Which of the n − 1 steps between n positions are jumps. A step to or from a missing (NaN) position is not."""
+    distances = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    moved = distances[distances > 0]
+    if not len(moved):
+        return np.zeros(len(distances), bool)
+    return distances > TELEPORT_FACTOR * np.percentile(moved, TELEPORT_PERCENTILE)
+
+
+def measure_windows(trajectory: Trajectory, length: int, longest_step_s: float = np.inf) -> pa.Table:
+    """A row for each whole window of `length` poses that has no gap and no teleport."""
+    times_s, rotations, positions = trajectory.times_s, trajectory.rotations, trajectory.positions
+    starts = np.arange(0, len(times_s) - length + 1, length)
+    steps = starts[:, None] + np.arange(length - 1)
+
+    turned = _angles_deg(np.einsum("nji,njk->nik", rotations[:-1], rotations[1:]))
+    is_void = np.isnan(turned) | (np.diff(times_s) > longest_step_s)
+    if positions is not None:
+        moved = np.einsum("nji,nj->ni", rotations[:-1], np.diff(positions, axis=0))  # in the camera's frame
+        is_void |= np.isnan(moved).any(axis=1) | teleports(positions)
+
+    is_whole = ~is_void[steps].any(axis=1)
+    starts, steps = starts[is_whole], steps[is_whole]
+    elapsed_s = times_s[starts + length - 1] - times_s[starts]
+    columns = {
+        "start_frame": starts,
+        "end_frame": starts + length,
+        "angular_rate_dps": turned[steps].sum(axis=1) / elapsed_s,
+    }
+    if positions is not None:
+        velocity = moved[steps].sum(axis=1) / elapsed_s[:, None]
+        columns["speed"] = np.linalg.norm(moved, axis=1)[steps].sum(axis=1) / elapsed_s
+        columns["forward_speed"] = velocity[:, 0]
+        columns["lateral_speed"] = np.linalg.norm(velocity[:, 1:], axis=1)
+    return pa.table(columns)
+
+
+def window_length(window_s: float, fps: float) -> int:
+    return max(2, round(window_s * fps))
+
+
+def _angles_deg(turns: np.ndarray) -> np.ndarray:
+    """Unlike SciPy's rotations this lets NaN through, and unlike an arccosine it is exact for small angles."""
+    sine = np.linalg.norm(turns - turns.transpose(0, 2, 1), axis=(1, 2)) / np.sqrt(8)
+    cosine = (np.trace(turns, axis1=1, axis2=2) - 1) / 2
+    return np.degrees(np.arctan2(sine, cosine))
+
+
+def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa.Table:
+    """MOTION_WINDOWS for one session's frames. A pose that never has a position gives null speeds."""
+    from scipy.spatial.transform import Rotation
+
+    if frames["yaw_deg"].null_count == len(frames):
+        return MOTION_WINDOWS.empty_table()
+    numbers = frames["frame"].to_numpy()
+    poses = np.full((numbers.max() + 1, len(POSE_COLUMNS)), np.nan)
+    poses[numbers] = np.column_stack([frames[name].cast(pa.float64()).to_numpy() for name in POSE_COLUMNS])
+    poses[np.isinf(poses)] = np.nan
+    positions, angles = poses[:, :3], poses[:, 3:] * (1, -1, 1)  # Pitch is up, and a turn about left is down.
+    angles[:, np.isnan(angles).all(axis=0)] = 0  # An angle that a game never logs, such as roll, is fixed.
+
+    has_angles = ~np.isnan(angles).any(axis=1)
+    rotations = np.full((len(poses), 3, 3), np.nan)
+    rotations[has_angles] = Rotation.from_euler("ZYX", angles[has_angles], degrees=True).as_matrix()
+    trajectory = Trajectory(np.arange(len(poses)) / fps, rotations, None if np.isnan(positions).all() else positions)
+    windows = measure_windows(trajectory, window_length(settings.window_s, fps))
+    return conform(MOTION_WINDOWS, windows, session_id=frames["session_id"][0].as_py())
+
+
+def _run(inputs: Inputs) -> Result:
+    frames, fps = inputs["frame_tables"].table("frames"), inputs[EVIDENCE].facts["fps"]
+    return Result({"motion_windows": motion_windows(frames, fps, inputs.settings.motion)})
+
+
+STEP = Step(
+    name="camera_motion",
+    version=1,
+    description="The camera's speed and angular rate in windows of a few seconds.",
+    needs=(EVIDENCE, "frame_tables"),
+    takes="kept",
+    settings=lambda inputs: inputs.settings.motion.window_s,
+    writes={"motion_windows": MOTION_WINDOWS},
+    run=_run,
+    previews=lambda output: {"preview": output.table("motion_windows")},
+)

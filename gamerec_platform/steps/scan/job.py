@@ -1,0 +1,79 @@
+"""What a scan is asked for: which stretches a quick one decodes, and which frames are sampled."""
+
+import math
+from dataclasses import dataclass
+
+import av
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.media.images import depth_sample, model_sample, picture_sample
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.schemas import INT, schema
+from gamerec_platform.model.settings import SampleSettings
+from gamerec_platform.store.outputs import Result
+from gamerec_platform.store.storage import Storage
+
+
+@dataclass(frozen=True)
+class ScanJob:
+    recording: RecordingInfo
+    storage: Storage
+    samples: SampleSettings | None = None  # None takes none
+    quick: bool = False
+    threads: int = 0  # for each decoder; 0 leaves it to FFmpeg
+    takes_evidence: bool = True  # without, packets are counted and only the samples are decoded
+    index: Result | None = None  # of an earlier scan, which spares the counting too
+
+
+# Which stretches a quick scan decodes.
+STRETCH_S = 8
+FEWEST, MOST = 4, 24
+SESSION_S_A_STRETCH = 120
+WHOLE_UP_TO_S = 60  # skipping parts of so short a session saves little and costs much evidence
+
+
+def quick_stretches(packet_bytes: np.ndarray, keyframes: np.ndarray, fps: float) -> list[tuple[int, int]]:
+    """The session's start and end, where drift is largest, and the busiest stretch of each part between them.
+
+    A picture that moves takes more bits than one that rests, and only a moving picture can show a lag.
+    """
+    frames, length = len(packet_bytes), round(STRETCH_S * fps)
+    if frames <= WHOLE_UP_TO_S * fps:
+        return [(0, frames)]
+    count = int(np.clip(frames / fps / SESSION_S_A_STRETCH, FEWEST, MOST))
+    summed = np.concatenate([[0], np.cumsum(packet_bytes)])
+    bounds = np.linspace(length, frames - length, count - 1).astype(int)
+    starts = [0]
+    for low, high in zip(bounds, bounds[1:] - length, strict=False):
+        # From a keyframe no frame is decoded in vain.
+        choices = keyframes[(keyframes >= low) & (keyframes <= high)]
+        choices = choices if choices.size else np.arange(low, high + 1)
+        starts.append(int(choices[np.argmax(summed[choices + length] - summed[choices])]))
+    return [(start, start + length) for start in (*starts, frames - length)]
+
+
+# Which frames are sampled, and the form in which they are kept.
+TAKEN = schema(frame=INT, is_blank=pa.bool_(), rgb_jpeg=pa.binary(), model_png=pa.binary(), depth_codes=pa.binary())
+
+
+def sample_frames(frames: int, fps: float, settings: SampleSettings) -> np.ndarray:
+    """The middles of equal parts of the session."""
+    count = min(frames, max(settings.at_least, math.ceil(round(frames / fps / settings.every_s, 6))))
+    return (2 * np.arange(count) + 1) * frames // (2 * max(count, 1))
+
+
+class Samples:
+    def __init__(self, planned: np.ndarray) -> None:
+        self.planned = set(planned.tolist())
+        self._rows: list[dict[str, object]] = []
+
+    def offer(self, frame: int, picture: av.VideoFrame | None, codes: np.ndarray | None) -> None:
+        if picture is not None and frame in self.planned:
+            jpeg, is_blank = picture_sample(picture)
+            depth = None if codes is None else depth_sample(codes)
+            images = {"rgb_jpeg": jpeg, "model_png": model_sample(picture), "depth_codes": depth}
+            self._rows.append({"frame": frame, "is_blank": is_blank, **images})
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_pylist(self._rows, TAKEN)

@@ -1,0 +1,169 @@
+"""Go through each media file from end to end, note what it holds, and make the session's clock of that."""
+
+import errno
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import av
+import numpy as np
+import pyarrow as pa
+import zstandard
+
+from gamerec_platform.media.footage import KEYFRAMES
+from gamerec_platform.media.images import depth_codes
+from gamerec_platform.media.video import MAX_FRAMES, Keyframes, Video, open_video
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.recording import Clock, SourceFile
+from gamerec_platform.model.schemas import conform
+from gamerec_platform.store.location import Location
+from gamerec_platform.store.storage import SourceReader
+
+SAMPLE_RATE = 48_000
+BYTES_A_SAMPLE = 4
+MAX_INFLATED_BYTES = 1 << 30  # 93 minutes, in a layout whose files last 10 seconds
+
+
+def count_samples(reader: SourceReader, name: str) -> int:
+    """Inflate piece by piece and keep nothing."""
+    inflated = 0
+    try:
+        with zstandard.ZstdDecompressor().stream_reader(reader, read_across_frames=True, closefd=False) as stream:
+            while piece := stream.read(1 << 20):
+                inflated += len(piece)
+                if inflated > MAX_INFLATED_BYTES:
+                    raise ContentError(
+                        name, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit"
+                    )
+    except zstandard.ZstdError as error:
+        raise ContentError(name, f"is not zstd data ({error})") from error
+    if inflated % BYTES_A_SAMPLE:
+        raise ContentError(name, f"inflates to {inflated} bytes, which is not a whole number of stereo samples")
+    return inflated // BYTES_A_SAMPLE
+
+
+@dataclass
+class MediaFile:
+    source: SourceFile
+    root: Location
+    on_block: Callable[[], None]
+    sha256: str | None = None
+    fault: str | None = None
+    frames: int = 0  # for audio, samples
+    width: int | None = None
+    height: int | None = None
+    audio_s: float | None = None
+    has_audio: bool = False
+    damaged_packets: int = 0
+    damaged_frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    rate: Fraction | None = None
+    expected_frames: int = 0
+    times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    packet_bytes: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    keyframes: Keyframes = field(default_factory=lambda: Keyframes(np.zeros(0, int), np.zeros(0, int)))
+
+    def decode(self, threads: int) -> Iterator[av.VideoFrame]:
+        return self._read(threads, Video.frames)
+
+    def count(self) -> None:
+        """Without decoding a picture."""
+        if self.source.stream != "audio":
+            for _ in self._read(1, _no_frames):
+                pass
+            return
+        reader = self._reader()
+        try:
+            self.frames = count_samples(reader, self.source.path)
+            self.has_audio, self.audio_s = True, self.frames / SAMPLE_RATE
+        except ContentError as error:
+            self.fault = str(error)
+        self._finish(reader)
+
+    def _read(self, threads: int, frames_of: Callable[[Video], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
+        reader, decoded = self._reader(), 0
+        try:
+            with open_video(reader, self.source.path, threads) as video:
+                self._note_header(video)
+                for frame in frames_of(video):
+                    if self.source.stream == "depth" and not decoded:
+                        depth_codes(frame, self.source.path)
+                    decoded += 1
+                    yield frame
+                shown = video.timestamps()
+                if not (len(shown) if frames_of is _no_frames else decoded):
+                    raise ContentError(self.source.path, "holds no frame that can be decoded")
+                self.frames, self.times_s = len(shown), shown * float(video.time_base)
+                self.keyframes, self.packet_bytes = video.keyframes(), np.array(video.packet_bytes)
+                self.damaged_packets, self.damaged_frames = video.damaged_packets, video.damaged_frames()
+        except ContentError as error:
+            self.fault = str(error)
+        self._finish(reader)
+
+    def _note_header(self, video: Video) -> None:
+        self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
+        self.has_audio, self.audio_s = video.has_audio, video.audio_s
+        by_length = round((video.duration_s or 0) * (video.nominal_rate or 0))
+        self.expected_frames = min(video.header_frames or by_length, MAX_FRAMES)
+
+    def _reader(self) -> SourceReader:
+        return SourceReader(self.root / self.source.path, self.source.size_bytes or 0, self.on_block)
+
+    def _finish(self, reader: SourceReader) -> None:
+        self.sha256 = reader.sha256()
+        now = reader.location.stat()
+        if now is None or (now.size, now.version) != (self.source.size_bytes, self.source.version):
+            raise OSError(errno.ESTALE, "the file has changed since it was listed", reader.location.uri)
+
+
+def _no_frames(video: Video) -> Iterator[av.VideoFrame]:
+    for _ in video.packets():
+        pass
+    return iter(())
+
+
+def keyframe_index(files: list[MediaFile]) -> pa.Table:
+    parts, starts = [KEYFRAMES.empty_table()], {"video": 0, "depth": 0}
+    for file in (file for file in files if file.source.stream in starts):
+        columns = {"frame": file.keyframes.frames, "address": file.keyframes.addresses}
+        parts.append(
+            conform(
+                KEYFRAMES,
+                columns,
+                path=file.source.path,
+                file_start=starts[file.source.stream],
+                file_frames=file.frames,
+            )
+        )
+        starts[file.source.stream] += file.frames
+    return pa.concat_tables(parts)
+
+
+# A session's clock, from the timestamps of its video files.
+FALLBACK_RATE = Fraction(30)  # only for a video with no rate and fewer than two timestamps
+NOMINAL_WITHIN = 0.1  # a rate this close to the header's is that rate with some frames dropped
+
+
+def clock_of(videos: list[MediaFile]) -> Clock:
+    videos = [video for video in videos if video.frames]
+    counts = {video.source.path: video.frames for video in videos}
+    if not videos:
+        return Clock(np.zeros(1), float(FALLBACK_RATE))
+    rate, first_s = videos[0].rate or FALLBACK_RATE, float(videos[0].times_s[0])
+    if all(_keeps_to(video.times_s, rate) for video in videos):
+        # Each time is worked out from its frame's number, so no rounding is ever summed.
+        edges = np.arange(sum(counts.values()) + 1) * rate.denominator / rate.numerator
+        return Clock(edges, float(rate), first_s, counts)
+    steps = np.concatenate([_intervals(video, rate) for video in videos])
+    mean_rate = len(steps) / steps.sum()
+    fps = float(rate) if abs(mean_rate / rate - 1) < NOMINAL_WITHIN else float(mean_rate)
+    return Clock(np.concatenate([[0], np.cumsum(steps)]), fps, first_s, counts)
+
+
+def _keeps_to(times_s: np.ndarray, rate: Fraction) -> bool:
+    return bool((np.abs((times_s - times_s[0]) * float(rate) - np.arange(len(times_s))) < 0.25).all())
+
+
+def _intervals(video: MediaFile, rate: Fraction) -> np.ndarray:
+    """The last frame lasts for the median interval."""
+    steps = np.diff(video.times_s)
+    return np.append(steps, np.median(steps[steps > 0]) if steps.any() else 1 / float(rate))

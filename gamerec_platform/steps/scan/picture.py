@@ -1,0 +1,261 @@
+"""The evidence in the picture: each frame's brightness, change and camera motion."""
+
+import math
+from array import array
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+# Picture and depth cover the same view, so squeezing both to one size lines them up whatever their own sizes.
+WIDTH, HEIGHT = 160, 90
+# Merely reading all of a large frame costs more than the rest of the evidence, so only this many rows are read.
+SAMPLED_ROWS = 2 * HEIGHT
+
+
+def shrink_picture(luma: np.ndarray) -> np.ndarray:
+    """A float32 thumbnail. Rows are averaged along their whole length, so that textures do not shimmer in a pan."""
+    height, width = luma.shape
+    if height >= 2 * SAMPLED_ROWS:
+        rows = ((np.arange(SAMPLED_ROWS) + 0.5) * (height / SAMPLED_ROWS)).astype(int)
+        luma = cv2.resize(luma[rows], (math.ceil(width / 2), HEIGHT))
+    return _average(luma)
+
+
+def shrink_depth(codes: np.ndarray) -> np.ndarray:
+    """A float32 thumbnail. Depth has no texture, so four samples a pixel are enough."""
+    if len(codes) > SAMPLED_ROWS:
+        codes = cv2.resize(codes, (2 * WIDTH, SAMPLED_ROWS), interpolation=cv2.INTER_NEAREST_EXACT)
+    return _average(codes)
+
+
+def _average(plane: np.ndarray) -> np.ndarray:
+    return cv2.resize(plane.astype(np.float32), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+
+
+# A compact record of a few numbers a frame.
+BATCH = 64  # enough to share NumPy's cost per call, few enough to stay in the cache
+
+
+class FrameLog:
+    def __init__(self, *names: str) -> None:
+        self._names = names
+        self._frames = array("i")
+        self._values = array("f")
+
+    def add(self, frame: int, *values: float) -> None:
+        self._frames.append(frame)
+        self._values.extend(values)
+
+    def columns(self, frames: int) -> dict[str, np.ndarray]:
+        """Each measure for `frames` frames, NaN where none was added."""
+        index = np.array(self._frames, int)
+        table = np.full((len(self._names), frames), np.nan, np.float32)
+        table[:, index[index < frames]] = np.reshape(self._values, (-1, len(self._names)))[index < frames].T
+        return dict(zip(self._names, table, strict=True))
+
+
+class BatchedLog(FrameLog):
+    """A log of what `compute` makes of each frame's input. It takes a stack of inputs and returns a row for each."""
+
+    def __init__(self, compute: Callable[[np.ndarray], np.ndarray], *names: str) -> None:
+        super().__init__(*names)
+        self._compute = compute
+        self._queued: dict[int, ArrayLike] = {}
+
+    def queue(self, frame: int, inputs: ArrayLike) -> None:
+        self._queued[frame] = inputs
+        if len(self._queued) == BATCH:
+            self._flush()
+
+    def columns(self, frames: int) -> dict[str, np.ndarray]:
+        self._flush()
+        return super().columns(frames)
+
+    def _flush(self) -> None:
+        if self._queued:
+            self._frames.extend(self._queued)
+            self._values.frombytes(self._compute(np.array([*self._queued.values()])).astype(np.float32).tobytes())
+            self._queued.clear()
+
+
+def nullable(values: np.ndarray) -> pa.Array:
+    return pa.array(values, mask=np.isnan(values))
+
+
+# Prepare thumbnails for tracking: even contrast, and no overlays.
+SIZE = (WIDTH // 2, HEIGHT // 2)  # finer detail does not survive heavy compression, and tracks no better
+CONTRAST_AREA = (11, 11)
+REVIEW_EVERY = 16  # frames
+MEMORY = 0.95  # of the past change, kept at each review
+OVERLAY_ACTIVITY = 0.2  # of a typical pixel's change for its contrast
+
+
+class DetailFilter:
+    """A bright, fixed overlay would pin the tracker. It is found as what has contrast and yet does not change."""
+
+    def __init__(self) -> None:
+        self._change = np.zeros(SIZE[::-1], np.float32)
+        self._scene = np.ones_like(self._change)
+        self._scene_nearby = np.ones_like(self._change)
+        self._seen = 0
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
+
+    def advance(self, thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The previous frame and this one as uint8 detail, with the same overlays removed."""
+        image = cv2.resize(thumbnail, SIZE)
+        previous, before = self._last or (image, self._detail(image))
+        self._change += cv2.absdiff(image, previous)
+        self._seen += 1
+        if self._seen % REVIEW_EVERY == 0:
+            self._find_overlays(image)
+            before = self._detail(previous)
+        self._last = image, self._detail(image)
+        return before, self._last[1]
+
+    def _find_overlays(self, image: np.ndarray) -> None:
+        contrast = cv2.blur(np.abs(image - cv2.blur(image, (3, 3))), (3, 3)) + 1
+        activity = self._change / contrast
+        typical = np.partition(activity.ravel(), activity.size * 2 // 3)[activity.size * 2 // 3]
+        self._scene = (activity >= OVERLAY_ACTIVITY * typical).astype(np.float32)
+        self._scene_nearby = cv2.blur(self._scene, CONTRAST_AREA) + 1e-4
+        self._change *= MEMORY
+
+    def _detail(self, image: np.ndarray) -> np.ndarray:
+        detail = (image - cv2.blur(image * self._scene, CONTRAST_AREA) / self._scene_nearby) * self._scene
+        detail /= cv2.blur(np.abs(detail), CONTRAST_AREA) + 1  # one grey level, so that codec noise is not blown up
+        return cv2.addWeighted(detail, 40, detail, 0, 128, dtype=cv2.CV_8U)
+
+
+# How the whole scene moved from one picture to the next.
+COLUMNS, ROWS = 8, 5
+PATCH = (16, 16)  # a fifth of the width: it finds texture even on a dim wall
+PYRAMID_LEVELS = 1  # above the image itself, which follows a turn of about 15° a frame
+STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.01)
+MIN_POINTS = 6
+RESTING_PX = 0.03  # a patch that moves less than this stands still, as an overlay does
+MIN_MOVING_SHARE = 0.35  # fewer moving patches than this are objects or overlays, not the camera
+
+GRID = (np.mgrid[1 : COLUMNS + 1, 1 : ROWS + 1].reshape(2, -1).T / (COLUMNS + 1, ROWS + 1) * SIZE).astype(
+    np.float32, order="C"
+)
+TO_THUMBNAIL = WIDTH / SIZE[0]
+
+
+def _model() -> np.ndarray:
+    """The flow at each point, (points × 2, 5), for a unit of pan, tilt and zoom of a camera with a 90° view.
+
+    The last two terms let zoom vary from left to right. Without them, walking past a near wall looks like a turn.
+    """
+    x, y = ((2 * GRID - SIZE) / SIZE[0]).T
+    zooms = [(x * by, y * by) for by in (1, x, x * x - 0.25)]
+    return np.array([(1 + x * x, x * y), (0 * x, 1 + 0 * y), *zooms]).transpose(2, 1, 0).reshape(-1, 5)
+
+
+MODEL = _model()
+DAMPING = np.diag([1e-6, 1e-6, 1e-6, 1e-3, 1e-3])  # keeps the fit solvable when few points are left
+
+
+def track(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The displacement of each grid point, (points, 2); NaN where it has no texture or was lost."""
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, GRID, GRID.copy(), winSize=PATCH, maxLevel=PYRAMID_LEVELS, criteria=STOP
+    )
+    return np.where(found, moved - GRID, np.nan)
+
+
+def fit(flows: np.ndarray) -> np.ndarray:
+    """Fit (frames, points, 2) displacements. Returns (frames, 4): shift x, shift y, zoom and coherence.
+
+    Motion is in thumbnail pixels, and NaN where too few points were tracked. Coherence is the share of the grid that
+    follows the fitted motion.
+    """
+    tracked = np.isfinite(flows[..., 0])
+    flows = np.nan_to_num(flows) * TO_THUMBNAIL
+    moving = tracked & (np.linalg.norm(flows, axis=2) > RESTING_PX)
+    camera_moves = moving.sum(1) >= np.maximum(MIN_MOVING_SHARE * tracked.sum(1), MIN_POINTS)
+    used = np.where(camera_moves[:, None], moving, tracked)
+    weights = used.astype(float)
+    for _ in range(8):  # iterated reweighting approaches the least absolute error, which ignores stray points
+        weighted = np.repeat(weights, 2, axis=1)[:, None, :] * MODEL.T
+        motion = np.linalg.solve(
+            weighted @ MODEL + DAMPING * (weights.sum(1)[:, None, None] + 1),
+            weighted @ flows.reshape(len(flows), -1, 1),
+        )
+        predicted = (MODEL @ motion).reshape(flows.shape)
+        miss = np.linalg.norm(flows - predicted, axis=2)
+        weights = used / (miss + RESTING_PX)
+    follows = used & (miss < 0.5 * np.linalg.norm(predicted, axis=2) + RESTING_PX)
+    motion[used.sum(1) < MIN_POINTS] = np.nan
+    return np.column_stack([motion[:, :3, 0], follows.mean(1)])
+
+
+# Each picture's brightness, change and camera motion.
+CELLS = (WIDTH // 10, HEIGHT // 10)  # averaged over such a cell, codec noise is small and a moving object is not
+
+# All in grey levels.
+BLANK_SPREAD = 1.0
+BLACK_MEAN = 20.0  # limited-range video puts black at 16
+STILL_CHANGE = 2.0
+
+LONGEST_REPEAT_S = 0.2  # a picture that stays longer is a pause, not a missed frame
+REPEAT_CHANGE_RATIO = 0.35
+REPEAT_SPEED_RATIO = 0.1
+MOVING_PX = 0.25  # a frame; below this an encoder may itself repeat a picture
+
+
+class PictureLog:
+    def __init__(self, fps: float) -> None:
+        self._repeat_reach = max(2, round(LONGEST_REPEAT_S * fps))
+        self._levels = FrameLog("mean", "spread", "change", "peak_change")
+        self._motion = BatchedLog(fit, "shift_x", "shift_y", "zoom", "coherence")
+        self._detail = DetailFilter()
+        self._last: tuple[int, np.ndarray] | None = None
+
+    def add(self, frame: int, thumbnail: np.ndarray) -> None:
+        mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(thumbnail))
+        pair = self._detail.advance(thumbnail)
+        change = peak_change = np.nan
+        if self._last is not None and self._last[0] == frame - 1:
+            cells = cv2.resize(cv2.absdiff(thumbnail, self._last[1]), CELLS, interpolation=cv2.INTER_AREA)
+            change, peak_change = cv2.mean(cells)[0], cells.max()
+            self._motion.queue(frame, track(*pair))
+        self._levels.add(frame, mean, spread, change, peak_change)
+        self._last = frame, thumbnail
+
+    def table(self, frames: int) -> pa.Table:
+        """One row a frame. Change and motion are from the frame before."""
+        levels, motion = self._levels.columns(frames), self._motion.columns(frames)
+        skipped = np.isnan(levels["mean"])
+        is_blank = levels["spread"] < BLANK_SPREAD
+        speed = np.sqrt(motion["shift_x"] ** 2 + motion["shift_y"] ** 2 + motion["zoom"] ** 2)
+        is_duplicate = self._dips(speed, REPEAT_SPEED_RATIO, MOVING_PX) & self._dips(
+            levels["change"], REPEAT_CHANGE_RATIO, 0
+        )
+        flags = {
+            "is_blank": is_blank,
+            "is_black": is_blank & (levels["mean"] < BLACK_MEAN),
+            "is_duplicate": is_duplicate,
+            "is_still": is_duplicate | (levels["peak_change"] < STILL_CHANGE) & ~(speed > MOVING_PX),
+        }
+        return pa.table(
+            {"frame": np.arange(frames, dtype=np.int32)}
+            | {name: pa.array(values, mask=skipped) for name, values in flags.items()}
+            | {name: nullable(values) for name, values in ({"change": levels["change"]} | motion).items()}
+        )
+
+    def _dips(self, values: np.ndarray, ratio: float, floor: float) -> np.ndarray:
+        """Where `values` drops abruptly to a small part of what it is just before and soon after."""
+        reach = self._repeat_reach
+        padded = np.pad(np.nan_to_num(values), reach)
+        ahead = sliding_window_view(padded, reach).max(axis=1)  # over [k, k + reach)
+        around = np.minimum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
+        low = (values < ratio * around) & (around > floor)
+        index = np.arange(len(values))
+        before = values[np.maximum.accumulate(np.where(low, 0, index))]
+        after = values[np.minimum.accumulate(np.where(low, len(values) - 1, index)[::-1])[::-1]]
+        edge = np.minimum(before, after)
+        return low & (values < ratio * edge) & (edge > floor)

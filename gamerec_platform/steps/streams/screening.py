@@ -1,0 +1,189 @@
+"""Take out of any layout's logs what cannot be true. It becomes null, and a finding names it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.layouts.axes import MAX_ANGLE_DEG
+from gamerec_platform.layouts.input_events import GAMEPAD, UNKNOWN, covering
+from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.recording import Clock, Device, InputLog, Intrinsics, PoseLog
+from gamerec_platform.model.schemas import POSE_COLUMNS
+
+DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
+    "keys": ("key_down", "key_up"),
+    "buttons": ("button_down", "button_up"),
+    "motion": ("mouse_move",),
+    "scroll": ("scroll",),
+}
+FEW_EVENTS = 3  # fewer may be strays, and say nothing of a log as a whole
+GAMEPAD_KEYS = r"^(GAMEPAD|JOYSTICK|VK(19[5-9]|20\d|21[0-8])$)"  # as engines and Windows name a pad's buttons
+UNKNOWN_SHARE = 0.05
+OUTSIDE_S = 1.0  # loggers start and stop a little before and after their videos
+JUMP_S = 10.0  # a shorter jump past the video's end needs the picture to tell it from a logger that ran on
+# Counts in one event. A fast flick at a high DPI reaches some thousands.
+USUAL_COUNTS, OF_BUSY_COUNTS, MAX_COUNTS = 10_000, 100, 1_000_000
+REPEAT_GAP_S = 0.001  # no finger lifts and presses again this fast
+REPEAT_AFTER_S, REPEAT_EVERY_S = 0.15, 0.11  # the shortest delay and the slowest rate of auto-repeat
+SURE_REPEATS = 6  # in a row, to show that a log with no clock of its own sends them
+MAX_POSITION, MAX_LENS_PIXELS = 1e12, 1e6
+
+
+def screen_input(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    for screen in (_unread, _outside, _unnamed, _counts, _false_releases):
+        log = screen(files, log, clock)
+    return log
+
+
+def _is(log: InputLog, *types: str) -> np.ndarray:
+    return np.asarray(pc.is_in(log.events["type"], pa.array(types)))
+
+
+def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    """Next to input that we do not read, a device that says nothing may not have been the one in use."""
+    names = pc.unique(log.events["key"]).drop_null()
+    pad_keys = names.filter(pc.match_substring_regex(names, GAMEPAD_KEYS))
+    is_pad = _is(log, GAMEPAD) | (np.asarray(pc.is_in(log.events["key"], pad_keys)) if len(pad_keys) else False)
+    is_unread = is_pad | _is(log, UNKNOWN)
+    if not is_unread.any():
+        return log
+    frames, read = log.events["frame"].to_numpy(), replace(log, events=log.events.filter(~is_unread))
+    silent = [device for device, types in DEVICE_TYPES.items() if not _is(read, *types).any()]
+    if is_pad.sum() < FEW_EVENTS and not (is_unread.mean() > UNKNOWN_SHARE and {"keys", "motion"} & {*silent}):
+        return read
+    what = "a gamepad, which is not read" if is_pad.any() else "types that are not read"
+    files.warn(
+        Code.INPUT_UNREAD, f"{is_unread.sum():,} input events are of {what}. Input is null where they may be it."
+    )
+
+    def latest(chosen: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(np.where(covering(clock, frames[chosen]), np.arange(clock.frames), -1))
+
+    # A stick that is held sends nothing, so the pad has the game until a key or the mouse is used.
+    on_pad = latest(is_pad) > latest(~is_unread)
+    return read.unknown_in(on_pad).unknown_in(np.ones(clock.frames, bool), silent)
+
+
+def _outside(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    times_s, end_s = log.events["t_s"].to_numpy(), clock.edges_s[-1]
+    frames = log.events["frame"].to_numpy()
+    early, late = (frames < 0) & (times_s < -OUTSIDE_S), (frames >= clock.frames) & (times_s > end_s + OUTSIDE_S)
+    if not (early | late).any():
+        return log
+    farthest_s = max(-times_s.min(), times_s.max() - end_s)
+    message = f"{(early | late).sum():,} input events lie outside the video, by up to {farthest_s:.4g} s."
+    files.warn(Code.EVENTS_OUTSIDE, f"{message} They count in no frame.")
+    inside = frames[(frames >= 0) & (frames < clock.frames)]
+    leaps_out = late.sum() >= FEW_EVENTS and times_s[frames >= clock.frames].min() > end_s + JUMP_S
+    if inside.size and not leaps_out:
+        return log
+    start = int(inside.max(initial=-1)) + 1
+    message = (
+        f"The input's clock jumps: from {clock.edges_s[start]:.1f} s on, all of its events lie outside the video. "
+        "Input is null from there."
+    )
+    files.warn(Code.CLOCK_JUMP, message, min(start, clock.frames - 1), clock.frames)
+    return log.unknown_in(np.arange(clock.frames) >= start)
+
+
+def _unnamed(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    is_unnamed = np.asarray(pc.is_null(log.events["key"]))
+    for device in ("keys", "buttons"):
+        log = _lacking(files, log, device, is_unnamed, clock)
+    return log
+
+
+def _counts(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    dx, dy = (log.events[axis].to_numpy() for axis in ("dx", "dy"))
+    sizes = np.fmax(np.abs(dx), np.abs(dy))
+    if (sizes > USUAL_COUNTS).any():
+        limit = np.clip(OF_BUSY_COUNTS * np.quantile(sizes[sizes > 0], 0.9, method="lower"), USUAL_COUNTS, MAX_COUNTS)
+        if (impossible := sizes > limit).any():
+            frames = log.events["frame"].to_numpy()[impossible].clip(0, clock.frames - 1)
+            message = (
+                f"{len(frames):,} mouse events hold an impossible number, such as {sizes[impossible][0]:.6g} counts at "
+                f"frame {frames[0]}. The counts of those frames are null."
+            )
+            files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames[0]), int(frames[-1]) + 1)
+            dx, dy = np.where(impossible, np.nan, [dx, dy])
+            nulled = {"dx": pa.array(dx, from_pandas=True), "dy": pa.array(dy, from_pandas=True)}
+            log = replace(log, events=_with(log.events, nulled))
+    return _lacking(files, _lacking(files, log, "motion", np.isnan(dx + dy), clock), "scroll", np.isnan(dy), clock)
+
+
+def _lacking(files: LogFiles, log: InputLog, device: Device, lacks: np.ndarray, clock: Clock) -> InputLog:
+    """Events that do not say what happened leave their frames unknown. Where most are so, all frames are."""
+    own = _is(log, *DEVICE_TYPES[device])
+    if not (count := (own & lacks).sum()):
+        return log
+    if device != "scroll" and count >= FEW_EVENTS and count > own.sum() / 2:
+        files.warn(
+            Code.INPUT_UNREAD, f"{count:,} of the {own.sum():,} events for {device} cannot be read, so it is null."
+        )
+        return log.unknown_in(np.ones(clock.frames, bool), [device])
+    if not any(
+        finding.code in (Code.FIELD_MISSING, Code.NOT_A_NUMBER, Code.IMPOSSIBLE_NUMBER) for finding in files.findings
+    ):
+        files.warn(Code.FIELD_MISSING, f"{count:,} events for {device} have no value. It is null in their frames.")
+    return log.unknown_in(covering(clock, log.events["frame"].to_numpy()[own & lacks]), [device])
+
+
+def _false_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    """X11 and some drivers send auto-repeat as a release and a press at one moment."""
+    places = np.flatnonzero(_is(log, *DEVICE_TYPES["keys"]) & np.asarray(pc.is_valid(log.events["key"])))
+    places = places[pc.sort_indices(log.events["key"].take(places)).to_numpy()]  # each key's history in turn
+    own = log.events.take(places)
+    times_s, frames, is_down = (
+        own["t_s"].to_numpy(),
+        own["frame"].to_numpy(),
+        np.asarray(pc.equal(own["type"], "key_down")),
+    )
+    keys = own["key"].combine_chunks().dictionary_encode().indices.to_numpy()
+    ups = np.flatnonzero(~is_down[:-1] & is_down[1:] & (np.diff(keys) == 0) & (np.diff(times_s) < REPEAT_GAP_S))
+    # Auto-repeat begins once a key has been held for a while, and comes as a train.
+    begins = (np.diff(ups, prepend=-9) != 2) | (
+        np.diff(times_s[ups], prepend=-np.inf) > max(REPEAT_EVERY_S, 1.5 / clock.fps)
+    )
+    train, firsts = np.cumsum(begins) - 1, ups[begins]
+    lengths = np.bincount(train, minlength=len(firsts))
+    was_held = (
+        (firsts == 0) | (keys[firsts - 1] != keys[firsts]) | (times_s[firsts] - times_s[firsts - 1] >= REPEAT_AFTER_S)
+    )
+    # Where a log knows only frames, a quick second press looks the same, so it takes a long train to be sure.
+    is_sure = not np.array_equal(times_s, clock.time_of(frames)) or (lengths >= SURE_REPEATS).any()
+    ups = ups[(was_held | (lengths >= FEW_EVENTS))[train] & is_sure]
+    if not ups.size:
+        return log
+    message = f"{len(ups):,} releases of a key are followed at once by its press. That is auto-repeat: the key is held."
+    files.warn(Code.FALSE_RELEASES, message)
+    numbers = np.arange(len(log.events))
+    repeat = pc.or_(log.events["repeat"].fill_null(False), pa.array(np.isin(numbers, places[ups + 1])))
+    return replace(log, events=_with(log.events, {"repeat": repeat}).filter(~np.isin(numbers, places[ups])))
+
+
+def _with(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
+
+
+def screen_pose(files: LogFiles, pose: PoseLog) -> PoseLog:
+    sizes = np.abs(np.column_stack([pose.rows[name].to_numpy() for name in POSE_COLUMNS]))
+    if not (impossible := (sizes > np.repeat([MAX_POSITION, MAX_ANGLE_DEG], 3)).any(axis=1)).any():
+        return pose
+    frames = pose.rows["frame"].to_numpy()[impossible].clip(0)
+    message = (
+        f"{len(frames):,} poses hold an impossible number, such as {np.nanmax(sizes[impossible][0]):.6g} at frame "
+        f"{frames[0]}. They are null."
+    )
+    files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames.min()), int(frames.max()) + 1)
+    return replace(pose, rows=pose.rows.filter(~impossible))
+
+
+def screen_lens(files: LogFiles, lens: Intrinsics) -> Intrinsics | None:
+    lengths = [length for length in (lens.fx, lens.fy, lens.width, lens.height) if length is not None]
+    if min(lengths) > 0 and max(*lengths, abs(lens.cx), abs(lens.cy)) <= MAX_LENS_PIXELS:
+        return lens
+    files.warn(Code.IMPOSSIBLE_NUMBER, f"The intrinsics hold an impossible number, and are null: {lens}.")
+    return None
