@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test install-test lowest-test cluster-test lerobot-test bench lint docs constraints
+.PHONY: setup demo test test-quick install-test lowest-test cluster-test lerobot-test bench lint docs constraints
 
 setup: .venv/installed
 
@@ -17,6 +17,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-quick: setup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot)'
 
 install-test: setup
 	tests/install.sh highest

@@ -39,6 +39,22 @@ class ThreadedInstance(dg.DagsterInstance):
         with dg.DagsterInstance.local_temp(base_dir) as plain:
             return plain.get_ref().config_defaults(base_dir)
 
+    def has_dynamic_partition(self, partitions_def_name: str, partition_key: str) -> bool:
+        """Each step asks many times, and each answer would open the database anew."""
+        if (key := (partitions_def_name, partition_key)) not in self._partitions and super().has_dynamic_partition(
+            *key
+        ):
+            self._partitions.add(key)
+        return key in self._partitions
+
+    def delete_dynamic_partition(self, partitions_def_name: str, partition_key: str) -> None:
+        self._partitions.discard((partitions_def_name, partition_key))
+        super().delete_dynamic_partition(partitions_def_name, partition_key)
+
+    @cached_property
+    def _partitions(self) -> set[tuple[str, str]]:
+        return set()
+
     def get_yaml_python_handlers(self) -> Sequence[logging.Handler]:
         return self._configured_handlers
 

@@ -3,20 +3,17 @@
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gamerec_platform.catalog.database import open_catalog
-from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.anonymize import Anonymizer
-from gamerec_platform.outputs.card.croissant import write_croissant
-from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
+from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures import write_figures
+from gamerec_platform.outputs.card.metadata import write_croissant, write_metadata
 from gamerec_platform.outputs.card.readme import load_template, render_readme
 from gamerec_platform.outputs.explorer import write_explorer
 
@@ -59,45 +56,6 @@ def _write_list(out: Path, names: set[str]) -> None:
     draft = out / f"{FILE_LIST}.new"
     draft.write_bytes("".join(f"{name}\n" for name in sorted(names)).encode())
     draft.replace(out / FILE_LIST)
-
-
-# The Parquet indexes that go beside the card.
-TABLES = ("sessions", "files")
-# Paths on our machine and the supplier's unvetted metadata are not for publishing.
-SESSIONS = f"select * exclude (source, metadata, declared_title, is_kept) from sessions where session_id {IN_RELEASE}"
-FILES = f"from files where session_id {IN_RELEASE}"
-NUMBERED_FILES = f"""
-    select * replace (
-        stream || '-' || lpad((row_number() over (partition by session_id, stream order by path))::text, 5, '0')
-        || regexp_extract(path, '[.][A-Za-z0-9]{{1,7}}$') as path
-    )
-    from files where session_id {IN_RELEASE}"""
-
-
-@dataclass(frozen=True)
-class MetadataTable:
-    path: Path
-    schema: pa.Schema
-    description: str
-    columns: dict[str, str]
-
-
-def write_metadata(card: CardData, folder: Path) -> list[MetadataTable]:
-    folder.mkdir()
-    models = {model.name: model for model in load_models()}
-    tables = {
-        "sessions": (card.table(SESSIONS, by="session_id"), "One row per session of the release."),
-        "files": (
-            card.table(NUMBERED_FILES if card.is_anonymous else FILES, by="session_id path"),
-            "One row per source file of the release, with its size and hash.",
-        ),
-    }
-    written = []
-    for name, (table, description) in tables.items():
-        path = folder / f"{name}.parquet"
-        pq.write_table(table.combine_chunks(), path, compression="zstd")
-        written.append(MetadataTable(path, table.schema, description, models[name].columns))
-    return written
 
 
 def write_card(
