@@ -113,7 +113,7 @@ def build_catalog(
         for model in models:
             try:
                 _create(db, model, sources, motion)
-            except duckdb.Error as error:
+            except (duckdb.Error, OSError) as error:
                 raise StepError(f"the catalog was not replaced, because {model.name} failed: {error}") from error
         run_checks(db, models)
         db.commit()

@@ -27,7 +27,7 @@ HOW_TO_BEGIN = """{home} is not a gamerec home yet. To begin, do one of these:
 def ui_command(call: Namespace) -> int:
     """This process becomes Dagster's web server and daemon."""
     home = Home.for_run(home_path(call), call.config, s3_client)
-    if not home.settings.watch and not (home.path / HOME_MARKER).exists():
+    if not home.settings.watch and not (home.path / HOME_MARKER).exists() and not home.sessions.keys():
         raise UsageError(HOW_TO_BEGIN.format(home=home.path))
     home = established(home) if home.settings.watch else open_home(call)
     _claim(home, f"http://{call.host}:{call.port}")

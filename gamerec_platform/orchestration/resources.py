@@ -58,6 +58,13 @@ class HomeResource(dg.ConfigurableResource):
         return Workplace(self.open())
 
 
+def stop_if_terminated(context: dg.AssetExecutionContext) -> None:
+    """Dagster retries a step that is interrupted, even by a person, and then goes on with the run."""
+    run = context.instance.get_run_by_id(context.run.run_id)
+    if run and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED):
+        raise dg.Failure("The run was terminated.", allow_retries=False)
+
+
 @contextmanager
 def retried_if_passing(on_error: Callable[[Exception], None] = lambda _: None) -> Iterator[None]:
     """Any other error would only come again, perhaps after hours of decoding."""

@@ -94,7 +94,12 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     due = (name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held)
     requests = [memory.launch(name, wanted[name]) for name in due]
     news = arrivals.news()
-    news += [f"At work, or failed and waiting: {some_of([str(w.partition) for w in wanted.values()])}."] * bool(wanted)
+    for line in (*arrivals.faults, *news) if requests else ():  # such a tick has no message of its own
+        context.log.warning(line)
+    unfinished = [str(work.partition) for name, work in wanted.items() if name not in held]
+    for state, is_busy in (("At work", True), ("Failed, and waiting to be tried again", False)):
+        if names := [name for name in unfinished if (name in busy) == is_busy]:
+            news.append(f"{state}: {some_of(names)}.")
     news += [HELD] * bool(held) + ["The settings have no [[watch]] table."] * (not home.settings.watch)
     if arrivals.faults and not requests:  # a tick that fails is red, where one that skips looks idle
         context.update_cursor(memory.model_dump_json())

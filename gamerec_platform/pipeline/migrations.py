@@ -28,7 +28,7 @@ def _keep_ledgers(home: Home) -> None:
     for release in home.releases.all():
         if release.pins:
             for pin in release.pins.sessions:
-                pin.outputs.update(dict.fromkeys((KEYFRAME_INDEX, RAW_SAMPLES), pin.outputs[EVIDENCE]))
+                pin.outputs.update(dict.fromkeys((KEYFRAME_INDEX, RAW_SAMPLES), pin.outputs[EVIDENCE]) | pin.outputs)
             home.releases.put(release.name, release)
 
 

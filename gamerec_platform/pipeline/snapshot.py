@@ -6,6 +6,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import SAMPLE_IMAGES
 from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.pipeline.session_steps import SessionSteps
@@ -78,9 +79,13 @@ class Snapshot:
 
 
 def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
-    return {
-        pin.record.session_id: FinishedSession(
-            pin.record, {step: home.output(path) for step, path in pin.outputs.items()}, pin.depth_is_metric
-        )
-        for pin in (release.pins.sessions if release.pins else ())
-    }
+    sessions = {}
+    for pin in release.pins.sessions if release.pins else ():
+        outputs = {step: home.output(path) for step, path in pin.outputs.items()}
+        for step in (step for step, output in outputs.items() if not output.is_complete()):
+            raise StepError(
+                f"the frozen {step} of {pin.record.session_id} is lost or damaged, in {outputs[step].folder.uri}. "
+                "If `gamerec run` does not make it again, restore it from a backup or freeze a new release"
+            )
+        sessions[pin.record.session_id] = FinishedSession(pin.record, outputs, pin.depth_is_metric)
+    return sessions

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import usual_spellings
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.planner import changed_sessions, is_outdated, resettled
@@ -55,8 +56,11 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if failure and failure.step in missing:
         return "failed", f"{failure.step}: {failure.message}"
     if has_changed:
-        older = f"; an earlier gamerec's {', '.join(today.older)} stay in use" * bool(today.older)
-        return "stale", f"its source files have changed or are gone{older}; `gamerec remove` takes it out"
+        root = steps.home.storage.locate(settled.recording.root)
+        if any((root / file.path).stat() for file in settled.recording.files):
+            return "stale", "its source files have changed"
+        results = f"an earlier gamerec's {', '.join(today.older)}" if today.older else "its results"
+        return "stale", f"its source files are gone, and {results} stay in use; `gamerec remove` takes it out"
     if is_outdated(settled) and settled.recording.files:
         return "stale", "an earlier gamerec audited it, and that stays in use until the next run"
     if needed:
@@ -71,14 +75,12 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
 
 def _release_row(snapshot: Snapshot, name: str) -> dict[str, Any]:
     release = snapshot.releases[name]
-    if release.pins:
-        snapshot = Snapshot.of(snapshot.home, name)
+    row = {"release": name, "sessions": len(release.members), "kept": None, "frozen": release.pins is not None}
+    try:
+        snapshot = Snapshot.of(snapshot.home, name) if release.pins else snapshot
+    except StepError as error:
+        return row | {"state": f"damaged: {error}"}
     steps = ReleaseSteps(snapshot)
     is_done = all(step.output.is_complete() for step in (steps.contributions(name), steps.coverage(name)) if step)
-    return {
-        "release": name,
-        "sessions": len(release.members),
-        "kept": sum(session.is_kept for session in snapshot.members(name)),
-        "frozen": release.pins is not None,
-        "state": "done" if is_done else "stale: maps and scores",
-    }
+    kept = sum(session.is_kept for session in snapshot.members(name))
+    return row | {"kept": kept, "state": "done" if is_done else "stale: maps and scores"}

@@ -40,8 +40,7 @@ class Home:
         self.removals = Documents(self.store / "removals", Removal)
         self.written_cards = Documents(self.store / "written-cards", WrittenCard)
         self.catalog = path / "catalog.duckdb"
-        if self.is_remote:
-            _check_format(self.store)
+        _check_format(self.store)
 
     @classmethod
     def for_run(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
@@ -70,7 +69,7 @@ class Home:
     def open(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
         """For all other commands: without `config`, the settings come from where the last run's did."""
         path = local_path(path)
-        if not _check_format(LocalLocation(path)):
+        if not (_check_format(LocalLocation(path)) or (path / "store" / "sessions").is_dir()):
             raise UsageError(f"{path} is not a gamerec home. Make one with `gamerec run`, or name yours with --home.")
         if config is None and (path / LAST_SETTINGS).exists():
             last = _LastSettings.model_validate_json((path / LAST_SETTINGS).read_bytes())
@@ -80,8 +79,9 @@ class Home:
         return cls(path, load_settings(config or _own_settings(path)), config and config.resolve(), s3_client)
 
     def format_version(self) -> int:
-        """Of the store, which a home with a remote one may share."""
-        return _check_format(self._marked[-1]) or FORMAT_VERSION
+        """Of the store, which homes may share. Format 1 marked no local store, so a backup of one has no mark."""
+        marked = _check_format(self.store) or _check_format(LocalLocation(self.path))
+        return marked or (1 if self.sessions.keys() else FORMAT_VERSION)
 
     def mark_format(self, version: int) -> None:
         for folder in self._marked:
@@ -89,7 +89,7 @@ class Home:
 
     @property
     def _marked(self) -> list[Location]:
-        return [LocalLocation(self.path), *[self.store] * self.is_remote]
+        return [self.store, LocalLocation(self.path)]
 
     @property
     def is_remote(self) -> bool:

@@ -56,7 +56,7 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
         ("default", 3),
         ("frozen", 2),
     ]
-    assert ("stay in use" in details(home)["deep"]) == (version == 1)
+    assert ("an earlier gamerec's" in details(home)["deep"]) == (version == 1)
 
     gamerec("run", clip(tmp_path / "new", panning("new", seed=7), crf=20), "--home", home, "--no-embed", status=0)
     assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
@@ -100,3 +100,20 @@ def test_the_three_outputs_of_a_scan_are_versioned_apart(home, delivery, monkeyp
         and f"gamerec's {newer} stay" in details(home)["flat"]
     )
     assert query(home, "from samples order by all") == sound
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 2))
+def test_a_backup_of_the_store_and_the_settings_is_a_home_again(tmp_path, version):
+    stored, home = unpacked(f"format-{version}", tmp_path), tmp_path / "restored"
+    shutil.copytree(stored / "store", home / "store")
+    shutil.copy(stored / "gamerec.toml", home)
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    assert verdicts(home) == {"deep": "certified", "flat": "certified", "late": "certified"}
+    assert query(home, "select count(rgb_embedding) from samples") == [(6,)]
+
+
+def test_a_frozen_release_that_has_lost_an_output_says_so(tmp_path):
+    home = unpacked("format-1", tmp_path)
+    next(home.glob("store/outputs/frame_tables/flat*/*/frames.parquet")).unlink()
+    assert "damaged: the frozen frame_tables of flat" in gamerec("status", "--home", home, status=0).out
+    assert "of flat is lost or damaged" in gamerec("card", "--release", "frozen", "--home", home, status=1).err

@@ -7,7 +7,6 @@ import pytest
 
 from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.outputs.export import FORMATS, write
-from gamerec_platform.outputs.export import write as session
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.folder import ExportFolder
 from tests.export.exporting import export, export_until_killed
@@ -27,11 +26,11 @@ def undisturbed(audited, tmp_path_factory):
 @pytest.fixture
 def redone(monkeypatch):
     """The sessions that are decoded from here on."""
-    names = []
+    names, export_session = [], write.export_session
 
     def noted(folder, plan, planned, *rest):
         names.append(planned.description.session_id)
-        return session.export_session(folder, plan, planned, *rest)
+        return export_session(folder, plan, planned, *rest)
 
     monkeypatch.setattr(write, "export_session", noted)
     return names

@@ -9,6 +9,7 @@ from gamerec_platform import build_definitions, steps
 from gamerec_platform.catalog.models import SQL_FOLDER
 from gamerec_platform.definitions import defs
 from gamerec_platform.orchestration.instance import open_instance
+from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, outputs, query, redone
 from tests.panning import panning
@@ -77,6 +78,20 @@ def test_an_asset_writes_what_it_records_and_nothing_above_it(home):
     events = materialize(home, "frame_tables", "camera_motion").get_asset_materialization_events()
     written = {name[0]: name[2] for name in outputs(home).keys() - before.keys()}
     assert {event.asset_key.path[0]: event.materialization.tags["dagster/data_version"] for event in events} == written
+
+
+def test_a_step_that_is_terminated_is_not_retried_and_ends_its_run(home, monkeypatch):
+    begun = []
+
+    def terminated(steps, name):
+        begun.append(name)
+        with open_instance(steps.home) as instance:
+            instance.report_run_canceling(instance.get_runs(limit=1)[0])
+        raise dg.DagsterExecutionInterruptedError
+
+    monkeypatch.setattr(SessionSteps, "make", terminated)
+    result = materialize(home, "frame_tables", "frame_samples", "camera_motion")
+    assert len(begun) == 1 and result.all_events[-1].event_type == dg.DagsterEventType.RUN_CANCELED
 
 
 def test_a_users_asset_beside_ours_gets_our_tables(home):

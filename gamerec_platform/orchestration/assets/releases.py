@@ -8,7 +8,7 @@ import dagster as dg
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.assets.catalog import CATALOG
 from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SCOPES, add_partitions, releases_of, session_of
-from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing
+from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing, stop_if_terminated
 from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.folder import list_left_out
 from gamerec_platform.pipeline.catalog_step import CatalogStep
@@ -57,6 +57,7 @@ def asset_of(step: ReleaseStep, model_pool: str | None) -> dg.AssetsDefinition:
         pool=model_pool if step.name == "terrain_prompts" else None,
     )
     def materialize(context: Context, workplace: Place):  # type: ignore[no-untyped-def]  # Dagster takes no union
+        stop_if_terminated(context)
         with retried_if_passing():
             task = _task_of(workplace.home, step, context.partition_key if context.has_partition_key else None)
             if task is None:

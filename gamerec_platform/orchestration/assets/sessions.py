@@ -12,7 +12,7 @@ from gamerec_platform.model.findings import Code
 from gamerec_platform.model.settings import QUEUES
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
-from gamerec_platform.orchestration.resources import Pending, retried_if_passing
+from gamerec_platform.orchestration.resources import Pending, retried_if_passing, stop_if_terminated
 from gamerec_platform.pipeline.planner import refresh
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT, Effort, Step, step_of
@@ -67,6 +67,7 @@ def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
         ],
     )
     def materialize(context: Context, workplace: Place) -> Iterator[dg.Output | dg.AssetCheckResult]:
+        stop_if_terminated(context)
         home, progress = workplace.home, workplace.progress
         with retried_if_passing():
             record = session_of(home, context.partition_key)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.ndimage import maximum_filter1d
 
 from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, PAUSE_S, flattened, runs, spanned
 from gamerec_platform.model.findings import Code, Finding, Severity
@@ -54,7 +53,7 @@ def cuts(picture: pa.Table, rows: pa.Table, fps: float) -> np.ndarray:
     steps = np.roll(pose_steps(rows, frames), 1, axis=1)  # element k now leads to frame k, as `change` does
     sizes = np.nan_to_num([np.linalg.norm(steps[:3], axis=0), np.linalg.norm(steps[3:], axis=0)])
     leaps = np.any([size > POSE_JUMP_RATIO * _largest_around(size, reach) for size in sizes], axis=0)
-    pose_leaps = maximum_filter1d(leaps, 2 * POSE_SLACK + 1)
+    pose_leaps = leaps | _largest_around(leaps, POSE_SLACK)
     by_both = (change > FAINT_CUT_RATIO * nearby) & (coherence < SHAKEN_COHERENCE) & pose_leaps
     by_picture = (change > CLEAR_CUT_RATIO * nearby) & (coherence < MIN_COHERENCE) & is_lone
     return has_neighbours & (change > CUT_LEVELS) & np.where(np.isfinite(steps).any(axis=0), by_both, by_picture)
@@ -62,6 +61,8 @@ def cuts(picture: pa.Table, rows: pa.Table, fps: float) -> np.ndarray:
 
 def _largest_around(values: np.ndarray, reach: int) -> np.ndarray:
     """The largest of the `reach` values on either side of each."""
+    from scipy.ndimage import maximum_filter1d  # slow to import, and most commands audit nothing
+
     ahead = maximum_filter1d(np.pad(values, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
     return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
 
