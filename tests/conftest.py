@@ -21,6 +21,15 @@ os.environ |= {
 for variable in ("GAMEREC_HOME", "GAMEREC_CONFIG", "AWS_PROFILE", "AWS_SESSION_TOKEN", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 
+SLOW_FIXTURES = {"demo_home", "delivery", "audited", "browser_page", "card_folder"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m picks by mark
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames) or item.path.parent.name == "end_to_end":
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def demo_home(tmp_path_factory):

@@ -26,6 +26,7 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("gamerec ")]
 
 
+@pytest.mark.slow
 def test_the_readme_and_the_python_example_run(delivery, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.move(delivery, "recordings")

@@ -16,6 +16,7 @@ from tests.commands import query
 from tests.recorder.screen_layouts import clip
 from tests.recorder.stock import shrunk, take
 
+pytestmark = pytest.mark.slow
 COLUMNS = {"pose": "pos_x, pos_y, pos_z, yaw_deg, pitch_deg", "input": "mouse_dx, mouse_dy, keys, buttons"}
 LATE = StreamSync(4, findings=[Finding("error", "lag_out_of_tolerance", "")], constant_lag=4)
 

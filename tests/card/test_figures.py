@@ -16,6 +16,8 @@ from gamerec_platform.outputs.card.figures import FIGURES
 from gamerec_platform.outputs.card.figures.drawing import Lettering, house_style, new_figure, place_labels, settle
 from tests.simulated import NEW, OLD, simulate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def card(tmp_path_factory):

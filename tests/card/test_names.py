@@ -19,6 +19,7 @@ from gamerec_platform.outputs.card.wording import code_block, escaped, paragraph
 from tests.card.reading import PARSER, files_of, plain, table_rows
 from tests.simulated import NEW, OLD, images_of, title_name
 
+pytestmark = pytest.mark.slow
 FORMULA, MARKUP, JAPANESE = "=Zorbo $x^$ {{ 7 }}", "<b>Quux</b> | *it's* --> [a](b)", "ゼルダの伝説"
 RELEASE = "zorbo-x-7: 'final'"
 RENAMED = {title_name(0): FORMULA, title_name(1): MARKUP, title_name(2): JAPANESE, NEW: RELEASE, "batch-1": JAPANESE}

@@ -15,6 +15,10 @@ from gamerec_platform.model.settings import MotionSettings
 OLDEST = "1.0.0"
 READ_EVERYTHING = """
 import pickle, sys, duckdb
+
+pytestmark = pytest.mark.slow
+
+
 db = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})
 names = [name for (name,) in db.execute("show tables").fetchall()]
 rows = {name: sorted(map(repr, db.execute(f"from {name}").fetchall())) for name in names}

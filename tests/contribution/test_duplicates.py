@@ -13,6 +13,8 @@ from tests.embedded import cluster, session, unit
 from tests.recorder.media import REPEATABLE
 from tests.recorder.takes import play
 
+pytestmark = pytest.mark.slow
+
 
 def duplicates(*sessions):
     rows = contributions("b", pa.concat_tables(sessions), ContributionSettings())["near_duplicates"].to_pylist()

@@ -17,6 +17,7 @@ from gamerec_platform.steps.embedding.model import Model, load_model, load_tower
 from tests.commands import SAMPLE, query
 from tests.recorder.takes import play
 
+pytestmark = pytest.mark.slow
 TEXTS = ["A lava cave!", "a  café's <snow> / ice-field", "long " * 100]
 
 
@@ -150,8 +151,10 @@ def test_a_folder_without_a_sound_model_says_how_to_get_one(tmp_path, files):
 def test_importing_the_stages_loads_no_heavy_library():
     script = """
 import sys
-from gamerec_platform import contribution, coverage, embedding, explorer, motion, search, settings
-embedding.model_identity(settings.EmbeddingSettings())
+from gamerec_platform import definitions
+from gamerec_platform.model.settings import EmbeddingSettings
+from gamerec_platform.steps.embedding.model import model_identity
+model_identity(EmbeddingSettings())
 sys.exit(", ".join({"torch", "open_clip", "umap", "numba", "vendi_score", "scipy"} & set(sys.modules)) or 0)"""
     subprocess.run([sys.executable, "-c", script], check=True)
 

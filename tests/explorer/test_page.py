@@ -14,6 +14,7 @@ from gamerec_platform.outputs.explorer import write_explorer
 from tests.browser import browser_page as browser_page
 from tests.simulated import NEW, OLD, images_of, simulate, table, title_name
 
+pytestmark = pytest.mark.slow
 MARKUP = "</script><img src=x onerror='throw 1'> & {{ 1 + 1 }}"
 PAIR = f"from coverage_points where release = '{NEW}' and against = '{OLD}'"
 COLOUR_OF = """image => image.decode().then(() => {

@@ -19,6 +19,7 @@ from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
 from tests.recorder.stock import shrunk, take
 
+pytestmark = pytest.mark.slow
 MARKUP = "</script><img src=x onerror='throw 1'> & {{ 1 + 1 }}"
 
 

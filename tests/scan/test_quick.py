@@ -14,6 +14,7 @@ from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
 from tests.recorder.stock import FRAMES, shrunk, take
 
+pytestmark = pytest.mark.slow
 FPS, LENGTH = 20, 1260
 
 
