@@ -3,7 +3,7 @@ import psutil
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.steps.scan.job import ScanJob
-from gamerec_platform.steps.scan.step import scan_in_child, supervisor
+from gamerec_platform.steps.scan.step import scan_in_child
 from gamerec_platform.store.storage import Storage
 
 
@@ -18,6 +18,6 @@ def test_a_decoder_is_used_again_after_a_short_session_and_ends_after_a_long_one
     waiting = decoders()
     frames = scan_in_child(job, 300).facts["frames"]
     assert decoders() == waiting != set()
-    monkeypatch.setattr(supervisor, "SHORT_FRAMES", frames - 1)
+    monkeypatch.setattr("gamerec_platform.steps.scan.step.SHORT_FRAMES", frames - 1)
     scan_in_child(job, 300)
     assert len(decoders()) == len(waiting) - 1
