@@ -121,6 +121,9 @@ class Video:
         if max(self.width, self.height) > MAX_SIDE_PIXELS:
             raise ContentError(name, f"is {self.width}×{self.height}; the limit is {MAX_SIDE_PIXELS} pixels a side")
         self.is_raw = container.format.name == RAW_HEVC
+        codec = self._stream.codec_context
+        setup = codec.extradata or b"" if codec.name == "hevc" else b""
+        self._length_bytes = setup[21] % 4 + 1 if len(setup) > 22 and setup[0] == 1 else 0  # before each unit
         self.time_base = self._stream.time_base or Fraction(1, 1000)
         self.nominal_rate = self._stream.guessed_rate or self._stream.average_rate
         self.header_frames = self._stream.frames
@@ -197,6 +200,8 @@ class Video:
                 if packet.size:
                     if packet.pts is None:
                         packet.pts = packet.dts
+                    if packet.is_keyframe and self._length_bytes:  # some recorders mark every packet as one
+                        packet.is_keyframe = _starts_afresh(memoryview(packet), self._length_bytes)
                     yield packet
         except av.InvalidDataError:
             self.damaged_packets += 1
@@ -219,6 +224,15 @@ class Video:
             self._keys.append([count, (packet.pos or 0) if self.is_raw else stamp])
         elif self.is_raw and self._keys and self._keys[-1][0] == count - 1 and _is_leading_picture(packet):
             self._keys[-1][0] += 1
+
+
+def _starts_afresh(data: memoryview, length_bytes: int) -> bool:
+    """Whether an HEVC packet's picture needs no earlier one. FFmpeg takes the container's word for that."""
+    while len(data) > length_bytes:
+        if (kind := data[length_bytes] >> 1) < 32:  # the first unit that holds a picture
+            return 16 <= kind <= 23
+        data = data[length_bytes + int.from_bytes(data[:length_bytes]) :]
+    return False
 
 
 def _is_leading_picture(packet: av.Packet) -> bool:

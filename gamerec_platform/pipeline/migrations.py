@@ -74,7 +74,9 @@ def keep_sound_scan(steps: SessionSteps) -> None:
     """
     last = steps.ledger.made.get(EVIDENCE)
     if last and last.stamp == steps.stamp_at(EVIDENCE, 1) and _shows_as_stored(steps, steps.home.output(last.path)):
-        steps.adopt(dict.fromkeys((EVIDENCE, KEYFRAME_INDEX), (last.path, 2)))
+        scan = steps.home.output(last.path)
+        is_indexed = scan.rows["keyframes"] < scan.facts["frames"]  # it believed a file that marks every frame as one
+        steps.adopt(dict.fromkeys([EVIDENCE, *[KEYFRAME_INDEX] * is_indexed], (last.path, 2)))
 
 
 def _shows_as_stored(steps: SessionSteps, scan: Output) -> bool:

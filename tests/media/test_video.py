@@ -48,6 +48,18 @@ def test_any_display_matrix_gives_the_upright_picture(tmp_path, degrees, mirrore
     assert np.array_equal(luma(sought), luma(frames[17]))
 
 
+@pytest.mark.parametrize("suffix", ["mkv", "mp4"])
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_file_that_marks_every_packet_as_a_keyframe_is_entered_at_the_real_ones(tmp_path, codec, suffix):
+    def all_marked(packets):
+        for packet in packets:
+            packet.is_keyframe = True
+        return packets
+
+    path = encode(tmp_path / f"v.{suffix}", PICTURES, codec=codec)
+    assert_shows(remux(path, all_marked, tmp_path / f"marked.{suffix}"), list(range(75)))
+
+
 @pytest.mark.parametrize("hidden", [1, 7, 15, 22])
 @pytest.mark.parametrize("options", [{}, OPEN_GOP], ids=["closed", "open"])
 def test_an_edit_list_hides_the_start(tmp_path, hidden, options):
