@@ -12,12 +12,10 @@ from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import copy_tables, create_table, replacing
 from gamerec_platform.model.settings import MotionSettings
 
+pytestmark = pytest.mark.slow
 OLDEST = "1.0.0"
 READ_EVERYTHING = """
 import pickle, sys, duckdb
-
-pytestmark = pytest.mark.slow
-
 
 db = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})
 names = [name for (name,) in db.execute("show tables").fetchall()]
