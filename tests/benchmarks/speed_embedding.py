@@ -22,8 +22,8 @@ STOCK_PREPROCESS = {"mean": (0.5,) * 3, "std": (0.5,) * 3, "resize_mode": "squas
 
 OUR_START = """
 from PIL import Image
-from gamerec_platform.embedding import load_model
-from gamerec_platform.settings.analysis import EmbeddingSettings
+from gamerec_platform.model.settings import EmbeddingSettings
+from gamerec_platform.steps.embedding.model import load_model
 load_model(EmbeddingSettings()).embed_images([Image.new("RGB", (640, 360))])
 """
 STOCK_START = f"""
