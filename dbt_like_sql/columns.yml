@@ -9,10 +9,10 @@ t_s: Seconds from frame 0.
 start_frame: The first frame.
 end_frame: The frame after the last.
 sessions: Number of kept sessions.
-hours: Hours of video.
+hours: Hours of video. Of a partial session only the aligned spans count.
 frames: Number of video frames.
 size_bytes: Size of the source files, in bytes.
-sync_status: "The audit's verdict: certified, unverified, withheld or unreadable."
+sync_status: "The audit's verdict: certified, unverified, partial, withheld or unreadable."
 key: A key (W, SPACE, LCTRL) or a mouse button (LEFT, RIGHT, MIDDLE, X1, X2).
 device: keyboard or mouse. LEFT and RIGHT name both an arrow key and a button.
 action: What a key does in the game, from the supplier or the bindings.

@@ -52,6 +52,7 @@
     -- Hours certified only after a repair. The delivered files are still misaligned.
     {{ hours("verdict = 'repaired'") }} as repaired_hours,
     {{ hours("verdict = 'unverified'") }} as unverified_hours, -- Hours kept although their alignment is unproven.
+    {{ hours("verdict = 'partial'") }} as salvaged_hours, -- Hours in the aligned spans of partial sessions.
     {{ hours('not trainable') }} as non_trainable_hours, -- Hours that may not be trained on.
     {%- for stream in streams %}
     -- Share of the hours whose session has the {{ stream }} stream.

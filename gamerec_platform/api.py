@@ -33,6 +33,9 @@ class Audit:
     sync_windows: pa.Table = field(repr=False)
     frames: pa.Table | None = field(repr=False)
     """None unless the session is kept, that is, certified or unverified."""
+    stream_verdicts: pa.Table | None = field(default=None, repr=False)
+    sync_spans: pa.Table | None = field(default=None, repr=False)
+    geometry: pa.Table | None = field(default=None, repr=False)
 
 
 class Recording:
@@ -51,8 +54,10 @@ class Recording:
         examined = examine(self._found, self._settings, quick)
         report, tables = examined.report(), examined.audit.tables
         lags = {name: report[f"{name}_lag_frames"] for name in AUDITED_STREAMS if report[f"has_{name}"]}
-        status = report["sync_status"]
-        return Audit(self.session_id, status, lags, tables["findings"], tables["sync_windows"], examined.frames())
+        named = {
+            name: tables[name] for name in ("findings", "sync_windows", "stream_verdicts", "sync_spans", "geometry")
+        }
+        return Audit(self.session_id, report["sync_status"], lags, frames=examined.frames(), **named)
 
 
 def find_recordings(path: PathLike, *, config: PathLike | None = None) -> list[Recording]:

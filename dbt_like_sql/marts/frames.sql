@@ -30,5 +30,9 @@ select
     follows_pause, -- True if time is missing just before this frame: a gap between segments or a suspected pause.
     state::json as state, -- The latest value of each game state field.
     event_kinds, -- The kinds of game event in the interval.
-    is_damaged -- True if the picture or its depth is damaged; null where the audit did not look.
+    is_damaged, -- True if the picture or its depth is damaged; null where the audit did not look.
+    -- False in a misaligned span of any stream. There, a partial session's pose and input are null.
+    -- Null after an audit before version 3.
+    is_aligned,
+    is_zoomed -- True where the lens is not the declared one, as behind a scope; null where geometry was not measured.
 from {{ source('frames') }}

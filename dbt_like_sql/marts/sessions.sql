@@ -35,7 +35,7 @@ select
     segments, -- Number of video segments.
     supplier_session_id, -- The supplier's session, which holds several runs of `segments` or files of `vpt`.
     sync_status,
-    is_kept, -- True for a certified or unverified session.
+    is_kept, -- True for a certified, unverified or partial session.
     -- The sync_status, but `repaired` for a session that is certified only after a repair.
     if(repaired and sync_status = 'certified', 'repaired', sync_status) as verdict,
     claimed_sync_status, -- The supplier's own claim. It has no part in the verdict.
@@ -46,16 +46,18 @@ select
     {{ stream }}_measured_share, -- Share of the session on which the lag of {{ stream }} could be measured.
     {{ stream }}_shift_frames, -- The lag of {{ stream }} that a repair removed; 0 without a repair.
     {%- endfor %}
-    repaired, -- True if a stream was shifted in the derived tables. The source files are unchanged.
+    repaired, -- True if a lag or a convention was undone in the derived tables. The source files are unchanged.
     has_depth, -- True if there is a depth stream.
     has_pose, -- True if there is a camera pose.
     has_input, -- True if there is an input log.
     has_audio, -- True if there is audio.
     has_normals, -- True if there is a video of surface normals.
-    -- True if depth is in metres: the session's own constants give a scale, the settings do not call it relative,
-    -- and its near plane is the most common one of its title. Null without depth.
+    -- True if depth is in metres: a repair scaled it by the pose; or its own constants give a scale that the pose does
+    -- not contradict, the settings do not call it relative, and its near plane is the most common one of its title.
+    -- Null without depth.
     case when has_depth then coalesce(
         frozen_depth_is_metric,
+        nullif(depth_was_scaled, false),
         depth_has_scale and depth_declared_relative is not true and near_plane_cm = usual_near_plane_cm,
         false
     ) end as depth_is_metric,
@@ -63,7 +65,7 @@ select
     depth_transform, -- The number of the curve that depth is coded with.
     near_plane_cm, -- The near plane that the depth contract declares, in centimetres.
     source_axes, -- The axes of the source's world. Poses in the catalog are right-handed with z up.
-    fx, -- Horizontal focal length, in pixels.
+    fx, -- Horizontal focal length, in pixels, after any repair.
     fy, -- Vertical focal length, in pixels.
     cx, -- Principal point, in pixels from the left.
     cy, -- Principal point, in pixels from the top.
@@ -76,7 +78,10 @@ select
     engine, -- The game engine, where it is declared.
     production_certified, -- The source's own production flag.
     run_stop_reason, -- Why the source's recorder stopped.
-    metadata -- The source's own metadata.
+    metadata, -- The source's own metadata.
+    audit_version, -- 3 covers geometry and every stream. 2 is any earlier audit, which measured timing alone.
+    -- Seconds that count in a release: the aligned spans of a partial session, and all of any other kept one.
+    case when sync_status = 'partial' then aligned_s when is_kept then duration_s end as kept_s
 from {{ ref('stg_recordings') }}
 left join {{ ref('stg_audits') }} using (session_id)
 left join usual_near_planes using (title)

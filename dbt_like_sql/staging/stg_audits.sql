@@ -1,6 +1,7 @@
 -- The audit of each session.
 select
-    * exclude (repaired),
+    * exclude (repaired, audit_version),
     coalesce(repaired, false) as repaired,
-    sync_status in ('certified', 'unverified') as is_kept
+    coalesce(audit_version, 2) as audit_version,
+    sync_status in ('certified', 'unverified', 'partial') as is_kept
 from {{ source('audits') }}

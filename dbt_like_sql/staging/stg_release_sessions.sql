@@ -2,7 +2,7 @@
 {{ config(materialized='table') }}
 select
     release_sessions.release,
-    sessions.* exclude (metadata),
+    sessions.* exclude (metadata) replace (kept_s as duration_s),
     session_stats.* exclude (session_id, frames),
     session_stats.game_events > 0 as has_events,
     session_stats.state_fields > 0 as has_state

@@ -112,7 +112,12 @@ def build_parser() -> argparse.ArgumentParser:
     )
     flags(run, "--release", "--quick", "--no-embed", "--workers")
     run.add_argument(
-        "--repair", action="store_true", help="remove a constant lag from the derived tables, and audit again"
+        "--repair",
+        action="store_true",
+        help="undo a constant lag or a named convention in the derived tables, and audit again",
+    )
+    run.add_argument(
+        "--salvage", action="store_true", help="keep the aligned spans of sessions that are faulty in stretches"
     )
 
     audit = command("audit", "audit recordings on their own, without a home", home=False)

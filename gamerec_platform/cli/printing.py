@@ -63,7 +63,7 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
         for report in reports
         for finding in report["findings"]
-        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED)
+        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
     ]
     counts = Counter(report["sync_status"] for report in reports)
     print(

@@ -40,6 +40,15 @@ group by all
 order by session_id
 """
 
+MEASURED_CODES = (
+    Code.LAG_OUT_OF_TOLERANCE,
+    Code.LAG_DRIFT,
+    Code.LAG_SLIP,
+    Code.STREAM_FROZEN,
+    Code.GEOMETRY_WRONG,
+    Code.DECODE_ERRORS,
+)
+
 
 def run_command(call: Namespace) -> int:
     if call.sources:
@@ -49,9 +58,9 @@ def run_command(call: Namespace) -> int:
     else:
         home, found = open_home(call), Discovery()
     with running(home) as runner:
-        intake = register(home, found, call.release, call.quick, call.repair)
-        for name in intake.unrepaired:
-            warn(f"{name}: its repair is undone, since this run has no --repair. Add that to keep the session.")
+        intake = register(home, found, call.release, call.quick, call.repair, call.salvage)
+        for name, flag in intake.undone.items():
+            warn(f"{name}: its {flag} is undone, since this run has no --{flag}. Add that to keep the session.")
         bring_up_to_date(runner, intake, not call.no_embed, call.workers)
     if not runner.launched:
         warn("Everything is up to date.")
@@ -79,10 +88,12 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
             )
     if reports:
         print_verdicts(reports)
-    if any(
-        {f["code"] for f in r["findings"] if f["severity"] == "error"} == {Code.LAG_OUT_OF_TOLERANCE} for r in reports
-    ):
-        warn("`gamerec run --repair`, without --quick, keeps a session whose only error is a constant lag.")
+    errors = [[f for f in r["findings"] if f["severity"] == "error"] for r in reports if r["sync_status"] == "withheld"]
+    errors = [own for own in errors if all(finding["code"] in MEASURED_CODES for finding in own)]
+    if any(all(finding["start_frame"] is None for finding in own) for own in errors):
+        warn("`gamerec run --repair`, without --quick, undoes a constant lag or a named convention.")
+    if any(all(finding["start_frame"] is not None for finding in own) for own in errors):
+        warn("`gamerec run --salvage`, without --quick, keeps what is aligned in a session with faulty stretches.")
     if quick := sum(r["audit_mode"] == "quick" and r["sync_status"] == "unverified" for r in reports):
         warn(f"A quick audit never certifies. Run the sources again without --quick, for the {quick} that it kept.")
     for failure in (*refusals, *runner.failures):

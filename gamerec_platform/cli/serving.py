@@ -16,7 +16,7 @@ from gamerec_platform.orchestration.partitions import register_partitions
 from gamerec_platform.orchestration.runner import run_history
 from gamerec_platform.orchestration.runs import fail_abandoned_runs
 from gamerec_platform.pipeline.cores import available_cores
-from gamerec_platform.store.home import HOME_MARKER, Home
+from gamerec_platform.store.home import Home, is_home
 
 HOW_TO_BEGIN = """{home} is not a gamerec home yet. To begin, do one of these:
   gamerec demo && gamerec ui --home gamerec-demo       to look around
@@ -27,7 +27,7 @@ HOW_TO_BEGIN = """{home} is not a gamerec home yet. To begin, do one of these:
 def ui_command(call: Namespace) -> int:
     """This process becomes Dagster's web server and daemon."""
     home = Home.for_run(home_path(call), call.config, s3_client)
-    if not home.settings.watch and not (home.path / HOME_MARKER).exists() and not home.sessions.keys():
+    if not home.settings.watch and not is_home(home.path):
         raise UsageError(HOW_TO_BEGIN.format(home=home.path))
     home = established(home) if home.settings.watch else open_home(call)
     _claim(home, f"http://{call.host}:{call.port}")

@@ -126,8 +126,7 @@ def resize_codes(codes: np.ndarray, width: int, height: int) -> np.ndarray:
 def metres_by_code(encoding: DepthEncoding) -> np.ndarray:
     """NaN for the codes that have no depth."""
     codes = np.arange(CODES)
-    metres = np.expm1(np.log1p(encoding.k) * codes / encoding.top_code) / encoding.k * encoding.far_m
-    return np.where(codes <= encoding.max_valid_code, metres, np.nan)
+    return np.where(codes <= encoding.max_valid_code, encoding.metres(codes), np.nan)
 
 
 def median_depth(codes: np.ndarray, encoding: DepthEncoding) -> float | None:

@@ -1,6 +1,6 @@
 """Operations on columns that have one value a frame, and what counts as an uneven clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ MOUSE_COLUMNS = ("mouse_dx", "mouse_dy", "scroll")
 INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions")
 STREAM_COLUMNS = {"pose": POSE_COLUMNS, "input": (*INPUT_COLUMNS, "is_unfocused")}
 UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
+MISALIGNED_SPANS = "misaligned"  # a fact of the audit's, where there are any
 
 
 def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]) -> pa.ListArray:
@@ -41,17 +42,6 @@ def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array |
 
 def masked(column: pa.Array | pa.ChunkedArray, known: np.ndarray) -> pa.Array | pa.ChunkedArray:
     return column if known.all() else column.take(pa.array(np.arange(len(known)), mask=~known))
-
-
-def shifted(rows: pa.Table, lags: Mapping[str, int]) -> pa.Table:
-    """Remove each stream's lag L: its row k + L moves to frame k. Frames that are left without data are null."""
-    for stream, columns in STREAM_COLUMNS.items():
-        if lag := lags.get(stream):
-            source = np.arange(len(rows)) + lag
-            moved = pa.array(source, mask=(source < 0) | (source >= len(rows)))
-            for name in columns:
-                rows = rows.set_column(rows.column_names.index(name), name, rows[name].take(moved))
-    return rows
 
 
 def runs(flags: np.ndarray) -> np.ndarray:

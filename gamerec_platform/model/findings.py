@@ -22,13 +22,20 @@ class Code(StrEnum):
     STREAM_FROZEN = auto()
     INPUT_SILENT = auto()
     STREAM_UNMATCHED = auto()
-    POSE_MIRRORED = auto()
+    POSE_MIRRORED = auto()  # of audit version 2 only
     STREAM_PAUSED = auto()
     TOO_LITTLE_SIGNAL = auto()
     NOT_VERIFIED = auto()
     QUICK_AUDIT = auto()
     REPAIRED = auto()
     NOT_REPAIRED = auto()
+    SALVAGED = auto()
+    OLD_EVIDENCE = auto()
+    # Geometry
+    GEOMETRY_WRONG = auto()
+    DEPTH_SCALE_DIFFERS = auto()
+    DEPTH_CURVE_FITTED = auto()
+    ZOOM = auto()
     # Files and the delivery
     UNREADABLE = auto()
     SESSION_MISSING = auto()
@@ -102,8 +109,11 @@ DOUBTS = {
     Code.CLOCK_JUMP: "the clock of a log jumps",
     Code.INPUT_UNREAD: "its input could not be read, or is not what moved the picture",
     Code.LOG_EMPTY: "a log is empty",
+    Code.OLD_EVIDENCE: "an earlier gamerec scanned it, and measuring its geometry takes its source files",
 }
 """The codes that, as warnings, keep a session from being certified whatever its lags; and how each is put."""
+
+WHY_NOT_CERTIFIED = (Code.NOT_VERIFIED, Code.QUICK_AUDIT, Code.SALVAGED)
 
 
 def unreadable(error: Exception) -> Finding:

@@ -55,6 +55,14 @@ class DepthEncoding(Frozen):
     near_plane_cm: float | None
     has_scale: bool
 
+    def metres(self, codes: np.ndarray) -> np.ndarray:
+        return np.expm1(np.log1p(self.k) * codes / self.top_code) / self.k * self.far_m
+
+    def codes(self, metres: np.ndarray) -> np.ndarray:
+        """What lies beyond the curve's end gets the code of the sky."""
+        codes = np.rint(np.log1p(metres / self.far_m * self.k) / np.log1p(self.k) * self.top_code)
+        return np.where(codes <= self.max_valid_code, codes, 1023).astype(np.uint16)
+
 
 class Intrinsics(Frozen):
     """In pixels of an image of this size, or of the picture where no size is given."""

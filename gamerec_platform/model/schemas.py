@@ -29,6 +29,7 @@ def conform(shape: pa.Schema, columns: pa.Table | Mapping[str, Any], **constants
 
 # The tables that describe one session. Frame ranges include their start and exclude their end.
 AUDITED_STREAMS = ("depth", "pose", "input")
+KEPT = ("certified", "unverified", "partial")
 POSE_COLUMNS = ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg", "roll_deg")
 
 # What a recording declares and what the settings add: made from the store's records, for every session found.
@@ -90,6 +91,30 @@ AUDITS = schema(
     fy=REAL,
     cx=REAL,
     cy=REAL,
+    audit_version=INT,  # null before version 3
+    aligned_s=REAL,  # outside every misaligned span
+    depth_was_scaled=FLAG,  # a repair made it metric, by the pose
+    geometry_status=TEXT,
+    geometry_cause=TEXT,
+)
+STREAM_VERDICTS = schema(session_id=TEXT, stream=TEXT, status=TEXT, lag_frames=INT, measured_share=REAL)
+SYNC_SPANS = schema(
+    session_id=TEXT, stream=TEXT, start_frame=INT, end_frame=INT, status=TEXT, lag_frames=INT, cause=TEXT
+)
+GEOMETRY = schema(
+    session_id=TEXT,
+    status=TEXT,
+    cause=TEXT,
+    reprojection_px=REAL,
+    focal_ratio=REAL,
+    focal_ratio_error=REAL,
+    focal_px=REAL,
+    depth_scale=REAL,
+    depth_scale_error=REAL,
+)
+# Each thing that a repair undid, besides a constant lag.
+CORRECTIONS = schema(
+    session_id=TEXT, stream=TEXT, cause=TEXT, start_frame=INT, end_frame=INT, shift_frames=INT, factor=REAL
 )
 
 FINDINGS = schema(session_id=TEXT, severity=TEXT, code=TEXT, message=TEXT, start_frame=INT, end_frame=INT)
@@ -125,6 +150,8 @@ FRAMES = schema(
     state=TEXT,  # JSON: the latest value of each game state field
     event_kinds=NAMES,
     is_damaged=FLAG,  # the decoder concealed or lost this picture or its depth, or one that it is made from
+    is_aligned=FLAG,
+    is_zoomed=FLAG,
 )
 
 # The types: key_down, key_up, button_down, button_up, mouse_move, scroll, focus_lost or focus_gained.

@@ -227,6 +227,7 @@ class WatchSettings(Section):
     source: SettingsPath
     release: str = "default"
     repair: bool = False
+    salvage: bool = False
     embed: bool = True
     settle_s: float = Field(120, ge=0)
     incomplete_after_s: float = Field(86_400, ge=0)

@@ -73,8 +73,11 @@ def keep_sound_scan(steps: SessionSteps) -> None:
     Any other stands as version 2. That takes the files, so it waits until they are found, wherever they are by then.
     """
     last = steps.ledger.made.get(EVIDENCE)
-    if last and last.stamp == steps.stamp_at(EVIDENCE, 1) and _shows_as_stored(steps, steps.home.output(last.path)):
-        scan = steps.home.output(last.path)
+    if (
+        last
+        and last.stamp == steps.stamp_at(EVIDENCE, 1)
+        and _shows_as_stored(steps, scan := steps.home.output(last.path))
+    ):
         is_indexed = scan.rows["keyframes"] < scan.facts["frames"]  # it believed a file that marks every frame as one
         steps.adopt(dict.fromkeys([EVIDENCE, *[KEYFRAME_INDEX] * is_indexed], (last.path, 2)))
 

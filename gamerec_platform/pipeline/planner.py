@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gamerec_platform.layouts.discovery import READER_VERSION, Discovery, clash_of, discover, is_copy
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.pipeline.migrations import keep_sound_scan
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT
@@ -20,16 +21,21 @@ from gamerec_platform.store.records import Release, Removal, SessionRecord
 class Intake:
     records: dict[str, SessionRecord]  # every session in the home
     found: list[str] = field(default_factory=list)  # those under the sources
-    unrepaired: list[str] = field(default_factory=list)  # those whose repair no longer applies
+    undone: dict[str, str] = field(default_factory=dict)  # those whose repair or salvage no longer applies, and which
     refusals: list[str] = field(default_factory=list)  # recordings whose id already belongs to another
 
 
 def register(
-    home: Home, found: Discovery, release: str | None, quick: bool = False, repair: bool | None = False
+    home: Home,
+    found: Discovery,
+    release: str | None,
+    quick: bool = False,
+    repair: bool | None = False,
+    salvage: bool | None = False,
 ) -> Intake:
     """Store a record for each recording, add them to the release, and apply today's settings to all the others.
 
-    A `repair` of None leaves each session's own as it is.
+    A `repair` or `salvage` of None leaves each session's own as it is.
     """
     with home.lock("records"):
         target = (home.releases.get(release) or Release(name=release)) if release and found.recordings else None
@@ -50,15 +56,17 @@ def register(
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
-            repairs = bool(known and known.repair) if repair is None else repair
-            record = _record(home, recording, False, repairs)
+            asked = {"quick": False, "repair": repair, "salvage": salvage, "wants_tracks": None if quick else True}
+            record = _record(home, recording, known).model_copy(
+                update={k: v for k, v in asked.items() if v is not None}
+            )
             # A full scan answers all that a quick one would.
             if quick and not _is_scanned(SessionSteps(home, record)):
                 record = record.model_copy(update={"quick": True})
             intake.records[recording.session_id] = record
             intake.found.append(recording.session_id)
-            if known and known.repair and not record.repair and _was_shifted(SessionSteps(home, known)):
-                intake.unrepaired.append(recording.session_id)
+            if known and (flag := _dropped_flag(SessionSteps(home, known), record)):
+                intake.undone[recording.session_id] = flag
         _upgrade_others(home, intake)
         forgotten = _forget_absent(home, intake, found.absent)
         for name, record in intake.records.items():
@@ -77,7 +85,7 @@ def _upgrade_others(home: Home, intake: Intake) -> None:
     changed, roots = changed_sessions(home, outdated), dict[str, Discovery]()
     for known in (record for record in outdated if record.session_id not in changed):
         if recording := _found_again(home, known.recording, roots):
-            intake.records[known.session_id] = _record(home, recording, known.quick, known.repair)
+            intake.records[known.session_id] = _record(home, recording, known)
 
 
 def _forget_absent(home: Home, intake: Intake, absent: Sequence[str]) -> set[str]:
@@ -101,7 +109,7 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
         is_outdated(record) or fresh.settings.fields != record.settings.fields or changed_sessions(home, [record])
     )
     if is_stale and (found := _found_again(home, recording)):
-        fresh = _record(home, found, record.quick, record.repair)
+        fresh = _record(home, found, record)
     if fresh != record:
         with home.lock("records"):
             _put(home, fresh, record)
@@ -134,11 +142,14 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     return changed
 
 
-def _record(home: Home, found: RecordingInfo, quick: bool, repair: bool) -> SessionRecord:
+def _record(home: Home, found: RecordingInfo, known: SessionRecord | None) -> SessionRecord:
+    """With what the last run on it asked for."""
     settings = home.settings.for_session(found.source, found.layout, found.title)
     model = model_identity(settings.embedding)
-    record = SessionRecord(recording=_as_stored(found), settings=settings, model=model, quick=quick, repair=repair)
-    return record.model_copy(update={"reader_version": READER_VERSION})
+    asked = known.model_dump(include={"quick", "repair", "salvage", "wants_tracks"}) if known else {}
+    return SessionRecord(
+        recording=_as_stored(found), settings=settings, model=model, reader_version=READER_VERSION, **asked
+    )
 
 
 def is_outdated(record: SessionRecord) -> bool:
@@ -151,8 +162,14 @@ def _is_scanned(steps: SessionSteps) -> bool:
     return steps.output(EVIDENCE).is_complete() or bool(last and last.stamp == steps.stamp_at(EVIDENCE, 1))
 
 
-def _was_shifted(steps: SessionSteps) -> bool:
-    return bool((outputs := steps.listed()) and outputs[AUDIT].facts["shifts"])
+def _dropped_flag(known: SessionSteps, record: SessionRecord) -> str | None:
+    drops_repair, drops_salvage = known.record.repair > record.repair, known.record.salvage > record.salvage
+    if not ((drops_repair or drops_salvage) and (outputs := known.listed())):
+        return None
+    verdict = outputs[AUDIT].facts
+    if drops_repair and Repair.of(verdict):
+        return "repair"
+    return "salvage" if drops_salvage and verdict["sync_status"] == "partial" else None
 
 
 def _as_stored(recording: RecordingInfo) -> RecordingInfo:

@@ -21,7 +21,7 @@ def cut_release(home: Home, name: str, source: str | None, where: str | None, ma
         try:
             condition = duckdb.SQLExpression(where or "true")  # refuses all but one expression
             chosen = db.sql(with_readable_files(db, f"from sessions where is_kept and ({condition})"))
-            rows = chosen.project("session_id, title, duration_s, sync_status").fetchall()
+            rows = chosen.project("session_id, title, kept_s, sync_status").fetchall()
         except duckdb.Error as error:
             raise UsageError(f"--where is not a condition on the sessions table: {error}") from error
     # Certified sessions come first. The hash orders the rest without favouring early ids, the same on every run.

@@ -7,6 +7,7 @@ from typing import Any
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.steps import AUDIT, Effort, Inputs, Product, Step, session_steps
+from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 from gamerec_platform.store.records import Ledger, Made, SessionRecord
@@ -22,7 +23,7 @@ class SessionSteps:
     record: SessionRecord
     effort: Effort = field(default_factory=Effort)
     steps: Mapping[str, Step] = field(default_factory=session_steps)
-    older: list[str] = field(default_factory=list)  # outputs of an earlier version that cannot be made again
+    older: list[str] = field(default_factory=list)  # outputs of an earlier version that stay in use
     _made: dict[str, Made] = field(default_factory=dict)
     _outputs: dict[str, Output] = field(default_factory=dict)
 
@@ -121,12 +122,20 @@ class SessionSteps:
             step, product = self._owners[name]
             made, last = self._fresh(step, product), self.ledger.made.get(name)
             if last and last.key == made.key and last != made and self._at(last.path).is_complete():
-                is_stranded = last.stamp != made.stamp and step.reads_source and not self.is_source_there
+                is_stranded = last.stamp != made.stamp and (
+                    self._waits_for_its_source(name, last) or (step.reads_source and not self.is_source_there)
+                )
                 if last.stamp == made.stamp or (is_stranded and not self._at(made.path).is_complete()):
                     made = last
                     self.older += [name] * is_stranded
             self._made[name] = made
         return self._made[name]
+
+    def _waits_for_its_source(self, name: str, last: Made) -> bool:
+        """Tracks take a whole decode, so a scan without them stands, with its verdict, until a run names it."""
+        if name == AUDIT:
+            return EVIDENCE in self.older
+        return name == EVIDENCE and not self.record.wants_tracks and last.stamp == self.stamp_at(EVIDENCE, 2)
 
     def _fresh(self, step: Step, product: Product) -> Made:
         key = stamp = SKIPPED

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import SessionSettings, Settings, usual_spellings
 from gamerec_platform.steps.audit import audit_session
 from gamerec_platform.steps.frame_tables import convert_tables
@@ -27,22 +28,26 @@ class Examined:
     audit: Result
 
     def report(self) -> dict[str, Any]:
-        """The audit columns of `sessions`, and `findings` as a list."""
+        """The audit columns of `sessions`, and the session's rows of the audit's other tables."""
         recording = self.recording
         return (
             {"session_id": recording.session_id, "title": self.settings.title}
             | {"layout": recording.layout, "source": recording.source}
-            | self.audit.tables["audits"].drop_columns("depth_has_scale").to_pylist()[0]
+            | self.audit.tables["audits"].drop_columns(["depth_has_scale", "depth_was_scaled"]).to_pylist()[0]
             | {"has_normals": bool(recording.present("normals")), "size_bytes": recording.size_bytes}
             | recording.model_dump(include={"claimed_sync_status", "production_certified"})
-            | {"findings": self.audit.tables["findings"].drop_columns("session_id").to_pylist()}
+            | {name: self.rows(name) for name in ("stream_verdicts", "sync_spans")}
+            | {"geometry": next(iter(self.rows("geometry")), None), "findings": self.rows("findings")}
         )
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        return self.audit.tables[table].drop_columns("session_id").to_pylist()
 
     def frames(self) -> pa.Table | None:
         if not self.audit.facts["is_kept"]:
             return None
         flags, bindings = self.audit.tables["flags"], self.settings.of_title.bindings
-        return convert_tables(self.recording, self.clock, self.streams, flags, {}, bindings).tables["frames"]
+        return convert_tables(self.recording, self.clock, self.streams, flags, Repair(), bindings).tables["frames"]
 
 
 def titles_of(recordings: Sequence[RecordingInfo], settings: Settings) -> list[str]:
@@ -62,7 +67,8 @@ def examine(
     scan = scan_in_child(ScanJob(recording, storage, None, quick, threads), settings.scan.stall_s, on_frames)
     clock = scanned_clock(scan.tables, scan.facts)
     streams = read_streams(storage.locate(recording.root), recording, clock, own)
-    return Examined(recording, own, clock, streams, audit_session(recording, scan, streams, own.audit, repair=False))
+    audit = audit_session(recording, scan, streams, own.audit, False, False, bool(own.of_title.relative_depth))
+    return Examined(recording, own, clock, streams, audit)
 
 
 def audit_recording(

@@ -57,8 +57,11 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
         return "failed", f"{failure.step}: {failure.message}"
     if has_changed:
         root = steps.home.storage.locate(settled.recording.root)
-        if any((root / file.path).stat() for file in settled.recording.files):
+        there = [bool((root / file.path).stat()) for file in settled.recording.files if file.is_present]
+        if all(there):
             return "stale", "its source files have changed"
+        if any(there):
+            return "stale", "its source files have changed, and some are gone; `gamerec remove` takes it out"
         results = f"an earlier gamerec's {', '.join(today.older)}" if today.older else "its results"
         return "stale", f"its source files are gone, and {results} stay in use; `gamerec remove` takes it out"
     if is_outdated(settled) and settled.recording.files:
@@ -68,7 +71,9 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if today is not steps:
         return "stale", "its settings have changed"
     if not missing or today.skips(today.steps[missing[0]]):
-        return "done", ""
+        return "done", "an earlier gamerec audited it; run its source again to measure geometry" * (
+            AUDIT in today.older
+        )
     was_done = any((steps.home.outputs / missing[0] / settled.key).walk())
     return ("stale", f"from {missing[0]} on") if was_done else ("done", "not embedded")
 

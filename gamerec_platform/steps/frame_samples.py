@@ -1,5 +1,8 @@
 """A session's sampled frames as the model and the explorer see them."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.media.footage import Footage
@@ -11,19 +14,23 @@ from gamerec_platform.media.images import (
     encode_image,
     median_depth,
 )
+from gamerec_platform.model.columns import MISALIGNED_SPANS, spanned
 from gamerec_platform.model.recording import Clock, DepthEncoding
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import SAMPLE_IMAGES, SAMPLES, conform
 from gamerec_platform.steps import Inputs, Step
 from gamerec_platform.steps.stored import KEYFRAME_INDEX, RAW_SAMPLES, stored_clock
 from gamerec_platform.store.outputs import Output, Result
 
 
-def finish_samples(session_id: str, raw: pa.Table, clock: Clock, encoding: DepthEncoding | None) -> Result:
+def finish_samples(
+    session_id: str, raw: pa.Table, clock: Clock, declared: DepthEncoding | None, repair: Repair
+) -> Result:
     medians: list[float | None] = [None] * len(raw)
     drawings: list[bytes | None] = [None] * len(raw)
     for row, stored in enumerate(raw["depth_codes"]):
-        if encoding and stored.is_valid:
-            codes = decode_image(stored.as_py())
+        if declared and stored.is_valid:
+            codes, encoding = repair.depth(decode_image(stored.as_py()), declared), repair.encoding(declared)
             medians[row], drawings[row] = (
                 median_depth(codes, encoding),
                 encode_image(draw_depth(codes, encoding), "PNG"),
@@ -35,22 +42,32 @@ def finish_samples(session_id: str, raw: pa.Table, clock: Clock, encoding: Depth
     return Result({name: conform(shape, raw, session_id=session_id) for name, shape in shapes.items()})
 
 
-def with_depth_shifted(raw: pa.Table, depth: Footage, lag: int) -> pa.Table:
-    """Take each sample's depth again, from `lag` frames on."""
-    retaken = [
-        next((depth_sample(depth_codes(found, "depth")) for _, found in depth.read(frame + lag, frame + lag + 1)), None)
-        for frame in raw["frame"].to_pylist()
-    ]
-    return raw.set_column(raw.column_names.index("depth_codes"), "depth_codes", pa.array(retaken, pa.binary()))
+def _retaken(frames: list[int], depth: Footage, lags: np.ndarray) -> Iterator[bytes | None]:
+    """Each sample's depth again, from the row that describes its frame."""
+    for row in (frame + int(lags[frame]) for frame in frames):
+        yield next((depth_sample(depth_codes(found, "depth")) for _, found in depth.read(row, row + 1)), None)
 
 
 def _run(inputs: Inputs) -> Result:
-    recording, index = inputs.recording, inputs[KEYFRAME_INDEX]
+    recording, index, repair = inputs.recording, inputs[KEYFRAME_INDEX], Repair.of(inputs.verdict)
     raw = inputs[RAW_SAMPLES].table("raw_samples", ["frame", "is_blank", "rgb_jpeg", "depth_codes"])
-    if shift := inputs.verdict["shifts"].get("depth"):
+    raw = raw.filter(~np.isin(raw["frame"].to_numpy(), spanned(*np.array(_lost(inputs), int).reshape(-1, 2).T)))
+    clock = stored_clock(index)
+    if (lags := repair.lags("depth", clock.frames)).any():
         with Footage(inputs.root, recording, "depth", index.table("keyframes"), inputs.effort.decoder_threads) as depth:
-            raw = with_depth_shifted(raw, depth, shift)
-    return finish_samples(recording.session_id, raw, stored_clock(index), recording.depth)
+            retaken = pa.array(_retaken(raw["frame"].to_pylist(), depth, lags), pa.binary())
+        raw = raw.set_column(raw.column_names.index("depth_codes"), "depth_codes", retaken)
+    return finish_samples(recording.session_id, raw, clock, recording.depth, repair)
+
+
+def _lost(inputs: Inputs) -> list[list[int]]:
+    return inputs.verdict.get(MISALIGNED_SPANS, []) if inputs.verdict["sync_status"] == "partial" else []
+
+
+def _settings(inputs: Inputs) -> object:
+    """What came later counts only where it is set, so that no embedding is made again for it."""
+    later = inputs.recording.depth and inputs.verdict.get("repair"), _lost(inputs)
+    return (inputs.recording.depth, inputs.verdict["shifts"].get("depth"), *filter(None, later))
 
 
 def _previews(output: Output) -> dict[str, pa.ChunkedArray]:
@@ -64,7 +81,7 @@ STEP = Step(
     description="The sampled frames of a kept, trainable session, each with its depth drawn in grey.",
     needs=(KEYFRAME_INDEX, RAW_SAMPLES),
     takes="trainable",
-    settings=lambda inputs: (inputs.recording.depth, inputs.verdict["shifts"].get("depth")),
+    settings=_settings,
     writes={"samples": SAMPLES},
     reads_source=True,  # after a repair of the depth
     run=_run,

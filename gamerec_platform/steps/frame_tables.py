@@ -11,15 +11,16 @@ from gamerec_platform.layouts.keys import button_name, is_known
 from gamerec_platform.layouts.reading.fields import connect
 from gamerec_platform.model.columns import (
     INPUT_COLUMNS,
+    MISALIGNED_SPANS,
     UNTRUSTED_INPUT,
     flattened,
     gathered,
     masked,
     name_lists,
-    shifted,
 )
 from gamerec_platform.model.findings import Code, Finding, findings_table
 from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import (
     ACTION_SPANS,
     FINDINGS,
@@ -28,6 +29,7 @@ from gamerec_platform.model.schemas import (
     GAME_STATE,
     INPUT_EVENTS,
     KEY_BINDINGS,
+    POSE_COLUMNS,
     TELEMETRY,
     TEXT,
     conform,
@@ -159,15 +161,16 @@ def convert_tables(
     clock: Clock,
     streams: Result,
     flags: pa.Table,
-    shifts: Mapping[str, int],
+    repair: Repair,
     bindings: Bindings,
+    is_partial: bool = False,
 ) -> Result:
     """The result's facts are the conversion manifest."""
-    session_id, rows = recording.session_id, shifted(streams.tables["rows"], shifts)
+    session_id, rows = recording.session_id, repair.rows(streams.tables["rows"])
     if UNTRUSTED_INPUT in flags.column_names:
-        for name in INPUT_COLUMNS:
-            trusted = masked(rows[name], ~np.asarray(flags[UNTRUSTED_INPUT]))
-            rows = rows.set_column(rows.column_names.index(name), name, trusted)
+        rows = _only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
+    if is_partial:
+        rows = _only_in(rows, (*INPUT_COLUMNS, *POSE_COLUMNS), np.asarray(flags["is_aligned"]))
     bindings = merge_bindings(recording.bindings, bindings)
     telemetry = {
         name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
@@ -188,7 +191,7 @@ def convert_tables(
     return Result(
         {
             "frames": frames,
-            "input_events": _shifted_events(streams.tables["input_events"], shifts.get("input", 0), clock),
+            "input_events": _shifted_events(streams.tables["input_events"], repair.lags("input", clock.frames), clock),
             "action_spans": conform(ACTION_SPANS, action_spans(frames), session_id=session_id),
             "key_bindings": pa.Table.from_pylist(pairs, KEY_BINDINGS),
             "findings": findings_table(session_id, unbound_keys(rows, bindings)),
@@ -198,11 +201,18 @@ def convert_tables(
             "session_id": session_id,
             "binning_rules": BINNING_RULES,
             "keys_mask_bits": {key: bit for bit, key in enumerate(MASK_KEYS)},
-            "shift_frames": dict(shifts),
+            "shift_frames": repair.shifts,
+            "repair": repair.facts().get("repair"),
             "actions_from": actions_from,
             "source_axes": streams.facts["source_axes"],
         },
     )
+
+
+def _only_in(rows: pa.Table, columns: tuple[str, ...], trusted: np.ndarray) -> pa.Table:
+    for name in columns:
+        rows = rows.set_column(rows.column_names.index(name), name, masked(rows[name], trusted))
+    return rows
 
 
 def _led_by_our_columns(name: str, table: pa.Table, session_id: str) -> pa.Table:
@@ -222,19 +232,24 @@ def _keys_mask(keys: pa.ChunkedArray) -> pa.Array:
     return pa.array(mask, mask=np.asarray(pc.is_null(keys)))
 
 
-def _shifted_events(events: pa.Table, lag: int, clock: Clock) -> pa.Table:
-    if not lag:
+def _shifted_events(events: pa.Table, lags: np.ndarray, clock: Clock) -> pa.Table:
+    """An event goes where its row goes. One whose row is left out has no frame, and moves in time all the same."""
+    if not lags.any():
         return events
-    frames = pc.subtract(events["frame"], pa.scalar(lag, pa.int32()))
-    frames = pc.if_else(pc.and_(pc.greater_equal(frames, 0), pc.less(frames, clock.frames)), frames, None)
-    events = events.set_column(events.column_names.index("frame"), "frame", frames)
-    return events.set_column(events.column_names.index("t_s"), "t_s", pc.subtract(events["t_s"], lag / clock.fps))
+    order = np.argsort(sources := np.arange(clock.frames) + lags, kind="stable")
+    frames = events["frame"].fill_null(-1).to_numpy()
+    moved = order[np.searchsorted(sources[order], frames).clip(max=clock.frames - 1)]
+    is_lost = (sources[moved] != frames) | (frames < 0)
+    events = events.set_column(events.column_names.index("frame"), "frame", pa.array(moved, pa.int32(), mask=is_lost))
+    return events.set_column(
+        events.column_names.index("t_s"), "t_s", pc.subtract(events["t_s"], lags[moved] / clock.fps)
+    )
 
 
 def _run(inputs: Inputs) -> Result:
     clock, logs, flags = stored_clock(inputs[EVIDENCE]), inputs["streams"].read(), inputs[AUDIT].table("flags")
-    shifts, bindings = inputs.verdict["shifts"], inputs.settings.of_title.bindings
-    return convert_tables(inputs.recording, clock, logs, flags, shifts, bindings)
+    repair, is_partial = Repair.of(inputs.verdict), inputs.verdict["sync_status"] == "partial"
+    return convert_tables(inputs.recording, clock, logs, flags, repair, inputs.settings.of_title.bindings, is_partial)
 
 
 def _previews(output: Output) -> dict[str, pa.Table]:
@@ -244,7 +259,7 @@ def _previews(output: Output) -> dict[str, pa.Table]:
 
 STEP = Step(
     name="frame_tables",
-    version=1,
+    version=2,
     description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
     needs=(EVIDENCE, "streams", AUDIT),
     takes="kept",
@@ -252,6 +267,8 @@ STEP = Step(
         inputs.verdict["shifts"],
         inputs.verdict.get(UNTRUSTED_INPUT),
         inputs.settings.of_title.bindings,
+        *(inputs.verdict[name] for name in ("repair", MISALIGNED_SPANS) if name in inputs.verdict),
+        *["partial"] * (inputs.verdict["sync_status"] == "partial"),
     ),
     writes={
         "frames": FRAMES,

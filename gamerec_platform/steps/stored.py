@@ -1,7 +1,8 @@
 """How later steps read what a scan and the model stored."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import BIG, FLAG, INT, REAL, TEXT, schema
+from gamerec_platform.steps import tuning
 from gamerec_platform.store.outputs import Output
 
 EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES = "scan", "keyframe_index", "raw_samples"  # the scan's three outputs
@@ -43,6 +45,60 @@ def stored_clock(output: Output) -> Clock:
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
     return {name.removeprefix(EVIDENCE_PREFIX): tables[name] for name in tables if name.startswith(EVIDENCE_PREFIX)}
+
+
+def block_frames(fps: float) -> int:
+    """Evidence is gathered and weighed in blocks of this many frames."""
+    return max(tuning.MIN_BLOCK_FRAMES, round(tuning.BLOCK_S * fps))
+
+
+# The form in which tracks are kept. Every picture is squeezed to one size, whatever its shape.
+TRACK_SIZE, TRACK_POINTS, TRACK_STEPS, DEPTH_GRID = (320, 180), 60, 10, (48, 27)
+TRACK_CELL = 20  # pixels; it divides both sides, and holds one point at most
+_TICKS_A_PIXEL, _LOST = 16, np.iinfo(np.int16).min
+
+
+def track_offsets(fps: float) -> np.ndarray:
+    """The frames of a block, from its first, in which points are looked for."""
+    return np.linspace(0, block_frames(fps), TRACK_STEPS + 1).round().astype(int)
+
+
+@dataclass(frozen=True)
+class Tracks:
+    SCHEMA: ClassVar = schema(start_frame=INT, steps=pa.binary(), depth=pa.binary())
+
+    offsets: np.ndarray
+    points: np.ndarray  # (blocks, offsets, points, 2); NaN once a point is lost
+    grids: np.ndarray  # (blocks, rows, columns): the top 8 bits of the depth codes in each block's first row
+    has_depth: np.ndarray
+
+    @staticmethod
+    def row(start: int, points: np.ndarray, codes: np.ndarray) -> dict[str, object]:
+        """Each point's steps, with the low bytes apart from the high ones, compress to a third of its places."""
+        ticks = np.full((TRACK_STEPS + 1, TRACK_POINTS, 2), np.nan)
+        ticks[: len(points)] = np.rint(points * _TICKS_A_PIXEL)
+        steps = np.nan_to_num(np.diff(ticks, axis=0, prepend=0), nan=_LOST).astype("<i2")
+        depth = (codes.clip(0, 1023) // 4).astype(np.uint8).tobytes() or None
+        return {"start_frame": start, "steps": steps.view(np.uint8).reshape(-1, 2).T.tobytes(), "depth": depth}
+
+    @staticmethod
+    def codes(grids: np.ndarray) -> np.ndarray:
+        """The middle of the four codes that each value stands for. The ends stay the ends."""
+        return grids * np.float32(1023 / 255)
+
+    @classmethod
+    def read(cls, table: pa.Table, blocks: int, fps: float) -> Self:
+        table = table.filter(pc.field("start_frame") < blocks * block_frames(fps))
+        own, shape = table["start_frame"].to_numpy() // block_frames(fps), (TRACK_STEPS + 1, TRACK_POINTS, 2)
+        planes = np.frombuffer(b"".join(table["steps"].to_pylist()), np.uint8).reshape(len(own), 2, np.prod(shape))
+        steps = planes.mT.copy().view("<i2").reshape(len(own), *shape)
+        points = np.full((blocks, *shape), np.nan, np.float32)
+        points[own] = np.where(steps == _LOST, np.nan, steps / np.float32(_TICKS_A_PIXEL)).cumsum(axis=1)
+        has_depth = np.isin(np.arange(blocks), own[np.asarray(table["depth"].is_valid())])
+        grids = np.zeros((blocks, *DEPTH_GRID[::-1]), np.uint8)
+        stored = np.frombuffer(b"".join(table["depth"].drop_null().to_pylist()), np.uint8)
+        grids[has_depth] = stored.reshape(-1, *DEPTH_GRID[::-1])
+        return cls(track_offsets(fps), points, grids, has_depth)
 
 
 def embedding_matrix(column: pa.ChunkedArray, width: int | None = None) -> np.ndarray:

@@ -69,7 +69,7 @@ class Home:
     def open(cls, path: str | Path, config: Path | None = None, s3_client: S3Client = plain_s3_client) -> Self:
         """For all other commands: without `config`, the settings come from where the last run's did."""
         path = local_path(path)
-        if not (_check_format(LocalLocation(path)) or (path / "store" / "sessions").is_dir()):
+        if not is_home(path):
             raise UsageError(f"{path} is not a gamerec home. Make one with `gamerec run`, or name yours with --home.")
         if config is None and (path / LAST_SETTINGS).exists():
             last = _LastSettings.model_validate_json((path / LAST_SETTINGS).read_bytes())
@@ -126,6 +126,11 @@ class Home:
         if record := self.sessions.get(session_id):
             return record
         raise UsageError(f"there is no session {session_id!r} in {self.path}; `gamerec status` lists them")
+
+
+def is_home(path: Path) -> bool:
+    """A backup of a format 1 store has no mark."""
+    return bool(_check_format(LocalLocation(path))) or (path / "store" / "sessions").is_dir()
 
 
 def _own_settings(path: Path) -> Path | None:

@@ -19,6 +19,8 @@ class SessionRecord(Frozen):
     model: str  # names the embedding model's weights
     quick: bool = False
     repair: bool = False
+    salvage: bool = False
+    wants_tracks: bool = False  # its source was run by a gamerec that measures geometry
     reader_version: int = 1  # of the layouts, when they described the recording
 
     @property

@@ -1,7 +1,7 @@
 """Audit a capture without writing it to files."""
 
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,20 +9,31 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.recording import DepthEncoding
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import FRAMES, conform
-from gamerec_platform.steps.audit import decide
-from gamerec_platform.steps.audit.lag import measure
-from gamerec_platform.steps.audit.lag.estimate import StreamSync, Tolerances
+from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.audit.measurement import Delivered, Measured, measure
+from gamerec_platform.steps.audit.mending import Mender
+from gamerec_platform.steps.audit.verdicts import added_up, decide
 from gamerec_platform.steps.scan.evidence import EvidenceCollector
+from tests.recorder.capture import focal_px
 
+ENCODING = DepthEncoding(
+    transform=2, k=4000, top_code=1023, max_valid_code=1022, far_m=3000, near_plane_cm=3, has_scale=True
+)
 _EVIDENCE = {}
 
 
 @dataclass(frozen=True)
 class Judged:
     status: str
-    syncs: dict[str, StreamSync]
+    measured: Measured
     findings: list[Finding]
+
+    @property
+    def syncs(self):
+        return {stream: verdict for stream, verdict in self.measured.streams.items() if stream != "video"}
 
     @property
     def lags(self):
@@ -49,7 +60,7 @@ def evidence_of(c, depth=True):
         collector = EvidenceCollector(float(c.fps))
         with one_thread():
             for frame, (rgb, metres) in enumerate(zip(c.rgb, c.depth_m, strict=True)):
-                codes = (np.log1p(metres / 0.75) * 123).clip(0, 1023).astype(np.uint16) if depth else None
+                codes = ENCODING.codes(metres) if depth else None
                 collector.add(frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), codes)
             _EVIDENCE[key] = collector.finish(len(c))
     return _EVIDENCE[key]
@@ -70,9 +81,32 @@ def rows_of(c, pose=True):
     return conform(FRAMES, columns, session_id=c.name)
 
 
-def judge(c, streams=("depth", "pose", "input"), **tolerances):
+def delivered(c, streams=("depth", "pose", "input"), **changes):
+    height, width = c.rgb.shape[1:3]
+    lens = (*np.divide(focal_px(width, height), (width, height)), 0.5, 0.5)
     evidence, rows = evidence_of(c, "depth" in streams), rows_of(c, "pose" in streams)
-    syncs = measure(evidence, rows, float(c.fps), streams, Tolerances(**tolerances))
-    findings = [finding for sync in syncs.values() for finding in sync.findings]
-    status, reasons = decide(findings, syncs, quick=False)
-    return Judged(status, syncs, [*findings, *reasons])
+    return replace(Delivered(evidence, rows, float(c.fps), streams, lens, width / height, ENCODING, True), **changes)
+
+
+def measured(files, tolerances, repair):
+    with one_thread():
+        found = measure(files, tolerances, repair)
+    return replace(
+        found, streams=added_up(found.streams, np.arange(len(files.rows) + 1) / files.fps, tolerances.slip_s)
+    )
+
+
+def judge_files(files, **tolerances):
+    found = measured(files, Tolerances(**tolerances), Repair())
+    findings = [*found.findings, *(finding for verdict in found.streams.values() for finding in verdict.all_findings)]
+    status, reasons = decide(findings, found.streams, quick=False)
+    return Judged(status, found, [*findings, *reasons])
+
+
+def judge(c, streams=("depth", "pose", "input"), **tolerances):
+    return judge_files(delivered(c, streams), **tolerances)
+
+
+def mend(files, salvages=False):
+    mender = Mender(files, Tolerances(), lambda repair: measured(files, Tolerances(), repair), True, salvages)
+    return mender.mend(mender.measure(Repair()))

@@ -6,6 +6,8 @@ import gamerec_platform
 from gamerec_platform.model.findings import Code, Finding, Severity, findings_in, findings_table
 from tests.audit.findings_page import DOCS, PROSE, write_page
 
+RETIRED = {"POSE_MIRRORED"}  # stored homes may hold it
+
 
 def test_the_page_is_current():
     assert write_page() == (DOCS / "findings.md").read_text("utf-8"), "make docs"
@@ -19,7 +21,7 @@ def test_every_code_is_explained_once_and_no_other():
 
 def test_every_code_is_used():
     source = "".join(path.read_text("utf-8") for path in Path(gamerec_platform.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r"\bCode\.([A-Z_]+)", source)) == {code.name for code in Code}
+    assert set(re.findall(r"\bCode\.([A-Z_]+)", source)) == {code.name for code in Code} - RETIRED
 
 
 def test_a_code_is_stored_as_plain_text():

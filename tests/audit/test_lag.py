@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
-from tests.audit.in_memory import judge
+from tests.audit.in_memory import delivered, judge, mend
 from tests.recorder import faults, troubles
-from tests.recorder.stock import FPS, FRAMES, drifting, during, other_take, take
+from tests.recorder.stock import FPS, FRAMES, drifting, during, keys_only_take, other_take, take
 
+pytestmark = pytest.mark.slow
 ON_TIME = {"depth": 0, "pose": 0, "input": 0}
 STREAMS = tuple(ON_TIME)
 TROUBLES = {
@@ -53,7 +54,8 @@ def test_a_constant_lag_is_exact_and_withholds(stream, lag):
     judged = judge(take(**{stream: lag}))
     assert (judged.status, judged.codes("error")) == ("withheld", ["lag_out_of_tolerance"])
     assert judged.lags == ON_TIME | {stream: lag}
-    assert judged.syncs[stream].constant_lag == lag
+    assert judged.syncs[stream].status == "misaligned"
+    assert [sync.status for name, sync in judged.syncs.items() if name != stream] == ["aligned"] * 2
 
 
 @pytest.mark.parametrize(("fps", "earliest"), [(20, -3), (29.97, -4), (59.999, -9), (60, -9), (144, -21)])
@@ -68,17 +70,19 @@ def test_tolerances_are_settings():
 
 
 @pytest.mark.parametrize("stream", STREAMS)
-def test_a_lag_beyond_the_search_is_not_certified(stream):
-    judged = judge(take(**{stream: 68}))
-    assert judged.status != "certified"
-    assert judged.lags[stream] is None
+@pytest.mark.parametrize("lag", [68, -150])
+def test_a_far_lag_is_named_and_mended(stream, lag):
+    c = faults.delay(take(), stream, lag)
+    judged = judge(c)
+    assert (judged.status, judged.lags) == ("withheld", ON_TIME | {stream: lag})
+    assert mend(delivered(c)).repair.shifts == {stream: lag}
 
 
 @pytest.mark.parametrize("stream", STREAMS)
 def test_drift_withholds_and_offers_no_shift(stream):
     judged = judge(take(**{stream: drifting(6)}))
     assert (judged.status, judged.codes("error")) == ("withheld", ["lag_drift"])
-    assert judged.syncs[stream].constant_lag is None
+    assert not mend(delivered(take(**{stream: drifting(6)}))).repair
 
 
 @pytest.mark.parametrize(
@@ -87,13 +91,13 @@ def test_drift_withholds_and_offers_no_shift(stream):
 def test_a_slip_of_five_seconds_withholds_and_is_placed(stream, start_s):
     judged = judge(take(**{stream: during(start_s, start_s + 5, 2)}))
     assert (judged.status, judged.codes("error")) == ("withheld", ["lag_slip"])
-    (slip,) = judged.syncs[stream].findings
+    (slip,) = judged.syncs[stream].all_findings
     assert (slip.start_frame / FPS, slip.end_frame / FPS) == pytest.approx((start_s, start_s + 5), abs=1)
 
 
 @pytest.mark.parametrize("stream", STREAMS)
 def test_a_short_slip_is_a_warning(stream):
-    judged = judge(take(**{stream: during(6, 8, 5)}))
+    judged = judge(take(**{stream: during(6, 7.6, 5)}))
     assert (judged.status, judged.codes("warning"), judged.lags) == ("certified", ["lag_slip"], ON_TIME)
 
 
@@ -103,14 +107,14 @@ def test_a_frozen_stream_withholds(stream):
     assert (judged.status, judged.codes("error")) == ("withheld", ["stream_frozen"])
 
 
-@pytest.mark.parametrize(("every", "status"), [(60, "withheld"), (20, "unverified")])
-def test_frozen_depth_that_each_keyframe_redraws_is_not_certified(every, status):
+@pytest.mark.parametrize("every", [60, 20])
+def test_frozen_depth_that_each_keyframe_redraws_is_withheld(every):
     frozen = faults.freeze(take(), 120, 300, "depth")
     for start in range(120, 300, 2 * every):
         frozen.depth_m[start : min(start + every, 300)] *= 1.1
     judged = judge(frozen)
     (freeze,) = (finding for finding in judged.findings if finding.code == "stream_frozen")
-    assert judged.status == status
+    assert judged.status == "withheld"
     assert (freeze.start_frame, freeze.end_frame) == pytest.approx((120, 300), abs=2)
 
 
@@ -129,7 +133,7 @@ def test_input_that_stops_with_nothing_held_passes_for_a_cutscene_and_is_pointed
 
 
 def test_a_short_freeze_is_a_warning():
-    judged = judge(faults.freeze(take(), 120, 195, "pose"))
+    judged = judge(faults.freeze(take(), 120, 175, "pose"))
     assert (judged.status, judged.codes("warning")) == ("certified", ["stream_frozen"])
 
 
@@ -142,14 +146,14 @@ def test_an_input_log_with_nothing_in_it_is_neither_certified_nor_withheld():
 @pytest.mark.parametrize("stream", STREAMS)
 def test_a_stream_from_another_session_is_never_certified(stream, start):
     judged = judge(faults.splice(take(), other_take(), stream, start, FRAMES))
-    assert judged.status == "unverified"
-    assert judged.codes("warning") == ["stream_unmatched", "not_verified"]
+    assert judged.status == ("unverified" if stream == "input" and start else "withheld")
+    assert [name for name, sync in judged.syncs.items() if sync.status != "aligned"] == [stream]
 
 
 @pytest.mark.parametrize("start", [30, 130, 250])
 @pytest.mark.parametrize("stream", ["depth", "pose"])
 def test_five_seconds_from_another_session_are_not_certified(stream, start):
-    assert judge(faults.splice(take(), other_take(), stream, start, start + 5 * FPS)).status == "unverified"
+    assert judge(faults.splice(take(), other_take(), stream, start, start + 5 * FPS)).status != "certified"
 
 
 def test_an_idle_session_is_unverified_and_no_lag_is_guessed():
@@ -160,9 +164,9 @@ def test_an_idle_session_is_unverified_and_no_lag_is_guessed():
     assert [sync.measured_share for sync in judged.syncs.values()] == [0, 0, 0]
 
 
-def test_where_there_is_depth_no_other_stream_certifies_for_it():
+def test_depth_that_is_all_sky_over_a_near_scene_is_wrong():
     judged = judge(replace(take(), depth_m=np.full_like(take().depth_m, np.inf)))
-    assert (judged.status, judged.lags) == ("unverified", ON_TIME | {"depth": None})
+    assert (judged.status, judged.lags) == ("withheld", ON_TIME | {"depth": None})
 
 
 @pytest.mark.parametrize("frames", [1, 2, 9])
@@ -195,3 +199,78 @@ def test_a_lag_is_found_at_any_rate(fps):
 def test_input_alone_decides_where_there_is_nothing_else(lag, status):
     judged = judge(take(input=lag), ["input"])
     assert (judged.status, judged.lags) == (status, {"input": lag})
+
+
+def test_short_faults_of_different_streams_add_up():
+    once = faults.freeze(take(), 60, 110, "pose")
+    assert judge(once).status == "certified"
+    twice = judge(faults.freeze(once, 250, 300, "depth"))
+    assert (twice.status, twice.codes("error")) == ("withheld", ["stream_frozen"] * 2)
+
+
+@pytest.mark.parametrize("streams", [STREAMS, ("pose",), ("depth",)])
+def test_a_frozen_picture_is_blamed_on_the_video_alone(streams):
+    judged = judge(faults.freeze(take(), 120, 300, "picture"), streams)
+    (span,) = (span for span in judged.measured.streams["video"].spans() if span["status"] == "misaligned")
+    assert (span["start_frame"], span["end_frame"], span["cause"]) == pytest.approx((120, 300, "stream_frozen"), abs=3)
+    assert judged.status == "withheld" and "misaligned" not in [sync.status for sync in judged.syncs.values()]
+
+
+@pytest.mark.parametrize("every", [2, 3, 6])
+@pytest.mark.parametrize("fills", [True, False], ids=["rows repeated", "rows left out"])
+@pytest.mark.parametrize(("lag", "status"), [(0, "certified"), (12, "withheld")])
+def test_a_slower_pose_log_is_measured_at_its_own_rate(every, fills, lag, status):
+    c = faults.reorder(take(pose=lag), np.arange(FRAMES) // every * every, "pose")
+    gaps = np.where((np.arange(FRAMES) % every == 0) | fills, 0, np.nan)
+    c = replace(c, position_m=c.position_m + gaps[:, None], yaw_deg=c.yaw_deg + gaps, pitch_deg=c.pitch_deg + gaps)
+    judged = judge(c)
+    assert (judged.status, judged.lags["pose"]) == (status, lag)
+
+
+def test_a_pose_that_ends_early_is_unmeasured():
+    gone = np.where(np.arange(FRAMES) < 200, 0, np.nan)
+    judged = judge(replace(take(), position_m=take().position_m + gone[:, None], yaw_deg=take().yaw_deg + gone))
+    assert (judged.status, judged.syncs["pose"].status) == ("unverified", "unmeasured")
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e3])
+@pytest.mark.parametrize(("lag", "status"), [(0, "certified"), (3, "withheld")])
+def test_the_mouse_may_count_in_any_unit(unit, lag, status):
+    judged = judge(replace(c := take(input=lag), mouse=c.mouse * unit), ["input"])
+    assert (judged.status, judged.lags) == (status, {"input": lag})
+
+
+@pytest.mark.parametrize("names", [("ARROWUP", "ARROWDOWN", "ARROWLEFT", "ARROWRIGHT"), ("E", "D", "S", "F")])
+@pytest.mark.parametrize(("lag", "status"), [(0, "certified"), (4, "withheld")])
+def test_keys_alone_are_measured_under_any_bindings(names, lag, status):
+    c, bound = faults.delay(keys_only_take(), "input", lag), dict(zip("WSAD", names, strict=True))
+    judged = judge(replace(c, keys=[{bound.get(key, key) for key in held} for held in c.keys]), ["pose", "input"])
+    assert (judged.status, judged.lags["input"]) == (status, lag)
+
+
+def test_the_keys_of_another_session_match_nowhere():
+    judged = judge(replace(keys_only_take(), keys=other_take().keys), ["pose", "input"])
+    assert judged.status != "certified" and judged.lags["input"] is None
+
+
+def test_mouse_positions_in_place_of_counts_are_a_fault():
+    judged = judge(replace(take(), mouse=take().mouse + during(4, 10, 32768)[:, None]), ["input"])
+    assert (judged.status, judged.codes("error")) == ("withheld", ["impossible_number"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_spans_tile_the_session_and_a_misaligned_one_holds_all_of_a_slip(seed):
+    rng = np.random.default_rng(seed)
+    stream, start_s, length_s = ("pose", "input")[seed % 2], rng.uniform(0, 8), rng.uniform(2, 6)
+    lags = during(start_s, start_s + length_s, int(rng.choice([-20, -8, 3, 12])))
+    for name, verdict in judge(take(**{stream: lags})).measured.streams.items():
+        spans = list(verdict.spans())
+        assert [span["start_frame"] for span in spans] + [FRAMES] == [0] + [span["end_frame"] for span in spans]
+        marked = np.repeat(
+            [s["status"] == "misaligned" for s in spans], [s["end_frame"] - s["start_frame"] for s in spans]
+        )
+        assert (
+            marked[lags != 0].all() and marked.sum() < np.count_nonzero(lags) + 3 * FPS
+            if name == stream
+            else not marked.any()
+        )

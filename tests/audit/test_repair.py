@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from gamerec_platform.media.images import FAR_M, NEAR_M, decode_image
-from gamerec_platform.model.findings import Finding
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.steps.audit import try_repair
-from gamerec_platform.steps.audit.lag.estimate import StreamSync
 from gamerec_platform.store.home import Home
 from tests.audit.homes import audit_into
 from tests.audit.repaired import SHIFTS, state_of
@@ -18,7 +15,6 @@ from tests.recorder.stock import shrunk, take
 
 pytestmark = pytest.mark.slow
 COLUMNS = {"pose": "pos_x, pos_y, pos_z, yaw_deg, pitch_deg", "input": "mouse_dx, mouse_dy, keys, buttons"}
-LATE = StreamSync(4, findings=[Finding("error", "lag_out_of_tolerance", "")], constant_lag=4)
 
 
 def frames(repaired, session, stream):
@@ -80,9 +76,3 @@ def test_a_session_with_another_error_is_not_repaired(tmp_path):
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:-10]))
     (row,) = audit_into(tmp_path / "home", tmp_path / "sources", repair=True)["stock"].table("audits").to_pylist()
     assert (row["sync_status"], row["repaired"], row["input_lag_frames"]) == ("withheld", False, 5)
-
-
-@pytest.mark.parametrize("again", [LATE, StreamSync(1), StreamSync(None), StreamSync(0, matches_nowhere=True)])
-def test_a_repair_stands_only_if_the_second_audit_finds_the_stream_on_time(again):
-    outcome = try_repair({"pose": LATE}, lambda _: {"pose": again}, 30)
-    assert (outcome.shifts, outcome.syncs) == ({}, {"pose": LATE})

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -37,7 +38,7 @@ def test_plain_play_has_no_flag(play, pose):
 
 def test_missed_frames_are_flagged():
     c = troubles.duplicate_frames(take(), 0.1, np.random.default_rng(1))
-    planted = {k for k in range(1, FRAMES) if np.array_equal(c.rgb[k], c.rgb[k - 1])}
+    planted = {k for k in range(1, FRAMES) if cv2.absdiff(c.rgb[k], c.rgb[k - 1]).mean() < 0.2}
     frames, findings = audited(c)
     assert set(frames["is_duplicate"]) <= planted
     assert len(frames["is_duplicate"]) > 0.6 * len(planted)

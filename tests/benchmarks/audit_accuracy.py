@@ -9,27 +9,30 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from tests.benchmarks.audit_report import report
-from tests.benchmarks.audit_scenarios import DEVELOPMENT_LEVELS, HELD_OUT_LEVELS, Scenario, draw, record
+from tests.benchmarks import audit_freedoom as freedoom
+from tests.benchmarks import audit_second_engine as second_engine
+from tests.benchmarks.audit_report import Planted, report
 
 UNFINISHED = "unfinished"
 
 
-def record_whole(scenario: Scenario, folder: Path) -> None:
+def recorded(folder: Path, scenario: freedoom.Scenario | second_engine.Spec) -> Planted:
     """Out of sight until it is done, so that an interrupted recording is never taken for a whole one."""
-    record(scenario, folder / UNFINISHED).rename(folder / scenario.name)
-
-
-def record_missing(scenarios: list[Scenario], folder: Path, workers: int) -> None:
-    missing = [scenario for scenario in scenarios if not (folder / scenario.name).exists()]
-    shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
-    with ProcessPoolExecutor(workers) as pool:
-        list(tqdm(pool.map(record_whole, missing, repeat(folder)), "recording", len(missing), unit="session"))
+    truth = folder / f"{scenario.name}.json"
+    if not truth.exists():
+        for stale in (folder / scenario.name, draft := folder / UNFINISHED / scenario.name):
+            shutil.rmtree(stale, ignore_errors=True)
+        engine = freedoom if isinstance(scenario, freedoom.Scenario) else second_engine
+        planted = engine.record(scenario, folder / UNFINISHED)
+        draft.rename(folder / scenario.name)
+        truth.write_text(json.dumps(asdict(planted)))
+    return Planted(**json.loads(truth.read_text()))
 
 
 def audit(sessions: list[Path]) -> dict[str, dict]:
@@ -43,21 +46,28 @@ def audit(sessions: list[Path]) -> dict[str, dict]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sessions", type=int, default=240)
-    parser.add_argument("--first-seed", type=int, default=20_000)
+    parser.add_argument("--freedoom", type=int, default=3 * len(freedoom.KINDS), help="sessions of it")
+    parser.add_argument("--second", type=int, default=200, help="sessions of the second engine")
+    parser.add_argument("--long", type=int, default=3, help="sound sessions of 20 minutes")
+    parser.add_argument("--first-seed", type=int, default=30_000)
     parser.add_argument("--development", action="store_true", help="use the levels that the audit may be tuned on")
     parser.add_argument("--workers", type=int, default=2, help="recordings at once; each may take 3 GB of memory")
     parser.add_argument("--record-only", action="store_true")
     args = parser.parse_args()
 
-    levels, subfolder = (DEVELOPMENT_LEVELS, "development") if args.development else (HELD_OUT_LEVELS, "held-out")
-    folder = args.folder.resolve() / subfolder
-    scenarios = [draw(seed, levels) for seed in range(args.first_seed, args.first_seed + args.sessions)]
-    record_missing(scenarios, folder, args.workers)
+    levels = freedoom.DEVELOPMENT_LEVELS if args.development else freedoom.HELD_OUT_LEVELS
+    folder, first = args.folder.resolve() / ("development" if args.development else "held-out"), args.first_seed
+    scenarios = [
+        *map(second_engine.draw_long, range(first, first + args.long)),
+        *map(second_engine.draw, range(first, first + args.second)),
+        *(freedoom.draw(seed, levels) for seed in range(first, first + args.freedoom)),
+    ]
+    with ProcessPoolExecutor(args.workers) as pool:
+        planted = list(tqdm(pool.map(partial(recorded, folder), scenarios), "recording", len(scenarios)))
     if args.record_only:
         return 0
-    results = audit([folder / scenario.name for scenario in scenarios])
-    text, targets_met = report([(scenario, results[scenario.name]) for scenario in scenarios])
+    results = audit([folder / each.name for each in planted])
+    text, targets_met = report([(each, results[each.name]) for each in planted])
     print(text)
     return 0 if targets_met else 1
 

@@ -1,34 +1,48 @@
 """Hold the audit's verdicts against what was planted."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from tests.benchmarks.audit_scenarios import FAULTY, SOUND, Scenario
 
-Outcome = tuple[Scenario, dict]  # what was recorded, and its line of `gamerec audit --json`
+@dataclass(frozen=True)
+class Planted:
+    name: str
+    engine: str
+    kind: str
+    is_faulty: bool
+    lags: dict[str, int]  # of each stream that has one exact lag
+    cause: str | None  # of a fault of geometry
+    about: str
+
+
+Outcome = tuple[Planted, dict]  # and its line of `gamerec audit --json`
 STATUSES = ("certified", "unverified", "withheld", "unreadable")
 
 
 def report(outcomes: list[Outcome]) -> tuple[str, bool]:
-    """The confusion table, the four figures and every miss; and whether all targets are met."""
-    counts = Counter((s.kind, result["sync_status"]) for s, result in outcomes)
+    """The confusion table, the figures and every miss; and whether all targets are met."""
+    counts = Counter((p.engine, p.is_faulty, p.kind, result["sync_status"]) for p, result in outcomes)
     confusion = [
-        ["sound" if kind in SOUND else "faulty", kind, *(counts[kind, status] for status in STATUSES)]
-        for kind in (*SOUND, *FAULTY)
+        [engine, "faulty" if is_faulty else "sound", kind, *(counts[engine, is_faulty, kind, s] for s in STATUSES)]
+        for engine, is_faulty, kind in sorted({key[:3] for key in counts})
     ]
-    faulty = [result["sync_status"] == "certified" for s, result in outcomes if s.kind in FAULTY]
-    sound = [result["sync_status"] == "withheld" for s, result in outcomes if s.kind in SOUND]
-    moving = [result["sync_status"] == "certified" for s, result in outcomes if s.kind in SOUND and s.kind != "idle"]
+    faulty = [result["sync_status"] for p, result in outcomes if p.is_faulty]
+    sound = [(p.kind, result["sync_status"]) for p, result in outcomes if not p.is_faulty]
+    causes = [p.cause == result["geometry_cause"] for p, result in outcomes if p.cause]
     exact = [all(lags) for lags in map(_exact_lags, outcomes) if lags]
     figures = [
-        _figure("faulty sessions certified", faulty, at_most=0),
-        _figure("sound sessions withheld", sound, at_most=0.01),
-        _figure("sound moving sessions certified", moving, at_least=0.9),
+        _figure("faulty sessions certified", [status == "certified" for status in faulty], at_most=0),
+        _figure("sound sessions withheld", [status == "withheld" for _, status in sound], at_most=0.01),
+        _figure("sound moving sessions certified", [s == "certified" for kind, s in sound if kind != "idle"], 0.92),
+        _figure("faulty sessions withheld", [status in STATUSES[2:] for status in faulty], at_least=0.9),
+        _figure("geometry faults with the right cause", causes, at_least=0.85),
         _figure("sessions whose reported constant lags are all exact", exact, at_least=0.98),
+        _figure("long sessions certified", [s == "certified" for kind, s in sound if kind == "long"], at_least=1),
     ]
     parts = [
-        tabulate(confusion, ["truth", "planted", *STATUSES], "github"),
+        tabulate(confusion, ["engine", "truth", "planted", *STATUSES], "github"),
         tabulate(figures, ["figure", "count", "share", "target", "met"], "github"),
         "\n".join(_describe(outcome) for outcome in outcomes if _is_miss(outcome)),
     ]
@@ -43,21 +57,20 @@ def _figure(name: str, hits: list[bool], at_least: float = 0, at_most: float = 1
 
 def _exact_lags(outcome: Outcome) -> list[bool]:
     """For each stream that has one true lag and a reported one, whether they are equal."""
-    s, result = outcome
-    pairs = ((result[f"{stream}_lag_frames"], lag) for stream, lag in s.constant_lags().items())
+    planted, result = outcome
+    pairs = ((result[f"{stream}_lag_frames"], lag) for stream, lag in planted.lags.items())
     return [reported == lag for reported, lag in pairs if reported is not None]
 
 
 def _is_miss(outcome: Outcome) -> bool:
-    s, result = outcome
-    deserves = s.kind in SOUND and s.kind != "idle"
-    return (result["sync_status"] == "certified") != deserves or not all(_exact_lags(outcome))
+    planted, result = outcome
+    right = STATUSES[2:] if planted.is_faulty else ("unverified",) if planted.kind == "idle" else ("certified",)
+    is_misnamed = planted.cause not in (None, result["geometry_cause"])
+    return result["sync_status"] not in right or is_misnamed or not all(_exact_lags(outcome))
 
 
 def _describe(outcome: Outcome) -> str:
-    s, result = outcome
+    planted, result = outcome
     codes = sorted({finding["code"] for finding in result["findings"]})
-    planted = f"{s.kind} {s.stream} {s.lag:+}" if s.kind != "on_time" else s.kind
-    lags = {stream: result[f"{stream}_lag_frames"] for stream in s.constant_lags()}
-    about = ", ".join([s.layout, s.level, f"{s.fps} fps", planted, *s.troubles])
-    return f"{s.name} ({about}): {result['sync_status']} {lags} {codes}"
+    lags = {stream: result[f"{stream}_lag_frames"] for stream in planted.lags}
+    return f"{planted.name} ({planted.about}): {result['sync_status']} {lags} {result['geometry_cause'] or ''} {codes}"

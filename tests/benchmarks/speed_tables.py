@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.steps.frame_tables import MASK_KEYS, convert_tables
@@ -35,7 +36,9 @@ def write_logs(folder, frames, events):
         return {"frame": int(at), "qpc": QPC_START + round(at * QPC_HZ / FPS)}
 
     def input_rows():
-        moments, kinds = np.sort(random.uniform(0, frames, events)).tolist(), random.random(events).tolist()
+        # At least 3 ms apart: a release and a press at one moment would be auto-repeat, which the plain reader ignores.
+        ticks = np.sort(random.choice(5 * frames, events, replace=False))
+        moments, kinds = ((ticks + 0.5) / 5).tolist(), random.random(events).tolist()
         moves, keys = random.integers(-9, 10, (events, 2)).tolist(), random.choice(list(KEYS), events).tolist()
         for at, kind, (dx, dy), key in zip(moments, kinds, moves, keys, strict=True):
             if kind < 0.9:
@@ -65,7 +68,9 @@ def our_conversion(folder, frames, out):
     settings, clock = Settings(), Clock(np.arange(frames + 1) / FPS, FPS)
     (recording,) = discover([str(folder)], settings, Storage()).recordings
     streams = read_streams(LocalLocation(folder), recording, clock, settings.for_session("", "engine", None))
-    Output(LocalLocation(out), "ours").write(convert_tables(recording, clock, streams, pa.table({}), {}, BINDINGS))
+    Output(LocalLocation(out), "ours").write(
+        convert_tables(recording, clock, streams, pa.table({}), Repair(), BINDINGS)
+    )
 
 
 def plain_conversion(folder, frames, out):

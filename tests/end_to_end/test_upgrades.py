@@ -56,7 +56,8 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
         ("default", 3),
         ("frozen", 2),
     ]
-    assert ("an earlier gamerec's" in details(home)["deep"]) == (version == 1)
+    assert "an earlier gamerec's" in details(home)["deep"]
+    assert query(home, "select distinct audit_version from sessions") == [(2,)]
 
     gamerec("run", clip(tmp_path / "new", panning("new", seed=7), crf=20), "--home", home, "--no-embed", status=0)
     assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
@@ -67,7 +68,7 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
 def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embeddings_until_it_has_new_ones(tmp_path):
     home = unpacked("format-1-with-sources", tmp_path)
     before = outputs(home)
-    gamerec("run", tmp_path / "delivery", "--home", home, "--no-embed", status=0)
+    gamerec("run", tmp_path / "delivery", "--home", home, "--no-embed", "--quick", status=0)
     assert {owner for step, owner in redone(home, before) if step in ("scan", "keyframe_index")} == {"turned"}
     assert {owner for step, owner in redone(home, before) if step == "raw_samples"} == {"deep", "turned"}
     gamerec("clean", "--home", home, status=0)
@@ -77,6 +78,13 @@ def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embed
 
     gamerec("run", "--home", home, status=0)
     assert all(new[:2] == old[:2] and new[2] != old[2] for new, old in zip(query(home, EMBEDDINGS), older, strict=True))
+    assert "run its source again" in details(home)["deep"]
+    assert query(home, "select session_id, audit_version from sessions order by 1") == [("deep", 2), ("turned", 3)]
+
+    before = outputs(home)
+    gamerec("run", tmp_path / "delivery", "--home", home, status=0)
+    costs = {"scan", "streams", "sync_audit", "frame_tables", "camera_motion"}
+    assert redone(home, before) == {(step, "deep") for step in costs}
     assert set(details(home).values()) == {""}
 
 

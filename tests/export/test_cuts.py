@@ -34,8 +34,12 @@ def test_idle_and_black_rows_are_kept_unless_asked():
 
 
 def test_rows_that_a_repair_or_a_short_depth_stream_leaves_empty_are_unusable():
-    assert unusable(frames(), (), shifts=[-2, 3]) == [0, 1, 9, 10, 11]
-    assert unusable(frames(), (), depth=range(1, 10)) == [0, 10, 11]
+    assert unusable(frames(), (), [(np.full(12, -2), 12), (np.full(12, 3), 12)]) == [0, 1, 9, 10, 11]
+    assert unusable(frames(), (), [(np.full(12, -1), 9)]) == [0, 10, 11]
+
+
+def test_no_clip_spans_a_change_of_shift():
+    assert unusable(frames(), (), [(np.repeat([0, -2], 6), 12)]) == [5, 11]
 
 
 def test_a_session_of_one_frame_has_no_clip():

@@ -8,6 +8,7 @@ import pyarrow as pa
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.findings import findings_in
 from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.steps.audit import audit_session
 from gamerec_platform.steps.frame_tables import convert_tables
@@ -52,7 +53,9 @@ def converted(folder, toml="", shifts=None, session_id=None):
         video.count()
     clock = clock_of(videos)
     streams = read_streams(root, recording, clock, settings)
-    tables = convert_tables(recording, clock, streams, pa.table({}), shifts or {}, settings.of_title.bindings)
+    tables = convert_tables(
+        recording, clock, streams, pa.table({}), Repair(shifts=shifts or {}), settings.of_title.bindings
+    )
     findings = [*recording.findings, *findings_in(streams.tables["findings"]), *findings_in(tables.tables["findings"])]
     return Converted(recording, tables.tables, {**streams.facts, **tables.facts}, findings)
 
@@ -65,7 +68,9 @@ def audited(folder, toml="", session_id=None):
     audit = audit_session(recording, scan, streams, settings.audit, repair=False)
     tables, findings = dict(audit.tables), findings_in(audit.tables["findings"])
     if audit.facts["is_kept"]:
-        tables |= convert_tables(recording, clock, streams, tables["flags"], {}, settings.of_title.bindings).tables
+        tables |= convert_tables(
+            recording, clock, streams, tables["flags"], Repair(), settings.of_title.bindings
+        ).tables
     return Converted(recording, tables, dict(streams.facts), findings, audit.facts["sync_status"])
 
 

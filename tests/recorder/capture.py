@@ -66,6 +66,12 @@ class Capture:
         return sorted(out, key=lambda event: event.at)
 
 
+def focal_px(width: int, height: int) -> tuple[float, float]:
+    """The engine shows 90° across a 4:3 picture and widens the view with the picture. Its pixels are not square."""
+    across = width * (0.5 if width < 1.5 * height else 0.375)
+    return across, 1.2 * across
+
+
 def capture(
     name: str,
     title: str,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.recorder.capture import Capture
+from tests.recorder.capture import Capture, focal_px
 from tests.recorder.media import sha256, write_depth, write_json, write_jsonl, write_video
 
 QPC_HZ, QPC_START = 10_000_000, 2_333_000_000_000
@@ -90,8 +90,7 @@ def _depth(folder: Path, c: Capture, near_cm: float, declared: float, transform:
             "world": WORLD,
             "transform_constants": {"K": K, "far_plane_encode": FAR, **sentinel},
             "intrinsics": {
-                "fx": width * 0.375,
-                "fy": width * 0.45,
+                **dict(zip(("fx", "fy"), focal_px(width, height), strict=True)),
                 "cx": width / 2,
                 "cy": height / 2,
                 "width": width,

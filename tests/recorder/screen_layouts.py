@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
-from tests.recorder.capture import Capture
+from tests.recorder.capture import Capture, focal_px
 from tests.recorder.media import AUDIO_RATE, sha256, tone, write_json, write_jsonl, write_video
 
 ACTIONS = {
@@ -55,8 +55,7 @@ def csv(root: Path, c: Capture, *, axes: str | None = "RFU", crf: int = 31) -> P
                 camera = [
                     *_camera_to_world(c, k, axes).round(6).ravel(),
                     "pinhole",
-                    width * 0.375,
-                    width * 0.45,
+                    *focal_px(width, height),
                     width / 2,
                     height / 2,
                 ]

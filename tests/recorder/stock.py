@@ -1,4 +1,4 @@
-"""Two takes that tests derive all their sessions from. Each is played once a process: never change one in place."""
+"""Three takes that tests derive all their sessions from. Each is played once a process: never change one in place."""
 
 from dataclasses import replace
 from functools import cache
@@ -7,6 +7,7 @@ import numpy as np
 
 from tests.recorder import faults
 from tests.recorder.capture import Capture, Lag, capture
+from tests.recorder.takes import Bot
 
 FRAMES, FPS, MARGIN = 420, 30, 70
 SIZE = "256X144"
@@ -20,6 +21,11 @@ def _played() -> Capture:
 @cache
 def other_take() -> Capture:
     return capture("other", "Stock", "e1m1", 102, FRAMES, FPS, size=SIZE)
+
+
+@cache
+def keys_only_take() -> Capture:
+    return capture("keys", "Stock", "map01", 103, FRAMES, FPS, size=SIZE, bot=Bot(turns=False))
 
 
 def take(name: str = "stock", **lags: Lag) -> Capture:

@@ -8,7 +8,7 @@ import dagster as dg
 import pyarrow as pa
 
 from gamerec_platform.model.errors import explain
-from gamerec_platform.model.findings import Code
+from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
 from gamerec_platform.model.settings import QUEUES
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
@@ -22,7 +22,10 @@ from gamerec_platform.store.records import Failure
 session_asset = partial(
     dg.asset, partitions_def=SESSIONS, group_name="sessions", retry_policy=RETRIES, backfill_policy=RUN_EACH
 )
-AUDIT_CHECKS = {"is_kept": "No finding is an error.", "is_certified": "The lag was measured, and is tolerated."}
+AUDIT_CHECKS = {
+    "is_kept": "No finding is an error, or the session is salvaged.",
+    "is_certified": "Every stream was measured, is on time and describes the picture.",
+}
 REASONS_SHOWN = 5
 
 
@@ -104,7 +107,7 @@ def _lags(audits: pa.Table) -> dict[str, int | None]:
 def audit_checks(session_id: str, audit: Output) -> Iterator[dg.AssetCheckResult]:
     status, findings = audit.facts["sync_status"], audit.table("findings").to_pylist()
     errors = [finding for finding in findings if finding["severity"] == "error"]
-    reasons = errors or [finding for finding in findings if finding["code"] in (Code.NOT_VERIFIED, Code.QUICK_AUDIT)]
+    reasons = errors or [finding for finding in findings if finding["code"] in WHY_NOT_CERTIFIED]
     reason = " ".join(finding["message"] for finding in reasons[:REASONS_SHOWN])
     facts = {"session_id": session_id, "sync_status": status, "findings": [finding["code"] for finding in findings]}
     for name, passed, severity in (

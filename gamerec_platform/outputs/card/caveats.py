@@ -34,10 +34,18 @@ def _audit(card: CardData) -> Iterator[Caveat]:
     if repaired := card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}"):
         yield (
             "Repairs",
-            f"A stream was shifted in {counted(len(repaired), 'session')}, so "
+            f"A stream was shifted or corrected in {counted(len(repaired), 'session')}, so "
             f"{card.duration(stats['repaired_hours'])} of video is certified only after a repair. "
             "The derived tables are aligned; the delivered files are not.",
         )
+    if stats["salvaged_hours"]:
+        yield (
+            "Salvage",
+            f"{card.duration(stats['salvaged_hours'])} of video is the aligned part of sessions that are faulty in "
+            "stretches. Their other frames count in no length, and their delivered files still hold them.",
+        )
+    if older := card.rows(f"select session_id from sessions where audit_version < 3 and session_id {IN_RELEASE}"):
+        yield ("Earlier audit", f"The audit of {counted(len(older), 'session')} measured timing alone, not geometry.")
     if stats["excluded_sessions"]:
         yield (
             "Exclusions",

@@ -25,7 +25,7 @@ MESSAGE_COLUMNS = {"message"}
 # These hold our own fixed words, which must survive a game called Depth. All other text is scrubbed.
 VOCABULARY_COLUMNS = {
     *("sync_status", "verdict", "audit_mode", "severity", "code", "codes", "stream", "layout", "source_axes"),
-    *("kind", "change", "mix", "measure", "modality", "resolutions", "sha256"),
+    *("kind", "cause", "change", "mix", "measure", "modality", "resolutions", "sha256"),
 }
 FILE_NAME = re.compile(r"[^\s'\"(]*[^\s'\"(.]\.[A-Za-z][A-Za-z0-9]{1,6}\b")
 

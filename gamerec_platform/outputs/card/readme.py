@@ -94,7 +94,7 @@ def _audit(card: CardData) -> dict[str, list[Row]]:
     message = "reason" if card.is_anonymous else "replace(reason, source, parse_filename(source))"
     return {
         "verdicts": card.rows(f"from release_verdicts where {OF_RELEASE}", by="verdict"),
-        "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream"),
+        "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream cause start_frame"),
         "exclusions": card.rows(
             f"""select excluded.* exclude (reason), {message} as message
                 from release_exclusions as excluded join sessions using (session_id) where {OF_RELEASE}""",

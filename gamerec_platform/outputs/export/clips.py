@@ -24,6 +24,7 @@ from gamerec_platform.model.columns import (
 )
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.findings import Code, findings_in
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import FRAMES, POSE_COLUMNS, TEXT
 from gamerec_platform.outputs.export import BLACK, IDLE, UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
@@ -42,7 +43,7 @@ MEASURED_FAULTS = (
 )
 
 
-def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, int]]) -> np.ndarray:
+def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, np.ndarray | int]]) -> np.ndarray:
     """A warning counts as much as an error. `footage` is the streams that are exported, each with its shift."""
     frames = source.tables.rows["frames"]
     faulty, margin = np.zeros(frames, bool), round(MARGIN_S * fps)
@@ -54,6 +55,8 @@ def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, int]]
         changes = source.scan.table("sizes")["frame"].to_numpy()
         faulty[changes[(changes > 0) & (changes <= frames)] - 1] = True  # the row that leads to the other size
     flags = source.audit.table("flags")
+    if "is_aligned" in flags.column_names:
+        faulty |= ~np.asarray(flags["is_aligned"])
     if "is_damaged" in flags.column_names and not flags["is_damaged"].null_count:
         return faulty | np.asarray(flags["is_damaged"])
     # A quick audit, or that of an earlier release, has not looked at every frame.
@@ -70,9 +73,9 @@ TIE_S = 1e-6
 
 
 def usable_rows(
-    frames: pa.Table, without: Collection[str], shifts: Iterable[int] = (), depth: range | None = None
+    frames: pa.Table, without: Collection[str], streams: Iterable[tuple[np.ndarray, int]] = ()
 ) -> np.ndarray:
-    """The rows whose input leads from their picture to the next. `depth` is the frames that have a depth map."""
+    """The rows whose input leads from their picture to the next. `streams` has each one's shifts and its length."""
 
     def flagged(name: str) -> np.ndarray:
         return np.asarray(frames[name].fill_null(False))
@@ -83,9 +86,9 @@ def usable_rows(
     for omission, flag in ((IDLE, "is_idle"), (BLACK, "is_black")):
         if omission in without:
             usable &= ~flagged(flag)
-    covered = [range(-shift, len(frames) - shift) for shift in shifts] + ([] if depth is None else [depth])
-    for span in covered:
-        usable[: max(span.start, 0)] = usable[max(span.stop, 0) :] = False
+    for shifts, length in streams:
+        source = np.arange(len(frames)) + shifts
+        usable &= (source >= 0) & (source < length) & (np.diff(shifts, append=shifts[-1:]) == 0)
     return usable
 
 
@@ -153,7 +156,7 @@ def _finite(values: np.ndarray) -> pa.Array:
 
 
 # One session's clips, with their rows and their pictures.
-NOT_EXPORTED = ("session_id", "state", "event_kinds", "is_damaged")
+NOT_EXPORTED = ("session_id", "state", "event_kinds", "is_damaged", "is_aligned", "is_zoomed")
 
 
 class SessionClips:
@@ -165,7 +168,8 @@ class SessionClips:
         keyframes = source.index.table("keyframes")
         self._video = self._files.enter_context(Footage(source.root, source.recording, "video", keyframes, threads))
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
-        self._depth_shift = session.description.shift_frames.get("depth", 0)
+        self._repair = Repair.of(source.audit.facts)
+        self._depth_shifts = self._repair.lags("depth", source.tables.rows["frames"])
         self._convert = converter(plan.size)
         self.presses_dropped = 0
 
@@ -178,10 +182,12 @@ class SessionClips:
     def cut(self) -> list[Clip]:
         options, description, tables = self._plan.options, self._session.description, self._session.source.tables
         frames = tables.table("frames", [name for name in FRAMES.names if name not in NOT_EXPORTED])
-        shifts = [shift for stream, shift in description.shift_frames.items() if stream != "depth"]
-        depth = range(-self._depth_shift, self._depth.frames - self._depth_shift) if description.depth else None
-        usable, length = usable_rows(frames, options.without, shifts, depth), options.clip_rows
-        streams = [(self._video, 0), *[(self._depth, self._depth_shift)] * bool(description.depth)]
+        lags = [(self._repair.lags(stream, len(frames)), len(frames)) for stream in ("pose", "input")]
+        streams: list[tuple[Footage, np.ndarray | int]] = [(self._video, 0)]
+        if description.depth:
+            lags.append((self._depth_shifts, self._depth.frames))
+            streams.append((self._depth, self._depth_shifts))
+        usable, length = usable_rows(frames, options.without, lags), options.clip_rows
         usable &= ~faulty_frames(self._session.source, description.source_fps, streams)
         if not len(cuts := cut_clips(frames["t_s"].to_numpy(), usable, options.fps, length)):
             return []
@@ -200,8 +206,10 @@ class SessionClips:
         return map(self._convert, _shown(self._video, clip, 0))
 
     def depth_maps(self, clip: Clip) -> Iterator[np.ndarray]:
-        for frame in _shown(self._depth, clip, self._depth_shift):
-            yield resize_codes(depth_codes(frame, "depth"), *self._plan.size)
+        declared = self._session.source.recording.depth
+        assert declared
+        for frame in _shown(self._depth, clip, int(self._depth_shifts[clip.first_frame])):
+            yield resize_codes(self._repair.depth(depth_codes(frame, "depth"), declared), *self._plan.size)
 
 
 def _shown(footage: Footage, clip: Clip, shift: int) -> Iterator[av.VideoFrame]:

@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.export import MIN_SIDE, SPLITS, UNBOUND_KEYS, ExportOptions
@@ -142,6 +143,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
     if member["fx"] is not None:
         lens = Lens(fx=member["fx"] * across, fy=member["fy"] * down, cx=member["cx"] * across, cy=member["cy"] * down)
     if with_depth and member["has_depth"] and (encoding := source.recording.depth):
+        encoding = Repair.of(source.audit.facts).encoding(encoding)
         depth = DepthConstants(**encoding.model_dump(), is_metric=member["depth_is_metric"])
     as_they_are = ("session_id", "title", "sync_status", "has_input", "has_pose", "pose_is_metric")
     return Description(

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from gamerec_platform.model.findings import Code
+from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_chart, presses, route
 from gamerec_platform.outputs.inspection.preview import Preview
@@ -17,9 +17,9 @@ def verdict_sentence(subject: Subject) -> str:
     if errors := [finding.message for finding in subject.findings if finding.severity == "error"]:
         return f"{errors[0].rstrip('.')}." + f" That is the first of {len(errors)} errors." * (len(errors) > 1)
     if audit["sync_status"] != "certified":
-        return next(
-            finding.message for finding in subject.findings if finding.code in (Code.NOT_VERIFIED, Code.QUICK_AUDIT)
-        )
+        return next(finding.message for finding in subject.findings if finding.code in WHY_NOT_CERTIFIED)
+    if audit["repaired"] and not any(map(subject.shift, AUDITED_STREAMS)):
+        return "Certified only after a repair of its geometry, which the warnings describe."
     if audit["repaired"]:
         lags = [
             f"{stream} is {lag_text(subject.shift(stream), fps)}" for stream in AUDITED_STREAMS if subject.shift(stream)

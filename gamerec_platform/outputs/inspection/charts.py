@@ -11,7 +11,7 @@ from gamerec_platform.model.columns import flattened, runs
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.outputs.inspection.subject import Excerpt, Subject
 from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
-from gamerec_platform.steps.audit.lag.signals import column, pose_steps
+from gamerec_platform.steps.audit.lag.signals import column, logged_poses, pose_steps
 from gamerec_platform.steps.frame_tables import bound_actions, merge_bindings
 from gamerec_platform.steps.scan.picture import WIDTH
 
@@ -142,7 +142,7 @@ def curves(subject: Subject, stretch: Excerpt) -> list[Curve]:
     shift = column(subject.picture.slice(stretch.start + 1, frames), "shift_x", frames)
     found = [_curve("Picture pans", "% of width", -shift / WIDTH * 100)]
     if subject.audit["has_pose"]:
-        found.append(_curve("Pose turns", "°", -pose_steps(rows, frames + 1)[3, :-1]))
+        found.append(_curve("Pose turns", "°", -pose_steps(logged_poses(rows, frames + 1))[3, :-1]))
     if subject.audit["has_input"]:
         names = {"mouse_dx": "Mouse right", "mouse_dy": "Mouse down"}
         found += [_curve(name, "counts", column(rows, axis, frames)) for axis, name in names.items()]

@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import runs, uneven_steps
-from gamerec_platform.model.findings import Code, Finding, Severity
+from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
+from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND
-
-# Redacting a title takes a few bytes from some lines. A file that lacks more than this has lost records.
-REDACTED_SHARE, REDACTED_BYTES = 0.1, 1024
+from gamerec_platform.steps.audit.lag.estimate import Fault
 
 
 def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
@@ -31,7 +30,7 @@ def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -
             fault = f"{file.path} has {file.size_bytes:,} bytes, and {file.declared_bytes:,} are declared"
         if file.is_media:
             yield Finding("error", Code.HASH_MISMATCH, f"{fault}.")
-        elif lacking > max(REDACTED_SHARE * (file.declared_bytes or 0), REDACTED_BYTES):
+        elif lacking > max(tuning.REDACTED_SHARE * (file.declared_bytes or 0), tuning.REDACTED_BYTES):
             yield Finding("error", Code.FILE_TRUNCATED, f"{fault}: more is gone than a redaction explains.")
         elif lacking > 0:
             yield Finding("warning", Code.TEXT_REDACTED, f"{fault}, as after a redaction.")
@@ -40,8 +39,6 @@ def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -
 
 
 # Counts, rates and lengths that must agree, each one counted on its own.
-RATE_WITHIN = 0.01
-AUDIO_WITHIN_S = 0.25  # an encoder pads the start and the end by a few of its own frames
 Media = list[dict[str, Any]]  # the rows of a scan's media_files
 
 
@@ -90,7 +87,7 @@ def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
 def check_rate(recording: RecordingInfo, clock: Clock) -> Iterator[Finding]:
     if not recording.has_constant_rate or not clock.frames:
         return
-    if recording.fps and abs(recording.fps / clock.fps - 1) > RATE_WITHIN:
+    if recording.fps and abs(recording.fps / clock.fps - 1) > tuning.RATE_WITHIN:
         message = f"{recording.fps:.6g} fps is declared, and the video runs at {clock.fps:.6g}. Times follow the video."
         yield Finding("warning", Code.RATE_DIFFERS, message)
     excess_s = np.diff(clock.edges_s[:-1]) - 1 / clock.fps
@@ -109,20 +106,17 @@ def check_audio(recording: RecordingInfo, media: Media, clock: Clock) -> Iterato
     for stream in ("audio", "video"):
         lengths = [file["audio_s"] for file in media if file["stream"] == stream and file["audio_s"] is not None]
         # Audio inside a video is padded in each file; a file of its own is exact.
-        allowed = AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
+        allowed = tuning.AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
         if lengths and clock.frames and abs(sum(lengths) - clock.edges_s[-1]) > allowed:
             message = f"The audio lasts {sum(lengths):.2f} s, and the picture {clock.edges_s[-1]:.2f} s."
             yield Finding("warning", Code.AUDIO_LENGTH, message)
 
 
 # What the decoder itself met: frames that it concealed, and changes of size.
-
-# Short faults add up: to the slip limit within a minute, or to this share of the session.
-WITHIN_S, DAMAGED_SHARE = 60, 0.15
 NAMES = {"video": "picture", "depth": "depth"}
 
 
-def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift: int = 0) -> pa.Array:
+def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift: np.ndarray) -> pa.Array:
     """Null for the frames that were not decoded, or not by a scan that looked for damage."""
     if "damaged_frames" not in scan:
         return pa.nulls(len(decoded), pa.bool_())
@@ -130,21 +124,13 @@ def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift
     return pa.array(damaged, mask=~(decoded | damaged))
 
 
-def check_damage(scan: Mapping[str, pa.Table], clock: Clock, slip_s: float) -> Iterator[Finding]:
-    if "damaged_frames" not in scan or not clock.frames:
-        return
-    by_stream = {stream: _damaged(scan, stream, clock.frames) for stream in NAMES}
-    so_far_s = np.append(0, np.cumsum((by_stream["video"] | by_stream["depth"]) * np.diff(clock.edges_s)))
-    ahead = np.searchsorted(clock.edges_s, clock.edges_s + max(WITHIN_S, slip_s), side="right") - 1
-    is_grave = (so_far_s[ahead] - so_far_s).max() >= slip_s - 1e-6 or so_far_s[-1] >= DAMAGED_SHARE * clock.edges_s[-1]
-    severity: Severity = "error" if is_grave else "warning"
-    for stream, damaged in by_stream.items():
-        for start, end in runs(damaged)[:MAX_FINDINGS_A_KIND].tolist():
-            message = (
-                f"The {NAMES[stream]} is damaged from {clock.edges_s[start]:.1f} s to {clock.edges_s[end]:.1f} s: the "
-                f"decoder concealed or lost frames there. In all, {so_far_s[-1]:.1f} s of the session are damaged."
-            )
-            yield Finding(severity, Code.DECODE_ERRORS, message, start, end)
+def damage(scan: Mapping[str, pa.Table], stream: str, clock: Clock, shifts: np.ndarray | int = 0) -> Iterator[Fault]:
+    for start, end in runs(_damaged(scan, stream, clock.frames, shifts)).tolist() if "damaged_frames" in scan else ():
+        message = (
+            f"The {NAMES[stream]} is damaged from {clock.edges_s[start]:.1f} s to {clock.edges_s[end]:.1f} s: the "
+            "decoder concealed or lost frames there."
+        )
+        yield Fault(Finding("warning", Code.DECODE_ERRORS, message, start, end), start, end)
 
 
 def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
@@ -158,6 +144,6 @@ def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
             yield Finding("warning", Code.SIZE_CHANGES, message, new["frame"], new["frame"] + 1)
 
 
-def _damaged(scan: Mapping[str, pa.Table], stream: str, frames: int, shift: int = 0) -> np.ndarray:
+def _damaged(scan: Mapping[str, pa.Table], stream: str, frames: int, shift: np.ndarray | int = 0) -> np.ndarray:
     own = scan["damaged_frames"].filter(pc.field("stream") == stream)["frame"].to_numpy()
     return np.isin(np.arange(frames) + shift, own)

@@ -9,31 +9,52 @@ import pyarrow.compute as pc
 from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, PAUSE_S, flattened, runs, spanned
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
-from gamerec_platform.steps.audit.lag.signals import MIN_COHERENCE, column, pose_steps, spread_over_repeats
-
-EASING = 0.75  # a step slower than this share of its neighbour is a real change of speed
-NEARBY_S = 0.2
-CUT_LEVELS = 4.0  # grey levels of change
-SHAKEN_COHERENCE = 0.5
-CLEAR_CUT_RATIO, FAINT_CUT_RATIO = 1.8, 1.2  # of the largest change nearby
-LONE_S = 1.0
-ECHO_SHARE = 0.5  # of a jump's size, at which another jump is its like
-POSE_JUMP_RATIO = 3.0
-POSE_SLACK = 1  # frames by which a tolerated pose may be off
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.lag.signals import (
+    column,
+    largest_around,
+    logged_poses,
+    pose_steps,
+    spread_over_repeats,
+)
 
 
-def missed_frames(picture: pa.Table) -> np.ndarray:
+def missed_frames(picture: pa.Table, poses: np.ndarray) -> np.ndarray:
     """The repeats that interrupt a camera at full speed. Into and out of a rest of its own, it eases."""
     frames = len(picture)
     repeats = column(picture, "is_duplicate", frames) == 1
     speed = np.sqrt(sum(column(picture, name, frames) ** 2 for name in ("shift_x", "shift_y", "zoom")))
     pace = np.append(spread_over_repeats(speed, repeats), np.nan)
     starts, ends = runs(repeats[:-1]).T
-    is_tracked = column(picture, "coherence", frames)[ends] >= MIN_COHERENCE  # a blinking lamp is not
-    slows, gathers = speed[starts - 1] < EASING * pace[starts - 2], speed[ends] < EASING * pace[ends + 1]
-    catches_up = EASING * speed[ends] > np.fmax(pace[starts - 1], pace[ends + 1])
+    is_tracked = column(picture, "coherence", frames)[ends] >= tuning.MIN_COHERENCE  # a blinking lamp is not
+    slows, gathers = speed[starts - 1] < tuning.EASING * pace[starts - 2], speed[ends] < tuning.EASING * pace[ends + 1]
+    catches_up = tuning.EASING * speed[ends] > np.fmax(pace[starts - 1], pace[ends + 1])
     is_missed = is_tracked & (catches_up | ~(slows | gathers))
-    return np.isin(np.arange(frames), spanned(starts[is_missed], ends[is_missed]))
+    is_lone = _lone_dips(picture, speed) | _held_with_the_pose(column(picture, "change", frames), poses)
+    return is_lone | np.isin(np.arange(frames), spanned(starts[is_missed], ends[is_missed]))
+
+
+def _lone_dips(picture: pa.Table, speed: np.ndarray) -> np.ndarray:
+    """An encoder blends a repeated frame with the next, so that it only seems slower."""
+    change, coherence = (column(picture, name, len(picture)) for name in ("change", "coherence"))
+    dips = [values < tuning.LONE_DIP * _lesser_neighbour(values) for values in (speed, change)]
+    is_tracked = (_lesser_neighbour(coherence) >= tuning.SHAKEN_COHERENCE) & (_lesser_neighbour(speed) > tuning.IDLE_PX)
+    found = dips[0] & dips[1] & is_tracked
+    return found & (found.sum() > tuning.MANY_DUPLICATES * is_tracked.sum())  # a few are stumbles of the camera's own
+
+
+def _held_with_the_pose(change: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """A game that draws no new frame logs no new pose. Nor does a slow logger, but then the picture goes on as ever."""
+    size = np.roll(np.abs(pose_steps(poses)).sum(axis=0), 1)
+    held = (size == 0) & (_lesser_neighbour(size) > tuning.ANGLE_NOISE_DEG)
+    around = (np.roll(change, 1) + np.roll(change, -1)) / 2
+    known = held & (around > 0) & np.isfinite(change)
+    return held & (known.sum() >= tuning.MIN_BLOCKS and np.mean(change[known] / around[known]) < tuning.NEARLY_ALL)
+
+
+def _lesser_neighbour(values: np.ndarray) -> np.ndarray:
+    padded = np.pad(values, 1, constant_values=np.nan)
+    return np.minimum(padded[:-2], padded[2:])
 
 
 def cuts(picture: pa.Table, rows: pa.Table, fps: float) -> np.ndarray:
@@ -44,33 +65,23 @@ def cuts(picture: pa.Table, rows: pa.Table, fps: float) -> np.ndarray:
     change = np.nan_to_num(change)
     # The tracker evens out contrast, so it keeps its hold when only the light changes.
     coherence = np.nan_to_num(column(picture, "coherence", frames))
-    reach = max(2, round(NEARBY_S * fps))
-    nearby = _largest_around(change, reach)
+    reach = max(2, round(tuning.NEARBY_S * fps))
+    nearby = largest_around(change, reach)
     # A flash ends and an animation comes round again, so each has a second jump of its own size.
     excess = (change - np.maximum(np.roll(change, 1), np.roll(change, -1))).clip(0)
-    is_lone = _largest_around(excess, max(2, round(LONE_S * fps))) < ECHO_SHARE * excess
+    is_lone = largest_around(excess, max(2, round(tuning.LONE_S * fps))) < tuning.ECHO_SHARE * excess
 
-    steps = np.roll(pose_steps(rows, frames), 1, axis=1)  # element k now leads to frame k, as `change` does
+    steps = np.roll(
+        pose_steps(logged_poses(rows, frames)), 1, axis=1
+    )  # element k now leads to frame k, as `change` does
     sizes = np.nan_to_num([np.linalg.norm(steps[:3], axis=0), np.linalg.norm(steps[3:], axis=0)])
-    leaps = np.any([size > POSE_JUMP_RATIO * _largest_around(size, reach) for size in sizes], axis=0)
-    pose_leaps = leaps | _largest_around(leaps, POSE_SLACK)
-    by_both = (change > FAINT_CUT_RATIO * nearby) & (coherence < SHAKEN_COHERENCE) & pose_leaps
-    by_picture = (change > CLEAR_CUT_RATIO * nearby) & (coherence < MIN_COHERENCE) & is_lone
-    return has_neighbours & (change > CUT_LEVELS) & np.where(np.isfinite(steps).any(axis=0), by_both, by_picture)
+    leaps = np.any([size > tuning.POSE_JUMP_RATIO * largest_around(size, reach) for size in sizes], axis=0)
+    pose_leaps = leaps | largest_around(leaps, 1)  # a tolerated pose may be a frame off
+    by_both = (change > tuning.FAINT_CUT_RATIO * nearby) & (coherence < tuning.SHAKEN_COHERENCE) & pose_leaps
+    by_picture = (change > tuning.CLEAR_CUT_RATIO * nearby) & (coherence < tuning.MIN_COHERENCE) & is_lone
+    return has_neighbours & (change > tuning.CUT_LEVELS) & np.where(np.isfinite(steps).any(axis=0), by_both, by_picture)
 
 
-def _largest_around(values: np.ndarray, reach: int) -> np.ndarray:
-    """The largest of the `reach` values on either side of each."""
-    from scipy.ndimage import maximum_filter1d  # slow to import, and most commands audit nothing
-
-    ahead = maximum_filter1d(np.pad(values, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
-    return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
-
-
-IDLE_S = 5
-BLACK_S = 1
-RESTING_PIXELS = 0.05  # of camera motion a frame, in the evidence's thumbnail
-MANY_DUPLICATES = 0.05
 MAX_FINDINGS_A_KIND = 20
 ALT_KEYS, SYSTEM_KEYS = ("ALT", "LALT", "RALT"), ("WIN", "LWIN", "RWIN")
 
@@ -78,12 +89,14 @@ ALT_KEYS, SYSTEM_KEYS = ("ALT", "LALT", "RALT"), ("WIN", "LWIN", "RWIN")
 def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_rate: bool) -> pa.Table:
     """The first two flags are null for frames that a quick audit did not decode."""
     idle = np.zeros(clock.frames, bool)
-    stretches = _lasting(_resting(picture) & ~_has_input(rows), IDLE_S, clock)
+    stretches = _lasting(_resting(picture) & ~_has_input(rows), tuning.IDLE_S, clock)
     idle[spanned(*stretches.T)] = True
     pauses = np.asarray(rows["follows_pause"]) | cuts(picture, rows, clock.fps) | _switches_away(rows)
     if has_constant_rate:
         pauses[1:] |= np.diff(clock.edges_s[:-1]) > PAUSE_S + 1 / clock.fps
-    missed = pa.array(missed_frames(picture), mask=np.asarray(picture["is_duplicate"].is_null()))
+    missed = pa.array(
+        missed_frames(picture, logged_poses(rows, len(picture))), mask=np.asarray(picture["is_duplicate"].is_null())
+    )
     return pa.table(
         {
             "is_duplicate": pc.or_kleene(missed, rows["is_duplicate"]),
@@ -97,7 +110,7 @@ def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_ra
 def _resting(picture: pa.Table) -> np.ndarray:
     """Leaves and water move even while the player is away, so it is the camera that has to rest."""
     motion = sum(np.abs(picture[name].to_numpy()) for name in ("shift_x", "shift_y", "zoom"))
-    resting = np.asarray(picture["is_still"].fill_null(False)) | (motion < RESTING_PIXELS)
+    resting = np.asarray(picture["is_still"].fill_null(False)) | (motion < tuning.IDLE_PX)
     resting[:1] = resting[1:2].all()  # frame 0 has no frame before it to differ from
     return resting
 
@@ -128,7 +141,7 @@ def _lasting(flags: np.ndarray, seconds: float, clock: Clock) -> np.ndarray:
 
 def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
     def flagged(name: str) -> np.ndarray:
-        return np.asarray(flags[name].fill_null(False))
+        return np.asarray(flags[name].fill_null(False)) if name in flags.column_names else np.zeros(len(flags), bool)
 
     def each(stretches: np.ndarray, severity: Severity, code: Code, what: str) -> Iterator[Finding]:
         longest = np.sort(np.argsort(-np.diff(stretches).ravel(), kind="stable")[:MAX_FINDINGS_A_KIND])
@@ -139,11 +152,13 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
 
     if (repeats := np.flatnonzero(flagged("is_duplicate"))).size:
         share = len(repeats) / (len(flags) - flags["is_duplicate"].null_count)
-        severity: Severity = "warning" if share > MANY_DUPLICATES else "info"
+        severity: Severity = "warning" if share > tuning.MANY_DUPLICATES else "info"
         message = f"{len(repeats):,} frames ({share:.1%}) repeat the one before."
         yield Finding(severity, Code.DUPLICATE_FRAMES, message, int(repeats[0]), int(repeats[-1]) + 1)
-    black = _lasting(flagged("is_black"), BLACK_S, clock)
+    black = _lasting(flagged("is_black"), tuning.BLACK_S, clock)
     yield from each(black, "info", Code.BLACK_STRETCH, "The picture is black for {length:.1f} s from {start:.1f} s.")
+    zoom = "The lens is not the declared one for {length:.1f} s from {start:.1f} s, as behind a scope."
+    yield from each(runs(flagged("is_zoomed")), "info", Code.ZOOM, zoom)
     yield from each(
         runs(flagged("is_idle")), "info", Code.IDLE_STRETCH, "The player is idle for {length:.1f} s from {start:.1f} s."
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from PIL import Image
 
 from gamerec_platform.model.schemas import EMBEDDINGS, TERRAIN_PROMPTS, VECTOR, conform
@@ -64,7 +65,7 @@ def _run(inputs: Inputs) -> Result:
     model = load_model(inputs.settings.embedding)
     # Older samples have only the JPEG, and another model may want another size.
     if "model_png" in raw.column_names and model.is_siglip:
-        images = images.append_column("model_png", raw["model_png"])
+        images = images.append_column("model_png", raw["model_png"].filter(pc.is_in(raw["frame"], images["frame"])))
     return Result({"embeddings": embed_samples(images, model, inputs.effort.on_images)}, {"model": inputs.record.model})
 
 

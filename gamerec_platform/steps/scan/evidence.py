@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.steps import tuning
 from gamerec_platform.steps.scan.picture import (
     HEIGHT,
     WIDTH,
@@ -16,22 +17,22 @@ from gamerec_platform.steps.scan.picture import (
     shrink_depth,
     shrink_picture,
 )
+from gamerec_platform.steps.scan.tracks import TrackLog
+from gamerec_platform.steps.stored import block_frames
 
 EDGE_MAP_SIZE = (HEIGHT - 1) // 2 * (WIDTH - 2)
-PICTURE_NOISE = 3.0  # grey levels
-DEPTH_STEP = 30.0  # codes: a quarter of the distance, more than a slanted floor or coarse depth's banding gives
 
 
 def picture_edges(thumbnail: np.ndarray) -> np.ndarray:
     """Edge strength from 0 to 1 against the surrounding texture, so that dark and bright footage look alike."""
     energy = _slope_energy(thumbnail)
-    return (energy / (energy + cv2.blur(energy, (9, 5)) + PICTURE_NOISE**2)).ravel()
+    return (energy / (energy + cv2.blur(energy, (9, 5)) + tuning.PICTURE_NOISE**2)).ravel()
 
 
 def depth_edges(thumbnail: np.ndarray) -> np.ndarray:
     """Edge strength from 0 to 1."""
     energy = _slope_energy(thumbnail)
-    return (energy / (energy + DEPTH_STEP**2)).ravel()
+    return (energy / (energy + tuning.DEPTH_STEP**2)).ravel()
 
 
 def _slope_energy(thumbnail: np.ndarray) -> np.ndarray:
@@ -42,14 +43,11 @@ def _slope_energy(thumbnail: np.ndarray) -> np.ndarray:
 
 
 # How the camera moved, judged from depth alone. It tells a lag where bare walls leave no edges to match.
-CELLS = (32, 18)
 CODES_PER_LOG = 123.0  # 1023 / ln(4001), the usual depth curve; another one only changes the motion's scale
-HALF_WIDTH_PX = 80  # motion is given in the picture thumbnail's pixels
-STEEP = 20.0  # a squared slope of log depth from which a cell is more an object's edge than a surface
-DAMPING = 0.01  # keeps a motion that the view cannot show at zero
+HALF_WIDTH_PX = WIDTH / 2  # motion is given in the picture thumbnail's pixels
 
-_X = np.linspace(-1, 1, CELLS[0], dtype=np.float32)
-_Y = np.linspace(-9 / 16, 9 / 16, CELLS[1], dtype=np.float32)[:, None]
+_X = np.linspace(-1, 1, tuning.DEPTH_CELLS[0], dtype=np.float32)
+_Y = np.linspace(-9 / 16, 9 / 16, tuning.DEPTH_CELLS[1], dtype=np.float32)[:, None]
 
 
 def fit(pairs: np.ndarray) -> np.ndarray:
@@ -62,10 +60,12 @@ def fit(pairs: np.ndarray) -> np.ndarray:
     pan = (1 + _X * _X) * across + _X * _Y * down + _X
     model = -np.stack([pan, down + _Y, _X * across + _Y * down + 1], axis=1).reshape(len(pairs), 3, -1)
     change = (after - before).reshape(len(pairs), 1, -1)
-    weights = smooth = (STEEP / (STEEP + across * across + down * down)).reshape(change.shape)
+    weights = smooth = (tuning.STEEP / (tuning.STEEP + across * across + down * down)).reshape(change.shape)
     for _ in range(3):  # reweighting lets go of cells that move on their own
         weighted = model * weights
-        normal = weighted @ model.mT + DAMPING * np.eye(3, dtype=np.float32) * weights.sum(axis=2, keepdims=True)
+        normal = weighted @ model.mT + tuning.DEPTH_DAMPING * np.eye(3, dtype=np.float32) * weights.sum(
+            axis=2, keepdims=True
+        )
         motion = np.linalg.solve(normal, weighted @ change.mT)
         miss = np.abs(change - motion.mT @ model)
         weights = smooth / (miss + miss.mean(axis=2, keepdims=True) + 1e-4)
@@ -74,8 +74,6 @@ def fit(pairs: np.ndarray) -> np.ndarray:
 
 # Each depth frame's change and camera motion.
 SKY_CODE = 1015  # sky is coded from 1021 up, less a margin for the codec
-NOISE_CODES = 4.0  # the most that re-encoding an unchanged frame moves a cell's mean
-STRAY_CELLS = 3  # that may exceed it all the same
 
 
 class DepthLog:
@@ -86,15 +84,15 @@ class DepthLog:
         self._held: np.ndarray = np.zeros(0)  # the last new frame; against it, even the slowest motion adds up
 
     def add(self, frame: int, thumbnail: np.ndarray) -> None:
-        cells = cv2.resize(thumbnail, CELLS, interpolation=cv2.INTER_AREA)
+        cells = cv2.resize(thumbnail, tuning.DEPTH_CELLS, interpolation=cv2.INTER_AREA)
         smooth = cv2.blur(cells, (3, 3))
         is_held = False
         if self._last is not None and self._last[0] == frame - 1:
             self._motion.queue(frame, (self._last[1], smooth))
-            is_held = bool(np.count_nonzero(np.abs(cells - self._held) > NOISE_CODES) <= STRAY_CELLS)
+            is_held = bool(np.count_nonzero(np.abs(cells - self._held) > tuning.NOISE_CODES) <= tuning.STRAY_CELLS)
         if not is_held:
             self._held = cells
-        self._levels.add(frame, is_held, bool(np.count_nonzero(cells < SKY_CODE) <= STRAY_CELLS))
+        self._levels.add(frame, is_held, bool(np.count_nonzero(cells < SKY_CODE) <= tuning.STRAY_CELLS))
         self._last = frame, smooth
 
     def table(self, frames: int) -> pa.Table:
@@ -106,10 +104,7 @@ class DepthLog:
 # How well depth matches the picture at every lag, for short blocks of frames.
 # A score is the cosine between the change of the picture's edges and the change of the depth's edges. Comparing changes
 # cancels whatever stands still in either stream, overlays included.
-SEARCH_S = 2.0
-BLOCK_S, MIN_BLOCK_FRAMES = 1 / 3, 10  # short enough to time a slip, long enough to hold some motion
 BATCH_FRAMES = 64  # matrix products of about this height run at full speed
-NOISE_NORM = 0.7  # an edge change smaller than this is mostly codec noise, and counts for less
 
 
 class _Changes:
@@ -124,15 +119,15 @@ class _Changes:
         if self._last is not None and self._last[0] == frame - 1:
             slot = (frame - 1) % len(self.rows)
             row = np.subtract(edges, self._last[1], out=self.rows[slot])
-            row /= math.sqrt(row @ row + NOISE_NORM**2)
+            row /= math.sqrt(row @ row + tuning.NOISE_NORM**2)
             self.steps[slot] = frame - 1
         self._last = frame, edges
 
 
 class DepthScores:
     def __init__(self, fps: float) -> None:
-        self._reach = math.ceil(SEARCH_S * fps)
-        self._block = max(MIN_BLOCK_FRAMES, round(BLOCK_S * fps))
+        self._reach = math.ceil(tuning.SEARCH_S * fps)
+        self._block = block_frames(fps)
         self._batch = self._block * math.ceil(BATCH_FRAMES / self._block)
         self._picture = _Changes(self._batch * math.ceil(1 + (self._reach + 1) / self._batch))
         self._depth = _Changes(self._batch + 2 * self._reach + 1)
@@ -190,11 +185,13 @@ class EvidenceCollector:
         self._picture = PictureLog(fps)
         self._depth = DepthLog()
         self._scores = DepthScores(fps)
+        self._tracks = TrackLog(fps)
         self._has_depth = False
 
     def add(self, frame: int, picture: np.ndarray | None, depth: np.ndarray | None) -> None:
         """`picture` is 8-bit luma and `depth` 10-bit log codes, of any sizes. Neither is kept after the call."""
         if picture is not None:
+            self._tracks.add(frame, picture, depth, self._picture.detail.scene)
             picture = shrink_picture(picture)
             self._picture.add(frame, picture)
         if depth is not None:
@@ -210,7 +207,7 @@ class EvidenceCollector:
 
     def finish(self, frames: int) -> dict[str, pa.Table]:
         """`picture` has a row for each of `frames`. With depth, so has `depth`, and `depth_scores` has one a block."""
-        tables = {"picture": self._picture.table(frames)}
+        tables = {"picture": self._picture.table(frames), "tracks": self._tracks.table()}
         if self._has_depth:
             tables |= {"depth": self._depth.table(frames), "depth_scores": self._scores.table()}
         return tables

@@ -10,6 +10,8 @@ import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from gamerec_platform.steps import tuning
+
 # Picture and depth cover the same view, so squeezing both to one size lines them up whatever their own sizes.
 WIDTH, HEIGHT = 160, 90
 # Merely reading all of a large frame costs more than the rest of the evidence, so only this many rows are read.
@@ -88,10 +90,6 @@ def nullable(values: np.ndarray) -> pa.Array:
 
 # Prepare thumbnails for tracking: even contrast, and no overlays.
 SIZE = (WIDTH // 2, HEIGHT // 2)  # finer detail does not survive heavy compression, and tracks no better
-CONTRAST_AREA = (11, 11)
-REVIEW_EVERY = 16  # frames
-MEMORY = 0.95  # of the past change, kept at each review
-OVERLAY_ACTIVITY = 0.2  # of a typical pixel's change for its contrast
 
 
 class DetailFilter:
@@ -99,7 +97,7 @@ class DetailFilter:
 
     def __init__(self) -> None:
         self._change = np.zeros(SIZE[::-1], np.float32)
-        self._scene = np.ones_like(self._change)
+        self.scene = np.ones_like(self._change)
         self._scene_nearby = np.ones_like(self._change)
         self._seen = 0
         self._last: tuple[np.ndarray, np.ndarray] | None = None
@@ -110,7 +108,7 @@ class DetailFilter:
         previous, before = self._last or (image, self._detail(image))
         self._change += cv2.absdiff(image, previous)
         self._seen += 1
-        if self._seen % REVIEW_EVERY == 0:
+        if self._seen % tuning.REVIEW_EVERY == 0:
             self._find_overlays(image)
             before = self._detail(previous)
         self._last = image, self._detail(image)
@@ -120,28 +118,26 @@ class DetailFilter:
         contrast = cv2.blur(np.abs(image - cv2.blur(image, (3, 3))), (3, 3)) + 1
         activity = self._change / contrast
         typical = np.partition(activity.ravel(), activity.size * 2 // 3)[activity.size * 2 // 3]
-        self._scene = (activity >= OVERLAY_ACTIVITY * typical).astype(np.float32)
-        self._scene_nearby = cv2.blur(self._scene, CONTRAST_AREA) + 1e-4
-        self._change *= MEMORY
+        self.scene = (activity >= tuning.OVERLAY_ACTIVITY * typical).astype(np.float32)
+        self._scene_nearby = cv2.blur(self.scene, tuning.CONTRAST_AREA) + 1e-4
+        self._change *= tuning.MEMORY
 
     def _detail(self, image: np.ndarray) -> np.ndarray:
-        detail = (image - cv2.blur(image * self._scene, CONTRAST_AREA) / self._scene_nearby) * self._scene
-        detail /= cv2.blur(np.abs(detail), CONTRAST_AREA) + 1  # one grey level, so that codec noise is not blown up
+        detail = (image - cv2.blur(image * self.scene, tuning.CONTRAST_AREA) / self._scene_nearby) * self.scene
+        detail /= (
+            cv2.blur(np.abs(detail), tuning.CONTRAST_AREA) + 1
+        )  # one grey level, so that codec noise is not blown up
         return cv2.addWeighted(detail, 40, detail, 0, 128, dtype=cv2.CV_8U)
 
 
 # How the whole scene moved from one picture to the next.
-COLUMNS, ROWS = 8, 5
-PATCH = (16, 16)  # a fifth of the width: it finds texture even on a dim wall
-PYRAMID_LEVELS = 1  # above the image itself, which follows a turn of about 15° a frame
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.01)
-MIN_POINTS = 6
-RESTING_PX = 0.03  # a patch that moves less than this stands still, as an overlay does
-MIN_MOVING_SHARE = 0.35  # fewer moving patches than this are objects or overlays, not the camera
 
-GRID = (np.mgrid[1 : COLUMNS + 1, 1 : ROWS + 1].reshape(2, -1).T / (COLUMNS + 1, ROWS + 1) * SIZE).astype(
-    np.float32, order="C"
-)
+GRID = (
+    np.mgrid[1 : tuning.PATCH_COLUMNS + 1, 1 : tuning.PATCH_ROWS + 1].reshape(2, -1).T
+    / (tuning.PATCH_COLUMNS + 1, tuning.PATCH_ROWS + 1)
+    * SIZE
+).astype(np.float32, order="C")
 TO_THUMBNAIL = WIDTH / SIZE[0]
 
 
@@ -162,7 +158,7 @@ DAMPING = np.diag([1e-6, 1e-6, 1e-6, 1e-3, 1e-3])  # keeps the fit solvable when
 def track(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The displacement of each grid point, (points, 2); NaN where it has no texture or was lost."""
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, GRID, GRID.copy(), winSize=PATCH, maxLevel=PYRAMID_LEVELS, criteria=STOP
+        before, after, GRID, GRID.copy(), winSize=tuning.PATCH, maxLevel=tuning.PYRAMID_LEVELS, criteria=STOP
     )
     return np.where(found, moved - GRID, np.nan)
 
@@ -175,8 +171,8 @@ def fit(flows: np.ndarray) -> np.ndarray:
     """
     tracked = np.isfinite(flows[..., 0])
     flows = np.nan_to_num(flows) * TO_THUMBNAIL
-    moving = tracked & (np.linalg.norm(flows, axis=2) > RESTING_PX)
-    camera_moves = moving.sum(1) >= np.maximum(MIN_MOVING_SHARE * tracked.sum(1), MIN_POINTS)
+    moving = tracked & (np.linalg.norm(flows, axis=2) > tuning.RESTING_PX)
+    camera_moves = moving.sum(1) >= np.maximum(tuning.MOVING_SHARE * tracked.sum(1), tuning.MIN_PATCHES)
     used = np.where(camera_moves[:, None], moving, tracked)
     weights = used.astype(float)
     for _ in range(8):  # iterated reweighting approaches the least absolute error, which ignores stray points
@@ -187,37 +183,27 @@ def fit(flows: np.ndarray) -> np.ndarray:
         )
         predicted = (MODEL @ motion).reshape(flows.shape)
         miss = np.linalg.norm(flows - predicted, axis=2)
-        weights = used / (miss + RESTING_PX)
-    follows = used & (miss < 0.5 * np.linalg.norm(predicted, axis=2) + RESTING_PX)
-    motion[used.sum(1) < MIN_POINTS] = np.nan
+        weights = used / (miss + tuning.RESTING_PX)
+    follows = used & (miss < 0.5 * np.linalg.norm(predicted, axis=2) + tuning.RESTING_PX)
+    motion[used.sum(1) < tuning.MIN_PATCHES] = np.nan
     return np.column_stack([motion[:, :3, 0], follows.mean(1)])
 
 
 # Each picture's brightness, change and camera motion.
 CELLS = (WIDTH // 10, HEIGHT // 10)  # averaged over such a cell, codec noise is small and a moving object is not
 
-# All in grey levels.
-BLANK_SPREAD = 1.0
-BLACK_MEAN = 20.0  # limited-range video puts black at 16
-STILL_CHANGE = 2.0
-
-LONGEST_REPEAT_S = 0.2  # a picture that stays longer is a pause, not a missed frame
-REPEAT_CHANGE_RATIO = 0.35
-REPEAT_SPEED_RATIO = 0.1
-MOVING_PX = 0.25  # a frame; below this an encoder may itself repeat a picture
-
 
 class PictureLog:
     def __init__(self, fps: float) -> None:
-        self._repeat_reach = max(2, round(LONGEST_REPEAT_S * fps))
+        self._repeat_reach = max(2, round(tuning.NEARBY_S * fps))
         self._levels = FrameLog("mean", "spread", "change", "peak_change")
         self._motion = BatchedLog(fit, "shift_x", "shift_y", "zoom", "coherence")
-        self._detail = DetailFilter()
+        self.detail = DetailFilter()
         self._last: tuple[int, np.ndarray] | None = None
 
     def add(self, frame: int, thumbnail: np.ndarray) -> None:
         mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(thumbnail))
-        pair = self._detail.advance(thumbnail)
+        pair = self.detail.advance(thumbnail)
         change = peak_change = np.nan
         if self._last is not None and self._last[0] == frame - 1:
             cells = cv2.resize(cv2.absdiff(thumbnail, self._last[1]), CELLS, interpolation=cv2.INTER_AREA)
@@ -230,16 +216,16 @@ class PictureLog:
         """One row a frame. Change and motion are from the frame before."""
         levels, motion = self._levels.columns(frames), self._motion.columns(frames)
         skipped = np.isnan(levels["mean"])
-        is_blank = levels["spread"] < BLANK_SPREAD
+        is_blank = levels["spread"] < tuning.BLANK_SPREAD
         speed = np.sqrt(motion["shift_x"] ** 2 + motion["shift_y"] ** 2 + motion["zoom"] ** 2)
-        is_duplicate = self._dips(speed, REPEAT_SPEED_RATIO, MOVING_PX) & self._dips(
-            levels["change"], REPEAT_CHANGE_RATIO, 0
+        is_duplicate = self._dips(speed, tuning.REPEAT_SPEED_RATIO, tuning.MOVING_PX) & self._dips(
+            levels["change"], tuning.REPEAT_CHANGE_RATIO, 0
         )
         flags = {
             "is_blank": is_blank,
-            "is_black": is_blank & (levels["mean"] < BLACK_MEAN),
+            "is_black": is_blank & (levels["mean"] < tuning.BLACK_MEAN),
             "is_duplicate": is_duplicate,
-            "is_still": is_duplicate | (levels["peak_change"] < STILL_CHANGE) & ~(speed > MOVING_PX),
+            "is_still": is_duplicate | (levels["peak_change"] < tuning.STILL_CHANGE) & ~(speed > tuning.MOVING_PX),
         }
         return pa.table(
             {"frame": np.arange(frames, dtype=np.int32)}

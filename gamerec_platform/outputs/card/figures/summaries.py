@@ -27,13 +27,14 @@ KEPT_VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
     "certified": ("certified", {"facecolor": "#0072B2"}),
     "repaired": ("certified after a repair", {"facecolor": "#009E73", "hatch": "..."}),
     "unverified": ("unverified", {"facecolor": "#E69F00", "hatch": "////"}),
+    "partial": ("salvaged in part", {"facecolor": "#CC79A7", "hatch": "||"}),
 }
 
 
 def draw_hours(card: CardData, lettering: Lettering) -> Drawing:
     require_sessions(card)
     sessions = card.table(
-        f"""select title, session_id, verdict, duration_s / 3600 as hours
+        f"""select title, session_id, verdict, kept_s / 3600 as hours
             from sessions join release_sessions using (session_id) where {OF_RELEASE}""",
         by="title verdict -hours session_id",
     )

@@ -8,13 +8,9 @@ import numpy as np
 
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.findings import Code, Finding, Severity
-from gamerec_platform.steps.audit.lag.estimate import Judgement, LagEstimate, Stretch, lag_text, span_text
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, LagEstimate, Stretch, lag_text, span_text
 from gamerec_platform.steps.audit.lag.signals import Scene
-
-SEEN_SHARE = 0.7  # of the slip limit, that must be measured before the unmeasured rest is counted in
-RULED_OUT = 4.0  # nats against a slip's lag that mark its furthest possible end
-STEADY_SHARE = 0.9  # of measured blocks at one lag; the rest may be a frame off, as a lag between two frames is
-DRIFT_STEPS = 3  # different lags, each beyond the last
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,7 @@ class Excursion:
     stretches: list[Stretch]
     seen_s: float  # from the first block that shows it to the last
     possible_s: float  # between the blocks on either side that are surely in tolerance
+    reach: tuple[int, int]  # those blocks
 
 
 def judge_lag(
@@ -41,28 +38,31 @@ def judge_lag(
     ):
         about = lag_text(estimate.lag, timeline.fps)
         message = f"The {stream} stream is about {about}, too near the limit to call. {allowed}"
-        return Judgement([Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], blocks_certification=True)
+        return Judgement([], [Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], is_in_doubt=True)
     if excursions and estimate.lag is not None and not limits[0] <= estimate.lag <= limits[1] and _is_steady(estimate):
         message = f"The {stream} stream is {lag_text(estimate.lag, timeline.fps)} throughout. {allowed}"
-        return Judgement([Finding("error", Code.LAG_OUT_OF_TOLERANCE, message)], constant_lag=estimate.lag)
+        return Judgement(
+            [Fault(Finding("error", Code.LAG_OUT_OF_TOLERANCE, message), 0, timeline.frames, estimate.lag)]
+        )
 
-    findings, in_doubt = [], False
+    faults, in_doubt = [], False
     for excursion in excursions:
-        too_long = excursion.seen_s >= SEEN_SHARE * limit_s and excursion.possible_s >= long_s
+        too_long = excursion.seen_s >= tuning.MOST * limit_s and excursion.possible_s >= long_s
         severity: Severity = "error" if too_long else "warning"
         span = timeline.span(excursion.stretches[0].start, excursion.stretches[-1].end)
         where = span_text(*span, timeline.fps)
+        lag = max(excursion.stretches, key=lambda stretch: stretch.support).lag
         if too_long and _drifts(estimate):
             first, last = (lag_text(estimate.stretches[end].lag, timeline.fps) for end in (0, -1))
             code, message = Code.LAG_DRIFT, f"drifts from {first} to {last}, and is out of tolerance {where}."
         else:
-            lag = max(excursion.stretches, key=lambda stretch: stretch.support).lag
             code, message = Code.LAG_SLIP, f"slips to {lag_text(lag, timeline.fps)} {where}."
         if not too_long and excursion.possible_s >= long_s:
             in_doubt = True
             message += f" It could not be measured nearby, so the slip may last {excursion.possible_s:.1f} s."
-        findings.append(Finding(severity, code, f"The {stream} stream {message} {allowed}", *span))
-    return Judgement(findings, blocks_certification=in_doubt)
+        finding = Finding(severity, code, f"The {stream} stream {message} {allowed}", *span)
+        faults.append(Fault(finding, *timeline.span(*excursion.reach), lag))
+    return Judgement(faults, is_in_doubt=in_doubt)
 
 
 def _excursions(estimate: LagEstimate, decoded: np.ndarray, limits: tuple[int, int]) -> list[Excursion]:
@@ -75,55 +75,35 @@ def _excursions(estimate: LagEstimate, decoded: np.ndarray, limits: tuple[int, i
         start, end = stretches[0].start, stretches[-1].end
         before = start - _reach(estimate, stretches[0].lag, np.arange(start)[::-1])
         after = end + _reach(estimate, stretches[-1].lag, np.arange(end, len(decoded)))
-        found.append(Excursion(stretches, elapsed[end] - elapsed[start], elapsed[after] - elapsed[before]))
+        reach = max(before - 1, 0), after + 1  # it may begin and end in mid-block
+        found.append(Excursion(stretches, elapsed[end] - elapsed[start], elapsed[after] - elapsed[before], reach))
     return found
 
 
 def _reach(estimate: LagEstimate, lag: int, blocks: np.ndarray) -> int:
     """How many of `blocks`, taken in order, might have `lag` instead of the lag that they were given."""
     against = np.where(estimate.showing[blocks], estimate.fit[blocks] - estimate.support_for(lag)[blocks], 0)
-    return int(np.argmax(np.append(np.cumsum(against), np.inf) > RULED_OUT))
+    return int(np.argmax(np.append(np.cumsum(against), np.inf) > tuning.CHANGE_COST))
 
 
 def _is_steady(estimate: LagEstimate) -> bool:
     off = np.abs(estimate.block_lags[estimate.showing] - estimate.lag)
-    return bool(off.max() <= 1 and (off == 0).mean() >= STEADY_SHARE) and not _drifts(estimate)
+    return bool(off.max() <= 1 and (off == 0).mean() >= tuning.NEARLY_ALL) and not _drifts(estimate)
 
 
 def _drifts(estimate: LagEstimate) -> bool:
     steps = np.diff([lag for lag, _ in groupby(stretch.lag for stretch in estimate.stretches)])
-    return len(steps) >= DRIFT_STEPS - 1 and abs(steps.sum()) >= 0.75 * np.abs(steps).sum()
+    return len(steps) >= tuning.DRIFT_LAGS - 1 and abs(steps.sum()) >= 0.75 * np.abs(steps).sum()
 
 
 # Judge the gaps in an estimate: where a stream moves along with the picture and does not match it at any lag.
-LIVELY_SHARE = 0.5  # of the slip limit: play always has short rests, and a few blocks match by chance
-GAP_SHARE = 0.7  # of the slip limit: the shortest gap, since a fault's ends can pass for matches
-MATCHED = 3.0  # nats that so long a run of blocks must add up to
-NEIGHBOURS = (0.2, 0.6, 0.2)  # weights of a lag and those beside it: a block that is one frame off still matches
-HINT_MARGIN = 1.5  # nats beyond the best that chance offers in the gaps
-CLEAR_COHERENCE = 0.7  # a picture that is tracked this well leaves no excuse for a mismatch
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """How much unmatched time an aligned stream may have."""
-
-    share: float  # of the time in which the picture moves
-    longest_s: float
-    in_clear_picture: bool
-
-
-# Smoke, darkness or heavy compression hide the scene now and then.
-SCENE_ALLOWANCE = Allowance(share=0.1, longest_s=20, in_clear_picture=False)
-# In a cutscene or a vehicle the hand moves and the camera does something else, however clear the picture.
-INPUT_ALLOWANCE = Allowance(share=0.35, longest_s=60, in_clear_picture=True)
 
 
 def judge_gaps(stream: str, estimate: LagEstimate, scene: Scene, limits: tuple[int, int], slip_s: float) -> Judgement:
     timeline = estimate.timeline
     limit = min(slip_s, timeline.frames / timeline.fps) / timeline.block_s
-    gaps = _gaps(estimate, max(1, round(GAP_SHARE * limit)))
-    allowance = INPUT_ALLOWANCE if stream == "input" else SCENE_ALLOWANCE
+    gaps = [slice(*gap) for gap in runs(unsupported(estimate, slip_s))]
+    share, longest_s = tuning.INPUT_ALLOWANCE if stream == "input" else tuning.SCENE_ALLOWANCE
     coherence = timeline.means(scene.coherence)
     moving = timeline.means(scene.moving)
     expected = (
@@ -135,7 +115,7 @@ def judge_gaps(stream: str, estimate: LagEstimate, scene: Scene, limits: tuple[i
     for gap in gaps:
         lively = gap.start + np.flatnonzero(missed[gap])
         lag, support = _best_lag(estimate, gap)
-        if estimate.lag is not None and support > chance + HINT_MARGIN and not limits[0] <= lag <= limits[1]:
+        if estimate.lag is not None and support > chance + tuning.HINT_MARGIN and not limits[0] <= lag <= limits[1]:
             span = timeline.span(gap.start, gap.stop)
             message = (
                 f"The {stream} stream may be {lag_text(lag, timeline.fps)} {span_text(*span, timeline.fps)}. "
@@ -145,31 +125,33 @@ def judge_gaps(stream: str, estimate: LagEstimate, scene: Scene, limits: tuple[i
                 findings.append(Finding("warning", Code.LAG_SLIP, message, *span))
                 blocks = True
                 continue
-        if len(lively) >= max(1, LIVELY_SHARE * limit):
+        if len(lively) >= max(1, tuning.HALF * limit):
             span = timeline.span(lively[0], lively[-1] + 1)
             message = (
                 f"The {stream} stream moves along with the picture {span_text(*span, timeline.fps)}, yet does not "
-                f"match it at any lag within {timeline.reach} frames. It may be further off, or from another recording."
+                "match it at any lag. It may be from another recording."
             )
             findings.append(Finding("warning", Code.STREAM_UNMATCHED, message, *span))
             unmatched += active[gap].sum()
-            blocks |= len(lively) * timeline.block_s > allowance.longest_s
-            blocks |= not allowance.in_clear_picture and np.median(coherence[lively]) >= CLEAR_COHERENCE
-    return Judgement(findings, bool(blocks or unmatched > allowance.share * active.sum()))
+            blocks |= len(lively) * timeline.block_s > longest_s
+            blocks |= stream != "input" and np.median(coherence[lively]) >= tuning.CLEAR_COHERENCE
+    return Judgement([], findings, bool(blocks or unmatched > share * active.sum()))
 
 
-def _gaps(estimate: LagEstimate, length: int) -> list[slice]:
-    """The blocks that lie in some run of `length` without support."""
+def unsupported(estimate: LagEstimate, slip_s: float) -> np.ndarray:
+    """The blocks that lie in some run without support that is nearly as long as the slip limit."""
+    timeline = estimate.timeline
+    length = max(1, round(tuning.MOST * min(slip_s, timeline.frames / timeline.fps) / timeline.block_s))
     fit, window = _loose_fit(estimate), np.ones(min(length, estimate.timeline.blocks))
-    return [slice(*gap) for gap in runs(np.convolve(np.convolve(fit, window, "valid") < MATCHED, window) > 0)]
+    return np.convolve(np.convolve(fit, window, "valid") < tuning.MATCHED, window) > 0
 
 
 def _loose_fit(estimate: LagEstimate) -> np.ndarray:
     """Each block's support for its lag or one beside it, 0 outside the stretches."""
     fit = np.zeros(estimate.timeline.blocks)
     for stretch in estimate.stretches:
-        blocks, columns = slice(stretch.start, stretch.end), estimate.timeline.reach + stretch.lag + np.arange(-1, 2)
-        fit[blocks] = np.log(np.exp(estimate.support[blocks].take(columns, axis=1, mode="clip")) @ NEIGHBOURS)
+        blocks, columns = slice(stretch.start, stretch.end), stretch.lag - estimate.timeline.lags[0] + np.arange(-1, 2)
+        fit[blocks] = np.log(np.exp(estimate.support[blocks].take(columns, axis=1, mode="clip")) @ tuning.NEIGHBOURS)
     return fit
 
 

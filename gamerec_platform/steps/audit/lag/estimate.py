@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from gamerec_platform.model.findings import Finding
+from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import Scores, to_support
 from gamerec_platform.steps.audit.lag.signals import Timeline
 
@@ -41,24 +42,23 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Judgement:
-    """The outcome of one check of one stream."""
+class Fault:
+    """The finding has the frames in which it was seen. `start` and `end` take in all that it may reach."""
 
-    findings: list[Finding] = field(default_factory=list)
-    blocks_certification: bool = False  # short of an error, yet the stream cannot be vouched for
-    constant_lag: int | None = None
+    finding: Finding
+    start: int
+    end: int
+    lag: int | None = None
+    cause: str | None = None  # where it has a closer name than the finding's code
 
 
 @dataclass(frozen=True)
-class StreamSync:
-    """One stream against the picture. At lag L, the stream's row k + L describes video frame k."""
+class Judgement:
+    """The outcome of one check of one stream."""
 
-    lag_frames: int | None = None  # the lag that holds longest; None with too little signal
-    windows: list[Window] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    measured_share: float = 0.0
-    matches_nowhere: bool = False  # some long stretch moves, yet fits no tolerated lag: it cannot be certified
-    constant_lag: int | None = None  # set when shifting the stream by this much mends its only error
+    faults: list[Fault] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # that prove no fault
+    is_in_doubt: bool = False  # the stream cannot be vouched for
 
 
 def lag_text(lag: int, fps: float) -> str:
@@ -79,10 +79,6 @@ def clock_text(seconds: float) -> str:
 
 # Follow a stream's lag through a session.
 UNKNOWN = -1  # the state of a block that is given no lag
-CHANGE_COST = 4.0  # nats for any change of lag; a jump also pays for the choice among all lags
-CHANCE_MARGIN = 1.0  # nats beyond that cost and the best that chance offers in a session of this length
-DRIFT_STEP = 3  # frames
-SUPPORTING = 1.0  # nats from which a block counts as showing its lag
 
 
 @dataclass(frozen=True)
@@ -95,29 +91,28 @@ class Stretch:
     support: float
 
 
-def follow(support: np.ndarray) -> list[Stretch]:
+def follow(support: np.ndarray, lags: np.ndarray) -> list[Stretch]:
     """The stretches of the likeliest estimate of the lag, in order, leaving out those that chance could explain."""
     states = _best_path(support)
-    reach = support.shape[1] // 2
     edges = np.flatnonzero(np.diff(states, prepend=UNKNOWN - 1, append=UNKNOWN - 1))
     found = []
     for start, end in pairwise(edges):
         own = support[start:end, states[start]]
-        showing = start + np.flatnonzero(own > SUPPORTING)
+        showing = start + np.flatnonzero(own > tuning.SUPPORTING)
         if states[start] != UNKNOWN and len(showing):
-            found.append(Stretch(int(showing[0]), int(showing[-1]) + 1, int(states[start]) - reach, float(own.sum())))
-    return _beyond_chance(found, math.log(support.size) + CHANCE_MARGIN)
+            found.append(Stretch(int(showing[0]), int(showing[-1]) + 1, int(lags[states[start]]), float(own.sum())))
+    return _beyond_chance(found, math.log(support.size) + tuning.SUPPORTING)
 
 
 def _beyond_chance(stretches: list[Stretch], threshold: float) -> list[Stretch]:
     """Keep what is strong enough, and what is at or next to its lag. The steps of a drift count together."""
     chains: list[list[Stretch]] = []
     for stretch in stretches:
-        if chains and 0 < abs(stretch.lag - chains[-1][-1].lag) <= DRIFT_STEP:
+        if chains and 0 < abs(stretch.lag - chains[-1][-1].lag) <= tuning.DRIFT_STEP:
             chains[-1].append(stretch)
         else:
             chains.append([stretch])
-    strong = [chain for chain in chains if sum(link.support - CHANGE_COST for link in chain) >= threshold]
+    strong = [chain for chain in chains if sum(link.support - tuning.CHANGE_COST for link in chain) >= threshold]
     sure = {link.lag + step for chain in strong for link in chain for step in (-1, 0, 1)}
     return [stretch for stretch in stretches if stretch.lag in sure]
 
@@ -125,7 +120,7 @@ def _beyond_chance(stretches: list[Stretch], threshold: float) -> list[Stretch]:
 def _best_path(support: np.ndarray) -> np.ndarray:
     """Viterbi's algorithm over the lags and UNKNOWN, which is the last state and scores 0."""
     blocks, lags = support.shape
-    jump_cost = CHANGE_COST + math.log(lags)
+    jump_cost = tuning.CHANGE_COST + math.log(lags)
     score = np.append(np.full(lags, -jump_cost), 0.0)
     entry_cost = -score
     states = np.arange(lags + 1, dtype=np.int16)
@@ -136,7 +131,7 @@ def _best_path(support: np.ndarray) -> np.ndarray:
         origin = np.where(score >= best, states, leader)
         np.maximum(best, score, out=best)
         for target, source in ((slice(1, lags), slice(0, lags - 1)), (slice(0, lags - 1), slice(1, lags))):
-            crept = score[source] - CHANGE_COST - math.log(2)
+            crept = score[source] - tuning.CHANGE_COST - math.log(2)
             np.copyto(origin[target], states[source], where=crept > best[target])
             np.maximum(best[target], crept, out=best[target])
         best[:lags] += support[block]
@@ -150,11 +145,6 @@ def _best_path(support: np.ndarray) -> np.ndarray:
 
 
 # A stream's lag over time, with the evidence behind it.
-WINDOW_S = 3.0
-EXACT_MARGIN = 5.0  # nats by which a lag must beat its neighbours to be reported
-COINCIDENT_SHARE = 0.3  # of the lively blocks
-BEYOND_COINCIDENCE = 50.0  # nats: several seconds of clear matches
-HALF_SURE = 5.0  # nats of support at which a window's confidence is 0.5: what one clear block gives
 
 
 @dataclass(frozen=True)
@@ -167,13 +157,13 @@ class LagEstimate:
     @classmethod
     def of(cls, scores: Scores, timeline: Timeline) -> "LagEstimate":
         support = to_support(scores.likelihood)
-        estimate = cls(timeline, support, scores.lively, follow(support))
+        estimate = cls(timeline, support, scores.lively, follow(support, timeline.lags))
         return replace(estimate, stretches=[]) if estimate._is_coincidence() else estimate
 
     def _is_coincidence(self) -> bool:
         """Two unrelated sessions can hold a few seconds of much the same turns and steps."""
-        rare = self.showing.sum() < COINCIDENT_SHARE * self.lively.sum()
-        return rare and all(stretch.support < BEYOND_COINCIDENCE for stretch in self.stretches)
+        rare = self.showing.sum() < tuning.COINCIDENT_SHARE * self.lively.sum()
+        return rare and all(stretch.support < tuning.BEYOND_COINCIDENCE for stretch in self.stretches)
 
     @cached_property
     def block_lags(self) -> np.ndarray:
@@ -194,7 +184,7 @@ class LagEstimate:
     @cached_property
     def showing(self) -> np.ndarray:
         """The blocks that show their lag."""
-        return self.fit > SUPPORTING
+        return self.fit > tuning.SUPPORTING
 
     @cached_property
     def lag(self) -> int | None:
@@ -208,20 +198,28 @@ class LagEstimate:
         if self.lag is None:
             return []
         blocks = self.block_lags == self.lag
-        neighbours = (lag for lag in (self.lag - 1, self.lag + 1) if abs(lag) <= self.timeline.reach)
-        return [lag for lag in neighbours if (self.fit - self.support_for(lag))[blocks].sum() < EXACT_MARGIN]
+        neighbours = (lag for lag in (self.lag - 1, self.lag + 1) if lag in self.timeline.lags)
+        return [lag for lag in neighbours if (self.fit - self.support_for(lag))[blocks].sum() < tuning.CLEAR]
 
     @property
     def measured_share(self) -> float:
         """The share of the session in or next to a block that shows its lag."""
-        measured = np.repeat(np.convolve(self.showing, np.ones(3))[1:-1] > 0, self.timeline.block)
-        return float(measured[: self.timeline.frames].mean())
+        return float(self.timeline.spread(np.convolve(self.showing, np.ones(3))[1:-1] > 0).mean())
+
+    @property
+    def strength(self) -> float:
+        return sum(stretch.support for stretch in self.stretches)
+
+    @property
+    def likely_lags(self) -> np.ndarray:
+        """A lag for every block: the usual one where none was found."""
+        return np.nan_to_num(self.block_lags, nan=self.lag or 0).astype(int)
 
     def support_for(self, lag: int) -> np.ndarray:
-        return self.support[:, lag + self.timeline.reach]
+        return self.support[:, lag - self.timeline.lags[0]]
 
     def windows(self) -> list[Window]:
-        length = math.ceil(WINDOW_S / self.timeline.block_s - 1e-3)
+        length = math.ceil(tuning.WINDOW_S / self.timeline.block_s - 1e-3)
         return [self._window(slice(start, start + length)) for start in range(0, self.timeline.blocks, length)]
 
     def _window(self, blocks: slice) -> Window:
@@ -231,4 +229,4 @@ class LagEstimate:
         lag = max(totals, key=totals.__getitem__, default=None)
         if lag is None or totals[lag] <= 0:
             return Window(*frames, None, 0.0)
-        return Window(*frames, int(lag), round(float(totals[lag] / (totals[lag] + HALF_SURE)), 3))
+        return Window(*frames, int(lag), round(float(totals[lag] / (totals[lag] + tuning.CLEAR)), 3))

@@ -2,25 +2,30 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-SEARCH_S = 2.0
-BLOCK_S, MIN_BLOCK_FRAMES = 1 / 3, 10  # the blocks that the scan scores depth in
+from gamerec_platform.model.columns import runs
+from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.schemas import POSE_COLUMNS
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.stored import block_frames
 
 
 @dataclass(frozen=True)
 class Timeline:
     frames: int
     fps: float
+    centre: int = 0  # the lag in the middle of those that are searched
 
     @property
     def block(self) -> int:
         """Frames in a block."""
-        return max(MIN_BLOCK_FRAMES, round(BLOCK_S * self.fps))
+        return block_frames(self.fps)
 
     @property
     def block_s(self) -> float:
@@ -32,12 +37,12 @@ class Timeline:
 
     @property
     def reach(self) -> int:
-        """The largest lag searched, either way."""
-        return math.ceil(SEARCH_S * self.fps)
+        """How far from the centre a lag is searched, either way."""
+        return math.ceil(tuning.SEARCH_S * self.fps)
 
     @property
     def lags(self) -> np.ndarray:
-        return np.arange(-self.reach, self.reach + 1)
+        return self.centre + np.arange(-self.reach, self.reach + 1)
 
     def split(self, values: np.ndarray) -> np.ndarray:
         """Per-frame values as (blocks, frames in a block), the last block filled up with zeros."""
@@ -45,6 +50,14 @@ class Timeline:
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return self.split(values).mean(axis=1)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Each block's value for each of its frames."""
+        return np.repeat(values, self.block)[: self.frames]
+
+    def blocks_of(self, finding: Finding) -> slice:
+        """Those that it touches."""
+        return slice((finding.start_frame or 0) // self.block, (finding.end_frame or self.frames) // self.block + 1)
 
     def span(self, first_block: int, end_block: int) -> tuple[int, int]:
         """The frames of a range of blocks."""
@@ -60,6 +73,21 @@ def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
     return values
 
 
+def shifted(values: np.ndarray, lags: np.ndarray | float) -> np.ndarray:
+    """Move element k + L to k, for each one's lag L. NaN beyond the ends, and for a lag of NaN."""
+    source = np.arange(len(values)) + lags
+    known = (source >= 0) & (source < len(values))
+    return np.where(known, values[np.where(known, source, 0).astype(int)], np.nan)
+
+
+def largest_around(values: np.ndarray, reach: int) -> np.ndarray:
+    """The largest of the `reach` values on either side of each."""
+    from scipy.ndimage import maximum_filter1d  # slow to import, and most commands audit nothing
+
+    ahead = maximum_filter1d(np.pad(values, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
+    return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
+
+
 def list_lengths(table: pa.Table, name: str, frames: int) -> np.ndarray:
     """The length of each list in a column, for exactly `frames` rows; 0 where there is none."""
     if name not in table.column_names:
@@ -69,9 +97,6 @@ def list_lengths(table: pa.Table, name: str, frames: int) -> np.ndarray:
 
 
 # The camera's motion between each frame and the next, as the picture or a pose tells it.
-TRACKER_NOISE_PX = 0.02
-ANGLE_NOISE_DEG = 0.01
-TRAVEL_NOISE_SHARE = 0.01  # of the usual step, since positions may be in any unit
 
 
 @dataclass(frozen=True)
@@ -91,36 +116,67 @@ class Motion(NamedTuple):
 
     def on_time(self, lags: np.ndarray) -> "Motion":
         """The same motion with each frame's lag taken out, unknown where the lag is NaN."""
-        source = np.arange(len(lags)) + lags
-        known = (source >= 0) & (source < len(lags))
-        rows = np.where(known, source, 0).astype(int)
-        return Motion(*(Speed(np.where(known, speed.values[rows], np.nan), speed.noise) for speed in self))
+        return Motion(*(Speed(shifted(speed.values, lags), speed.noise) for speed in self))
 
 
 def flow_motion(shift_x: np.ndarray, shift_y: np.ndarray, zoom: np.ndarray) -> Motion:
     """A turn and a step to the side both shift the picture, and cannot be told apart in it."""
-    across, down, forward = (Speed(values, TRACKER_NOISE_PX) for values in (shift_x, shift_y, zoom))
+    across, down, forward = (Speed(values, tuning.TRACKER_NOISE_PX) for values in (shift_x, shift_y, zoom))
     return Motion(across, down, forward, across, down)
 
 
-def pose_motion(rows: pa.Table, frames: int) -> Motion:
-    steps = pose_steps(rows, frames)
+def logged_poses(rows: pa.Table, frames: int) -> np.ndarray:
+    """(frames, 6). An angle that a game never logs, such as roll, is fixed."""
+    poses = np.column_stack([column(rows, name, frames) for name in POSE_COLUMNS])
+    poses[:, 4:][:, np.isnan(poses[:, 4:]).all(axis=0)] = 0 * poses[:, 3:4]
+    return poses
+
+
+def at_every_frame(poses: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in a log of a lower rate than the video's, whether it leaves rows out or repeats them; and say where."""
+    missing = np.isnan(poses[:, 3])
+    repeated = np.append(False, ~np.nan_to_num(np.diff(poses, axis=0)).any(axis=1) & ~missing[:-1]) & ~missing
+
+    def short(flags: np.ndarray) -> np.ndarray:
+        starts, ends = runs(flags).T
+        lengths = np.zeros(len(flags))
+        lengths[flags] = np.repeat(ends - starts, ends - starts)
+        return flags & (lengths < tuning.SLOWEST_LOG_S * fps)
+
+    gaps = short(missing)
+    # A game that is slower than its capture repeats some rows too, and its picture with them.
+    if short(repeated).sum() >= tuning.HELD_ROWS * np.count_nonzero(~repeated & ~missing):
+        gaps |= short(repeated)
+    if not gaps.any() or len(known := np.flatnonzero(~missing & ~gaps)) < 2:
+        return poses, np.zeros(len(poses), bool)
+    from scipy.interpolate import PchipInterpolator  # slow to import, and most logs have no gap
+
+    values, filled = poses[known], poses.copy()
+    values[:, 3:] = np.unwrap(np.nan_to_num(values[:, 3:]), period=360, axis=0)
+    filled[gaps] = PchipInterpolator(known, np.nan_to_num(values), extrapolate=False)(np.flatnonzero(gaps))
+    filled[:, np.isnan(poses).all(axis=0)] = np.nan
+    return filled, gaps
+
+
+def pose_motion(poses: np.ndarray) -> Motion:
+    steps = pose_steps(poses)
     held = ~np.nan_to_num(steps).any(axis=0)
-    repeats = held & ~np.roll(held, 1) & ~np.roll(held, -1)  # a pose sampled more slowly than the picture
+    repeats = held & ~np.roll(held, 1) & ~np.roll(held, -1)  # the game drew no new frame
     east, north, up, turn, tilt = (spread_over_repeats(values, repeats) for values in steps)
-    heading = np.radians(column(rows, "yaw_deg", frames) + turn / 2)
+    heading = np.radians(poses[:, 3] + turn / 2)
     forward = east * np.cos(heading) + north * np.sin(heading)
     left = north * np.cos(heading) - east * np.sin(heading)
+    pitch = np.radians(poses[:, 4])  # a camera that looks down sees its travel as a shift, and not as a zoom
+    forward, up = forward * np.cos(pitch) + up * np.sin(pitch), up * np.cos(pitch) - forward * np.sin(pitch)
     travel = np.hypot(east, north)
-    noise = TRAVEL_NOISE_SHARE * float(np.median(travel[travel > 0])) if (travel > 0).any() else 1.0
-    angles = (Speed(values, ANGLE_NOISE_DEG) for values in (turn, tilt))
+    noise = tuning.TRAVEL_NOISE * float(np.median(travel[travel > 0])) if (travel > 0).any() else 1.0
+    angles = (Speed(values, tuning.ANGLE_NOISE_DEG) for values in (turn, tilt))
     return Motion(*angles, *(Speed(values, noise) for values in (forward, left, up)))
 
 
-def pose_steps(rows: pa.Table, frames: int) -> np.ndarray:
+def pose_steps(poses: np.ndarray) -> np.ndarray:
     """The change of x, y, z, yaw and pitch from each frame to the next, (5, frames)."""
-    pose = [column(rows, name, frames) for name in ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg")]
-    steps = np.diff(pose, axis=1, append=np.nan)
+    steps = np.diff(poses.T[:5], axis=1, append=np.nan)
     steps[3:] = (steps[3:] + 180) % 360 - 180
     return steps
 
@@ -132,8 +188,6 @@ def spread_over_repeats(steps: np.ndarray, repeats: np.ndarray) -> np.ndarray:
 
 
 # What the picture did between each frame and the next.
-MOVING_PX_PER_S = 2.0  # in a thumbnail 160 wide: about 1.5° a second
-MIN_COHERENCE = 0.3  # with less of the picture following it, the motion is not surely the camera's
 
 
 @dataclass(frozen=True)
@@ -144,7 +198,20 @@ class Scene:
     motion: Motion
     moving: np.ndarray  # the view as a whole moves, not just something in it
     coherence: np.ndarray  # the share of the picture that follows the motion
+    still: np.ndarray  # nothing in it changes, and it is not blank
     decoded: np.ndarray  # by block, not by frame
+
+    @cached_property
+    def is_clear(self) -> np.ndarray:
+        """By block: around it, enough of the picture follows the motion."""
+        around = np.ones(2 * round(tuning.JOIN_S / self.timeline.block_s) + 1)
+        moves = np.hypot(np.hypot(self.motion.turn_left.values, self.motion.tilt_up.values), self.motion.forward.values)
+        weights = moves * self.timeline.fps > tuning.MOVING_PX_PER_S
+        total, count = (
+            np.convolve(self.timeline.means(values), around)[len(around) // 2 :][: self.timeline.blocks]
+            for values in (self.coherence * weights, weights)
+        )
+        return total > tuning.MIN_COHERENCE * count
 
     @classmethod
     def read(cls, picture: pa.Table, fps: float) -> "Scene":
@@ -153,21 +220,15 @@ class Scene:
 
         repeats = steps("is_duplicate") == 1
         x, y, zoom, coherence = (steps(name) for name in ("shift_x", "shift_y", "zoom", "coherence"))
-        moving = (np.sqrt(x**2 + y**2 + zoom**2) * fps > MOVING_PX_PER_S) & (coherence >= MIN_COHERENCE)
+        moving = (np.sqrt(x**2 + y**2 + zoom**2) * fps > tuning.MOVING_PX_PER_S) & (coherence >= tuning.MIN_COHERENCE)
         motion = flow_motion(*(spread_over_repeats(values, repeats) for values in (x, y, zoom)))
         timeline = Timeline(len(picture), fps)
         decoded = timeline.split(np.isfinite(column(picture, "is_still", len(picture)))).max(axis=1)
-        return cls(timeline, motion, moving | repeats, np.nan_to_num(coherence), decoded)
+        still = (steps("is_still") == 1) & (steps("is_blank") == 0)
+        return cls(timeline, motion, moving | repeats, np.nan_to_num(coherence), still, decoded)
 
 
 # Pair each motion that a log records with the motion of the view that it should cause.
-MOUSE_NOISE_COUNTS = 0.2
-KEY_NOISE = 0.02
-MOMENTUM_S = 0.2  # about how long a character takes to reach full speed
-FORWARD_KEYS, BACK_KEYS = ("W", "UP"), ("S", "DOWN")
-LEFT_KEYS, RIGHT_KEYS = ("A", "LEFT"), ("D", "RIGHT")
-
-
 @dataclass(frozen=True)
 class Channel:
     """Two speeds that rise and fall together when the stream is on time and its axis is not inverted."""
@@ -193,32 +254,3 @@ def depth_channels(depth: Motion, view: Motion) -> list[Channel]:
         Channel(view.tilt_up, depth.tilt_up),
         Channel(view.forward, depth.forward),
     ]
-
-
-def mouse_channels(rows: pa.Table, view: Motion, timeline: Timeline) -> list[Channel]:
-    left, up = (Speed(-column(rows, name, timeline.frames), MOUSE_NOISE_COUNTS) for name in ("mouse_dx", "mouse_dy"))
-    return [Channel(view.turn_left, left, is_turn=True), Channel(view.tilt_up, up, is_turn=True)]
-
-
-def key_channels(rows: pa.Table, view: Motion, timeline: Timeline) -> list[Channel]:
-    """The speeds that the usual movement keys would give."""
-    momentum = MOMENTUM_S * timeline.fps
-    coasting = np.exp(-np.arange(6 * momentum) / momentum)
-
-    def speed(positive: tuple[str, ...], negative: tuple[str, ...]) -> Speed:
-        push = _held(rows, positive, timeline.frames) - _held(rows, negative, timeline.frames)
-        return Speed(np.convolve(push, coasting)[: timeline.frames], KEY_NOISE)
-
-    return [
-        Channel(view.forward, speed(FORWARD_KEYS, BACK_KEYS)),
-        Channel(view.left, speed(LEFT_KEYS, RIGHT_KEYS)),
-    ]
-
-
-def _held(rows: pa.Table, names: tuple[str, ...], frames: int) -> np.ndarray:
-    held = np.zeros(frames)
-    if "keys" in rows.column_names:
-        keys = rows["keys"][:frames].cast(pa.list_(pa.string())).combine_chunks()
-        wanted = pc.is_in(pc.list_flatten(keys), pa.array(names))
-        held[pc.list_parent_indices(keys).filter(wanted).to_numpy()] = 1
-    return held

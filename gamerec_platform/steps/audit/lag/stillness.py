@@ -6,41 +6,35 @@ import pyarrow as pa
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
-from gamerec_platform.steps.audit.lag.estimate import Judgement, StreamSync, span_text
-from gamerec_platform.steps.audit.lag.signals import Scene
-
-# Shares of the slip limit for which the picture must move. A freeze is no less one because the player rested in it.
-SURE_SHARE = 0.5
-SUSPECT_SHARE = 0.25
-PAUSED_SHARE = 0.9  # of a freeze that must lie in a pause to be excused by it
-UNBROKEN_SHARE = 0.3  # of the slip limit, without a flicker, for a freeze to be sure: slow change looks like flickers
-FLICKER_STEPS, STEADY_S = 3, 0.4  # a keyframe redraws frozen depth slightly differently, between steady stretches
-NEARBY_STEPS = 3
-SEAMLESS_RATIO = 2.0  # of the steps nearby
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, Window, span_text
+from gamerec_platform.steps.audit.lag.signals import Scene, column, list_lengths
 
 
 def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Scene, slip_s: float) -> Judgement:
     """`stuck` marks the steps in which the stream repeats itself, and `paused` those in which the game does."""
     frames, fps = scene.timeline.frames, scene.timeline.fps
     limit = max(1, min(round(slip_s * fps), frames) - 2)  # n frames have n − 1 steps, and the rate may be rounded
-    spans = _across_flickers(runs(stuck), min(STEADY_S * fps, SUSPECT_SHARE * limit))
-    findings, suspect = [], False
-    for start, end in spans[np.diff(spans)[:, 0] >= SUSPECT_SHARE * limit].tolist():
+    spans = _across_flickers(runs(stuck), min(tuning.STEADY_S * fps, tuning.SOME * limit))
+    faults, findings, suspect = [], [], False
+    for start, end in spans[np.diff(spans)[:, 0] >= tuning.SOME * limit].tolist():
         moving = _most_in_a_row(scene.moving[start:end], limit) / limit
-        if moving < SUSPECT_SHARE:
+        if moving < tuning.SOME:
             continue
         where = span_text(start, end + 1, fps)
-        if paused[start:end].mean() >= PAUSED_SHARE:
+        if paused[start:end].mean() >= tuning.NEARLY_ALL:
             message = f"The {stream} stream rests {where} and then carries on, as it does behind a map or a video."
             findings.append(Finding("info", Code.STREAM_PAUSED, message, start, end + 1))
             continue
         is_long = end - start >= limit
         suspect |= is_long
-        is_sure = moving >= SURE_SHARE and np.diff(runs(stuck[start:end])).max() >= UNBROKEN_SHARE * limit
+        is_sure = moving >= tuning.HALF and np.diff(runs(stuck[start:end])).max() >= tuning.SOME * limit
         severity: Severity = "error" if is_long and is_sure else "warning"
-        message = f"The {stream} stream is frozen {where} while the picture moves."
-        findings.append(Finding(severity, Code.STREAM_FROZEN, message, start, end + 1))
-    return Judgement(findings, suspect)
+        message = (
+            f"The {stream} stream is frozen {where} while the {'camera' if stream == 'video' else 'picture'} moves."
+        )
+        faults.append(Fault(Finding(severity, Code.STREAM_FROZEN, message, start, end + 1), start, end + 1))
+    return Judgement(faults, findings, suspect)
 
 
 def pauses(pose_steps: np.ndarray) -> np.ndarray:
@@ -48,17 +42,21 @@ def pauses(pose_steps: np.ndarray) -> np.ndarray:
     sizes = np.stack([np.linalg.norm(pose_steps[:3], axis=0), np.linalg.norm(pose_steps[3:], axis=0)])
     paused = np.zeros(pose_steps.shape[1], bool)
     spans = runs((sizes == 0).all(axis=0))
-    for start, end in spans[np.diff(spans)[:, 0] > NEARBY_STEPS]:
-        nearby = np.hstack([sizes[:, max(0, start - NEARBY_STEPS) : start], sizes[:, end + 1 :][:, :NEARBY_STEPS]])
+    for start, end in spans[np.diff(spans)[:, 0] > tuning.FLICKER_STEPS]:
+        nearby = np.hstack(
+            [sizes[:, max(0, start - tuning.FLICKER_STEPS) : start], sizes[:, end + 1 :][:, : tuning.FLICKER_STEPS]]
+        )
         usual = np.nan_to_num(nearby).max(axis=1, initial=0)
-        paused[start:end] = (sizes[:, end] <= SEAMLESS_RATIO * usual).all()  # the last step is NaN: no way to tell
+        paused[start:end] = (
+            sizes[:, end] <= tuning.SEAMLESS_RATIO * usual
+        ).all()  # the last step is NaN: no way to tell
     return paused
 
 
 def _across_flickers(spans: np.ndarray, steady_steps: float) -> np.ndarray:
     """The steady spans, joined where only a flicker parts them."""
     starts, ends = spans[np.diff(spans)[:, 0] >= steady_steps].T
-    joined = np.flatnonzero(starts[1:] - ends[:-1] <= FLICKER_STEPS)
+    joined = np.flatnonzero(starts[1:] - ends[:-1] <= tuning.FLICKER_STEPS)
     return np.column_stack([np.delete(starts, joined + 1), np.delete(ends, joined)])
 
 
@@ -69,11 +67,57 @@ def _most_in_a_row(mask: np.ndarray, length: int) -> int:
     return int((total[length:] - total[:-length]).max())
 
 
+def judge_absence(stream: str, absent: np.ndarray, scene: Scene, slip_s: float) -> Judgement:
+    """What is not there was not measured."""
+    limit = min(slip_s * scene.timeline.fps, scene.timeline.frames / 2)
+    findings = [
+        Finding(
+            "warning",
+            Code.POSE_GAP,
+            f"The {stream} stream is absent {span_text(start, end, scene.timeline.fps)}.",
+            start,
+            end,
+        )
+        for start, end in runs(absent).tolist()
+        if scene.moving[start:end].sum() >= limit
+    ]
+    return Judgement([], findings, bool(findings))
+
+
+def judge_input(rows: pa.Table, scene: Scene, slip_s: float) -> list[Judgement]:
+    frames = scene.timeline.frames
+    mouse = np.stack([column(rows, name, frames) for name in ("mouse_dx", "mouse_dy")])
+    resting = ~np.nan_to_num(mouse).any(axis=0)
+    stuck = (np.diff(mouse, axis=1, append=np.nan) == 0).all(axis=0) & ~resting
+    held = sum(list_lengths(rows, name, frames) for name in ("keys", "buttons"))
+    silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
+    tapped = sum(list_lengths(rows, name, frames) for name in ("keys_down", "buttons_down"))
+    return [
+        judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
+        judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held + tapped)), scene, slip_s),
+        _judge_positions(np.nan_to_num(mouse), scene.timeline.fps),
+    ]
+
+
+def _judge_positions(mouse: np.ndarray, fps: float) -> Judgement:
+    """An offset leaves the changes of speed as they were, so it would match."""
+    steps = np.abs(np.diff(mouse))
+    usual = np.percentile(steps[steps > 0], 90) if steps.any() else np.inf
+    spans = runs(np.abs(mouse).max(axis=0) > tuning.POSITIONS_RATIO * usual)
+    message = "The mouse's values {} are far beyond any motion. They look like positions, as a remote desktop gives."
+    return Judgement(
+        [
+            Fault(
+                Finding("warning", Code.IMPOSSIBLE_NUMBER, message.format(span_text(start, end, fps)), start, end),
+                start,
+                end,
+            )
+            for start, end in spans[np.diff(spans)[:, 0] >= tuning.BLOCK_S * fps].tolist()
+        ]
+    )
+
+
 # Judge where the input does not change while the picture moves: a cutscene, a straight run, or a dead logger.
-MOVING_SHARE = 0.5  # of the slip limit: with less motion than this, nothing needs explaining
-# Shares of the picture's motion that may pass without a change of input.
-SILENT_SHARE = 0.5  # more is too much for cutscenes
-HELD_SHARE = 0.15  # with a key down: whoever holds one seldom leaves the mouse quite still
 
 
 def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene: Scene, slip_s: float) -> Judgement:
@@ -83,23 +127,25 @@ def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene
     spans = runs(silent)
     spans = spans[np.diff(spans)[:, 0] >= limit]
     motion = np.diff(np.append(0, np.cumsum(scene.moving))[spans])[:, 0]
-    if motion.sum() <= (noticeable := MOVING_SHARE * max(limit, 0)):
+    if motion.sum() <= (noticeable := tuning.HALF * max(limit, 0)):
         return Judgement()
     if is_empty:
         message = (
             "The input stream records no key, button or mouse motion at all, while the picture moves. The game may "
             "have been played with a gamepad, which is not read. Its input is null."
         )
-        return Judgement([Finding("warning", Code.INPUT_UNREAD, message, 0, frames)])
+        return Judgement([], [Finding("warning", Code.INPUT_UNREAD, message, 0, frames)], is_in_doubt=True)
     findings = [_silence(start, end, holding[start], fps) for start, end in spans[motion > noticeable].tolist()]
     with_keys = motion[holding[spans[:, 0]]].sum()
-    if blocks := bool(motion.sum() > SILENT_SHARE * all_motion or with_keys > max(noticeable, HELD_SHARE * all_motion)):
+    if blocks := bool(
+        motion.sum() > tuning.HALF * all_motion or with_keys > max(noticeable, tuning.FAULTY_SHARE * all_motion)
+    ):
         message = (
             f"The input stream does not change during {motion.sum() / fps:.1f} s of the {all_motion / fps:.1f} s "
             "in which the picture moves. The logger may have stopped."
         )
         findings.append(Finding("warning", Code.STREAM_FROZEN, message, int(spans[0, 0]), int(spans[-1, 1])))
-    return Judgement(findings, blocks)
+    return Judgement([], findings, blocks)
 
 
 def _silence(start: int, end: int, is_holding: bool, fps: float) -> Finding:
@@ -111,29 +157,27 @@ def _silence(start: int, end: int, is_holding: bool, fps: float) -> Finding:
 
 
 # Tell a short forward jump of an input log's clock from a logger that ran on after the video.
-OVERRUN_S = 0.2
-SURE_OVERRUN_S = 2.0  # a shorter silence is common in sound play, so the input must be seen to slip after it too
-GAP_SHARE, GAP_SLACK_S = 0.7, 1.0  # a player may rest at the jump, and at the end of the log
-MOVING_IN_GAP = 0.5
 
 
-def find_jump(events: pa.Table, sync: StreamSync, picture: pa.Table, clock: Clock) -> Finding | None:
+def find_jump(
+    events: pa.Table, windows: list[Window], findings: list[Finding], picture: pa.Table, clock: Clock
+) -> Finding | None:
     """A jump leaves a silence in mid-play, the log that much too long, and no input on time after it."""
     times_s = np.sort(events["t_s"].to_numpy())
-    if not times_s.size or (overrun_s := times_s[-1] - clock.edges_s[-1]) <= OVERRUN_S:
+    if not times_s.size or (overrun_s := times_s[-1] - clock.edges_s[-1]) <= tuning.OVERRUN_S:
         return None
-    measured = [window for window in sync.windows if window.lag_frames is not None]
+    measured = [window for window in windows if window.lag_frames is not None]
     on_time = [window.start_frame for window in measured if window.lag_frames == measured[0].lag_frames]
     frames, gaps_s = clock.frame_at(times_s), np.diff(times_s)
-    fits = (gaps_s >= GAP_SHARE * overrun_s) & (gaps_s <= overrun_s / GAP_SHARE + GAP_SLACK_S)
+    fits = (gaps_s >= tuning.MOST * overrun_s) & (gaps_s <= overrun_s / tuning.MOST + tuning.GAP_SLACK_S)
     places = np.flatnonzero(fits & (frames[:-1] >= max(on_time, default=0)) & (frames[:-1] < clock.frames - 1))
     moving = Scene.read(picture, clock.fps).moving
     for place in places[np.argsort(-gaps_s[places])]:
         start = int(frames[place]) + 1
-        slips = any((finding.end_frame or 0) > start and finding.severity != "info" for finding in sync.findings)
-        if (slips or overrun_s >= SURE_OVERRUN_S) and moving[
+        slips = any((finding.end_frame or 0) > start and finding.severity != "info" for finding in findings)
+        if (slips or overrun_s >= tuning.SURE_OVERRUN_S) and moving[
             start : max(frames[place + 1], start + 1)
-        ].mean() >= MOVING_IN_GAP:
+        ].mean() >= tuning.HALF:
             message = (
                 f"The input's clock seems to jump ahead by {gaps_s[place]:.1f} s at {times_s[place]:.1f} s: the log is "
                 f"silent there while the picture moves, and ends {overrun_s:.1f} s after the video. The rest is null."

@@ -1,10 +1,11 @@
-"""Draw the audit benchmark's sessions from a seed, and record them."""
+"""Draw the audit benchmark's Freedoom sessions from a seed, and record them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from tests.benchmarks.audit_report import Planted
 from tests.recorder import faults, troubles
 from tests.recorder.capture import Capture, capture
 from tests.recorder.engine_layout import engine
@@ -27,14 +28,15 @@ HELD_OUT_LEVELS = tuple(
 )
 
 SOUND = ("on_time", "lag_in_tolerance", "short_slip", "idle")
-FAULTY = ("constant_lag", "beyond_search", "drift", "slip", "frozen", "foreign", "partly_foreign")
+CAUSES = {"depth_mirrored": "depth_mirrored", "radians": "radians", "position_mirrored": "position_axes"}
+OF_POSE = ("radians", "position_mirrored", "rotation_stuck", "position_stuck")
 KINDS = (  # one round of the benchmark, half of it sound
-    *["on_time"] * 7,
+    *["on_time"] * 11,
     *["lag_in_tolerance"] * 3,
-    *("short_slip", "idle"),
-    *FAULTY,
+    *("short_slip", "short_slip", "idle"),
     *["constant_lag", "slip"] * 2,
-    "drift",
+    *("far_lag", "drift", "drift", "frozen", "foreign", "partly_foreign", "picture_frozen", "broken_files"),
+    *("depth_mirrored", *OF_POSE),
 )
 STREAMS = {"engine": ("depth", "pose", "input"), "csv": ("pose", "input"), "clip": ("input",)}
 RATES = {20: 0.12, 24: 0.1, 30: 0.44, 60: 0.26, 120: 0.03, 144: 0.05}
@@ -67,8 +69,10 @@ class Scenario:
     def constant_lags(self) -> dict[str, int]:
         """The true lag of each stream that has a single one."""
         lags = dict.fromkeys(STREAMS[self.layout], 0)
-        if self.kind in ("lag_in_tolerance", "constant_lag", "beyond_search"):
+        if self.kind in ("lag_in_tolerance", "constant_lag", "far_lag"):
             lags[self.stream] = self.lag
+        elif self.kind in (*CAUSES, *OF_POSE, "picture_frozen", "broken_files"):
+            return {}
         elif self.kind not in ("on_time", "idle"):
             del lags[self.stream]
         return lags
@@ -78,13 +82,18 @@ def draw(seed: int, levels: tuple[str, ...]) -> Scenario:
     rng = np.random.default_rng(seed)
     kind = KINDS[seed % len(KINDS)]
     layout = str(rng.choice(list(STREAMS), p=[0.6, 0.2, 0.2]))
+    if kind in ("depth_mirrored", "picture_frozen", "broken_files") or (kind in OF_POSE and layout == "clip"):
+        layout = "engine"
     stream = str(rng.choice(STREAMS[layout], p=[0.6, 0.2, 0.2] if layout == "engine" else None))
     fps = int(rng.choice(list(RATES), p=list(RATES.values())))
     size = "256X144" if fps > 60 else str(rng.choice(list(SIZES), p=list(SIZES.values())))
     frames = round(fps * rng.uniform(18, 24 if fps < 60 else 20))
     chosen = [str(name) for name in rng.choice(TROUBLES, rng.integers(0, 4), replace=False)]
+    if kind in OF_POSE:  # a camera that never turns has no rotation to get wrong
+        chosen = [name for name in chosen if name != "no_turning"]
     level, other_level = (str(name) for name in rng.choice(levels, 2, replace=False))
     seconds = {"slip": SLIP_S, "short_slip": SHORT_SLIP_S, "frozen": SLIP_S + 1, "partly_foreign": 9}.get(kind)
+    seconds = 7 if kind.endswith(("_stuck", "_frozen")) else seconds
     length = round(seconds * fps) if seconds else frames
     start = int(rng.choice([0, rng.integers(0, frames - length + 1), frames - length]))
     return Scenario(
@@ -110,8 +119,8 @@ def _draw_lag(kind: str, stream: str, fps: int, rng: np.random.Generator) -> int
     limit = int(INPUT_EARLY_S * fps) if early and stream == "input" else 1
     if kind == "lag_in_tolerance":
         size = rng.choice([limit, rng.integers(1, limit + 1)])
-    elif kind == "beyond_search":
-        size = round(fps * rng.uniform(SEARCH_S + 0.1, SEARCH_S + 1.5))
+    elif kind == "far_lag":
+        size = round(fps * rng.uniform(SEARCH_S + 0.1, SEARCH_S + 3))
     elif kind == "drift":  # outside the tolerance for at least half of the session
         size = (limit + 1) * rng.integers(2, 5)
     else:  # half of them are one frame past the limit, the hardest to see
@@ -119,15 +128,34 @@ def _draw_lag(kind: str, stream: str, fps: int, rng: np.random.Generator) -> int
     return int(-size if early else size)
 
 
-def record(s: Scenario, root: Path) -> Path:
+def record(s: Scenario, root: Path) -> Planted:
     rng = np.random.default_rng(s.seed)
-    margin = abs(s.lag)
+    margin = abs(s.lag) * ("lag" in s.kind or "slip" in s.kind or s.kind == "drift")
     c = _play(s, s.level, s.seed, s.frames + 2 * margin)
     c = faults.trim(_plant(_trouble(c, s, margin, rng), s, margin), margin, margin + s.frames)
     if "small_depth" in s.troubles:
         c = troubles.resize_depth(c, 192, 108)
     write = {"engine": engine, "csv": csv, "clip": clip}[s.layout]
-    return write(root, c, crf=41 if "compressed" in s.troubles else 28)
+    folder = write(root, c, crf=41 if "compressed" in s.troubles else 28)
+    if s.kind == "broken_files":
+        _break(folder, s.seed // len(KINDS) % 4)
+    about = ", ".join([f"{s.kind} {s.stream} {s.lag:+} over {s.start} to {s.end}", s.layout, s.level, f"{s.fps} fps"])
+    about = ", ".join([about, s.size, *s.troubles])
+    return Planted(s.name, "Freedoom", s.kind, s.kind not in SOUND, s.constant_lags(), CAUSES.get(s.kind), about)
+
+
+def _break(folder: Path, way: int) -> None:
+    video, rows = folder / "video/prehud.mp4", folder / "depth/depth_meta.jsonl"
+    data = bytearray(video.read_bytes())
+    if way == 0:
+        rows.write_text("".join(rows.read_text().splitlines(keepends=True)[:-100]))
+    elif way == 1:
+        video.write_bytes(data[: len(data) // 2])
+    elif way == 2:
+        (folder / "depth/depth.hevc").unlink()
+    else:
+        data[len(data) // 2] ^= 1
+        video.write_bytes(data)
 
 
 def _play(s: Scenario, level: str, seed: int, frames: int) -> Capture:
@@ -168,7 +196,7 @@ def _plant(c: Capture, s: Scenario, margin: int) -> Capture:
     frame = np.arange(len(c)) - margin
     start, end = s.start + margin, s.end + margin
     match s.kind:
-        case "lag_in_tolerance" | "constant_lag" | "beyond_search":
+        case "lag_in_tolerance" | "constant_lag" | "far_lag":
             return faults.delay(c, s.stream, s.lag)
         case "slip" | "short_slip":
             return faults.delay(c, s.stream, s.lag * ((frame >= s.start) & (frame < s.end)))
@@ -176,6 +204,18 @@ def _plant(c: Capture, s: Scenario, margin: int) -> Capture:
             return faults.delay(c, s.stream, np.round(s.lag * np.clip(frame / s.frames, 0, 1)).astype(int))
         case "frozen":
             return faults.freeze(c, start, end, s.stream)
+        case "picture_frozen":
+            return faults.freeze(c, start, end, "picture")
+        case "rotation_stuck":
+            return replace(faults.freeze(c, start, end, "pose"), position_m=c.position_m)
+        case "position_stuck":
+            return replace(c, position_m=faults.freeze(c, start, end, "pose").position_m)
+        case "depth_mirrored":
+            return replace(c, depth_m=c.depth_m[..., ::-1])
+        case "radians":
+            return replace(c, yaw_deg=np.radians((c.yaw_deg + 180) % 360 - 180), pitch_deg=np.radians(c.pitch_deg))
+        case "position_mirrored":
+            return replace(c, position_m=c.position_m * (1, -1, 1))
         case "foreign" | "partly_foreign":
             return faults.splice(c, _play(s, s.other_level, s.seed + 1, end - start), s.stream, start, end)
     return c

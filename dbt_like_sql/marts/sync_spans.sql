@@ -1,0 +1,11 @@
+-- One row per stream and stretch, after any repair. A stream's spans tile the session.
+{{ config(grain=['session_id', 'stream', 'start_frame']) }}
+select
+    session_id,
+    stream, -- video, depth, pose or input.
+    start_frame,
+    end_frame,
+    status, -- aligned, misaligned or unmeasured. A misaligned span takes in all that its fault may reach.
+    lag_frames, -- The stream's row k + lag describes video frame k; null where no lag was found.
+    cause -- The code of the finding behind it, or a cause of `geometry`; null where nothing is amiss.
+from {{ source('sync_spans') }}

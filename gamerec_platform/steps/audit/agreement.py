@@ -1,0 +1,107 @@
+"""Hold each block's tracks against the pose and the depth: for a lag, and for stretches that no lag explains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, lag_text, span_text
+from gamerec_platform.steps.audit.lag.signals import Timeline, column, largest_around, pose_steps, shifted
+from gamerec_platform.steps.audit.reprojection import Blocks, Camera, Pairs, errors, limits
+
+BLOCKS_AT_ONCE = 256
+PARTS = {"position": slice(0, 3), "rotation": slice(3, 6)}
+
+
+@dataclass(frozen=True)
+class Agreement:
+    pairs: Pairs
+    poses: np.ndarray
+    camera: Camera
+
+    @cached_property
+    def largest(self) -> np.ndarray:
+        """The largest miss that explains each block. One that is too poorly tracked to refute a lag favours none."""
+        return np.minimum(*limits(self.pairs, self.camera))
+
+    def misses(self, lags: np.ndarray) -> np.ndarray:
+        """(blocks, lags), for each block's own lags or for one row of them."""
+        lags = np.broadcast_to(lags, (len(self.pairs), lags.shape[-1]))
+        parts = (slice(start, start + BLOCKS_AT_ONCE) for start in range(0, len(self.pairs), BLOCKS_AT_ONCE))
+        return np.concatenate(
+            [errors(own := self.pairs[part], own.poses(self.poses, lags[part]), self.camera) for part in parts]
+        )
+
+    def score(self, timeline: Timeline) -> np.ndarray:
+        """Log likelihoods. A block that no lag explains speaks for none."""
+        misses = np.fmin(self.misses(timeline.lags) / self.largest[:, None], 1)
+        return -tuning.TRACK_SAMPLES * np.log(misses, dtype=np.float32)
+
+    def blocks(self, lags: np.ndarray) -> Blocks:
+        """A frame either way is allowed."""
+        return Blocks.of(self.pairs, self.pairs.poses(self.poses, lags[:, None] + np.arange(-1, 2)), self.camera)
+
+    def late_part(self, blocks: np.ndarray, timeline: Timeline) -> tuple[str, int] | None:
+        """The part of the pose whose own lag explains these blocks while the other is on time, and that lag."""
+        blocks = blocks[np.isfinite(self.largest[blocks])]
+        if not len(own := self.pairs[blocks := blocks[:: 1 + len(blocks) // BLOCKS_AT_ONCE]]):
+            return None
+        tried = np.broadcast_to(timeline.lags, (len(own), len(timeline.lags)))
+        found = []  # without the depth, whose scale was fitted to the faulty pose
+        for name, columns in PARTS.items():
+            poses = own.poses(self.poses, 0 * tried)
+            poses[..., columns] = own.poses(self.poses, tried)[..., columns]
+            ratios = np.fmin(errors(own.with_depth(False), poses, self.camera) / self.largest[blocks, None], 1)
+            best = np.log(ratios).mean(axis=0).argmin()
+            found.append(
+                (-np.log(ratios[:, best]).mean(), (ratios[:, best] < 1).mean(), name, int(timeline.lags[best]))
+            )
+        _, share, name, lag = max(found)
+        return (name, lag) if share >= tuning.MOST and abs(lag) > 1 else None
+
+
+def unseen_jumps(poses: np.ndarray, lags: np.ndarray, picture: pa.Table, timeline: Timeline) -> np.ndarray:
+    """The blocks in which the pose snaps round while the picture goes on as before. It may do so between two pairs."""
+    turn = np.nan_to_num(np.abs(pose_steps(poses)[3]) * np.cos(np.radians(poses[:, 4])))
+    snaps = (turn > tuning.JUMP_DEG) & (turn > tuning.POSE_JUMP_RATIO * largest_around(turn, 2))
+    change = np.roll(np.nan_to_num(column(picture, "change", timeline.frames)), -1)
+    is_cut = change > tuning.FAINT_CUT_RATIO * largest_around(change, 3)
+    goes_on = (
+        ~is_cut & ~largest_around(is_cut, 1) & (change > tuning.BLANK_SPREAD)
+    )  # nor a loading screen, which hardly changes
+    return timeline.split((shifted(snaps, timeline.spread(lags)) == 1) & goes_on).max(axis=1)
+
+
+def stretches_of(failing: np.ndarray, timeline: Timeline, sure: np.ndarray | None = None) -> list[np.ndarray]:
+    """The failing blocks in groups. A wrong stream still fits now and then, and a lone failure is the tracker's."""
+    blocks = np.flatnonzero(failing)
+    groups = np.split(blocks, np.flatnonzero(np.diff(blocks) > tuning.JOIN_S / timeline.block_s + 1) + 1)
+    return [group for group in groups if len(group) >= tuning.FEW_BLOCKS or (sure is not None and sure[group].any())]
+
+
+def mismatch(stream: str, blocks: np.ndarray, timeline: Timeline, part: tuple[str, int] | None = None) -> Fault:
+    span, margin = timeline.span(blocks[0], blocks[-1] + 1), round(tuning.JOIN_S / timeline.block_s)
+    where = span_text(*span, timeline.fps)
+    message = (
+        f"The pose's {part[0]} alone is {lag_text(part[1], timeline.fps)} {where}."
+        if part
+        else f"The {stream} stream does not describe the picture {where}: tracked points go elsewhere than it says, "
+        "at any lag. It may be stuck, filled in, or from another recording."
+    )
+    reach = timeline.span(max(blocks[0] - margin, 0), blocks[-1] + 1 + margin)
+    return Fault(
+        Finding("warning", Code.GEOMETRY_WRONG, message, *span), *reach, cause=f"{part[0]}_lag" if part else "unnamed"
+    )
+
+
+def judge_failures(stream: str, failing: np.ndarray, judged: np.ndarray, faults: list[Fault]) -> Judgement:
+    """Failures that are too scattered to place a fault can still be too many to vouch for the stream."""
+    if faults or failing.sum() <= max(tuning.FAULTY_SHARE * judged.sum(), tuning.FEW_BLOCKS):
+        return Judgement(faults)
+    message = (
+        f"The {stream} stream fails to explain the tracked points in {failing.sum() / judged.sum():.0%} of the motion."
+    )
+    return Judgement([], [Finding("warning", Code.STREAM_UNMATCHED, message)], is_in_doubt=True)

@@ -1,0 +1,95 @@
+"""What the input would make of the camera's motion, through a short fitted response, whatever its keys are named."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.model.columns import flattened
+from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.lag.scoring import changes, spectra
+from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline, column
+
+
+def mouse_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+    """Left and up. Its smallest usual step is its unit."""
+    moves = -np.stack([column(rows, name, frames) for name in ("mouse_dx", "mouse_dy")])
+    sizes = np.abs(moves[np.nan_to_num(moves) != 0])
+    return [Speed(axis, tuning.MOUSE_NOISE * float(np.percentile(sizes, 2))) for axis in moves] if sizes.size else []
+
+
+def key_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+    """For each of the keys that change most often, whether it is held."""
+    places, names = flattened(rows["keys"][:frames])
+    codes = pc.index_in(names, distinct := pc.unique(names)).to_numpy()
+    order = np.lexsort((places, codes))
+    is_press = np.diff(codes[order].astype(np.int64) * (frames + 1) + places[order], prepend=-2) != 1
+    busiest = np.argsort(-np.bincount(codes[order][is_press], minlength=len(distinct)), kind="stable")[
+        : tuning.MOST_KEYS
+    ]
+    return [Speed(np.isin(np.arange(frames), places[codes == code]) * 1.0, tuning.KEY_NOISE) for code in busiest]
+
+
+def mouse_channels(mouse: list[Speed], views: list[Motion], timeline: Timeline) -> list[Channel]:
+    if not mouse:
+        return []
+    seen = [speed for view in views for speed in view[:2]]
+    delays, _ = _best_response(seen, mouse, timeline, np.tile(np.eye(2), (len(views), 1)))
+    return [Channel(own, _eased(mouse[k % 2], delays, timeline), is_turn=True) for k, own in enumerate(seen)]
+
+
+def key_channels(keys: list[Speed], views: list[Motion], timeline: Timeline) -> list[Channel]:
+    """Each motion of the view, beside the sum of the keys that go with it."""
+    if not keys:
+        return []
+    seen = list({id(speed): speed for view in views for speed in view}.values())
+    delays, gains = _best_response(seen, keys, timeline, np.ones((len(seen), len(keys))))
+    pushes = gains @ np.array([key.values for key in keys])
+    return [
+        Channel(own, _eased(Speed(push / np.abs(push).max(), tuning.KEY_NOISE), delays, timeline))
+        for own, push in zip(seen, pushes, strict=True)
+        if push.any()
+    ]
+
+
+def _best_response(
+    seen: list[Speed], logged: list[Speed], timeline: Timeline, paired: np.ndarray
+) -> tuple[tuple[float, ...], np.ndarray]:
+    """The two easing times that explain most at any one lag; and the gain of each pair there, 0 if it may be chance."""
+    length = min(timeline.frames, round(tuning.FIT_S * timeline.fps))
+    ours, theirs = (np.array([changes(speed) for speed in side]) for side in (seen, logged))
+    activity = np.append(0, np.cumsum(np.count_nonzero(theirs, axis=0)))
+    start = int(np.argmax(activity[length:] - activity[:-length]))  # the busiest stretch is enough for so few numbers
+    moved = np.roll(ours, timeline.centre, axis=1)
+    ours, theirs = spectra(moved[:, start : start + length], timeline), spectra(theirs[:, start:][:, :length], timeline)
+    size, best = 2 * (ours.shape[1] - 1), (0.0, (0.0, 0.0), np.zeros_like(paired))
+    rows, columns = np.nonzero(paired)
+    for delays in combinations_with_replacement(tuning.EASING_S, 2):
+        eased = theirs * _response(delays, size, timeline.fps)
+        norms = np.linalg.norm(eased, axis=1) + 1e-9
+        everywhere = np.fft.irfft(ours.conj()[rows] * (eased / norms[:, None])[columns])
+        r = np.roll(everywhere, timeline.reach, axis=1)[:, : len(timeline.lags)]
+        explained = (r * r).sum(axis=0) * tuning.PLAINER ** np.count_nonzero(delays)
+        if explained.max() > best[0]:
+            found, gains = r[:, explained.argmax()], np.zeros_like(paired)
+            is_sure = np.abs(found) > tuning.SURE_SIGMAS * everywhere.std(axis=1)
+            energy = np.array([np.linalg.norm(np.diff(speed.values[start:][:length])) for speed in logged])
+            gains[rows, columns] = found * is_sure / (np.nan_to_num(energy) * norms + 1e-9)[columns]
+            best = explained.max(), delays, gains
+    return best[1:]
+
+
+def _response(delays: tuple[float, ...], size: int, fps: float) -> np.ndarray:
+    """The spectrum of first-order filters in a row, each with a time constant in seconds."""
+    keeps = [np.exp(-1 / (delay * fps)) if delay else 0.0 for delay in delays]
+    step = np.exp(-2j * np.pi * np.fft.rfftfreq(size))
+    return np.prod([(1 - keep) / (1 - keep * step) for keep in keeps], axis=0).astype(np.complex64)
+
+
+def _eased(speed: Speed, delays: tuple[float, ...], timeline: Timeline) -> Speed:
+    if not any(delays):
+        return speed
+    kernel = np.fft.irfft(_response(delays, 4 * timeline.reach, timeline.fps))
+    eased = np.convolve(np.nan_to_num(speed.values), kernel)[: len(speed.values)] + 0 * speed.values
+    return Speed(eased, speed.noise * float(kernel.max()))
