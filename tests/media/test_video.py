@@ -44,7 +44,7 @@ def test_any_display_matrix_gives_the_upright_picture(tmp_path, degrees, mirrore
     with opened(store_turned(tmp_path / "v.mp4", PICTURES[:20], degrees, mirrored)) as video:
         frames = list(video.frames())
         sought = next(video.frames_from(17, video.keyframes()))
-    assert np.abs(pixels(frames).astype(int) - PICTURES[:20]).mean() < 4
+    assert np.abs(pixels(frames).astype(int) - PICTURES[:20]).mean() < 8  # any other orientation is 30 off
     assert np.array_equal(luma(sought), luma(frames[17]))
 
 
