@@ -84,7 +84,9 @@ def test_a_wrong_focal_length_is_measured(declared):
 def test_a_lens_that_is_not_declared_is_measured_and_is_no_fault():
     judged = judge_files(delivered(take(), lens=None))
     assert judged.status == "certified"
-    assert judged.measured.geometry.camera.lens[0] == pytest.approx(delivered(take()).lens[0], rel=0.05)
+    # Square pixels are assumed and Freedoom's are not, so the one focal length lies between its two.
+    across, down = np.multiply(delivered(take()).lens[:2], (16, 9))
+    assert across < 16 * judged.measured.geometry.camera.lens[0] < down
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_repaired_hours_are_totalled_apart(ask):
     query = "select sessions, hours, certified_hours, repaired_hours, unverified_hours from release_stats"
     assert ask(f"{query} where release = 'B'") == [approx((3, 6 / 3600, 1 / 3600, 2 / 3600, 3 / 3600))]
     assert ask(f"{query} where release = 'empty'") == [(0, 0, 0, 0, 0)]
-    assert ask("from repairs") == [("mended", "Tundra", "depth", -2, -200)]
+    assert ask("from repairs") == [("mended", "Tundra", "depth", -2, -200, "lag", None, None, None)]
 
 
 def test_a_withheld_session_appears_only_as_an_exclusion(ask):

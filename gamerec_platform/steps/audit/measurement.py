@@ -14,7 +14,7 @@ from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.agreement import Agreement, judge_failures, mismatch, stretches_of, unseen_jumps
 from gamerec_platform.steps.audit.geometry import Geometry, describe, fit, stream_at_fault
 from gamerec_platform.steps.audit.lag import search
-from gamerec_platform.steps.audit.lag.alignment import judge_gaps, judge_lag, unsupported
+from gamerec_platform.steps.audit.lag.alignment import drifts, judge_gaps, judge_lag, unsupported
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, LagEstimate, Tolerances
 from gamerec_platform.steps.audit.lag.response import key_channels, key_speeds, mouse_channels, mouse_speeds
 from gamerec_platform.steps.audit.lag.scoring import DepthEvidence, Scores, is_jerky, score_channels
@@ -168,6 +168,9 @@ class Measurement:
         agreement = self._agreement(depth, geometry)
         explained, failing, is_zoomed = agreement.blocks(pose.likely_lags)
         failing &= ~self._is_guessed(agreement.pairs, pose)
+        if drifts(pose):  # no one lag explains a block in which it changes
+            lags = np.pad(pose.likely_lags, 1, mode="edge")
+            failing &= lags[:-2] == lags[2:]
         failing |= (jumps := unseen_jumps(self.poses, pose.likely_lags, self.delivered.evidence["picture"], timeline))
         judged = explained | failing
         for finding in (*freezes.findings, *(fault.finding for fault in freezes.faults)):

@@ -52,7 +52,7 @@ def judge_lag(
         span = timeline.span(excursion.stretches[0].start, excursion.stretches[-1].end)
         where = span_text(*span, timeline.fps)
         lag = max(excursion.stretches, key=lambda stretch: stretch.support).lag
-        if too_long and _drifts(estimate):
+        if too_long and drifts(estimate):
             first, last = (lag_text(estimate.stretches[end].lag, timeline.fps) for end in (0, -1))
             code, message = Code.LAG_DRIFT, f"drifts from {first} to {last}, and is out of tolerance {where}."
         else:
@@ -88,10 +88,10 @@ def _reach(estimate: LagEstimate, lag: int, blocks: np.ndarray) -> int:
 
 def _is_steady(estimate: LagEstimate) -> bool:
     off = np.abs(estimate.block_lags[estimate.showing] - estimate.lag)
-    return bool(off.max() <= 1 and (off == 0).mean() >= tuning.NEARLY_ALL) and not _drifts(estimate)
+    return bool(off.max() <= 1 and (off == 0).mean() >= tuning.NEARLY_ALL) and not drifts(estimate)
 
 
-def _drifts(estimate: LagEstimate) -> bool:
+def drifts(estimate: LagEstimate) -> bool:
     steps = np.diff([lag for lag, _ in groupby(stretch.lag for stretch in estimate.stretches)])
     return len(steps) >= tuning.DRIFT_LAGS - 1 and abs(steps.sum()) >= 0.75 * np.abs(steps).sum()
 
