@@ -38,10 +38,11 @@ def test_plain_play_has_no_flag(play, pose):
 
 def test_missed_frames_are_flagged():
     c = troubles.duplicate_frames(take(), 0.1, np.random.default_rng(1))
-    planted = {k for k in range(1, FRAMES) if cv2.absdiff(c.rgb[k], c.rgb[k - 1]).mean() < 0.2}
+    change = {k: cv2.absdiff(c.rgb[k], c.rgb[k - 1]).mean() for k in range(1, FRAMES)}
+    planted = {k for k in change if not change[k]}
     frames, findings = audited(c)
-    assert set(frames["is_duplicate"]) <= planted
-    assert len(frames["is_duplicate"]) > 0.6 * len(planted)
+    assert max(change[k] for k in frames["is_duplicate"]) < 0.2  # the game repeats a few of its own, but for a lamp
+    assert len(planted & {*frames["is_duplicate"]}) > 0.6 * len(planted)
     assert findings["duplicate_frames"].severity == "warning"
 
 

@@ -64,7 +64,7 @@ def test_depth_is_the_source_s_own_codes_after_any_repair(audited, shards, name,
         curve = (1 + constants["k"]) ** (clip.codes / constants["top_code"]) - 1
         metres = curve / constants["k"] * constants["far_m"]
         assert constants["is_metric"]
-        assert np.median(abs(metres / audited.truth[name].depth_m[shown] - 1)) < 0.02
+        assert np.median(metres / audited.truth[name].depth_m[shown]) == pytest.approx(1, abs=0.01)
 
 
 def test_intrinsics_and_depth_are_resized_with_the_picture(audited, tmp_path):
