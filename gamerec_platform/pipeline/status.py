@@ -12,6 +12,7 @@ from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.steps import AUDIT
+from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import Failure, SessionRecord
 
@@ -71,9 +72,8 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if today is not steps:
         return "stale", "its settings have changed"
     if not missing or today.skips(today.steps[missing[0]]):
-        return "done", "an earlier gamerec audited it; run its source again to measure geometry" * (
-            AUDIT in today.older
-        )
+        advice = "an earlier gamerec decoded it; run its source again to measure geometry"
+        return "done", advice * (EVIDENCE in today.older)
     was_done = any((steps.home.outputs / missing[0] / settled.key).walk())
     return ("stale", f"from {missing[0]} on") if was_done else ("done", "not embedded")
 
