@@ -127,7 +127,12 @@ def test_salvage_keeps_the_aligned_spans_and_a_repair_then_shifts_the_slip(slipp
 
 @pytest.mark.parametrize(
     ("rig", "world", "effects"),
-    [("first", "interior", ("zoom", "night")), ("orbit", "town", ("repeat",)), ("topdown", "town", ("rain",))],
+    [
+        ("first", "town", ("zoom",)),
+        ("first", "interior", ("night",)),
+        ("orbit", "town", ("repeat",)),
+        ("topdown", "town", ("rain",)),
+    ],
 )
 def test_a_sound_modern_camera_is_certified_in_every_stream(tmp_path, rig, world, effects):
     spec = Spec("sound", 3, rig, world, 60 if rig == "topdown" else 85, 60 if "repeat" in effects else 30, 10, effects)
