@@ -40,7 +40,7 @@ def draw_long(seed: int) -> Spec:
 
 
 def record(spec: Spec, root: Path) -> Planted:
-    cut = session.record(root, spec)
+    cut = session.record_here(root, spec)
     about = ", ".join([cut.why, spec.layout, f"{spec.rig} in {spec.world}", f"{spec.fps} fps", *spec.effects])
     kind = spec.fault or ("long" if spec.seconds == LONG_S else spec.rig)
     return Planted(spec.name, "second", kind, bool(spec.fault), cut.lags, CAUSES.get(spec.fault), about)
