@@ -13,8 +13,8 @@ hours: Hours of video. Of a partial session only the aligned spans count.
 frames: Number of video frames.
 size_bytes: Size of the source files, in bytes.
 sync_status: "The audit's verdict: certified, unverified, partial, withheld or unreadable."
-key: A key (W, SPACE, LCTRL) or a mouse button (LEFT, RIGHT, MIDDLE, X1, X2).
-device: keyboard or mouse. LEFT and RIGHT name both an arrow key and a button.
+key: A key (W, SPACE, LCTRL), a mouse button (LEFT, RIGHT, MIDDLE, X1, X2) or a part of a gamepad (SOUTH, LB).
+device: keyboard, mouse or gamepad. LEFT and RIGHT name both an arrow key and a button.
 action: What a key does in the game, from the supplier or the bindings.
 presses: Times pressed. Auto-repeat is no press.
 held_s: Seconds held.

@@ -27,8 +27,12 @@
 {%- endmacro %}
 
 {# The columns that summarize a group of motion windows. #}
-{% macro motion_summary() -%}
+{% macro motion_summary(estimates=true) -%}
     count(angular_rate_dps) as motion_windows, -- Number of motion windows.
+    {%- if estimates %}
+    -- Number of those that are estimated from the picture, for want of a pose.
+    count(*) filter (source = 'picture') as estimated_windows,
+    {%- endif %}
     count(speed_mps) as metric_windows, -- Number of motion windows with a speed in metres.
     median(speed_mps) as median_speed_mps, -- Median speed of the windows with a known scale, in metres a second.
     {{ stable_mean('speed_mps') }} as mean_speed_mps, -- Mean speed of the same windows.
@@ -65,6 +69,7 @@
     {{ share('sum(game_events)', hours('has_events')) }} as events_per_hour,
     -- Share of the time with any input, over the sessions that have an input log.
     {{ share(stable_sum('active_input_s'), stable_sum('input_s')) }} as active_input_share,
+    {{ hours('gamepad_s > 0') }} as gamepad_hours, -- Hours of the sessions in which a gamepad is used.
     -- Share of the frames that repeat the picture before them.
     {{ share('sum(duplicate_frames)', 'sum(frames)') }} as duplicate_share,
     coalesce(sum(samples), 0)::bigint as samples, -- Number of sampled frames.

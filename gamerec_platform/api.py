@@ -60,10 +60,10 @@ class Recording:
         return Audit(self.session_id, report["sync_status"], lags, frames=examined.frames(), **named)
 
 
-def find_recordings(path: PathLike, *, config: PathLike | None = None) -> list[Recording]:
+def find_recordings(path: PathLike, *, config: PathLike | None = None, layout: str | None = None) -> list[Recording]:
     """Every session under a folder or an s3:// prefix, by id. Files that no layout claims are named in warnings."""
     settings = load_settings(None if config is None else Path(config))
-    found = discover([os.fspath(path)], settings, Storage(settings.storage))
+    found = discover([os.fspath(path)], settings, Storage(settings.storage), layout)
     for note in found.notes:
         warnings.warn(note, stacklevel=2)
     recordings = [Recording(recording, settings) for recording in found.recordings]
@@ -72,9 +72,9 @@ def find_recordings(path: PathLike, *, config: PathLike | None = None) -> list[R
     return recordings
 
 
-def open_recording(path: PathLike, *, config: PathLike | None = None) -> Recording:
+def open_recording(path: PathLike, *, config: PathLike | None = None, layout: str | None = None) -> Recording:
     """The one session at `path`: its folder, or one of its files."""
-    found = find_recordings(path, config=config)
+    found = find_recordings(path, config=config, layout=layout)
     if len(found) != 1:
         raise UsageError(f"{path} holds {len(found)} sessions, not one" + "; find_recordings lists them" * bool(found))
     return found[0]

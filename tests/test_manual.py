@@ -23,7 +23,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("gamerec ")]
+    return [shlex.split(line.partition(" > ")[0], comments=True)[1:] for line in lines if line.startswith("gamerec ")]
 
 
 @pytest.mark.slow
@@ -52,7 +52,9 @@ def test_a_page_has_real_flags_and_links(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["settings.md", "engineer.md", "deployment.md", "card.md", "methods.md"])
+@pytest.mark.parametrize(
+    "page", ["settings.md", "mappings.md", "engineer.md", "deployment.md", "card.md", "methods.md"]
+)
 def test_the_example_settings_are_valid(page, tmp_path):
     for example in blocks(f"docs/{page}", "toml"):
         (tmp_path / "gamerec.toml").write_text(example, "utf-8")
@@ -66,5 +68,5 @@ def keys_of(shape):
 
 
 def test_every_setting_is_documented():
-    text = "".join((CHECKOUT / "docs" / page).read_text("utf-8") for page in ("settings.md", "card.md"))
+    text = "".join((CHECKOUT / "docs" / page).read_text("utf-8") for page in ("settings.md", "card.md", "mappings.md"))
     assert [key for key in keys_of(Settings) if not re.search(rf"`\[*{key}[`\].]", text)] == []

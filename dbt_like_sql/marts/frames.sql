@@ -13,7 +13,7 @@ select
     buttons, -- Mouse buttons held at the end of the interval, sorted.
     buttons_down, -- Mouse buttons pressed during the interval.
     buttons_up, -- Mouse buttons released during the interval.
-    actions, -- What the held keys and buttons do in the game; null without bindings.
+    actions, -- What the held keys, buttons and sticks do in the game; null without bindings.
     mouse_dx, -- Mouse counts over the interval; right is positive.
     mouse_dy, -- Mouse counts over the interval; down is positive.
     scroll, -- Wheel movement over the interval.
@@ -34,5 +34,15 @@ select
     -- False in a misaligned span of any stream. There, a partial session's pose and input are null.
     -- Null after an audit before version 3.
     is_aligned,
-    is_zoomed -- True where the lens is not the declared one, as behind a scope; null where geometry was not measured.
+    is_zoomed, -- True where the lens is not the declared one, as behind a scope; null where geometry was not measured.
+    {%- for stick in ['left_stick', 'right_stick'] %}
+    {{ stick }}_x, -- From -1 to 1, right positive, as the mean over the interval; null without a gamepad.
+    {{ stick }}_y, -- The same, up positive.
+    {%- endfor %}
+    left_trigger, -- From 0 to 1, as the mean over the interval.
+    right_trigger, -- The same.
+    pad_buttons, -- Gamepad buttons held at the end of the interval, sorted.
+    pad_buttons_down, -- Gamepad buttons pressed during the interval.
+    pad_buttons_up, -- Gamepad buttons released during the interval.
+    focal_scale -- This frame's declared focal length over sessions.fx; null where it never changes.
 from {{ source('frames') }}

@@ -1,4 +1,5 @@
--- One row per whole window of camera motion. A gap in the pose or a teleport voids its window.
+-- One row per whole window of camera motion. A teleport voids its window.
+-- Where the pose is absent or has a gap, the window is estimated from the picture.
 {{ config(grain=['session_id', 'start_frame']) }}
 with windows as (
     select windows.*, title, pose_is_metric
@@ -28,11 +29,11 @@ usual_speeds as (
 judged as (
     select
         *,
-        if(
-            pose_is_metric,
-            speed >= {{ motion.moving_mps }},
-            speed > 0 and speed >= {{ motion.moving_share }} * usual_speed
-        ) as is_moving
+        case
+            when seems_moving is not null then seems_moving
+            when pose_is_metric then speed >= {{ motion.moving_mps }}
+            else speed > 0 and speed >= {{ motion.moving_share }} * usual_speed
+        end as is_moving
     from windows
     left join usual_speeds using (title)
 )
@@ -42,8 +43,9 @@ select
     start_frame,
     end_frame,
     if(pose_is_metric, speed, null) as speed_mps, -- Mean speed, in metres a second; null without a known scale.
-    speed as speed_units_per_s, -- Mean speed in the units of the session's pose.
+    speed as speed_units_per_s, -- Mean speed in the units of the session's pose; null for an estimate.
     angular_rate_dps,
     -- still, pan (rotating only), turn (moving and rotating), or for moving only: forward, backward or lateral.
-    {{ motion_class('is_moving', motion.rotating_dps) }} as motion_class
+    {{ motion_class('is_moving', motion.rotating_dps) }} as motion_class,
+    if(seems_moving is null, 'pose', 'picture') as source -- pose, or picture for an estimate from tracked points.
 from judged

@@ -3,6 +3,6 @@
 select
     reference,
     count(distinct trajectory) as trajectories, -- Number of trajectories long enough for a window.
-    {{ motion_summary() }}
+    {{ motion_summary(false) }}
 from {{ ref('reference_windows') }}
 group by reference

@@ -1,7 +1,7 @@
--- One row per session and key or mouse button that it uses.
+-- One row per session and key or button that it uses.
 {{ config(grain=['session_id', 'device', 'key']) }}
 with uses as (
-    {%- for device, column in [('keyboard', 'keys'), ('mouse', 'buttons')] %}
+    {%- for device, column in [('keyboard', 'keys'), ('mouse', 'buttons'), ('gamepad', 'pad_buttons')] %}
     select session_id, '{{ device }}' as device, unnest({{ column }}) as key, duration_ns, 0 as presses
     from {{ ref('stg_frame_states') }}
     union all

@@ -4,10 +4,11 @@ with frame_totals as (
     select
         session_id,
         sum(frames) as frames,
-        sum(duration_ns) filter (keys is not null) / 1e9 as input_s,
+        sum(duration_ns) filter (keys is not null or pad_buttons is not null or has_axes) / 1e9 as input_s,
         sum(duration_ns) filter (
-            has_other_input or len(keys) + len(keys_down) > 0 or len(buttons) + len(buttons_down) > 0
+            has_other_input or uses_gamepad or len(keys) + len(keys_down) > 0 or len(buttons) + len(buttons_down) > 0
         ) / 1e9 as active_input_s,
+        sum(duration_ns) filter (uses_gamepad) / 1e9 as gamepad_s,
         sum(duration_ns) filter (actions is not null) / 1e9 as actions_known_s,
         sum(duplicate_frames) as duplicate_frames,
         sum(black_frames) as black_frames,
@@ -42,7 +43,7 @@ select
     session_id,
     coalesce(frame_totals.frames, 0)::bigint as frames, -- Number of rows in frames.
     input_s, -- Seconds that the input log covers; null without one.
-    -- Seconds with a key or button down, or with the mouse or wheel moving.
+    -- Seconds with a key or button down, with the mouse or wheel moving, or with a gamepad in use.
     if(input_s is null, null, coalesce(active_input_s, 0)) as active_input_s,
     actions_known_s, -- Seconds for which the actions are known, idle ones included; null without bindings.
     coalesce(duplicate_frames, 0)::bigint as duplicate_frames, -- Frames that repeat the picture before them.
@@ -55,7 +56,8 @@ select
     coalesce(state_fields, 0) as state_fields, -- Number of distinct game state fields.
     coalesce(samples, 0) as samples, -- Number of sampled frames.
     coalesce(blank_samples, 0) as blank_samples, -- Number of sampled frames that are blank.
-    coalesce(embedded_samples, 0) as embedded_samples -- Number of sampled frames with an embedding.
+    coalesce(embedded_samples, 0) as embedded_samples, -- Number of sampled frames with an embedding.
+    coalesce(gamepad_s, 0) as gamepad_s -- Seconds with a gamepad's button down, or a stick or trigger pushed.
 from {{ ref('sessions') }}
 left join frame_totals using (session_id)
 left join event_totals using (session_id)

@@ -24,7 +24,7 @@ select
     session_id,
     title,
     declared_title, -- The title as the recording spells it.
-    layout, -- The recording layout: engine, segments, csv, clip, obs, vpt or owa.
+    layout, -- The recording layout: engine, segments, csv, clip, obs, vpt, owa, owl, video, or the name of a mapping.
     source, -- Where the recording was read from.
     fps, -- Frames a second.
     frames, -- Number of frames decoded.
@@ -32,7 +32,7 @@ select
     width, -- Width of the picture, in pixels.
     height, -- Height of the picture, in pixels.
     size_bytes,
-    segments, -- Number of video segments.
+    segments, -- Number of video segments; 1 for numbered images.
     supplier_session_id, -- The supplier's session, which holds several runs of `segments` or files of `vpt`.
     sync_status,
     is_kept, -- True for a certified, unverified or partial session.
@@ -58,11 +58,12 @@ select
     case when has_depth then coalesce(
         frozen_depth_is_metric,
         nullif(depth_was_scaled, false),
-        depth_has_scale and depth_declared_relative is not true and near_plane_cm = usual_near_plane_cm,
+        depth_has_scale and depth_declared_relative is not true
+        and (depth_transform = 0 or near_plane_cm = usual_near_plane_cm),
         false
     ) end as depth_is_metric,
     pose_is_metric, -- True if positions are in metres, false if in the game's own units. Null without pose.
-    depth_transform, -- The number of the curve that depth is coded with.
+    depth_transform, -- The number of the curve that depth is coded with; 0 where a mapping describes it.
     near_plane_cm, -- The near plane that the depth contract declares, in centimetres.
     source_axes, -- The axes of the source's world. Poses in the catalog are right-handed with z up.
     fx, -- Horizontal focal length, in pixels, after any repair.

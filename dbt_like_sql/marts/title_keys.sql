@@ -1,4 +1,4 @@
--- One row per release, title and key or mouse button.
+-- One row per release, title and key or button.
 {{ config(grain=['release', 'title', 'device', 'key']) }}
 select
     release,

@@ -6,7 +6,15 @@ select
     keys_down,
     buttons,
     buttons_down,
+    pad_buttons,
+    pad_buttons_down,
     actions,
+    coalesce(mouse_dx, left_stick_x, right_stick_x, left_trigger, right_trigger) is not null as has_axes,
+    coalesce(
+        greatest(abs(left_stick_x), abs(left_stick_y), abs(right_stick_x), abs(right_stick_y), left_trigger, right_trigger)
+        > {{ dead_zone }} or len(pad_buttons) + len(pad_buttons_down) > 0,
+        false
+    ) as uses_gamepad,
     coalesce(
         mouse_dx != 0 or mouse_dy != 0 or scroll != 0 or len(keys_up) > 0 or len(buttons_up) > 0, false
     ) as has_other_input,

@@ -18,7 +18,7 @@ from gamerec_platform.model.settings import MotionSettings
 
 Sources = Mapping[str, Sequence[Path] | pa.Table]
 
-GROWN = ("audits", "frames")  # tables whose files lack some columns where an earlier release wrote them
+GROWN = ("audits", "frames", "motion_windows")  # their files lack some columns where an earlier release wrote them
 SCHEMAS = {name.lower(): shape for name, shape in vars(schemas).items() if isinstance(shape, pa.Schema)}
 
 

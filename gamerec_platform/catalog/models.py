@@ -13,6 +13,7 @@ import jinja2
 import pyarrow as pa
 import yaml
 
+from gamerec_platform.model.columns import DEAD_ZONE
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import MotionSettings
 
@@ -148,7 +149,11 @@ def _render(file: str, **context: Any) -> str:
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(SQL_FOLDER), undefined=jinja2.StrictUndefined)
     templates.globals.update(
-        motion_classes=MOTION_CLASSES, audited_streams=AUDITED_STREAMS, streams=STREAMS, columns_of=columns_of
+        motion_classes=MOTION_CLASSES,
+        audited_streams=AUDITED_STREAMS,
+        streams=STREAMS,
+        columns_of=columns_of,
+        dead_zone=DEAD_ZONE,
     )
     macros = vars(templates.get_template("macros.sql").module)
     templates.globals.update({name: macro for name, macro in macros.items() if not name.startswith("_")})

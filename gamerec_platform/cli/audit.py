@@ -1,28 +1,31 @@
-"""`gamerec audit`, and finding the sessions that a call names."""
+"""`gamerec audit` and `gamerec layout guess`, and finding the sessions that a call names."""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 from gamerec_platform.cli.printing import print_json, print_table, print_verdicts, warn
-from gamerec_platform.layouts.discovery import LAYOUTS, Discovery, discover
+from gamerec_platform.layouts.discovery import ADVICE, Discovery, discover, sought_layouts
 from gamerec_platform.model.errors import UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress, printable
-from gamerec_platform.model.settings import Settings, load_settings
+from gamerec_platform.model.settings import BUILT_IN_LAYOUTS, LAYOUT_NAME, Settings, load_settings
 from gamerec_platform.model.toml import read_toml
 from gamerec_platform.outputs.acceptance import Brief, Decision, decide
 from gamerec_platform.pipeline.cores import Cores
+from gamerec_platform.pipeline.guess import guess_layout
 from gamerec_platform.pipeline.standalone import audit_recording, titles_of
 from gamerec_platform.store.storage import Storage
 
 
-def find_sessions(sources: Sequence[str], settings: Settings, storage: Storage) -> Discovery:
-    found = discover(sources, settings, storage)
+def find_sessions(sources: Sequence[str], settings: Settings, storage: Storage, layout: str | None = None) -> Discovery:
+    found = discover(sources, settings, storage, layout)
     for note in found.notes:
         warn(note)
     if not found.recordings:
-        raise UsageError(f"found no session in {', '.join(sources)}; the layouts that are read: {', '.join(LAYOUTS)}")
+        names = ", ".join(each.name for each in sought_layouts(settings, layout))
+        raise UsageError(f"found no session in {', '.join(sources)}; the layouts that are read: {names}. {ADVICE}")
     return found
 
 
@@ -30,7 +33,7 @@ def audit_command(call: Namespace) -> int:
     if call.require and call.quick:
         raise UsageError("--require accepts only certified sessions, and --quick never certifies")
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
-    found = find_sessions(call.sources, settings, Storage(settings.storage))
+    found = find_sessions(call.sources, settings, Storage(settings.storage), call.layout)
     recordings = found.recordings
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
     progress.expect_frames(recordings, call.quick)
@@ -65,6 +68,19 @@ def audit_command(call: Namespace) -> int:
     else:
         _print_decision(decision)
     return int(is_faulty or not decision.is_accepted)
+
+
+def layout_command(call: Namespace) -> int:
+    if call.name in BUILT_IN_LAYOUTS or not re.fullmatch(LAYOUT_NAME, call.name):
+        raise UsageError("--name takes letters, digits, '_' and '-', and not the name of a built-in layout")
+    settings = load_settings(call.config)
+    for layout in {each.layout for each in discover([call.folder], settings, Storage(settings.storage)).recordings}:
+        warn(f"{call.folder} holds sessions that are already read, as the {layout} layout.")
+    guess = guess_layout(call.folder, call.name, settings)
+    print(guess.toml, end="")
+    if not guess.is_sound:
+        warn("The audit by this draft finds errors, which its first lines name. Either it or the recording is wrong.")
+    return int(not guess.is_sound)
 
 
 def _print_decision(decision: Decision) -> None:

@@ -96,6 +96,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--no-embed": {"action": "store_true", "help": "run no model: no embeddings, maps or contributions"},
             "--release": {"type": name, "default": DEFAULT_RELEASE, "metavar": "NAME", "help": "default: %(default)s"},
             "--anonymize": {"action": "store_true", "help": 'call the titles "Game 1", "Game 2" and so on'},
+            "--layout": {"metavar": "NAME", "help": "read only this layout; `video` takes each video as a session"},
             "--json": {"action": "store_true", "help": "print one JSON object a line"},
         }
         for flag in names:
@@ -110,7 +111,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="SOURCE",
         help="a folder or an s3:// prefix; with none, the home is brought up to date",
     )
-    flags(run, "--release", "--quick", "--no-embed", "--workers")
+    flags(run, "--release", "--layout", "--quick", "--no-embed", "--workers")
     run.add_argument(
         "--repair",
         action="store_true",
@@ -122,8 +123,18 @@ def build_parser() -> argparse.ArgumentParser:
 
     audit = command("audit", "audit recordings on their own, without a home", home=False)
     audit.add_argument("sources", nargs="+", metavar="PATH", help="a folder or an s3:// prefix")
-    flags(audit, "--json", "--quick", "--workers")
+    flags(audit, "--json", "--layout", "--quick", "--workers")
     audit.add_argument("--require", type=Path, metavar="FILE", help="accept or reject the delivery by this brief")
+
+    layout = commands.add_parser("layout", help="draft a mapping for an unknown layout")
+    guess = command(
+        "guess",
+        "print a mapping for the recordings in a folder, for --config",
+        home=False,
+        among=layout.add_subparsers(dest="action", required=True),
+    )
+    guess.add_argument("folder", metavar="FOLDER", help="one recording or several, on a disk or under an s3:// prefix")
+    guess.add_argument("--name", type=name, default="mine", metavar="NAME", help="of the layout (default: %(default)s)")
 
     flags(command("status", "show what is done, stale or failed"), "--json")
 
@@ -187,7 +198,7 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def _module_of(command: str) -> str:
     """Commands are grouped by what they must import, so that the light ones start quickly."""
     groups = {
-        "audit": ("audit",),
+        "audit": ("audit", "layout"),
         "sql": ("sql",),
         "looking": ("status", "search", "inspect"),
         "serving": ("ui", "worker"),

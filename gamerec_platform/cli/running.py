@@ -53,7 +53,7 @@ MEASURED_CODES = (
 def run_command(call: Namespace) -> int:
     if call.sources:
         home = Home.for_run(home_path(call), call.config, s3_client)
-        found = find_sessions(call.sources, home.settings, home.storage)
+        found = find_sessions(call.sources, home.settings, home.storage, call.layout)
         established(home)
     else:
         home, found = open_home(call), Discovery()

@@ -1,23 +1,18 @@
-"""Each source's world as ours: right-handed, z up, yaw counter-clockwise from +x, pitch up, roll to the right."""
+"""Each source's camera as ours: right-handed, z up, yaw counter-clockwise from +x, pitch up, roll to the right."""
 
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.model.mapping import directions
+from gamerec_platform.model.recording import Clock, Intrinsics
 from gamerec_platform.model.schemas import POSE_COLUMNS
 
 MAX_ANGLE_DEG = 1e7  # a yaw that is never wrapped grows for hours, but not to this
-# Which of the source's axes become our x, y and z, and with which signs.
-_TO_WORLD = {
-    "RFU": ([0, 1, 2], (1, 1, 1)),
-    "RUB": ([0, 2, 1], (1, -1, 1)),
-    "lh_z_up": ([0, 1, 2], (1, -1, 1)),
-    "lh_y_up": ([0, 2, 1], (1, 1, 1)),
-}
 
 
 def to_world(vectors: np.ndarray, axes: str) -> np.ndarray:
-    order, signs = _TO_WORLD[axes]
-    return vectors[:, order] * signs
+    ours = directions(axes)
+    return vectors[:, np.abs(ours).argmax(axis=1)] * ours.sum(axis=1)
 
 
 def engine_angles(yaw_pitch_roll: np.ndarray, axes: str) -> np.ndarray:
@@ -53,3 +48,15 @@ def pose_rows(frames: np.ndarray, positions: np.ndarray, angles: np.ndarray) -> 
     values = np.column_stack([positions, wrapped]) + 0.0
     columns = {name: pa.array(column, from_pandas=True) for name, column in zip(POSE_COLUMNS, values.T, strict=True)}
     return pa.table({"frame": frames, **columns})
+
+
+def usual_lens(lenses: np.ndarray, frames: np.ndarray, clock: Clock) -> tuple[Intrinsics | None, np.ndarray | None]:
+    """From (4, rows) of fx, fy, cx and cy. If a zoom changes it for a while, each frame's focal length over it too."""
+    if np.isnan(lenses).all(axis=1).any():
+        return None, None
+    fx, fy, cx, cy = np.nanquantile(lenses, 0.5, axis=1, method="lower").tolist()
+    if min(fx, fy) <= 0:
+        return None, None
+    inside, scales = (frames >= 0) & (frames < clock.frames) & (lenses[0] > 0), np.full(clock.frames, np.nan)
+    scales[frames[inside]] = lenses[0, inside] / fx
+    return Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy), scales if (np.abs(scales - 1) > 0).any() else None

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import pyarrow.compute as pc
+
 from gamerec_platform.layouts.folders import (
     META_SUFFIX,
     Folder,
@@ -13,7 +15,8 @@ from gamerec_platform.layouts.folders import (
     id_from_name,
     stems_of,
 )
-from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
+from gamerec_platform.layouts.gamepads import read_again, row_fields, with_pad_rows
+from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames, as_time, pick
@@ -41,6 +44,7 @@ ROW = (
     Field("mouse.buttons_down", "names"),
     Field("mouse.buttons_up", "names"),
 )
+PAD = row_fields("gamepad.")
 
 
 def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
@@ -84,14 +88,15 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         state_events(clock, frames, key_name, rows["keys"], rows["keys_down"], rows["keys_up"]),
         state_events(clock, frames, button_name, rows["mouse.buttons"], *button_edges),
         motion_events(clock, frames, "mouse_move", dx, dy),
-        gamepad_events(clock, frames, rows),
     )
-    known = known_from_rows(clock, frames, dx, dy)
+    played = InputLog(events, known_from_rows(clock, frames, dx, dy))
+    if pc.any(rows[USES_GAMEPAD.name]).as_py() or any(field.name in files.renames for field in PAD):
+        played = with_pad_rows(played, clock, frames, read_again(files, log, rows, (*PAD, USES_GAMEPAD)), PAD)
     return Logs(
-        input=InputLog(events, known),
+        input=played,
         row_counts={log.path: placed.count},
         pauses=check_steady(files, log.path, frames, rows["t_s"].to_numpy(), clock),
     )
 
 
-LAYOUT = Layout("clip", (*META, *ROW), find, read)
+LAYOUT = Layout("clip", (*META, *ROW, *PAD), find, read)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world
+from gamerec_platform.layouts.axes import infer_axes, matrix_angles, pose_rows, to_world, usual_lens
 from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, described, half_session
-from gamerec_platform.layouts.input_events import gamepad_events, in_order, known_from_rows, motion_events, state_events
+from gamerec_platform.layouts.gamepads import row_fields, with_pad_rows
+from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import Field, Renames, as_time, missing, pick
 from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.recording import Clock, InputLog, Intrinsics, Logs, PoseLog, RecordingInfo
+from gamerec_platform.model.recording import Clock, InputLog, Logs, PoseLog, RecordingInfo
 from gamerec_platform.model.settings import AXES, spell_axes
 
 MANIFEST, TABLE = "session.json", "frames.csv"
@@ -38,6 +38,7 @@ INPUT = (
     Field("input_mouse_dx", "number", "somewhere"),
     Field("input_mouse_dy", "number", "somewhere"),
 )
+PAD = row_fields("input_gamepad_")
 COLUMNS = (
     Field("frame_id", "index", "always"),
     Field("timestamp_ms", "number"),
@@ -45,6 +46,7 @@ COLUMNS = (
     *MATRIX,
     *LENS,
     *INPUT,
+    *PAD,
 )
 
 
@@ -94,10 +96,13 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     rows, pauses = placed.rows, None
     if "timestamp_ms" in rows.column_names:
         pauses = check_steady(files, table.path, placed.frames, rows["timestamp_ms"].to_numpy() / 1000, clock)
+    lenses = [rows[field.name].to_numpy() for field in LENS if field.name in rows.column_names]
+    intrinsics, focal_scales = usual_lens(np.array(lenses), placed.frames, clock) if lenses[3:] else (None, None)
     return Logs(
         input=_input(placed, clock),
         pose=_pose(files, placed),
-        intrinsics=_intrinsics(rows),
+        intrinsics=intrinsics,
+        focal_scales=focal_scales,
         row_counts={table.path: placed.count},
         pauses=pauses,
     )
@@ -105,20 +110,18 @@ def read(files: LogFiles, clock: Clock) -> Logs:
 
 def _input(placed: FrameRows, clock: Clock) -> InputLog | None:
     rows, frames = placed.rows, placed.frames
-    if all(rows[field.name].null_count == len(rows) for field in INPUT):
+    if all(rows[field.name].null_count == len(rows) for field in (*INPUT, *PAD) if field.name in rows.column_names):
         return None
     dx, dy = rows["input_mouse_dx"].to_numpy(), rows["input_mouse_dy"].to_numpy()
     events = in_order(
         state_events(clock, frames, key_name, rows["input_keys"]),
         state_events(clock, frames, button_name, rows["input_mouse_buttons"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
-        gamepad_events(clock, frames, rows),
     )
     known = known_from_rows(clock, frames, dx, dy)
     has_actions = "input_actions" in rows.column_names and rows["input_actions"].null_count < len(rows)
-    return InputLog(
-        events, known, pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None
-    )
+    actions = pa.table({"frame": frames, "actions": rows["input_actions"]}) if has_actions else None
+    return with_pad_rows(InputLog(events, known, actions), clock, frames, rows, PAD)
 
 
 def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
@@ -144,14 +147,6 @@ def _pose(files: LogFiles, placed: FrameRows) -> PoseLog | None:
     return PoseLog(
         pose_rows(placed.frames[is_pose], position / (scale or 1), matrix_angles(right, up, back)), bool(scale), axes
     )
-
-
-def _intrinsics(rows: pa.Table) -> Intrinsics | None:
-    """The usual lens: a zoom changes it for a while."""
-    if any(field.name not in rows.column_names or rows[field.name].null_count == len(rows) for field in LENS):
-        return None
-    fx, fy, cx, cy = (pc.quantile(rows[field.name], interpolation="lower")[0].as_py() for field in LENS)
-    return Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy) if fx > 0 and fy > 0 else None
 
 
 LAYOUT = Layout("csv", (*SESSION, *COLUMNS), find, read)

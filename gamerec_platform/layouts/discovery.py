@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gamerec_platform.layouts import clip, csv, engine, obs, owa, segments, vpt
-from gamerec_platform.layouts.folders import Folder, HalfSession, NotDownloaded
+from gamerec_platform.layouts import clip, csv, engine, obs, owa, owl, segments, video, vpt
+from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, NotDownloaded
+from gamerec_platform.layouts.mapped import mapped_layout
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.mapping import Mapping
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.store.home import HOME_MARKER
@@ -48,14 +50,25 @@ def is_copy(first: RecordingInfo, second: RecordingInfo, storage: Storage) -> bo
 
 
 # The layouts that gamerec reads.
-LAYOUTS = {
-    layout.name: layout
-    for layout in (engine.LAYOUT, segments.LAYOUT, csv.LAYOUT, obs.LAYOUT, clip.LAYOUT, vpt.LAYOUT, owa.LAYOUT)
-}
+LAYOUTS = {module.LAYOUT.name: module.LAYOUT for module in (engine, segments, csv, obs, clip, vpt, owa, owl, video)}
 READER_VERSION = 2  # raise it when the same manifests would now be described otherwise
-
-
 NAMES_SHOWN = 3
+ADVICE = (
+    "`gamerec layout guess FOLDER` drafts a mapping for other files, and `--layout video` takes videos as they are."
+)
+
+
+def layout_named(name: str, mapping: Mapping | None) -> Layout:
+    return mapped_layout(name, mapping) if mapping else LAYOUTS[name]
+
+
+def sought_layouts(settings: Settings, only: str | None = None) -> list[Layout]:
+    """The user's own come first, and so win a video that a built-in one would take too."""
+    names = [*settings.mappings, *LAYOUTS]
+    if only and only not in names:
+        raise UsageError(f"there is no layout {only!r}; the layouts are {', '.join(names)}")
+    wanted = [only] if only else [name for name in names if name != video.LAYOUT.name]
+    return [layout_named(name, settings.mappings.get(name)) for name in wanted]
 
 
 @dataclass
@@ -66,12 +79,13 @@ class Discovery:
     absent: list[str] = field(default_factory=list)  # the ids that an index lists, and that were not downloaded
 
 
-def discover(sources: Iterable[str], settings: Settings, storage: Storage) -> Discovery:
+def discover(sources: Iterable[str], settings: Settings, storage: Storage, only: str | None = None) -> Discovery:
     _check_renames(settings)
+    layouts = sought_layouts(settings, only)
     found, by_id = Discovery(), defaultdict[str, dict[str, RecordingInfo]](dict)
     listed = defaultdict[str, set[str]](set)
     for source in sources:
-        for item in _search(storage.locate(source), settings):
+        for item in _search(storage.locate(source), settings, layouts):
             if isinstance(item, RecordingInfo):
                 by_id[item.session_id][item.source] = item
             elif isinstance(item, NotDownloaded):
@@ -116,19 +130,21 @@ def clash_of(recordings: list[RecordingInfo]) -> RecordingInfo:
     )
 
 
-def _search(source: Location, settings: Settings) -> Iterator[RecordingInfo | NotDownloaded | str]:
+def _search(
+    source: Location, settings: Settings, layouts: list[Layout]
+) -> Iterator[RecordingInfo | NotDownloaded | str]:
     """Recordings, and a note for all that looks like part of one and is not."""
     is_file = source.stat() is not None
     if isinstance(source, LocalLocation) and not source.path.exists():
         raise UsageError(f"{source.uri}: no such file or folder")
-    claimed: set[str] = set()
+    claimed: dict[str, str] = {}  # each file's layout
     halves: list[HalfSession] = []
     folders = list(_folders(Folder.listed(source.parent if is_file else source)))
     if folders and not is_file:
         yield from folders[0].notes
     for folder in folders[:1] if is_file else folders:
-        for name, layout in LAYOUTS.items():
-            for item in layout.find(folder, settings.renamed_fields(name)):
+        for layout in layouts:
+            for item in layout.find(folder, settings.renamed_fields(layout.name)):
                 if isinstance(item, HalfSession):
                     halves.append(item)
                     continue
@@ -136,18 +152,20 @@ def _search(source: Location, settings: Settings) -> Iterator[RecordingInfo | No
                     yield from [item] * (not is_file)
                     continue
                 files = {f"{item.root}/{file.path}" for file in item.files}
-                if item.source not in claimed:  # a video with two logs beside it is still one session
-                    claimed |= files
+                pictures = (f"{item.root}/{file.path}" for file in item.present("video"))
+                is_taken = any(claimed.get(uri, layout.name) != layout.name for uri in pictures)
+                if item.source not in claimed and not is_taken:  # a video with two logs beside it is still one session
+                    claimed |= dict.fromkeys(files, layout.name)
                     if not is_file or source.uri in files:
                         yield _storable(item)
     for half in halves:
-        if not claimed.issuperset(half.files) and (not is_file or source.uri in half.files):
-            claimed.update(half.files)
+        if not claimed.keys() >= {*half.files} and (not is_file or source.uri in half.files):
+            claimed |= dict.fromkeys(half.files, half.layout)
             yield f"{half.source} looks like the {half.layout} layout, and lacks {' and '.join(half.lacks)}."
     for folder in folders:
-        for video in ((folder.location / name).uri for name in folder.files if name.lower().endswith(VIDEO_SUFFIXES)):
-            if video not in claimed and (not is_file or video == source.uri):
-                yield f"{video} belongs to no session: it lacks the log or the manifest of any known layout."
+        for uri in ((folder.location / name).uri for name in folder.files if name.lower().endswith(VIDEO_SUFFIXES)):
+            if uri not in claimed and (not is_file or uri == source.uri):
+                yield f"{uri} belongs to no session: it lacks the log or the manifest of any known layout. {ADVICE}"
 
 
 def _storable(recording: RecordingInfo) -> RecordingInfo | str:

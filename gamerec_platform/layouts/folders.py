@@ -26,6 +26,7 @@ class Folder:
     parent: "Folder | None" = None
     files: dict[str, Entry] = field(default_factory=dict)
     folders: dict[str, "Folder"] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)  # the names of the files that are passed over
     memo: dict[str, Any] = field(default_factory=dict)  # what a layout has read here on behalf of several sessions
     notes: list[str] = field(default_factory=list)  # of the listed folder: what lies too deep to be read
 
@@ -34,7 +35,7 @@ class Folder:
         root = cls(location)
         for entry in location.walk():
             *parents, name = entry.path.split("/")
-            if any(_LITTER.search(part) or not part for part in parents) or _LITTER.search(name):
+            if any(_LITTER.search(part) or not part for part in parents):
                 continue
             if len(parents) > MAX_FOLDER_DEPTH or not name:
                 root._leave_out(parents)
@@ -44,7 +45,10 @@ class Folder:
                 if part not in folder.folders:
                     folder.folders[part] = cls(folder.location / part, folder)
                 folder = folder.folders[part]
-            folder.files[name] = entry
+            if _LITTER.search(name):
+                folder.hidden.add(name.lower())
+            else:
+                folder.files[name] = entry
         return root
 
     def _leave_out(self, path: list[str]) -> None:

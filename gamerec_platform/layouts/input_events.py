@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from gamerec_platform.layouts.keys import BUTTONS
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import USES_GAMEPAD
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.recording import Clock, Device, InputLog
 from gamerec_platform.model.schemas import BIG, FLAG, REAL, TEXT, conform, schema
@@ -79,6 +78,7 @@ def state_events(
     held: pa.ChunkedArray,
     pressed: pa.ChunkedArray | None = None,
     released: pa.ChunkedArray | None = None,
+    device: str = "key",
 ) -> pa.Table:
     """The presses and releases that lead from each row's state to the next one's.
 
@@ -99,15 +99,15 @@ def state_events(
     both = went_down & (went_up | ~now)
     tapped = both & ~(before & now)
     steps = [
-        ("key_up", before & (both | ~now)),
-        ("key_down", tapped),
-        ("key_up", tapped),
-        ("key_down", now & (both | ~before)),
+        ("up", before & (both | ~now)),
+        ("down", tapped),
+        ("up", tapped),
+        ("down", now & (both | ~before)),
     ]
     parts = []
-    for kind, happens in steps:
+    for edge, happens in steps:
         rows, keys = np.nonzero(happens)
-        parts.append(_at(clock, frames[rows], kind, key=pa.array(names, TEXT).take(keys)))
+        parts.append(events_at(clock, frames[rows], f"{device}_{edge}", key=pa.array(names, TEXT).take(keys)))
     return pa.concat_tables(parts)
 
 
@@ -115,15 +115,10 @@ def motion_events(clock: Clock, frames: np.ndarray, kind: str, dx: np.ndarray | 
     """One event for each row in which the mouse, or its wheel, moved."""
     counts = np.nan_to_num(np.column_stack([np.zeros(len(dy)) if dx is None else dx, dy]))
     rows = np.flatnonzero(counts.any(axis=1))
-    return _at(clock, frames[rows], kind, dx=counts[rows, 0], dy=counts[rows, 1])
+    return events_at(clock, frames[rows], kind, dx=counts[rows, 0], dy=counts[rows, 1])
 
 
-def gamepad_events(clock: Clock, frames: np.ndarray, rows: pa.Table) -> pa.Table:
-    """For a log with one row a frame."""
-    return _at(clock, frames[np.asarray(rows[USES_GAMEPAD.name].fill_null(False))], GAMEPAD)
-
-
-def _at(clock: Clock, frames: np.ndarray, kind: str, **columns: object) -> pa.Table:
+def events_at(clock: Clock, frames: np.ndarray, kind: str, **columns: object) -> pa.Table:
     return events_table(frame=frames, t_s=clock.time_of(frames), type=pa.repeat(kind, len(frames)), **columns)
 
 
@@ -140,4 +135,5 @@ def known_from_rows(clock: Clock, frames: np.ndarray, dx: np.ndarray, dy: np.nda
         "buttons": covering(clock, frames),
         "motion": covering(clock, frames[np.isfinite(dx + dy)]),
         "scroll": np.zeros(clock.frames, bool),
+        "pad": covering(clock, frames),
     }

@@ -1,4 +1,4 @@
-"""One name for every key and mouse button, whatever a recorder calls it; and a supplier's bindings."""
+"""One name for every key, button and part of a gamepad, whatever a recorder calls it; and a supplier's bindings."""
 
 import re
 import string
@@ -6,7 +6,9 @@ import unicodedata
 from collections import defaultdict
 from typing import Any
 
+from gamerec_platform.model.columns import PUSHES
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.schemas import PAD_AXES
 
 BUTTONS = ("LEFT", "RIGHT", "MIDDLE", "X1", "X2")
 
@@ -77,6 +79,32 @@ _BUTTONS = {
     "X1": (5, "XBUTTON1 MOUSEX1 MOUSE4 BUTTON4 BUTTONX1"),
     "X2": (6, "XBUTTON2 MOUSEX2 MOUSE5 BUTTON5 BUTTONX2"),
 }
+_PAD_BUTTONS = {
+    "SOUTH": "A CROSS FACEBUTTONBOTTOM",
+    "EAST": "B CIRCLE FACEBUTTONRIGHT",
+    "WEST": "X SQUARE FACEBUTTONLEFT",
+    "NORTH": "Y TRIANGLE FACEBUTTONTOP",
+    "LB": "L1 LEFTSHOULDER LEFTBUMPER",
+    "RB": "R1 RIGHTSHOULDER RIGHTBUMPER",
+    "LS": "L3 LEFTTHUMB LEFTSTICK LEFTTHUMBSTICK THUMBL",
+    "RS": "R3 RIGHTTHUMB RIGHTSTICK RIGHTTHUMBSTICK THUMBR",
+    "START": "MENU OPTIONS SPECIALRIGHT",
+    "SELECT": "BACK VIEW SHARE SPECIALLEFT",
+    "GUIDE": "HOME MODE PS",
+    **{f"DPAD_{way}": f"DPAD{way} {way}" for way in ("UP", "DOWN", "LEFT", "RIGHT")},
+}
+PAD_BUTTONS = tuple(_PAD_BUTTONS)
+_PAD_AXES = {
+    **{
+        f"{side}_STICK_{axis}": f"{side}STICK{axis} {side}{axis} {side[0]}{axis} {side[0]}S{axis} THUMB{side[0]}{axis}"
+        for side in ("LEFT", "RIGHT")
+        for axis in "XY"
+    },
+    **{f"{side}_TRIGGER": f"{side}TRIGGER {side}TRIGGERAXIS {side[0]}T {side[0]}2" for side in ("LEFT", "RIGHT")},
+}
+_PAD_SPELLINGS = {other: name for name, others in (_PAD_BUTTONS | _PAD_AXES).items() for other in others.split()}
+_PAD_PREFIX = re.compile(r"^(GAMEPAD|JOYPAD|PAD)?(BUTTON|BTN|AXIS)?(?=.)")
+PAD_AXIS_NAMES = tuple(map(str.upper, PAD_AXES))
 
 
 def _spellings() -> dict[str, str]:
@@ -85,7 +113,7 @@ def _spellings() -> dict[str, str]:
         for word in (modifier, *_KEYS[modifier][1].split()):
             for side in ("LEFT", "RIGHT"):
                 names |= dict.fromkeys((side + word, word + side, side[0] + word, word + side[0]), side[0] + modifier)
-    return names | {name: name for name in _KEYS}
+    return names | {name.replace("_", ""): name for name in (*_KEYS, *PAD_BUTTONS, *PUSHES)}
 
 
 _SPELLINGS = _spellings()
@@ -109,13 +137,19 @@ def button_name(spelling: str) -> str:
     return _bare(spelling) if _bare(spelling) in BUTTONS else key_name(spelling)
 
 
+def pad_name(spelling: str) -> str:
+    """Of a gamepad's button or axis. Letters are an Xbox pad's."""
+    name = _PAD_PREFIX.sub("", _bare(spelling))
+    return _PAD_SPELLINGS.get(name, name)
+
+
 def virtual_key_name(code: str) -> str:
     number = re.fullmatch(r"\s*([0-9]{1,20})(\.0)?\s*", code)
     return _VIRTUAL_KEYS.get(int(number[1]), f"VK{number[1]}") if number else key_name(code)
 
 
 def is_known(name: str) -> bool:
-    return name in _KEYS or name in _BUTTONS
+    return name in _KEYS or name in _BUTTONS or name in PAD_BUTTONS or name in PUSHES or name in PAD_AXIS_NAMES
 
 
 def read_bindings(document: Any, path: str, by_action: bool = False) -> dict[str, tuple[str, ...]]:

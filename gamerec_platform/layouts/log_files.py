@@ -40,14 +40,14 @@ class LogFiles:
     def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
         reader = self.reader(file)
         table = self.objects(file, read_lines(reader, file.path, lower=True, errors=errors), fields, file.path)
-        return self._read_whole(file, reader, table)
+        return self.read_whole(file, reader, table)
 
     def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> pa.Table:
         def on_missing(error: ContentError, count: int) -> None:
             self.warn(Code.FIELD_MISSING, f"{error}. What such rows say is null ({count:,} in all).")
 
         rows = parse_objects(lines, fields, place, self.renames, self.on_cut(file), on_missing)
-        rows = self._finite(with_few_names(rows, place), place)
+        rows = self.finite(with_few_names(rows, place), place)
         for needed in (each.name for each in fields if each.need == "always" and not each.on_types):
             rows = rows.filter(pc.is_valid(rows[needed])) if rows[needed].null_count else rows
         return rows
@@ -55,22 +55,22 @@ class LogFiles:
     def any_jsonl(self, file: SourceFile) -> pa.Table:
         reader = self.reader(file)
         table = parse_any_objects(read_lines(reader, file.path), file.path, self.on_cut(file))
-        return self._read_whole(file, reader, self._finite(table, file.path))
+        return self.read_whole(file, reader, self.finite(table, file.path))
 
     def csv(self, file: SourceFile, fields: Sequence[Field]) -> pa.Table:
         reader = self.reader(file)
         table = parse_delimited(read_lines(reader, file.path), fields, file.path, self.renames, self.on_cut(file))
-        return self._read_whole(file, reader, self._finite(with_few_names(table, file.path), file.path))
+        return self.read_whole(file, reader, self.finite(with_few_names(table, file.path), file.path))
 
     def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> pa.Table:
-        return self._finite(parse_parquet(self.reader(file), fields, file.path, self.renames, where), file.path)
+        return self.finite(parse_parquet(self.reader(file), fields, file.path, self.renames, where), file.path)
 
-    def _read_whole(self, file: SourceFile, reader: SourceReader, rows: pa.Table) -> pa.Table:
+    def read_whole(self, file: SourceFile, reader: SourceReader, rows: pa.Table) -> pa.Table:
         self.note_hash(file, reader)
         self.empty += [file] * (not len(rows))
         return rows
 
-    def _finite(self, rows: pa.Table, place: str) -> pa.Table:
+    def finite(self, rows: pa.Table, place: str) -> pa.Table:
         counts = {}
         for index, (name, column) in enumerate(zip(rows.column_names, rows.columns, strict=True)):
             if pa.types.is_floating(column.type) and pc.all(finite := pc.is_finite(column)).as_py() is False:

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.layouts import gamepads
 from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, described, half_session
 from gamerec_platform.layouts.input_events import (
     Namer,
     covering,
     events_table,
-    gamepad_events,
     in_order,
     motion_events,
     our_types,
@@ -71,7 +71,9 @@ TYPES = {
     "mouse_button_down": "button_down",
     "mouse_button_up": "button_up",
     "flags_changed": MODIFIER,
+    **gamepads.EVENT_TYPES,
 }
+PAD = gamepads.row_fields("gamepad.")
 
 
 def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
@@ -145,12 +147,13 @@ def _from_events(files: LogFiles, log: SourceFile, rows: pa.Table, bias_s: float
     events = events_table(
         frame=frames,
         t_s=times_s,
-        type=_resolve_modifiers(types, keys, rows["pressed"]),
+        type=_resolve_modifiers(types, keys, rows["pressed"]).fill_null(MODIFIER),
         key=keys,
         dx=pc.if_else(is_move, rows["dx"], None),
         dy=pc.if_else(is_scroll, rows["scroll_dy"], pc.if_else(is_move, rows["dy"], None)),
     )
-    played = InputLog(in_order(events))
+    events = gamepads.with_logged_pad(files, log, rows, events)
+    played = InputLog(in_order(events.filter(pc.field("type") != MODIFIER)))
     if (keyless := np.asarray(pc.and_(pc.equal(types, MODIFIER), pc.is_null(keys)))).any():
         played = _with_modifiers(files, played, np.sort(times_s[keyless]), bias_s, clock)
     return trusted_until(played, jump, clock)
@@ -193,7 +196,7 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
     if lacks_modifiers and not files.named(PLAIN):
         message += " On a Mac it also lacks Shift, Ctrl, Option and Command."
     files.warn(Code.NO_RAW_EVENTS, message)
-    placed = place_rows(files, log.path, files.jsonl(log, (*ROW, USES_GAMEPAD)), "frame", clock)
+    placed = place_rows(files, log.path, files.jsonl(log, (*ROW, *PAD, USES_GAMEPAD)), "frame", clock)
     rows, frames = placed.rows, placed.frames + shift
     dx, dy, wheel = (rows[f"mouse.{name}"].to_numpy() for name in ("dx", "dy", "scroll_dy"))
     events = in_order(
@@ -201,15 +204,15 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
         state_events(clock, frames, _button_namer(files), rows["mouse.button"]),
         motion_events(clock, frames, "mouse_move", dx, dy),
         motion_events(clock, frames, "scroll", None, wheel),
-        gamepad_events(clock, frames, rows),
     )
     known: dict[Device, np.ndarray] = {
         "keys": covering(clock, frames),
         "buttons": covering(clock, frames),
         "motion": covering(clock, frames[np.isfinite(dx + dy)]),
         "scroll": covering(clock, frames[np.isfinite(wheel)]),
+        "pad": covering(clock, frames),
     }
-    played = InputLog(events, known)
+    played = gamepads.with_pad_rows(InputLog(events, known), clock, frames, rows, PAD)
     if lacks_modifiers and files.named(PLAIN):
         played = _with_modifiers(files, played, np.zeros(0), bias_s, clock)
     runs_on = 0 < placed.count - clock.frames <= COMPOSITOR_S * clock.fps
@@ -220,4 +223,4 @@ def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, cloc
     )
 
 
-LAYOUT = Layout("obs", (*METADATA, *EVENT, *ROW), find, read)
+LAYOUT = Layout("obs", (*METADATA, *EVENT, *gamepads.EVENT_FIELDS, *ROW, *PAD), find, read)

@@ -1,9 +1,10 @@
 """A session's picture or depth as one run of frames, however many files it lies in."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal, Self
 
 import av
@@ -11,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.media.video import Keyframes, Video, open_video
-from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.media.stills import Media, open_media
+from gamerec_platform.media.video import Keyframes
+from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import BIG, INT, TEXT, schema
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.storage import SourceReader
@@ -23,8 +25,7 @@ KEYFRAMES = schema(path=TEXT, file_start=INT, file_frames=INT, frame=INT, addres
 
 @dataclass(frozen=True)
 class _Part:
-    path: str
-    size: int
+    file: SourceFile
     start: int
     end: int
     keyframes: Keyframes
@@ -41,15 +42,11 @@ class Footage:
         index: pa.Table,
         threads: int = 0,
     ) -> None:
-        self._root, self._threads = root, threads
-        self._parts = [
-            _part(file.path, file.size_bytes or 0, rows)
-            for file in recording.present(stream)
-            if len(rows := index.filter(pc.field("path") == file.path))
-        ]
+        self._root, self.recording, self._threads = root, recording, threads
+        self._parts = _parts({file.path: file for file in recording.present(stream)}, index)
         self.frames = self._parts[-1].end if self._parts else 0
         self._files = ExitStack()
-        self._open: tuple[_Part, Video] | None = None
+        self._open: tuple[_Part, Media] | None = None
         self._decoding: Iterator[av.VideoFrame] = iter(())
         self._next = -1
         self._damaged = np.zeros(0, int)  # in the files that are closed again
@@ -62,7 +59,8 @@ class Footage:
 
     def read(self, start: int, end: int) -> Iterator[tuple[int, av.VideoFrame]]:
         """The frames of this range that exist, each with its number."""
-        for part in self._parts:
+        among = (bisect_right(self._parts, frame, key=lambda part: part.end) for frame in (start, end))
+        for part in self._parts[next(among) : next(among) + 1]:
             first, last = max(start, part.start), min(end, part.end)
             if first < last:
                 self._go_to(part, first)
@@ -80,8 +78,9 @@ class Footage:
         if self._open is None or self._open[0] is not part:
             self._damaged = self.damaged_frames()
             self._files.close()
-            reader = SourceReader(self._root / part.path, part.size)
-            self._open, self._next = (part, self._files.enter_context(open_video(reader, part.path, self._threads))), -1
+            reader = SourceReader(self._root / part.file.path, part.file.size_bytes or 0)
+            media = self._files.enter_context(open_media(reader, part.file, self.recording, self._threads))
+            self._open, self._next = (part, media), -1
         keyframes = part.start + part.keyframes.frames
         if 0 <= self._next <= frame and not ((keyframes > self._next) & (keyframes <= frame)).any():
             self._decoding = islice(self._decoding, frame - self._next, None) if frame > self._next else self._decoding
@@ -90,6 +89,11 @@ class Footage:
         self._next = frame
 
 
-def _part(path: str, size: int, rows: pa.Table) -> _Part:
-    start, frames = rows["file_start"][0].as_py(), rows["file_frames"][0].as_py()
-    return _Part(path, size, start, start + frames, Keyframes(rows["frame"].to_numpy(), rows["address"].to_numpy()))
+def _parts(files: dict[str, SourceFile], index: pa.Table) -> list[_Part]:
+    index = index.filter(pc.is_in(index["path"], pa.array(files, TEXT)))
+    paths, starts, lengths, frames, addresses = (index[name].to_numpy() for name in KEYFRAMES.names)
+    edges = [*np.flatnonzero(np.diff(starts, prepend=-1)), len(index)]
+    return [
+        _Part(files[paths[a]], int(starts[a]), int(starts[a] + lengths[a]), Keyframes(frames[a:b], addresses[a:b]))
+        for a, b in pairwise(edges)
+    ]

@@ -10,7 +10,8 @@ from av.video.reformatter import Colorspace, Interpolation
 from PIL import Image
 
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.recording import DepthEncoding
+from gamerec_platform.model.mapping import DepthValues
+from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
 
 Filters = tuple[tuple[str, str], ...]  # FFmpeg's, each with its arguments
 UNTAGGED = 2
@@ -75,7 +76,7 @@ def luma(frame: av.VideoFrame) -> np.ndarray:
     return plane(frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="yuv420p"), np.uint8)
 
 
-def plane(frame: av.VideoFrame, dtype: type) -> np.ndarray:
+def plane(frame: av.VideoFrame, dtype: type | np.dtype) -> np.ndarray:
     """The first plane as it is stored, less the padding of its rows."""
     first = frame.planes[0]
     rows: np.ndarray = np.frombuffer(memoryview(first), dtype).reshape(-1, first.line_size // np.dtype(dtype).itemsize)
@@ -108,11 +109,29 @@ NEAR_M, FAR_M = 0.1, 100.0  # the ends of the grey scale
 _TEN_BIT = ("yuv420p10le", "yuv422p10le", "yuv444p10le", "gray10le")
 
 
-def depth_codes(frame: av.VideoFrame, name: str) -> np.ndarray:
+def depth_values(frame: av.VideoFrame, name: str) -> np.ndarray:
     """Straight from the luma plane: any conversion would clip the codes of a stream that is not tagged full range."""
+    form = frame.format
+    if form.is_rgb or form.has_palette or not (form.is_planar or len(form.components) == 1):
+        raise ContentError(name, f"holds {form.name} frames, and depth must be grey or the luma of planar YUV")
+    kind = {1: "u1", 2: "u2", 4: "f4"}[(form.components[0].bits + 7) // 8]
+    return plane(frame, np.dtype(kind).newbyteorder(">" if form.is_big_endian else "<"))
+
+
+def depth_codes(frame: av.VideoFrame, name: str, recording: RecordingInfo) -> np.ndarray:
+    """In 10 bits, which is all that the audit and the samples need."""
+    if recording.depth and recording.depth_values:
+        if (values := depth_values(frame, name)).dtype.kind == "u":
+            return _codes_by_value(recording.depth_values, recording.depth)[values]
+        return recording.depth.codes(recording.depth_values.metres(values).astype(np.float32))
     if frame.format.name not in _TEN_BIT:
         raise ContentError(name, f"holds {frame.format.name} frames, and depth must be 10-bit")
     return plane(frame, np.uint16)
+
+
+@lru_cache(maxsize=8)
+def _codes_by_value(values: DepthValues, encoding: DepthEncoding) -> np.ndarray:
+    return encoding.codes(values.metres(np.arange(1 << 16)))
 
 
 def resize_codes(codes: np.ndarray, width: int, height: int) -> np.ndarray:

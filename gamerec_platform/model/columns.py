@@ -7,15 +7,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.schemas import POSE_COLUMNS, TEXT
+from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, POSE_COLUMNS, TEXT
 
 KEY_COLUMNS = ("keys", "keys_down", "keys_up")
 BUTTON_COLUMNS = ("buttons", "buttons_down", "buttons_up")
 MOUSE_COLUMNS = ("mouse_dx", "mouse_dy", "scroll")
-INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, "actions")
-STREAM_COLUMNS = {"pose": POSE_COLUMNS, "input": (*INPUT_COLUMNS, "is_unfocused")}
+PAD_COLUMNS = (*PAD_AXES, *PAD_PRESSES)
+INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, *PAD_COLUMNS, "actions")
+STREAM_COLUMNS = {"pose": (*POSE_COLUMNS, "focal_scale"), "input": (*INPUT_COLUMNS, "is_unfocused")}
 UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
 MISALIGNED_SPANS = "misaligned"  # a fact of the audit's, where there are any
+DEAD_ZONE = 0.25  # a stick or a trigger counts as pushed beyond this, as in XInput
+PUSHES = (
+    {  # the names by which a pushed stick or trigger is bound to an action
+        f"{stick}_{way}".upper(): (f"{stick}_{axis}", sign)
+        for stick in ("left_stick", "right_stick")
+        for way, axis, sign in (("left", "x", -1), ("right", "x", 1), ("down", "y", -1), ("up", "y", 1))
+    }
+    | {trigger.upper(): (trigger, 1) for trigger in PAD_AXES[4:]}
+)
 
 
 def name_lists(frames: int, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]) -> pa.ListArray:
@@ -33,6 +43,13 @@ def gathered(frames: int, rows: np.ndarray, names: pa.Array | pa.ChunkedArray) -
     distinct = sorted(pc.unique(names).drop_null().to_pylist())
     codes = pc.index_in(names, pa.array(distinct, TEXT)).fill_null(-1).to_numpy()
     return name_lists(frames, rows[codes >= 0], codes[codes >= 0], distinct)
+
+
+def pushes(rows: pa.Table) -> pa.ListArray:
+    """For each frame, the names in PUSHES that hold."""
+    beyond = np.column_stack([sign * rows[axis].to_numpy() > DEAD_ZONE for axis, sign in PUSHES.values()])
+    frames, names = np.nonzero(beyond)
+    return name_lists(len(rows), frames, names, list(PUSHES))
 
 
 def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array | pa.ChunkedArray]:

@@ -53,6 +53,7 @@ class Code(StrEnum):
     LOG_CUT = auto()
     INDEX_UNREADABLE = auto()
     TELEMETRY_UNREADABLE = auto()
+    RECORDER_REJECTED = auto()
     # Counts and clocks
     COUNT_MISMATCH = auto()
     AUDIO_MISMATCH = auto()
@@ -92,6 +93,7 @@ class Code(StrEnum):
     AXES_INFERRED = auto()
     LATENCY_UNDECLARED = auto()
     UNBOUND_KEYS = auto()
+    SEVERAL_GAMEPADS = auto()
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,21 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.mapping import DepthValues
+from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES
 
 Stream = Literal[
     "video", "depth", "audio", "normals", "rendition", "input", "pose", "events", "state", "telemetry", "manifest",
     "other",
 ]  # fmt: skip
-Device = Literal["keys", "buttons", "motion", "scroll"]
-DEVICES: tuple[Device, ...] = ("keys", "buttons", "motion", "scroll")
+Device = Literal["keys", "buttons", "motion", "scroll", "pad"]
+DEVICES: tuple[Device, ...] = ("keys", "buttons", "motion", "scroll", "pad")
+PAD_TYPES = ("pad_down", "pad_up", "pad_axis")  # an axis is named in `key`, and its new value is `dx`
+MAPPED_DEPTH = 0  # the transform of depth that a mapping describes
 MEDIA_STREAMS: tuple[Stream, ...] = ("video", "depth", "audio", "normals", "rendition")
 
 
@@ -34,6 +39,7 @@ class SourceFile(Frozen):
     declared_sha256: str | None = None
     declared_frames: int | None = None  # pictures; for audio, stereo samples
     declared_slack_s: float = 0  # how far off that count may be, where it is not the file's own
+    time_s: float | None = None  # of an image that is named by when it was taken
 
     @property
     def is_present(self) -> bool:
@@ -45,7 +51,7 @@ class SourceFile(Frozen):
 
 
 class DepthEncoding(Frozen):
-    """How 10-bit codes become distances: d = ((1 + k)^(code / top_code) − 1) / k, and metres = d × far_m."""
+    """How codes become distances: d = ((1 + k)^(code / top_code) − 1) / k, and metres = d × far_m."""
 
     transform: int
     k: float
@@ -58,10 +64,16 @@ class DepthEncoding(Frozen):
     def metres(self, codes: np.ndarray) -> np.ndarray:
         return np.expm1(np.log1p(self.k) * codes / self.top_code) / self.k * self.far_m
 
+    def exact_codes(self, metres: np.ndarray) -> np.ndarray:
+        return np.log1p(metres * (self.k / self.far_m)) * (self.top_code / float(np.log1p(self.k)))
+
     def codes(self, metres: np.ndarray) -> np.ndarray:
-        """What lies beyond the curve's end gets the code of the sky."""
-        codes = np.rint(np.log1p(metres / self.far_m * self.k) / np.log1p(self.k) * self.top_code)
-        return np.where(codes <= self.max_valid_code, codes, 1023).astype(np.uint16)
+        """NaN, and what lies beyond the curve's end, get the code of the sky."""
+        codes, sky = np.rint(self.exact_codes(metres)), (1 << max(self.top_code.bit_length(), 10)) - 1
+        return np.where(codes <= self.max_valid_code, codes, sky).astype(np.uint16)
+
+    def in_16_bits(self) -> Self:
+        return self.model_copy(update={"top_code": 65535, "max_valid_code": 65534})
 
 
 class Intrinsics(Frozen):
@@ -87,6 +99,8 @@ class RecordingInfo(Frozen):
     fps: float | None = None
     has_constant_rate: bool = True
     depth: DepthEncoding | None = None
+    depth_values: DepthValues | None = None  # where the files hold other numbers than the codes of `depth`
+    picture_format: str | None = None  # another package's reader
     intrinsics: Intrinsics | None = None
     bindings: dict[str, tuple[str, ...]] = {}
     engine: str | None = None
@@ -121,6 +135,7 @@ class Clock:
     fps: float
     first_pts_s: float = 0.0  # frame 0's timestamp in its file
     file_frames: Mapping[str, int] = field(default_factory=dict)  # how many frames each video file gave
+    picture_size: tuple[int, int] = (0, 0)
 
     @property
     def frames(self) -> int:
@@ -141,10 +156,16 @@ class InputLog:
     events: pa.Table  # frame (may lie outside the video), t_s, type, key, dx, dy, repeat; in the order they happened
     known: Mapping[Device, np.ndarray] = field(default_factory=dict)  # the frames that it covers, where not all
     actions: pa.Table | None = None  # frame, actions: the supplier's own
+    pad_columns: tuple[str, ...] = (*PAD_AXES, *PAD_PRESSES)  # those that it can carry
+
+    @property
+    def has_pad(self) -> bool:
+        return bool(pc.any(pc.is_in(self.events["type"], pa.array(PAD_TYPES))).as_py())
 
     @property
     def is_known_anywhere(self) -> bool:
-        return any(device not in self.known or self.known[device].any() for device in DEVICES)
+        devices = (device for device in DEVICES if device != "pad" or self.has_pad)
+        return any(device not in self.known or self.known[device].any() for device in devices)
 
     def unknown_in(self, frames: np.ndarray, devices: Iterable[Device] = DEVICES) -> Self:
         """`frames` has a flag for each frame of the video."""
@@ -169,5 +190,6 @@ class Logs:
     duplicates: np.ndarray | None = None  # frames that the recorder itself marks as repeats
     pauses: np.ndarray | None = None  # frames that follow missing time
     intrinsics: Intrinsics | None = None
+    focal_scales: np.ndarray | None = None  # each frame's focal length over that of `intrinsics`; NaN where unknown
     depth_is_relative: bool = False
     supplier_input: pa.Table | None = None  # frame, keys, mouse_dx, mouse_dy: a supplier's own binning, to compare

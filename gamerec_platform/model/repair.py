@@ -87,11 +87,19 @@ class Repair(Frozen):
         return declared.model_copy(update={"far_m": declared.far_m * scale, "k": self.correction.depth_k or declared.k})
 
     def depth(self, codes: np.ndarray, declared: DepthEncoding) -> np.ndarray:
+        if not (self.correction.depth_is_inverse or self.correction.depth_is_ray_length):
+            return np.ascontiguousarray(np.flip(codes, self.correction.depth_flips))
+        return self.encoding(declared).codes(self._distances(codes, declared))
+
+    def metres(self, metres: np.ndarray, declared: DepthEncoding) -> np.ndarray:
+        """The same for depth that is finer than its codes."""
+        if self.correction == Correction():
+            return metres
+        return self._distances(declared.exact_codes(metres), declared.model_copy(update={"max_valid_code": np.inf}))
+
+    def _distances(self, codes: np.ndarray, declared: DepthEncoding) -> np.ndarray:
         correction, (height, width) = self.correction, codes.shape
         codes = np.flip(codes, correction.depth_flips)
-        if not (correction.depth_is_inverse or correction.depth_is_ray_length):
-            return np.ascontiguousarray(codes)
         fx, fy, cx, cy = self.lens or (1, 1, 0, 0)
         x, y = ((np.arange(width) + 0.5) / width - cx) / fx, ((np.arange(height) + 0.5) / height - cy) / fy
-        distances = correction.distances(codes, declared, x**2 + y[:, None] ** 2) * (correction.depth_scale or 1)
-        return self.encoding(declared).codes(distances)
+        return correction.distances(codes, declared, x**2 + y[:, None] ** 2) * (correction.depth_scale or 1)

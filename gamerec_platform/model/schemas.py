@@ -31,6 +31,8 @@ def conform(shape: pa.Schema, columns: pa.Table | Mapping[str, Any], **constants
 AUDITED_STREAMS = ("depth", "pose", "input")
 KEPT = ("certified", "unverified", "partial")
 POSE_COLUMNS = ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg", "roll_deg")
+PAD_AXES = ("left_stick_x", "left_stick_y", "right_stick_x", "right_stick_y", "left_trigger", "right_trigger")
+PAD_PRESSES = ("pad_buttons", "pad_buttons_down", "pad_buttons_up")
 
 # What a recording declares and what the settings add: made from the store's records, for every session found.
 RECORDINGS = schema(
@@ -152,9 +154,12 @@ FRAMES = schema(
     is_damaged=FLAG,  # the decoder concealed or lost this picture or its depth, or one that it is made from
     is_aligned=FLAG,
     is_zoomed=FLAG,
+    **dict.fromkeys(PAD_AXES, REAL),
+    **dict.fromkeys(PAD_PRESSES, NAMES),
+    focal_scale=REAL,  # this frame's declared focal length over the session's, where it changes
 )
 
-# The types: key_down, key_up, button_down, button_up, mouse_move, scroll, focus_lost or focus_gained.
+# The types: key_, button_ and pad_ with down or up; pad_axis, mouse_move, scroll, focus_lost and focus_gained.
 INPUT_EVENTS = schema(session_id=TEXT, frame=INT, t_s=REAL, type=TEXT, key=TEXT, dx=REAL, dy=REAL, repeat=FLAG)
 
 # Telemetry tables begin with these columns and go on with whatever fields their source has.
@@ -175,6 +180,7 @@ MOTION_WINDOWS = schema(
     angular_rate_dps=REAL,
     forward_speed=REAL,  # mean velocity along the camera's view; negative is backward
     lateral_speed=REAL,  # size of the mean velocity across the view
+    seems_moving=FLAG,  # set where the window is estimated from the picture. Its two velocities then have no unit
 )
 
 # The tables below exist for kept, trainable sessions only.

@@ -1,5 +1,6 @@
 """`gamerec.toml`. Every setting has a default, and docs/settings.md lists them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -7,8 +8,9 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
+from gamerec_platform.model.mapping import Mapping
 from gamerec_platform.model.toml import Section, SettingsPath, read_toml
 
 
@@ -36,7 +38,8 @@ def spell_axes(name: Any) -> Any:
 
 Axes = Annotated[Literal["RFU", "RUB", "lh_z_up", "lh_y_up"], BeforeValidator(spell_axes)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)]
-LayoutName = Literal["engine", "segments", "csv", "clip", "obs", "vpt", "owa"]
+LAYOUT_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
+BUILT_IN_LAYOUTS = ("engine", "segments", "csv", "clip", "obs", "vpt", "owa", "owl", "video")
 
 
 class AuditSettings(Section):
@@ -88,6 +91,26 @@ def _field_name(name: str) -> str:
 
 class LayoutSettings(Section):
     fields: Annotated[dict[str, Annotated[str, AfterValidator(_field_name)]], BeforeValidator(_dotted)] = {}
+
+
+_RENAMES, _MAPPINGS = TypeAdapter(dict[str, LayoutSettings]), TypeAdapter(dict[str, Mapping])
+
+
+def _by_kind(tables: Any) -> Any:
+    """A built-in layout's table renames its fields, and any other table is a mapping."""
+    if not isinstance(tables, dict):
+        return tables
+    for name in (name for name in tables if name not in BUILT_IN_LAYOUTS):
+        if not re.fullmatch(LAYOUT_NAME, name):
+            raise ValueError(f"{name!r} is not a name of letters, digits, '_' and '-'")
+        if isinstance(tables[name], dict) and "picture" not in tables[name]:
+            raise ValueError(
+                f"'{name}' has no `picture`, so it is no mapping, and it is none of {', '.join(BUILT_IN_LAYOUTS)}"
+            )
+    found: dict[str, Any] = {}
+    for adapter, is_built_in in ((_RENAMES, True), (_MAPPINGS, False)):
+        found |= adapter.validate_python({k: v for k, v in tables.items() if (k in BUILT_IN_LAYOUTS) == is_built_in})
+    return found
 
 
 class CoopPair(Section):
@@ -226,6 +249,7 @@ class ScanSettings(Section):
 class WatchSettings(Section):
     source: SettingsPath
     release: str = "default"
+    layout: str | None = None
     repair: bool = False
     salvage: bool = False
     embed: bool = True
@@ -252,6 +276,7 @@ class SessionSettings(Section):
     of_title: TitleSettings = TitleSettings()
     delivery: DeliverySettings | None = None
     fields: dict[str, str] = {}
+    mapping: Mapping | None = None
     samples: SampleSettings = SampleSettings()
     audit: AuditSettings = AuditSettings()
     motion: MotionSettings = MotionSettings()
@@ -261,7 +286,7 @@ class SessionSettings(Section):
 class Settings(Section):
     titles: dict[str, TitleSettings] = {}
     deliveries: dict[str, DeliverySettings] = {}
-    layouts: dict[LayoutName, LayoutSettings] = {}
+    layouts: Annotated[dict[str, LayoutSettings | Mapping], BeforeValidator(_by_kind)] = {}
     coop: tuple[CoopPair, ...] = ()
     audit: AuditSettings = AuditSettings()
     scan: ScanSettings = ScanSettings()
@@ -291,7 +316,11 @@ class Settings(Section):
         return self
 
     def renamed_fields(self, layout: str) -> dict[str, str]:
-        return next((settings.fields for name, settings in self.layouts.items() if name == layout), {})
+        return table.fields if isinstance(table := self.layouts.get(layout), LayoutSettings) else {}
+
+    @property
+    def mappings(self) -> dict[str, Mapping]:
+        return {name: table for name, table in self.layouts.items() if isinstance(table, Mapping)}
 
     def for_session(self, source: str, layout: str, declared_title: str | None) -> SessionSettings:
         holders = [d for d in self.deliveries.values() if f"{source}/".startswith(f"{d.path}/")]
@@ -306,6 +335,7 @@ class Settings(Section):
             of_title=self.titles.get(title, TitleSettings()),
             delivery=delivery,
             fields=self.renamed_fields(layout),
+            mapping=self.mappings.get(layout),
             samples=self.samples,
             audit=self.audit,
             motion=self.motion,

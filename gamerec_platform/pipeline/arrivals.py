@@ -38,7 +38,7 @@ class Arrivals:
         removed, watched = set(home.removals.keys()), set[str]()
         for watch in home.settings.watch:
             try:
-                found = discover([watch.source], home.settings, home.storage)
+                found = discover([watch.source], home.settings, home.storage, watch.layout)
                 wanted = [each for each in found.recordings if Removal.name_of(each.session_id) not in removed]
                 arrived = [recording for recording in wanted if self._has_arrived(recording, watch, before)]
                 mends = {"repair": watch.repair or None, "salvage": watch.salvage or None}

@@ -13,6 +13,7 @@ import pyarrow as pa
 from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import copy_tables
 from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
+from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.schemas import COOP_PAIRS, RECORDINGS, RELEASE_MEMBERS, RELEASES, TELEMETRY_PREFIX
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
 from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
@@ -49,6 +50,7 @@ def as_tables(rows: dict[str, Rows]) -> dict[str, pa.Table]:
 
 def _recording_row(session: FinishedSession) -> dict[str, Any]:
     recording, settings = session.record.recording, session.record.settings
+    videos = recording.present("video")
     as_declared = {
         "session_id",
         "layout",
@@ -70,7 +72,7 @@ def _recording_row(session: FinishedSession) -> dict[str, Any]:
             "declared_title": recording.title,
             "source": recording.source,
             "size_bytes": recording.size_bytes,
-            "segments": len(recording.present("video")),
+            "segments": sum(file.path.lower().endswith(VIDEO_SUFFIXES) for file in videos) or len(videos[:1]),
             "supplier_session_id": recording.supplier_session_id or recording.session_id,
             "trainable": session.record.trainable,
             "has_normals": bool(recording.present("normals")),

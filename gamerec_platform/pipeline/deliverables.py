@@ -10,6 +10,7 @@ from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import findings_in
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.model.recording import SourceFile
+from gamerec_platform.model.schemas import FRAMES, conform
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.export import ExportOptions
@@ -175,7 +176,7 @@ def _subject(record: SessionRecord, outputs: dict[str, Output]) -> Subject:
         audit=audit.table("audits").to_pylist()[0],
         findings=sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)),
         windows=audit.table("sync_windows"),
-        rows=outputs["streams"].table("rows"),
+        rows=conform(FRAMES, outputs["streams"].table("rows")),
         picture=scan.table(f"{EVIDENCE_PREFIX}picture"),
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from gamerec_platform.layouts import video
 from gamerec_platform.layouts.discovery import READER_VERSION, Discovery, clash_of, discover, is_copy
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import RecordingInfo
@@ -67,7 +68,7 @@ def register(
             intake.found.append(recording.session_id)
             if known and (flag := _dropped_flag(SessionSteps(home, known), record)):
                 intake.undone[recording.session_id] = flag
-        _upgrade_others(home, intake)
+        _upgrade_others(home, intake, stored)
         forgotten = _forget_absent(home, intake, found.absent)
         for name, record in intake.records.items():
             if record != stored.get(name):
@@ -79,13 +80,25 @@ def register(
     return intake
 
 
-def _upgrade_others(home: Home, intake: Intake) -> None:
-    """Sessions that this run does not name, and whose files are as an earlier release saw them."""
-    outdated = [record for record in intake.records.values() if is_outdated(record) and record.recording.files]
+def _upgrade_others(home: Home, intake: Intake, stored: dict[str, SessionRecord]) -> None:
+    """Sessions that this run does not name, and whose files are as an earlier release or mapping saw them."""
+    outdated = [
+        record
+        for name, record in intake.records.items()
+        if record.recording.files
+        and (is_outdated(record) or (name not in intake.found and _is_read_otherwise(record, stored[name])))
+    ]
     changed, roots = changed_sessions(home, outdated), dict[str, Discovery]()
-    for known in (record for record in outdated if record.session_id not in changed):
-        if recording := _found_again(home, known.recording, roots):
+    for known in outdated:
+        if known.session_id not in changed and (recording := _found_again(home, known.recording, roots)):
             intake.records[known.session_id] = _record(home, recording, known)
+        else:
+            intake.records[known.session_id] = _with_mapping_of(stored.get(known.session_id, known), known)
+
+
+def _with_mapping_of(old: SessionRecord, record: SessionRecord) -> SessionRecord:
+    """A mapping holds only for the files that were found by it."""
+    return record.model_copy(update={"settings": record.settings.model_copy(update={"mapping": old.settings.mapping})})
 
 
 def _forget_absent(home: Home, intake: Intake, absent: Sequence[str]) -> set[str]:
@@ -105,15 +118,18 @@ def _forget_absent(home: Home, intake: Intake, absent: Sequence[str]) -> set[str
 def refresh(home: Home, record: SessionRecord) -> SessionRecord:
     """One session's record, brought up to date with its source and the settings."""
     recording, fresh = record.recording, resettled(home, record)
-    is_stale = (
-        is_outdated(record) or fresh.settings.fields != record.settings.fields or changed_sessions(home, [record])
-    )
-    if is_stale and (found := _found_again(home, recording)):
-        fresh = _record(home, found, record)
+    is_stale = is_outdated(record) or _is_read_otherwise(fresh, record) or changed_sessions(home, [record])
+    if is_stale:
+        found = _found_again(home, recording)
+        fresh = _record(home, found, record) if found else _with_mapping_of(record, fresh)
     if fresh != record:
         with home.lock("records"):
             _put(home, fresh, record)
     return fresh
+
+
+def _is_read_otherwise(fresh: SessionRecord, known: SessionRecord) -> bool:
+    return (fresh.settings.fields, fresh.settings.mapping) != (known.settings.fields, known.settings.mapping)
 
 
 def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None:
@@ -125,6 +141,8 @@ def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None
 def resettled(home: Home, record: SessionRecord) -> SessionRecord:
     recording = record.recording
     settings = home.settings.for_session(recording.source, recording.layout, recording.title)
+    # A session keeps the mapping that it was read by, if the settings no longer have one of that name.
+    settings = settings.model_copy(update={"mapping": settings.mapping or record.settings.mapping})
     return record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})
 
 
@@ -190,7 +208,8 @@ def _found_again(home: Home, known: RecordingInfo, roots: dict[str, Discovery] |
     if isinstance(root, LocalLocation) and not root.path.exists():
         return None
     roots = {} if roots is None else roots
-    found = roots[known.root] = roots.get(known.root) or discover([known.root], home.settings, home.storage)
+    only, place = known.layout if known.layout == video.LAYOUT.name else None, f"{known.layout}:{known.root}"
+    found = roots[place] = roots.get(place) or discover([known.root], home.settings, home.storage, only)
     candidates = found.clashes.get(known.session_id, found.recordings)
     return next(
         (other for other in candidates if (other.session_id, other.source) == (known.session_id, known.source)), None

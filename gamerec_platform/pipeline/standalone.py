@@ -65,6 +65,10 @@ def examine(
 ) -> Examined:
     storage, own = Storage(settings.storage), settings.for_session(recording.source, recording.layout, recording.title)
     scan = scan_in_child(ScanJob(recording, storage, None, quick, threads), settings.scan.stall_s, on_frames)
+    return examine_scan(recording, scan, own, storage)
+
+
+def examine_scan(recording: RecordingInfo, scan: Result, own: SessionSettings, storage: Storage) -> Examined:
     clock = scanned_clock(scan.tables, scan.facts)
     streams = read_streams(storage.locate(recording.root), recording, clock, own)
     audit = audit_session(recording, scan, streams, own.audit, False, False, bool(own.of_title.relative_depth))

@@ -45,7 +45,8 @@ def finish_samples(
 def _retaken(frames: list[int], depth: Footage, lags: np.ndarray) -> Iterator[bytes | None]:
     """Each sample's depth again, from the row that describes its frame."""
     for row in (frame + int(lags[frame]) for frame in frames):
-        yield next((depth_sample(depth_codes(found, "depth")) for _, found in depth.read(row, row + 1)), None)
+        maps = (depth_codes(found, "depth", depth.recording) for _, found in depth.read(row, row + 1))
+        yield next(map(depth_sample, maps), None)
 
 
 def _run(inputs: Inputs) -> Result:

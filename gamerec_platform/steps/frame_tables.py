@@ -17,6 +17,7 @@ from gamerec_platform.model.columns import (
     gathered,
     masked,
     name_lists,
+    pushes,
 )
 from gamerec_platform.model.findings import Code, Finding, findings_table
 from gamerec_platform.model.recording import Clock, RecordingInfo
@@ -29,6 +30,7 @@ from gamerec_platform.model.schemas import (
     GAME_STATE,
     INPUT_EVENTS,
     KEY_BINDINGS,
+    PAD_AXES,
     POSE_COLUMNS,
     TELEMETRY,
     TEXT,
@@ -46,10 +48,11 @@ BINNING_RULES = {
     "taps": "A press and a release inside one interval is in both the `_down` and the `_up` list, and is not held.",
     "auto_repeat": "A key-down of a key that is held, or one marked as a repeat, is no press. Nor is a "
     "release and a press at one moment.",
+    "gamepad": "A stick or a trigger is its mean over the interval, right and up positive. Its buttons are like keys.",
     "focus": "Losing the focus releases every key and button.",
     "outside": "An event outside the video has a null frame. One before it still sets what is held at frame 0.",
     "pose": "Pose is the last sample of frame k, right-handed with z up. A frame without one is null.",
-    "actions": "The supplier's own where it gives them; else those bound to whatever is held or pressed in the row.",
+    "actions": "The supplier's own where it gives them; else those bound to what is held, pressed or pushed then.",
     "state": "Each game state field keeps its latest value from the frame at which it was logged.",
     "repair": "For a shift L, the stream's row k + L is moved to frame k. Frames left without data are null.",
     "absent": "What is absent, unread or not to be trusted is null, never zero or empty.",
@@ -68,7 +71,7 @@ MASK_KEYS = (
 
 # What the keys mean in the game.
 Bindings = Mapping[str, tuple[str, ...]]
-USED_IN = ("keys", "keys_down", "buttons", "buttons_down")
+USED_IN = ("keys", "keys_down", "buttons", "buttons_down", "pad_buttons", "pad_buttons_down")
 
 
 def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
@@ -81,13 +84,13 @@ def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
     actions = sorted({action for bound in bindings.values() for action in bound})
     codes_by_key = pa.array([[actions.index(action) for action in bound] for bound in bindings.values()])
     frames, codes = [], []
-    for column in USED_IN:
-        rows_of_keys, keys = flattened(rows[column])
+    for used in (*rows.select(USED_IN).columns, pushes(rows)):
+        rows_of_keys, keys = flattened(used)
         key_places, found = flattened(codes_by_key.take(pc.index_in(keys, pa.array(list(bindings), TEXT))))
         frames.append(rows_of_keys[key_places])
         codes.append(found.to_numpy())
     lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
-    return masked(lists, np.asarray(pc.or_(pc.is_valid(rows["keys"]), pc.is_valid(rows["buttons"]))))
+    return masked(lists, np.any([np.asarray(pc.is_valid(rows[name])) for name in (*USED_IN, *PAD_AXES)], axis=0))
 
 
 def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
@@ -166,7 +169,7 @@ def convert_tables(
     is_partial: bool = False,
 ) -> Result:
     """The result's facts are the conversion manifest."""
-    session_id, rows = recording.session_id, repair.rows(streams.tables["rows"])
+    session_id, rows = recording.session_id, repair.rows(conform(FRAMES, streams.tables["rows"]))
     if UNTRUSTED_INPUT in flags.column_names:
         rows = _only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
     if is_partial:

@@ -36,11 +36,13 @@ SIZES = schema(stream=TEXT, frame=INT, width=INT, height=INT)  # of the first fr
 def scanned_clock(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> Clock:
     videos = tables["media_files"].filter(pc.field("stream") == "video")
     file_frames = dict(zip(videos["path"].to_pylist(), videos["frames"].to_pylist(), strict=True))
-    return Clock(tables["clock"]["edges_s"].to_numpy(), facts["fps"], facts["first_pts_s"], file_frames)
+    shown = tables["sizes"].filter(pc.field("stream") == "video") if "sizes" in tables else videos[:0]
+    size = next(((row["width"], row["height"]) for row in (*shown[:1].to_pylist(), *videos[:1].to_pylist())), (0, 0))
+    return Clock(tables["clock"]["edges_s"].to_numpy(), facts["fps"], facts["first_pts_s"], file_frames, size)
 
 
 def stored_clock(output: Output) -> Clock:
-    return scanned_clock(output.read(["media_files", "clock"]).tables, output.facts)
+    return scanned_clock(output.read(output.rows.keys() & {"media_files", "clock", "sizes"}).tables, output.facts)
 
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:

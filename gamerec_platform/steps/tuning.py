@@ -51,6 +51,7 @@ JUMP_DEG = 45  # in one step: no picture can be followed through such a turn
 JOIN_S = 2.0  # failing blocks that are closer belong to one fault
 
 # Signals
+STICK_NOISE = 0.002  # half a step of an 8-bit stick
 TRACKER_NOISE_PX, ANGLE_NOISE_DEG = 0.02, 0.01
 TRAVEL_NOISE, MOUSE_NOISE, KEY_NOISE = 0.01, 0.2, 0.02  # as shares of the usual step, the smallest one, and a press
 MOVING_PX_PER_S = 2.0  # about 1.5° a second

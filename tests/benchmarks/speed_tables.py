@@ -1,10 +1,11 @@
-"""Table conversion of one hour of `engine` logs, beside a plain reader that goes row by row."""
+"""Table conversion of one hour of `engine` logs, beside a plain reader that goes row by row, and a mapping."""
 
 import gc
 import hashlib
 import json
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,34 @@ from tests.recorder.media import write_json, write_jsonl
 FPS, QPC_HZ, QPC_START = 60, 10_000_000, 2_333_000_000_000
 KEYS = {"W": "W", "A": "A", "S": "S", "D": "D", "E": "E", "Space": "SPACE", "LeftShift": "LSHIFT"}
 BINDINGS = {"W": ("forward",), "A": ("left",), "S": ("back",), "D": ("right",), "SPACE": ("jump",), "LEFT": ("fire",)}
+MAPPING = f"""
+[layouts.mapped]
+picture.path = "video/prehud.mp4"
+
+[layouts.mapped.pose]
+path = "telemetry/camera.jsonl"
+time = "qpc"
+ticks_per_s = {QPC_HZ}
+start = {QPC_START}
+position = ["px", "py", "pz"]
+euler = ["yaw", "-pitch", "-roll"]
+order = "ZYX"
+camera = "FRU"
+world = "RBU"
+units_per_metre = 100
+
+[layouts.mapped.input]
+path = "telemetry/input.jsonl"
+time = "qpc"
+ticks_per_s = {QPC_HZ}
+start = {QPC_START}
+type = "type"
+types = {{ mouse_down = "button_down", mouse_up = "button_up", window_focus = "focus" }}
+key = ["key", "button"]
+value = "focused"
+mouse = ["dx", "dy"]
+scroll = "dy"
+"""
 
 
 def write_logs(folder, frames, events):
@@ -64,11 +93,11 @@ def write_logs(folder, frames, events):
     (folder / "video/prehud.mp4").touch()
 
 
-def our_conversion(folder, frames, out):
-    settings, clock = Settings(), Clock(np.arange(frames + 1) / FPS, FPS)
-    (recording,) = discover([str(folder)], settings, Storage()).recordings
-    streams = read_streams(LocalLocation(folder), recording, clock, settings.for_session("", "engine", None))
-    Output(LocalLocation(out), "ours").write(
+def our_conversion(folder, frames, out, layout="engine"):
+    settings, clock = Settings.model_validate(tomllib.loads(MAPPING)), Clock(np.arange(frames + 1) / FPS, FPS)
+    (recording,) = discover([str(folder)], settings, Storage(), layout).recordings
+    streams = read_streams(LocalLocation(folder), recording, clock, settings.for_session("", layout, None))
+    Output(LocalLocation(out), layout).write(
         convert_tables(recording, clock, streams, pa.table({}), Repair(), BINDINGS)
     )
 
@@ -171,11 +200,16 @@ def _compare(frames, events):
         ours_s, ours_cpu_s = _timed(our_conversion, folder, frames, out)
         plain_s, plain_cpu_s = _timed(plain_conversion, folder, frames, out)
         for table in ("frames", "input_events"):
-            _assert_equal(*(pq.read_table(out / f"{maker}/{table}.parquet") for maker in ("ours", "plain")))
+            _assert_equal(*(pq.read_table(out / f"{maker}/{table}.parquet") for maker in ("engine", "plain")))
+        mapped_s, _ = _timed(our_conversion, folder, frames, out, "mapped")
+        same = ["keys", "keys_down", "buttons", "mouse_dx", "scroll", "actions"]
+        _assert_equal(*(pq.read_table(out / f"{maker}/frames.parquet", columns=same) for maker in ("mapped", "engine")))
     return {
         "ours_s": ours_s,
         "plain_loop_s": plain_s,
         "speedup": plain_s / ours_s,
+        "mapped_s": mapped_s,
+        "mapped_over_built_in": mapped_s / ours_s,
         "ours_cpu_s": ours_cpu_s,
         "plain_loop_cpu_s": plain_cpu_s,
         "cpu_speedup": plain_cpu_s / ours_cpu_s,

@@ -48,7 +48,7 @@ def test_three_frames_with_nothing_else(write):
     assert figures == {"hours_by_title", "audit"}
     assert "0.3 s of gameplay from 1 title, in 1 session." in readme
     assert readme.count("Not computed: the sessions were not embedded.") == 3
-    assert "Not computed: no session has a camera pose." in readme
+    assert "Not computed: no pose, and too few tracked points." in readme
     assert "Not computed: no session has an input log." in readme
     assert "**Depth.** Absent from every title." in readme
     assert "Tundra" not in readme

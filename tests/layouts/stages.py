@@ -1,7 +1,7 @@
 """Take a folder through the per-session stages, with no home and no Dagster."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -48,10 +48,10 @@ def found(*folders, toml=""):
 def converted(folder, toml="", shifts=None, session_id=None):
     """The video's packets are counted, and no picture is decoded."""
     recording, root, settings = _chosen(folder, toml, session_id)
-    videos = [MediaFile(file, root, lambda: None) for file in recording.present("video")]
+    videos = [MediaFile(file, recording, root, lambda: None) for file in recording.present("video")]
     for video in videos:
         video.count()
-    clock = clock_of(videos)
+    clock = replace(clock_of(videos), picture_size=(videos[0].width, videos[0].height) if videos else (0, 0))
     streams = read_streams(root, recording, clock, settings)
     tables = convert_tables(
         recording, clock, streams, pa.table({}), Repair(shifts=shifts or {}), settings.of_title.bindings

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from gamerec_platform.layouts import discovery as copies
-from gamerec_platform.layouts.discovery import LAYOUTS
+from gamerec_platform.layouts.discovery import ADVICE, LAYOUTS
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.store.home import HOME_MARKER
 from tests.layouts import writers
@@ -19,6 +19,7 @@ WRITERS = {
     "clip": lambda folder: writers.clip(folder, [{}]),
     "vpt": lambda folder: writers.vpt(folder, [writers.vpt_row()]),
     "owa": lambda folder: writers.owa(folder, []),
+    "owl": lambda folder: writers.owl(folder, []),
 }
 
 
@@ -32,8 +33,8 @@ def test_every_layout_is_found_at_any_depth_among_litter(tmp_path):
         for litter in (".DS_Store", "Thumbs.db", "._clip.mp4", "._clip.jsonl", "~$frames.csv", "__MACOSX/video.mp4"):
             put(folder / litter, b"\0\5\26\7")
     discovery = found(tmp_path)
-    assert sorted(recording.layout for recording in discovery.recordings) == sorted(LAYOUTS)
-    assert ids(discovery) == ["clip", "csv", "desk", "engine", "obs", "player-1", "s.r0"]
+    assert sorted(recording.layout for recording in discovery.recordings) == sorted(LAYOUTS.keys() - {"video"})
+    assert ids(discovery) == ["clip", "csv", "desk", "engine", "obs", "owl", "player-1", "s.r0"]
     assert discovery.notes == []
 
 
@@ -47,7 +48,7 @@ def test_look_alikes_in_one_folder_are_told_apart_by_content(tmp_path):
     discovery = found(tmp_path)
     assert [(r.session_id, r.layout) for r in discovery.recordings] == [("a", "clip"), ("b", "vpt")]
     assert discovery.notes == [
-        f"{tmp_path}/c.mp4 belongs to no session: it lacks the log or the manifest of any known layout."
+        f"{tmp_path}/c.mp4 belongs to no session: it lacks the log or the manifest of any known layout. {ADVICE}"
     ]
 
 

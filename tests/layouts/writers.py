@@ -204,3 +204,18 @@ def owa(folder, messages, times_ms=(0, 50, 100, 150), screens=None, stem="desk",
             writer.add_message(channels[topic], time_ns, data, time_ns)
         writer.finish()
     return folder
+
+
+def owl(folder, events, frames=4, held=(), marks=("START", "VIDEO_START")):
+    """An event is (ms from the video's start, type, arguments). The recording begins 400 ms before the video."""
+    put(folder / "recording.mp4", video(frames))
+    start = {"inputs": {"keyboard": list(held), "mouse": [], "gamepads": {}}}
+    opening = [each for each in ((-400, "START", start), (0, "VIDEO_START", [])) if each[1] in marks]
+    lines = (
+        f'{EPOCH_NS / 1e9 + ms / 1000},{kind},"{json.dumps(arguments, separators=(",", ":"))}"\n'
+        for ms, kind, arguments in (*opening, *events)
+    )
+    put(folder / "inputs.csv", "timestamp,event_type,event_args\n" + "".join(lines))
+    declared = {"game_exe": "Keep.exe", "session_id": folder.name, "hardware_id": "machine-4711"}
+    write_json(folder / "metadata.json", declared | {"start_timestamp": EPOCH_NS / 1e9 - 0.4})
+    return folder

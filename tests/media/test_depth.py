@@ -13,10 +13,11 @@ from gamerec_platform.media.images import (
 )
 from gamerec_platform.media.video import open_video
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.recording import DepthEncoding
+from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import SourceReader
 
+RECORDING = RecordingInfo(session_id="a", layout="engine", root="a")
 ALL_CODES = (np.arange(48 * 72).reshape(48, 72) % 1024).astype(np.uint16)  # a width that the decoder has to pad
 METRIC = DepthEncoding(
     transform=2, k=4000, top_code=1023, max_valid_code=1022, far_m=3000, near_plane_cm=3, has_scale=True
@@ -41,12 +42,12 @@ def test_all_1024_codes_come_back_however_the_range_is_tagged(tmp_path, tag):
     with open_video(SourceReader(LocalLocation(path), path.stat().st_size), path.name) as video:
         (frame,) = video.frames()
         assert (frame.color_range == av.video.reformatter.ColorRange.JPEG) == (tag == ":range=full")
-        np.testing.assert_array_equal(depth_codes(frame, path.name), ALL_CODES)
+        np.testing.assert_array_equal(depth_codes(frame, path.name, RECORDING), ALL_CODES)
 
 
 def test_eight_bit_depth_is_refused():
     with pytest.raises(ContentError, match="holds yuv420p frames, and depth must be 10-bit"):
-        depth_codes(av.VideoFrame(64, 48, "yuv420p"), "depth.hevc")
+        depth_codes(av.VideoFrame(64, 48, "yuv420p"), "depth.hevc", RECORDING)
 
 
 def test_codes_follow_the_published_curve_and_the_sky_has_no_depth():

@@ -30,7 +30,7 @@ def loaded(tmp_path, content):
             "deliveries.a = {path = '.', delete_by = '03/04/2027'}",
             "deliveries.a.delete_by: Input should be a valid date",
         ),
-        ("[layouts.tsv]", "layouts.tsv.[key]: Input should be 'engine',"),
+        ("[layouts.tsv]", "layouts: 'tsv' has no `picture`, so it is no mapping, and it is none of engine,"),
         ("layouts.csv.fields.frame_id = ''", "layouts.csv.fields.frame_id: '' is not the name of a field"),
         ("[[coop]]\nsessions = ['a', 'a']", "coop.0: pairs 'a' with itself"),
         ("\n[titles", "not valid TOML: Expected ']'"),

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.layouts.input_events import EVENTS
-from gamerec_platform.model.recording import InputLog
+from gamerec_platform.model.recording import Clock, InputLog
 from gamerec_platform.steps.streams.binning import bin_input, unknown_keys
 
 
@@ -13,7 +13,7 @@ def events_of(*events):
 
 
 def binned(*events, frames=4, **options):
-    columns, marked = bin_input(InputLog(events_of(*events), **options), frames)
+    columns, marked = bin_input(InputLog(events_of(*events), **options), Clock(np.arange(frames + 1) / 30, 30))
     return pa.table(columns).to_pydict(), marked.to_pydict()
 
 

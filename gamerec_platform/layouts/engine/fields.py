@@ -1,5 +1,6 @@
 """The file and field names of the `engine` layout."""
 
+from gamerec_platform.layouts import gamepads
 from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.model.recording import Stream
 
@@ -73,6 +74,7 @@ INPUT_TYPES = {
     "mouse_down": "button_down",
     "mouse_up": "button_up",
     "window_focus": "focus",
+    **gamepads.EVENT_TYPES,
 }
 FRAME, START_FRAME = Field("frame", "index"), Field("start_frame", "index")
 KIND, FIELD, VALUE = Field("kind", "text"), Field("field", "text"), Field("value", "any")
@@ -81,5 +83,5 @@ FILE_INDEX_FIELDS = (Field("session_uuid", "text"), Field("path", "text", "alway
 
 ALL_FIELDS = (
     *SESSION_FIELDS, *FILE_FIELDS, *WORLD_FIELDS, *CONTRACT_FIELDS, *DEPTH_META_FIELDS, *CAMERA_FIELDS, *INPUT_FIELDS,
-    START_FRAME, KIND, FIELD, VALUE, *SESSION_INDEX_FIELDS, *FILE_INDEX_FIELDS,
+    START_FRAME, KIND, FIELD, VALUE, *SESSION_INDEX_FIELDS, *FILE_INDEX_FIELDS, *gamepads.EVENT_FIELDS,
 )  # fmt: skip

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from gamerec_platform.layouts.axes import engine_angles, pose_rows, to_world
 from gamerec_platform.layouts.engine import fields
+from gamerec_platform.layouts.gamepads import with_logged_pad
 from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles
@@ -169,10 +170,10 @@ def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> In
     events = events_table(
         frame=rows["frame"],
         t_s=_times_s(files, log, rows, clock, types),
-        type=pc.if_else(pc.equal(types, "focus"), focus, types),
+        type=pc.if_else(pc.equal(types, "focus"), focus, types).fill_null("focus"),
         key=pc.coalesce(renamed(rows["key"], key_name), renamed(rows["button"], button_name)),
         dx=rows["dx"],
         dy=rows["dy"],
         repeat=rows["repeat"],
     )
-    return InputLog(in_order(events))
+    return InputLog(in_order(with_logged_pad(files, log, rows, events).filter(pc.field("type") != "focus")))

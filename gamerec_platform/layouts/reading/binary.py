@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -22,6 +23,7 @@ from gamerec_platform.model.errors import ContentError
 from gamerec_platform.store.storage import SourceReader
 
 MAX_ROW_GROUP_BYTES = 8 << 30
+TICKS_PER_S = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def parse_parquet(
@@ -35,9 +37,10 @@ def parse_parquet(
     """One column a field, of the rows whose fields have the values in `where`."""
     try:
         file = pq.ParquetFile(reader)
-        names = {name.strip().lower(): name for name in file.schema_arrow.names}
+        present = (file.schema_arrow if keep_others else flat(file.schema_arrow.empty_table()).schema).names
+        names = {name.strip().lower(): name for name in present}
         for field in (field for field in fields if field.need != "optional" and field.spelled(renames) not in names):
-            raise ContentError(path, missing(field, renames, file.schema_arrow.names))
+            raise ContentError(path, missing(field, renames, present))
         sources = {field: names[field.spelled(renames)] for field in fields if field.spelled(renames) in names}
         wanted = {sources[field]: value for field in sources if (value := (where or {}).get(field.name)) is not None}
         columns = None if keep_others else list(dict.fromkeys(sources.values()))
@@ -47,14 +50,20 @@ def parse_parquet(
                 batch = batch.filter(pc.equal(batch[name].cast(pa.string()), value))
             parts.append(batch)
         table = pa.Table.from_batches(parts) if parts else file.schema_arrow.empty_table()
+        table = table if keep_others else flat(table)
         table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if reader.failure or isinstance(error, MemoryError):
             raise
         raise ContentError(path, f"is not a readable Parquet table ({error})") from error
-    typed = {field.name: _cast(table, sources.get(field), field, path) for field in fields}
+    typed = {field.name: typed_column(table, sources.get(field), field, path) for field in fields}
     others = {name: table[name] for name in table.column_names if keep_others and name not in sources.values()}
     return pa.table(others | typed)
+
+
+def flat(table: pa.Table) -> pa.Table:
+    """With the members of structs as columns, named with dots."""
+    return flat(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table
 
 
 def _groups(file: pq.ParquetFile, wanted: Mapping[str, str], path: str) -> list[int]:
@@ -76,18 +85,40 @@ def _groups(file: pq.ParquetFile, wanted: Mapping[str, str], path: str) -> list[
     return groups
 
 
-def _cast(table: pa.Table, name: str | None, field: Field, path: str) -> pa.ChunkedArray | pa.Array:
+def typed_column(table: pa.Table, name: str | None, field: Field, path: str) -> pa.ChunkedArray | pa.Array:
     if name is None:
         return pa.nulls(len(table), TYPES[field.kind])
     try:
-        column = table[name].cast(TYPES[field.kind])
+        column = _reshaped(table[name], field).cast(TYPES[field.kind], safe=not field.key)
     except pa.ArrowException as error:
+        named = f"'{name}'" + f" ({field.key})" * bool(field.key)
         raise ContentError(
-            path, f"column '{name}' is {table[name].type}, which is not {EXPECTED[field.kind]}"
+            path, f"column {named} is {table[name].type}, which is not {EXPECTED[field.kind]}"
         ) from error
     if field.need == "always" and column.null_count:
         raise ContentError(path, f"column '{name}' has no value in {column.null_count} rows")
     return column
+
+
+def _reshaped(column: pa.ChunkedArray, field: Field) -> pa.ChunkedArray | pa.Array:
+    """For a mapping, which knows what a column means and not how it is stored."""
+    kind = column.type
+    if field.kind == "time" and (
+        pa.types.is_temporal(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    ):
+        stamps = column if pa.types.is_temporal(kind) else column.cast(pa.timestamp("ns", "UTC"))
+        return pc.divide(stamps.cast(pa.int64()).cast(pa.float64(), safe=False), TICKS_PER_S[stamps.type.unit])
+    if field.key and field.kind == "names" and not pa.types.is_nested(kind):
+        return pc.split_pattern(column.cast(pa.string()), "|")
+    if field.kind != "numbers":
+        return column
+    values, offsets = column.combine_chunks(), np.arange(len(column) + 1)
+    while pa.types.is_nested(values.type):
+        offsets = np.append(0, np.cumsum(pc.list_value_length(values).fill_null(0)))[offsets]
+        values = pc.list_flatten(values)
+    return pa.ListArray.from_arrays(
+        offsets, values.cast(pa.float64(), safe=False), mask=column.combine_chunks().is_null()
+    )
 
 
 # The JSON messages of an MCAP file, by topic.

@@ -11,6 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from gamerec_platform.layouts.reading.fields import (
     GAMEPAD_WORDS,
+    NUMBERS,
     STRAY_SHARE,
     USES_GAMEPAD,
     Field,
@@ -27,6 +28,7 @@ SEPARATORS = ",;\t"
 HEADER_WITHIN_LINES = 30
 _NAMES = "list_filter(list_transform(string_split({0}, '|'), lambda name: trim(name)), lambda name: name != '')"
 _DECIMAL_COMMA = "case when not contains({0}, '.') then try_cast(replace({0}, ',', '.') as double) end"
+_ONE_DECIMAL = NUMBERS.format(r"regexp_replace({0}, '^(-?\d+),(\d+([eE].*)?)$', '\1.\2')")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def parse_delimited(
     with connect() as db:
         for chunk in chunks:
             if header is None:
-                header = _find_header(chunk.table, fields, path, renames)
+                header = find_header(chunk.table, fields, path, renames)
                 fields = [field for field in fields if _plain(field.spelled(renames)) in header.names]
             is_blank = pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
             rows = chunk.table.filter((pc.field("line") > header.line) & ~is_blank & (pc.field("text") != header.text))
@@ -53,10 +55,10 @@ def parse_delimited(
                 continue
             places = [header.names.index(_plain(field.spelled(renames))) for field in fields]
             cells = _split(Lines(rows, chunk.unfinished), header, places, path, on_cut)
-            casts = {"names": _NAMES}
-            numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric)
+            casts = {"names": _NAMES} | ({"numbers": _ONE_DECIMAL} if header.separator == ";" else {})
+            numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric or field.kind == "time")
             if header.separator != "," and any(map(_has_decimal_comma, numbers)):
-                casts |= {"number": _DECIMAL_COMMA, "index": _DECIMAL_COMMA}
+                casts |= dict.fromkeys(("number", "index", "time"), _DECIMAL_COMMA)
             typed = cast_cells(db.from_arrow(cells), fields, casts, path, renames)
             parts.append(typed.append_column(USES_GAMEPAD.name, cells[USES_GAMEPAD.name]))
     if header is None:
@@ -78,10 +80,10 @@ def _has_decimal_comma(cells: pa.ChunkedArray) -> bool:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_]+", "_", name.strip().strip('"').lower())
+    return re.sub(r"[\s_]+", "_", name.strip().lstrip("# ").strip('"').lower())
 
 
-def _find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> _Header:
+def find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> _Header:
     """The line that names the most fields: a title or export notes may stand above it."""
     wanted = {_plain(field.spelled(renames)) for field in fields}
     try:

@@ -20,7 +20,7 @@ from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.store.storage import SourceReader
 
-Kind = Literal["number", "index", "text", "flag", "names", "any"]
+Kind = Literal["number", "index", "text", "flag", "names", "numbers", "time", "any"]
 Renames = Mapping[str, str]
 
 EXPECTED = {
@@ -29,6 +29,8 @@ EXPECTED = {
     "text": "text",
     "flag": "true or false",
     "names": "a list of names",
+    "numbers": "a list of numbers",
+    "time": "a number or an ISO 8601 time",
 }
 MAX_NAMES_LISTED = 40
 
@@ -39,6 +41,7 @@ class Field:
     kind: Kind
     need: Literal["optional", "somewhere", "always"] = "optional"
     on_types: tuple[str, ...] = ()  # `always` holds only for the rows whose `type` is one of these
+    key: str = ""  # the key of a mapping that names it
 
     @property
     def is_numeric(self) -> bool:
@@ -57,16 +60,21 @@ USES_GAMEPAD = Field("uses_gamepad", "flag")
 def missing(field: Field, renames: Renames, present: Iterable[str]) -> str:
     names = list(present)
     if field.spelled(renames) in names:
-        return f"has no value for '{field.spelled(renames)}'"
-    listed = ", ".join(names[:MAX_NAMES_LISTED]) + ", …" * (len(names) > MAX_NAMES_LISTED)
-    return (
-        f"has no value for '{field.spelled(renames)}'; the fields there are: {listed or 'none'}. "
-        "If it goes by another name, rename it in gamerec.toml"
-    )
+        return f"has no value for {_named(field, renames)}"
+    advice = "" if field.key else ". If it goes by another name, rename it in gamerec.toml"
+    return f"has no value for {_named(field, renames)}; the fields there are: {listed(names)}{advice}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:MAX_NAMES_LISTED]) + ", …" * (len(names) > MAX_NAMES_LISTED) or "none"
+
+
+def _named(field: Field, renames: Renames) -> str:
+    return f"'{field.spelled(renames)}'" + f" ({field.key})" * bool(field.key)
 
 
 def wrong(field: Field, renames: Renames, value: object) -> str:
-    return f"'{field.spelled(renames)}' is {str(value)[:60]!r}, which is not {EXPECTED[field.kind]}"
+    return f"{_named(field, renames)} is {str(value)[:60]!r}, which is not {EXPECTED[field.kind]}"
 
 
 # A text file as numbered lines, some megabytes at a time.
@@ -135,6 +143,12 @@ LATEST_MS = 1e14
 
 
 def parse_document(data: bytes, path: str) -> dict[str, Any]:
+    if not isinstance(document := parse_json(data, path), dict):
+        raise ContentError(path, "is not a JSON object")
+    return document
+
+
+def parse_json(data: bytes, path: str) -> Any:
     try:
         text = data.decode("utf-8-sig")
         check_nesting(data, path)
@@ -149,8 +163,6 @@ def parse_document(data: bytes, path: str) -> dict[str, Any]:
         ) from error
     except ValueError as error:
         raise ContentError(path, "holds a number that is too large") from error
-    if not isinstance(document, dict):
-        raise ContentError(path, "is not a JSON object")
     return document
 
 
@@ -196,12 +208,19 @@ TYPES = {
     "text": pa.string(),
     "flag": pa.bool_(),
     "names": pa.list_(pa.string()),
+    "numbers": pa.list_(pa.float64()),
+    "time": pa.float64(),
 }
+# In any brackets, however they nest. What is no number is null, and a flag is 0 or 1.
+NUMBERS = r"""list_transform(regexp_extract_all({0}, '[^\s,;|()\[\]"]+'),
+    lambda n: coalesce(try_cast(n as double), case lower(n) when 'true' then 1 when 'false' then 0 end))"""
 _CASTS = {
     "number": "try_cast({0} as double)",
     "index": "try_cast({0} as double)",
     "text": "{0}",
     "flag": "try_cast(trim({0}) as boolean)",
+    "numbers": NUMBERS,
+    "time": "coalesce(try_cast({0} as double), epoch(try_cast(upper({0}) as timestamptz)))",
 }
 
 
@@ -212,7 +231,8 @@ def connect() -> duckdb.DuckDBPyConnection:
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     # By default it would spill into the working folder.
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""})
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""})
+    return db.execute("set global TimeZone = 'UTC'")
 
 
 def empty_table(fields: Sequence[Field]) -> pa.Table:

@@ -109,7 +109,7 @@ def parse_objects(
             parts.append(table)
             for field in (field for field in fields if field.need != "optional" and field not in first_lacking):
                 if (row := pc.index(_lacks(table, field), True).as_py()) >= 0:
-                    cause = missing(field, renames, _names_in(db, lines["text"][row].as_py()))
+                    cause = missing(field, renames, names_in(db, lines["text"][row].as_py()))
                     first_lacking[field] = ContentError(path, cause, lines["line"][row].as_py())
     table = pa.concat_tables(parts)
     for field, error in first_lacking.items():
@@ -149,7 +149,7 @@ def _cell(column: str, field: Field, renames: Renames) -> str:
         return f"regexp_matches(text, {_literal(_GAMEPAD_IN_USE)})::varchar as {column}"
     names = field.spelled(renames).split(".")
     member = "object" + "".join(f"[{_literal(name)}]" for name in names)
-    if field.kind == "names":
+    if field.kind in ("names", "numbers"):
         return f"{member}::varchar as {column}"
     if not field.is_numeric:
         return f"nullif({member}::varchar, '') as {column}"
@@ -168,7 +168,7 @@ def _literal(text: str) -> str:
     return str(duckdb.ConstantExpression(text))
 
 
-def _names_in(db: duckdb.DuckDBPyConnection, text: str) -> list[str]:
+def names_in(db: duckdb.DuckDBPyConnection, text: str) -> list[str]:
     keys = "select fullkey[3:] from json_tree(?) where type != 'OBJECT' and not contains(fullkey, '[') order by id"
     return [name.replace('"', "") for (name,) in db.execute(keys, [text]).fetchall()]
 

@@ -1,5 +1,6 @@
 """The file and field names of the `segments` layout."""
 
+from gamerec_platform.layouts import gamepads
 from gamerec_platform.layouts.reading.fields import Field
 
 SEGMENTS, FRAMES, EVENTS = "data/segments.parquet", "data/frames.parquet", "data/events.parquet"
@@ -52,6 +53,7 @@ EVENT_FIELDS = (
     Field("horizontal", "flag"),
     Field("absolute", "flag"),
     Field("repeat", "flag"),
+    *gamepads.EVENT_FIELDS,
 )
 DELTA_A_NOTCH = 120
 EVENT_TYPES = {
@@ -59,6 +61,7 @@ EVENT_TYPES = {
     "mouse_down": "button_down",
     "mouse_up": "button_up",
     "wheel": "scroll",
+    **gamepads.EVENT_TYPES,
 }
 DECLARATION_FIELDS = (
     Field("session_id", "text"),

@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.layouts.gamepads import with_pad_fields
 from gamerec_platform.layouts.input_events import (
+    UNKNOWN,
     events_table,
     in_order,
     our_types,
@@ -141,7 +143,7 @@ def _input(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> I
     table = events_table(
         frame=frames,
         t_s=times_s,
-        type=types,
+        type=types.fill_null(UNKNOWN),
         key=pc.if_else(is_motion, None, renamed(codes, virtual_key_name)),
         dx=pc.if_else(is_motion, pc.coalesce(pc.multiply(notches, is_sideways.cast("double")), events["dx"]), None),
         dy=pc.if_else(
@@ -149,4 +151,4 @@ def _input(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> I
         ),
         repeat=events["repeat"],
     )
-    return trusted_until(InputLog(in_order(table)), jump, clock)
+    return trusted_until(InputLog(in_order(with_pad_fields(table, events))), jump, clock)

@@ -93,6 +93,12 @@ def _scales(card: CardData) -> Iterator[Caveat]:
             f"{card.duration(card.stats['unscaled_pose_hours'])} of pose is in the game's own units, in "
             f"{listed(unscaled)}. It counts towards angular rates and motion classes, but not towards speeds.",
         )
+    if estimated := _titles(card, lambda title: title["estimated_windows"]):
+        yield (
+            "Estimated motion",
+            f"Some or all angular rates and motion classes of {listed(estimated)} are estimated from the picture, "
+            "and are less exact than those from a pose.",
+        )
 
 
 def _mixed_formats(card: CardData) -> Iterator[Caveat]:

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 
 from gamerec_platform.layouts.keys import BUTTONS, is_known
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, resize_codes
+from gamerec_platform.media.images import depth_codes, depth_values, resize_codes
 from gamerec_platform.model.columns import (
     BUTTON_COLUMNS,
     KEY_COLUMNS,
     MOUSE_COLUMNS,
+    PAD_COLUMNS,
+    STREAM_COLUMNS,
     flattened,
     gathered,
     masked,
@@ -25,7 +27,7 @@ from gamerec_platform.model.columns import (
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.repair import Repair
-from gamerec_platform.model.schemas import FRAMES, POSE_COLUMNS, TEXT
+from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES, POSE_COLUMNS, TEXT
 from gamerec_platform.outputs.export import BLACK, IDLE, UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, Source
@@ -111,8 +113,8 @@ def _nearest_to_ticks(times_s: np.ndarray, fps: int) -> np.ndarray:
 
 
 # A session's rows at the export's frame rate.
-HELD = ("keys", "buttons")
-AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions")
+HELD = ("keys", "buttons", "pad_buttons")
+AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions", "pad_buttons_down", "pad_buttons_up")
 PRESSES = (*KEY_COLUMNS, *BUTTON_COLUMNS)
 
 
@@ -123,14 +125,18 @@ def merge_rows(frames: pa.Table, starts: np.ndarray, ends: np.ndarray) -> pa.Tab
     columns = {"frame": starts, "t_s": times_s[starts], "duration_s": times_s[ends] - times_s[starts]}
     for name in MOUSE_COLUMNS:
         columns[name] = _finite(np.bincount(owners, frames[name].to_numpy()[parts], len(starts)))
-    for name in HELD:
+    for name in (name for name in PAD_AXES if name in frames.column_names):
+        lengths_s = times_s[parts + 1] - times_s[parts]
+        summed = np.bincount(owners, frames[name].to_numpy()[parts] * lengths_s, len(starts))
+        columns[name] = _finite((summed / np.bincount(owners, lengths_s, len(starts))).round(9))
+    for name in (name for name in HELD if name in frames.column_names):
         columns[name] = frames[name].take(ends - 1)
-    for name in AT_ANY_TIME:
+    for name in (name for name in AT_ANY_TIME if name in frames.column_names):
         lists = frames[name].take(parts)
         places, names = flattened(lists)
         unknown = np.bincount(owners, np.asarray(pc.is_null(lists)), len(starts))
         columns[name] = masked(gathered(len(starts), owners[places], names), unknown == 0)
-    for name in POSE_COLUMNS:
+    for name in (name for name in STREAM_COLUMNS["pose"] if name in frames.column_names):
         columns[name] = _finite(frames[name].to_numpy()[starts])
     return pa.table(columns)
 
@@ -157,6 +163,7 @@ def _finite(values: np.ndarray) -> pa.Array:
 
 # One session's clips, with their rows and their pictures.
 NOT_EXPORTED = ("session_id", "state", "event_kinds", "is_damaged", "is_aligned", "is_zoomed")
+ONLY_WHERE_PRESENT = (PAD_COLUMNS, ("focal_scale",))  # so that other sessions' rows keep their shape
 
 
 class SessionClips:
@@ -182,6 +189,9 @@ class SessionClips:
     def cut(self) -> list[Clip]:
         options, description, tables = self._plan.options, self._session.description, self._session.source.tables
         frames = tables.table("frames", [name for name in FRAMES.names if name not in NOT_EXPORTED])
+        for group in ONLY_WHERE_PRESENT:
+            stored = [name for name in group if name in frames.column_names]
+            frames = frames.drop_columns(stored * all(frames[name].null_count == len(frames) for name in stored))
         lags = [(self._repair.lags(stream, len(frames)), len(frames)) for stream in ("pose", "input")]
         streams: list[tuple[Footage, np.ndarray | int]] = [(self._video, 0)]
         if description.depth:
@@ -198,18 +208,27 @@ class SessionClips:
             presses, rows = count_presses(rows), renamed(rows, PRESSES, lambda key: key if key in bound else None)
             self.presses_dropped = presses - count_presses(rows)
         if options.anonymize:
-            rows = renamed(rows, PRESSES, lambda key: key if is_known(key) else self._plan.scrub(key))
+            named = (*PRESSES, *(name for name in PAD_PRESSES if name in rows.column_names))
+            rows = renamed(rows, named, lambda key: key if is_known(key) else self._plan.scrub(key))
             rows = renamed(rows, ("actions",), self._plan.scrub)
         return [Clip(int(cut[0]), int(cut[-1]), rows.slice(n * length, length)) for n, cut in enumerate(cuts)]
 
     def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
         return map(self._convert, _shown(self._video, clip, 0))
 
-    def depth_maps(self, clip: Clip) -> Iterator[np.ndarray]:
-        declared = self._session.source.recording.depth
-        assert declared
+    def depth_maps(self, clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Each one's codes; and its distances too, where a mapping's files hold more than codes can."""
+        recording, size = self._session.source.recording, self._plan.size
+        assert recording.depth
+        fine = self._repair.encoding(recording.depth).in_16_bits()
         for frame in _shown(self._depth, clip, int(self._depth_shifts[clip.first_frame])):
-            yield resize_codes(self._repair.depth(depth_codes(frame, "depth"), declared), *self._plan.size)
+            if values := recording.depth_values:
+                metres = self._repair.metres(values.metres(depth_values(frame, "depth")), recording.depth)
+                metres = resize_codes(metres, *size)
+                yield fine.codes(metres), metres
+            else:
+                codes = self._repair.depth(depth_codes(frame, "depth", recording), recording.depth)
+                yield resize_codes(codes, *size), None
 
 
 def _shown(footage: Footage, clip: Clip, shift: int) -> Iterator[av.VideoFrame]:

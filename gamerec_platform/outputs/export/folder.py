@@ -136,6 +136,7 @@ POLICY = {
     "the earlier of two. No picture is repeated or blended, and `duration_s` is a row's true length.",
     "interval": "A row holds the input from its picture to the next one, and the pose and depth of its picture.",
     "mouse": "Mouse and scroll counts are summed over the interval.",
+    "gamepad": "A stick or a trigger is its mean over the interval. Only sessions with a gamepad have these columns.",
     "held": "Held keys and buttons are those at the interval's end.",
     "taps": "Every press and release in the interval is kept, so a tap survives. So is every action.",
     "slow_sources": "A session more than 1% slower than `fps` is left out. Within a session, a gap of more than "
@@ -146,7 +147,8 @@ POLICY = {
     "finding calls misaligned, unmatched or frozen. `lag_frames` is what was measured and is still in the rows.",
     "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out.",
     "depth": "Codes are the source's own, resized by nearest pixel. A code above max_valid_code has no depth. "
-    "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric.",
+    "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric. "
+    "Depth that a mapping reads has 16-bit codes, and in WebDataset also `metres`, with the source's own precision.",
     "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot, never zero.",
     "splits": "Whole sessions, dealt by count within each title. Near-duplicates, the runs or files of one supplier "
     "session and co-op partners share a split.",

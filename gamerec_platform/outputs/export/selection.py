@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.anonymize import Anonymizer
@@ -72,8 +73,12 @@ BELONG_TOGETHER = """
     union all
     select session_id, min(session_id) over (partition by supplier_session_id) from sessions
     union all
-    select session_id, min(session_id) over (partition by sha256) from files
-    where stream = 'video' and sha256 is not null
+    select session_id, min(session_id) over (partition by content) from (
+        -- Images count together, since unrelated sessions can share a black one.
+        select session_id, md5(string_agg(sha256, '' order by path)) as content from files
+        where stream = 'video' and sha256 is not null
+        group by session_id, if(list_contains($videos, lower(regexp_extract(path, '[.][^.]*$'))), path, '')
+    )
 """
 
 
@@ -95,7 +100,7 @@ def plan_export(
         for member in members
         if not _why_never(member, sources)
     }
-    together = db.execute(BELONG_TOGETHER, {"release": release}).fetchall()
+    together = db.execute(BELONG_TOGETHER, {"release": release, "videos": list(VIDEO_SUFFIXES)}).fetchall()
     splits = assign_splits(strata, together, options.split, options.seed)
 
     size, described = _size(chosen, options), []
@@ -144,6 +149,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
         lens = Lens(fx=member["fx"] * across, fy=member["fy"] * down, cx=member["cx"] * across, cy=member["cy"] * down)
     if with_depth and member["has_depth"] and (encoding := source.recording.depth):
         encoding = Repair.of(source.audit.facts).encoding(encoding)
+        encoding = encoding.in_16_bits() if source.recording.depth_values else encoding
         depth = DepthConstants(**encoding.model_dump(), is_metric=member["depth_is_metric"])
     as_they_are = ("session_id", "title", "sync_status", "has_input", "has_pose", "pose_is_metric")
     return Description(

@@ -1,10 +1,13 @@
 """WebDataset: tar shards in a folder for each split, with one sample a clip."""
 
 import json
+import shutil
 import tarfile
+import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.encoder import write_video
 from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession
 
-CODE_TYPE = "<u2"
+CODE_TYPE, METRES_TYPE = "<u2", "<f4"
 
 
 def write_part(
@@ -37,19 +40,30 @@ def write_part(
             write_video(member, footage.pictures(clip), plan.size, plan.options.fps)
             _move_into(tar, member, f"{key}.mp4")
             if session.description.depth:
-                _write_codes(member, footage.depth_maps(clip), (len(clip.rows), height, width))
+                _write_depth(member, footage.depth_maps(clip), (len(clip.rows), height, width))
                 _move_into(tar, member, f"{key}.depth.npz")
 
 
-def _write_codes(path: Path, maps: Iterable[np.ndarray], shape: tuple[int, int, int]) -> None:
-    """Like `np.savez_compressed`, but one map at a time."""
+def _write_depth(path: Path, maps: Iterable[tuple[np.ndarray, np.ndarray | None]], shape: tuple[int, ...]) -> None:
+    """Like `np.savez_compressed`, but one map at a time. A zip takes one member at a time, so the second one waits."""
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("codes.npy", "w", force_zip64=True) as array,
+        tempfile.TemporaryFile(dir=path.parent) as waiting,
     ):
-        np.lib.format.write_array_header_1_0(array, {"descr": CODE_TYPE, "fortran_order": False, "shape": shape})
-        for codes in maps:
-            array.write(codes.astype(CODE_TYPE, copy=False).tobytes())
+
+        def opened(name: str, kind: str) -> IO[bytes]:
+            array = archive.open(f"{name}.npy", "w", force_zip64=True)
+            np.lib.format.write_array_header_1_0(array, {"descr": kind, "fortran_order": False, "shape": shape})
+            return array
+
+        with opened("codes", CODE_TYPE) as array:
+            for codes, metres in maps:
+                array.write(codes.astype(CODE_TYPE, copy=False).tobytes())
+                waiting.write(b"" if metres is None else metres.astype(METRES_TYPE).tobytes())
+        if waiting.tell():
+            waiting.seek(0)
+            with opened("metres", METRES_TYPE) as array:
+                shutil.copyfileobj(waiting, array)
 
 
 def _move_into(tar: tarfile.TarFile, file: Path, name: str) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import flattened, runs
+from gamerec_platform.model.columns import INPUT_COLUMNS, flattened, runs
 from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.outputs.inspection.subject import Excerpt, Subject
 from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
 from gamerec_platform.steps.audit.lag.signals import column, logged_poses, pose_steps
@@ -148,6 +149,9 @@ def curves(subject: Subject, stretch: Excerpt) -> list[Curve]:
         found += [_curve(name, "counts", column(rows, axis, frames)) for axis, name in names.items()]
         if np.nan_to_num(scroll := column(rows, "scroll", frames)).any():
             found.append(_curve("Scroll", "", scroll))
+        for axis in (axis for axis in PAD_AXES if subject.rows[axis].null_count < len(subject.rows)):
+            name = axis.replace("_x", " right").replace("_y", " up").replace("_", " ").capitalize()
+            found.append(_curve(name, "", column(rows, axis, frames)))
     return found
 
 
@@ -170,13 +174,15 @@ def presses(subject: Subject, stretch: Excerpt) -> list[Presses]:
         _presses("Keys", rows["keys"], rows["keys_down"]),  # a tap within one frame is never held
         _presses("Mouse buttons", rows["buttons"], rows["buttons_down"]),
     ]
+    if subject.rows["pad_buttons"].null_count < len(subject.rows):
+        found.append(_presses("Gamepad buttons", rows["pad_buttons"], rows["pad_buttons_down"]))
     if subject.rows["actions"].null_count < len(subject.rows):
         found.append(_presses("Actions", rows["actions"]))
     elif bindings:
         found.append(_presses("Actions", bound_actions(rows, bindings)))
     else:
         found.append(Presses("Actions", {}, "no key bindings are known for this title"))
-    if len(gaps := runs(np.asarray(rows["keys"].is_null()) & np.asarray(rows["mouse_dx"].is_null()))):
+    if len(gaps := runs(np.all([np.asarray(rows[name].is_null()) for name in INPUT_COLUMNS], axis=0))):
         found.append(Presses("Gaps", {"no input row": gaps.tolist()}))
     return found
 

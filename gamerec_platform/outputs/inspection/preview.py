@@ -44,7 +44,8 @@ def read_preview(
     with _noting_faults(preview, "depth"):
         reach = stretch.start + min(depth_lag, 0), stretch.end + max(depth_lag, 0)
         for number, frame in footage["depth"].read(*reach) if "depth" in footage else ():
-            codes[number] = resize_codes(depth_codes(frame, "The depth stream"), width, height)
+            whole = depth_codes(frame, "The depth stream", footage["depth"].recording)
+            codes[number] = resize_codes(whole, width, height)
     if codes:
         greys = _greys(np.stack([each[::8, ::8] for each in codes.values()]))
         preview.depths.update({number: _webp(greys.take(each, mode="clip")) for number, each in codes.items()})

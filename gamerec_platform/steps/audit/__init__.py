@@ -19,11 +19,13 @@ from gamerec_platform.model.schemas import (
     CORRECTIONS,
     FILES,
     FINDINGS,
+    FRAMES,
     GEOMETRY,
     KEPT,
     STREAM_VERDICTS,
     SYNC_SPANS,
     SYNC_WINDOWS,
+    conform,
 )
 from gamerec_platform.model.settings import AuditSettings
 from gamerec_platform.steps import AUDIT, Inputs, Step
@@ -75,7 +77,7 @@ def audit_session(
     findings = [
         *recording.findings,
         *check_files(recording.files, hashes),
-        *check_media(media),
+        *_few(check_media(media)),
         *check_sizes(scan.tables),
         *findings_in(streams.tables["findings"]),
         *check_counts(recording, media, streams.facts["row_counts"], clock),
@@ -86,7 +88,7 @@ def audit_session(
     summary = _description(recording, scan, streams.facts, clock)
     delivered = Delivered(
         evidence,
-        streams.tables["rows"],
+        conform(FRAMES, streams.tables["rows"]),  # an earlier release stored fewer columns
         scan.facts.get("evidence_fps", clock.fps),
         [stream for stream in AUDITED_STREAMS if has[stream] and (stream != "depth" or "depth" in evidence)],
         _lens(summary),
@@ -147,6 +149,7 @@ def audit_session(
     summary |= {"sync_status": status, "audit_mode": "quick" if quick else "full", "aligned_s": aligned_s}
     summary["audit_version"] = VERSION if "tracks" in evidence else VERSION - 1
     present = [verdict for name, verdict in verdicts.items() if has.get(name, True)]
+    distinct = {file.path: file for file in recording.files if file.is_present}  # one depth map may serve two frames
     rows: dict[str, Iterable[dict[str, Any]]] = {
         "audits": [summary],
         "findings": map(asdict, findings),
@@ -155,7 +158,7 @@ def audit_session(
         "sync_spans": (span for verdict in present for span in verdict.spans()),
         "geometry": geometry,
         "corrections": mended.corrections,
-        "files": (file.model_dump() | {"sha256": hashes[file.path]} for file in recording.files if file.is_present),
+        "files": (file.model_dump() | {"sha256": hashes[path]} for path, file in distinct.items()),
     }
     named = {"session_id": recording.session_id}
     return Result(
@@ -168,7 +171,7 @@ def audit_session(
 
 
 def _few(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """`sync_spans` has them all."""
+    """Of each kind: `sync_spans` has every span, and a folder of images may share one fault."""
     counts = Counter[tuple[str, str]]()
     for finding in findings:
         counts[finding.code, finding.severity] += 1

@@ -68,8 +68,12 @@ def check_counts(
         return  # with part of the picture gone, every other count differs for that reason alone
     if len(videos) > 1 and None not in (counts := [declared[video["path"]] for video in videos]):
         yield from _compare("the manifest's count for all segments", sum(filter(None, counts)), clock.frames)
+    depths = [file for file in whole if file["stream"] == "depth"]
+    if depths and len(depths) == sum(file.stream == "depth" for file in recording.files):
+        name = "the depth" if depths[1:] else depths[0]["path"]
+        yield from _compare(name, sum(file["frames"] for file in depths), clock.frames)
     for file in whole:
-        if file["stream"] in ("depth", "normals", "rendition"):
+        if file["stream"] in ("normals", "rendition"):
             yield from _compare(file["path"], file["frames"], clock.frames)
     for name, count in row_counts.items():
         yield from _compare(name, count, clock.frames)

@@ -6,9 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, MOUSE_COLUMNS, PAUSE_S, flattened, runs, spanned
+from gamerec_platform.model.columns import (
+    BUTTON_COLUMNS,
+    KEY_COLUMNS,
+    MOUSE_COLUMNS,
+    PAUSE_S,
+    flattened,
+    pushes,
+    runs,
+    spanned,
+)
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.schemas import PAD_PRESSES
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.signals import (
     column,
@@ -116,7 +126,8 @@ def _resting(picture: pa.Table) -> np.ndarray:
 
 
 def _has_input(rows: pa.Table) -> np.ndarray:
-    amounts = [pc.list_value_length(rows[name]) for name in (*KEY_COLUMNS, *BUTTON_COLUMNS)]
+    amounts = [pc.list_value_length(rows[name]) for name in (*KEY_COLUMNS, *BUTTON_COLUMNS, *PAD_PRESSES)]
+    amounts.append(pc.list_value_length(pushes(rows)))
     return np.any(
         [amount.fill_null(0).to_numpy() != 0 for amount in (*amounts, *(rows[n] for n in MOUSE_COLUMNS))], axis=0
     )

@@ -16,7 +16,13 @@ from gamerec_platform.steps.audit.geometry import Geometry, describe, fit, strea
 from gamerec_platform.steps.audit.lag import search
 from gamerec_platform.steps.audit.lag.alignment import drifts, judge_gaps, judge_lag, unsupported
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, LagEstimate, Tolerances
-from gamerec_platform.steps.audit.lag.response import key_channels, key_speeds, mouse_channels, mouse_speeds
+from gamerec_platform.steps.audit.lag.response import (
+    key_channels,
+    key_speeds,
+    mouse_speeds,
+    stick_speeds,
+    turn_channels,
+)
 from gamerec_platform.steps.audit.lag.scoring import DepthEvidence, Scores, is_jerky, score_channels
 from gamerec_platform.steps.audit.lag.signals import (
     Motion,
@@ -252,8 +258,12 @@ class Measurement:
     # The input
     def _judge_input(self, views: list[Motion]) -> StreamVerdict:
         frames = self.timeline.frames
-        mouse = mouse_speeds(self.rows, frames)
-        found = search(lambda at: score_channels(mouse_channels(mouse, views, at), at), views, mouse, self.timeline)
+        mouse, stick = mouse_speeds(self.rows, frames), stick_speeds(self.rows, frames)
+
+        def turns(at: Timeline) -> Scores:
+            return score_channels([*turn_channels(mouse, views, at, True), *turn_channels(stick, views, at, False)], at)
+
+        found = search(turns, views, mouse + stick, self.timeline)
         if 2 * found.showing.sum() <= found.lively.sum():
             # Keys are never mixed with the mouse: a character may answer them much later than the camera answers it.
             keys = key_speeds(self.rows, frames)
@@ -263,16 +273,16 @@ class Measurement:
             Repair(shifts={"input": found.timeline.centre}).rows(self.rows), self.scene, self.slip_s
         )
         if found.lag is None and views[1:]:
-            judgements.append(self._judge_foreign_input(mouse, views[1]))
+            judgements.append(self._judge_foreign_input(mouse[:1] + stick[:1], views[1]))
         return self._verdict("input", found, judgements)
 
-    def _judge_foreign_input(self, mouse: list[Speed], view: Motion) -> Judgement:
+    def _judge_foreign_input(self, turns: list[Speed], view: Motion) -> Judgement:
         """Only where both keep changing through most of the play, since a mouse may move nothing but a cursor."""
         timeline = self.timeline
-        both = is_jerky(view.turn_left, timeline) & (is_jerky(mouse[0], timeline) if mouse else False)
+        both = is_jerky(view.turn_left, timeline) & np.any([is_jerky(turn, timeline) for turn in turns], axis=0)
         if both.sum() < max(self.slip_s / timeline.block_s, tuning.HALF * timeline.means(self.scene.moving).sum()):
             return Judgement()
-        message = "The mouse moves and the camera turns, and they agree at no lag. The input is another recording's."
+        message = "The hand moves and the camera turns, and they agree at no lag. The input is another recording's."
         return Judgement([Fault(Finding("error", Code.STREAM_UNMATCHED, message), 0, timeline.frames)])
 
     # The picture

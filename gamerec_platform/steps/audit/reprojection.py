@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gamerec_platform.model.recording import DepthEncoding
+from gamerec_platform.model.recording import MAPPED_DEPTH, DepthEncoding
 from gamerec_platform.model.repair import Correction
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA
@@ -109,9 +109,10 @@ class Pairs:
         distances = camera.correction.distances(codes, camera.encoding, slopes / camera.correction.focal_ratio**2)
         near = 1 / (distances * (camera.correction.depth_scale or 1)).clip(1e-9)
         is_backdrop = (codes == Tracks.codes(self.backdrops)[:, None]).any(axis=0)
-        return np.where(self.has_depth[:, None], [near.min(axis=0) * ~is_backdrop, near.max(axis=0)], bounds).astype(
-            np.float32
-        )
+        # In a sensor's map, a point without depth may be at any distance, and not just in the sky.
+        is_unknown = (codes > camera.encoding.max_valid_code).any(axis=0) & (camera.encoding.transform == MAPPED_DEPTH)
+        known = [near.min(axis=0) * ~is_backdrop, near.max(axis=0)]
+        return np.where(self.has_depth[:, None] & ~is_unknown, known, bounds).astype(np.float32)
 
     def poses(self, poses: np.ndarray, lags: np.ndarray) -> np.ndarray:
         """(blocks, lags, 2, 6) for (blocks, lags). NaN beyond the log."""

@@ -8,10 +8,12 @@ import pyarrow as pa
 from gamerec_platform.model.schemas import MOTION_WINDOWS, POSE_COLUMNS, conform
 from gamerec_platform.model.settings import MotionSettings
 from gamerec_platform.steps import Inputs, Step
-from gamerec_platform.steps.stored import EVIDENCE
+from gamerec_platform.steps.motion.picture import seen_motion
+from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, scanned_clock, scanned_evidence
 from gamerec_platform.store.outputs import Result
 
 REFERENCES_VERSION = 1
+MEASURED_SHARE, TRAVELLING_SHARE = 0.5, 0.1  # of a window: for an estimate, and for it to count as moving
 
 
 # The measures of a window of poses, whatever their source.
@@ -98,14 +100,45 @@ def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa
     return conform(MOTION_WINDOWS, windows, session_id=frames["session_id"][0].as_py())
 
 
+def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings) -> pa.Table:
+    """MOTION_WINDOWS from the picture, for the whole windows that lack a pose in some frame and hold no cut."""
+    evidence, fps = scanned_evidence(scan.tables), scan.facts["fps"]
+    length = window_length(settings.window_s, fps)
+    starts = np.arange(0, len(frames) - length + 1, length)
+    inside = starts[:, None] + np.arange(length)
+    is_wanted = np.asarray(frames["yaw_deg"].is_null())[inside].any(axis=1)
+    is_wanted &= ~np.asarray(frames["follows_pause"].fill_null(False))[inside[:, 1:]].any(axis=1)
+    if not is_wanted.any():
+        return MOTION_WINDOWS.empty_table()
+    width, height = scanned_clock(scan.tables, scan.facts).picture_size
+    seen = seen_motion(evidence, scan.facts.get("evidence_fps", fps), width / height)
+    steps = inside[is_wanted, :-1]
+    is_measured = np.isfinite(seen.turned_deg[steps]).mean(axis=1) >= MEASURED_SHARE
+    steps = steps[is_measured]
+    travel = seen.travel[steps]
+    columns = {
+        "start_frame": steps[:, 0],
+        "end_frame": steps[:, 0] + length,
+        "angular_rate_dps": np.nanmean(seen.turned_deg[steps], axis=1) * fps,
+        "forward_speed": travel[..., 2].mean(axis=1),
+        "lateral_speed": np.linalg.norm(travel[..., :2].mean(axis=1), axis=1),
+        "seems_moving": travel.any(axis=2).mean(axis=1) >= TRAVELLING_SHARE,
+    }
+    return conform(MOTION_WINDOWS, columns, session_id=frames["session_id"][0].as_py())
+
+
 def _run(inputs: Inputs) -> Result:
-    frames, fps = inputs["frame_tables"].table("frames"), inputs[EVIDENCE].facts["fps"]
-    return Result({"motion_windows": motion_windows(frames, fps, inputs.settings.motion)})
+    frames, scan, settings = inputs["frame_tables"].table("frames"), inputs[EVIDENCE], inputs.settings.motion
+    windows = motion_windows(frames, scan.facts["fps"], settings)
+    if frames["yaw_deg"].null_count and f"{EVIDENCE_PREFIX}tracks" in scan.rows:
+        estimates = estimated_windows(frames, scan.read(), settings)
+        windows = pa.concat_tables([windows, estimates]).sort_by("start_frame")
+    return Result({"motion_windows": windows})
 
 
 STEP = Step(
     name="camera_motion",
-    version=1,
+    version=2,
     description="The camera's speed and angular rate in windows of a few seconds.",
     needs=(EVIDENCE, "frame_tables"),
     takes="kept",

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import av
@@ -12,9 +12,10 @@ import zstandard
 
 from gamerec_platform.media.footage import KEYFRAMES
 from gamerec_platform.media.images import depth_codes
-from gamerec_platform.media.video import MAX_FRAMES, Keyframes, Video, open_video
+from gamerec_platform.media.stills import Media, open_media
+from gamerec_platform.media.video import MAX_FRAMES, Keyframes
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.recording import Clock, SourceFile
+from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.storage import SourceReader
@@ -45,6 +46,7 @@ def count_samples(reader: SourceReader, name: str) -> int:
 @dataclass
 class MediaFile:
     source: SourceFile
+    recording: RecordingInfo
     root: Location
     on_block: Callable[[], None]
     sha256: str | None = None
@@ -63,7 +65,7 @@ class MediaFile:
     keyframes: Keyframes = field(default_factory=lambda: Keyframes(np.zeros(0, int), np.zeros(0, int)))
 
     def decode(self, threads: int) -> Iterator[av.VideoFrame]:
-        return self._read(threads, Video.frames)
+        return self._read(threads, lambda media: media.frames())
 
     def count(self) -> None:
         """Without decoding a picture."""
@@ -79,14 +81,14 @@ class MediaFile:
             self.fault = str(error)
         self._finish(reader)
 
-    def _read(self, threads: int, frames_of: Callable[[Video], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
+    def _read(self, threads: int, frames_of: Callable[[Media], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
         reader, decoded = self._reader(), 0
         try:
-            with open_video(reader, self.source.path, threads) as video:
+            with open_media(reader, self.source, self.recording, threads) as video:
                 self._note_header(video)
                 for frame in frames_of(video):
                     if self.source.stream == "depth" and not decoded:
-                        depth_codes(frame, self.source.path)
+                        depth_codes(frame, self.source.path, self.recording)
                     decoded += 1
                     yield frame
                 shown = video.timestamps()
@@ -99,7 +101,7 @@ class MediaFile:
             self.fault = str(error)
         self._finish(reader)
 
-    def _note_header(self, video: Video) -> None:
+    def _note_header(self, video: Media) -> None:
         self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
         self.has_audio, self.audio_s = video.has_audio, video.audio_s
         by_length = round((video.duration_s or 0) * (video.nominal_rate or 0))
@@ -115,26 +117,26 @@ class MediaFile:
             raise OSError(errno.ESTALE, "the file has changed since it was listed", reader.location.uri)
 
 
-def _no_frames(video: Video) -> Iterator[av.VideoFrame]:
+def _no_frames(video: Media) -> Iterator[av.VideoFrame]:
     for _ in video.packets():
         pass
     return iter(())
 
 
 def keyframe_index(files: list[MediaFile]) -> pa.Table:
-    parts, starts = [KEYFRAMES.empty_table()], {"video": 0, "depth": 0}
-    for file in (file for file in files if file.source.stream in starts):
-        columns = {"frame": file.keyframes.frames, "address": file.keyframes.addresses}
-        parts.append(
-            conform(
-                KEYFRAMES,
-                columns,
-                path=file.source.path,
-                file_start=starts[file.source.stream],
-                file_frames=file.frames,
-            )
-        )
-        starts[file.source.stream] += file.frames
+    parts = [KEYFRAMES.empty_table()]
+    for stream in ("video", "depth"):
+        if own := [file for file in files if file.source.stream == stream]:
+            frames = np.array([file.frames for file in own])
+            rows = np.repeat(np.arange(len(own)), [len(file.keyframes.frames) for file in own])
+            columns = {
+                "path": pa.array([file.source.path for file in own]).take(rows),
+                "file_start": (np.cumsum(frames) - frames)[rows],
+                "file_frames": frames[rows],
+                "frame": np.concatenate([file.keyframes.frames for file in own]),
+                "address": np.concatenate([file.keyframes.addresses for file in own]),
+            }
+            parts.append(conform(KEYFRAMES, columns))
     return pa.concat_tables(parts)
 
 
@@ -149,6 +151,9 @@ def clock_of(videos: list[MediaFile]) -> Clock:
     if not videos:
         return Clock(np.zeros(1), float(FALLBACK_RATE))
     rate, first_s = videos[0].rate or FALLBACK_RATE, float(videos[0].times_s[0])
+    if len(videos) > 1 and videos[0].source.time_s is not None:
+        times_s = np.array([video.source.time_s for video in videos]) - videos[0].source.time_s
+        videos = [replace(videos[0], times_s=times_s)]
     if all(_keeps_to(video.times_s, rate) for video in videos):
         # Each time is worked out from its frame's number, so no rounding is ever summed.
         edges = np.arange(sum(counts.values()) + 1) * rate.denominator / rate.numerator

@@ -40,7 +40,7 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         )
         return Result({**tables, "raw_samples": taken}, job.index.facts)
     root = job.storage.locate(job.recording.root)
-    files = [MediaFile(file, root, lambda: advance(0)) for file in job.recording.present(*MEDIA_STREAMS)]
+    files = [MediaFile(file, job.recording, root, lambda: advance(0)) for file in job.recording.present(*MEDIA_STREAMS)]
     videos, depths = ([file for file in files if file.source.stream == stream] for stream in ("video", "depth"))
     decodes_all = job.takes_evidence and not job.quick
     for file in files:
@@ -106,7 +106,9 @@ class _Sizes:
 
 def _everything(job: ScanJob, videos: list[MediaFile], depths: list[MediaFile], damaged: Damaged) -> Iterator[Pair]:
     pictures = chain.from_iterable(video.decode(job.threads) for video in videos)
-    codes = (depth_codes(frame, depth.source.path) for depth in depths for frame in depth.decode(job.threads))
+    codes = (
+        depth_codes(frame, depth.source.path, job.recording) for depth in depths for frame in depth.decode(job.threads)
+    )
     yield from ((frame, *pair) for frame, pair in enumerate(zip_longest(pictures, codes)))
     for stream, files in (("video", videos), ("depth", depths)):
         starts = np.cumsum([0, *(file.frames for file in files)])
@@ -155,5 +157,6 @@ def _ranges(job: ScanJob, index: pa.Table, ranges: Iterable[tuple[int, int]], da
         )
         for start, end in ranges:
             for picture, depth in zip_longest(pictures.read(start, end), depths.read(start, end)):
-                yield (picture or depth)[0], picture and picture[1], depth and depth_codes(depth[1], depth_path)
+                codes = depth and depth_codes(depth[1], depth_path, job.recording)
+                yield (picture or depth)[0], picture and picture[1], codes
         damaged |= {"video": pictures.damaged_frames(), "depth": depths.damaged_frames()}

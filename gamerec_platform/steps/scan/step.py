@@ -106,7 +106,12 @@ INDEX_TABLES = ("keyframes", "media_files", "clock")
 
 
 def _media(inputs: Inputs) -> object:
-    return [(f.path, f.stream, f.size_bytes, f.version) for f in inputs.recording.present(*MEDIA_STREAMS)]
+    recording = inputs.recording
+    files = [(f.path, f.stream, f.size_bytes, f.version) for f in recording.present(*MEDIA_STREAMS)]
+    if inputs.settings.mapping is None:
+        return files
+    # What a video says of itself, a mapping says of images and of depth.
+    return files, recording.model_dump(include={"fps", "depth", "depth_values", "picture_format"})
 
 
 def _run(inputs: Inputs) -> Result:

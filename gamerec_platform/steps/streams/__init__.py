@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.layouts.discovery import LAYOUTS
+from gamerec_platform.layouts.discovery import layout_named
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
@@ -30,7 +30,7 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
             files.refuse(file.path)
     elif clock.frames:
         try:
-            logs = LAYOUTS[recording.layout].read(files, clock)
+            logs = layout_named(recording.layout, settings.mapping).read(files, clock)
         except ContentError as error:
             files.findings.append(unreadable(error))
             files.refuse(error.path)
@@ -45,13 +45,13 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
     events = INPUT_EVENTS.empty_table()
     played = logs.input and screen_input(files, logs.input, clock)
     if played:
-        binned, events = bin_input(played, clock.frames)
+        binned, events = bin_input(played, clock)
         columns |= binned
         files.findings += unknown_keys(events)
         if logs.supplier_input is not None:
             files.findings += compare_with_supplier(binned, logs.supplier_input)
     pose = logs.pose and screen_pose(files, logs.pose)
-    if pose and not pose.rows.drop_null():
+    if pose and not pose.rows.select(["yaw_deg", "pitch_deg"]).drop_null():
         files.warn(Code.LOG_EMPTY, "The pose log holds no pose that can be used, so the session's pose is null.")
         pose = None
     if pose:
@@ -61,6 +61,8 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
     files.findings += (_emptiness(file, has_input) for file in empty)
 
     intrinsics = (declared := logs.intrinsics or recording.intrinsics) and screen_lens(files, declared)
+    if intrinsics and logs.focal_scales is not None:
+        columns["focal_scale"] = pa.array(logs.focal_scales, from_pandas=True)
     hashes = [{"path": f.path, "sha256": files.sha256(f)} for f in recording.files if f.is_present and not f.is_media]
     return Result(
         {
@@ -112,12 +114,14 @@ def _pose_columns(files: LogFiles, pose: PoseLog, frames: int) -> Columns:
 
 def _settings(inputs: Inputs) -> object:
     declared = inputs.recording.model_dump(exclude={"root", "anchor"}, exclude_defaults=True)
-    return declared, inputs.settings.fields, inputs.settings.of_title.axes, inputs.settings.of_title.units_per_metre
+    title, mapping = inputs.settings.of_title, inputs.settings.mapping
+    mapped = [mapping.model_dump(exclude_defaults=True)] if mapping else []
+    return declared, inputs.settings.fields, title.axes, title.units_per_metre, *mapped
 
 
 STEP = Step(
     name="streams",
-    version=2,
+    version=3,
     description="The input, pose and telemetry logs, binned to the video's frames.",
     needs=(EVIDENCE,),
     settings=_settings,

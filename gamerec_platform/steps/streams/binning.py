@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.keys import BUTTONS, is_known
 from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, name_lists, spanned
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.recording import Device, InputLog
-from gamerec_platform.model.schemas import REAL, TEXT
+from gamerec_platform.model.recording import Clock, Device, InputLog
+from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL, TEXT
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Presses:
 
 
 def bin_presses(events: pa.Table, device: str, frames: int) -> Presses:
-    """`device` is `key` or `button`."""
+    """`device` is `key`, `button` or `pad`."""
     places = np.flatnonzero(pc.is_in(events["type"], pa.array([f"{device}_down", f"{device}_up", "focus_lost"])))
     own = events.select(["frame", "type", "key", "repeat"]).take(places)
     names = sorted(pc.unique(own["key"]).drop_null().to_pylist())
@@ -58,9 +58,20 @@ def bin_presses(events: pa.Table, device: str, frames: int) -> Presses:
 Columns = dict[str, pa.Array | pa.ChunkedArray]
 
 
-def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
+def mean_of_axis(events: pa.Table, axis: str, clock: Clock) -> np.ndarray:
+    """Over each frame's interval. An axis rests at 0 until its first event, and keeps each value until the next."""
+    own = events.filter(pc.and_(pc.equal(events["type"], "pad_axis"), pc.equal(events["key"], axis.upper())))
+    frame, values = own["frame"].to_numpy(), np.append(0, own["dx"].to_numpy())
+    inside = (frame >= 0) & (frame < clock.frames)
+    frame_in, lengths_s = frame[inside], np.diff(clock.edges_s).clip(1e-9)
+    left = ((clock.edges_s[frame_in + 1] - own["t_s"].to_numpy()[inside]) / lengths_s[frame_in]).clip(0, 1)
+    at_start = values[np.searchsorted(frame, np.arange(clock.frames))]
+    return (at_start + np.bincount(frame_in, np.diff(values)[inside] * left, clock.frames)).round(9) + 0.0
+
+
+def bin_input(log: InputLog, clock: Clock) -> tuple[Columns, pa.Table]:
     """The per-frame columns; and the events, with auto-repeat marked and no frame for those outside the video."""
-    events, frame = log.events, log.events["frame"].to_numpy()
+    events, frame, frames = log.events, log.events["frame"].to_numpy(), clock.frames
     inside = (frame >= 0) & (frame < frames)
 
     def where_known(device: Device, column: pa.Array) -> pa.Array:
@@ -89,6 +100,11 @@ def bin_input(log: InputLog, frames: int) -> tuple[Columns, pa.Table]:
         "scroll": where_known("scroll", summed(turns, "dy")),
         "is_unfocused": pa.array(_unfocused(others, frames)),
     }
+    if log.has_pad:
+        pad = bin_presses(others, "pad", frames)
+        own = dict(zip(PAD_PRESSES, (pad.held, pad.down, pad.up), strict=True))
+        own |= {axis: pa.array(mean_of_axis(others, axis, clock)) for axis in PAD_AXES}
+        columns |= {name: where_known("pad", own[name]) for name in log.pad_columns}
     if log.actions is not None:
         rows, names = flattened(log.actions["actions"])
         columns["actions"] = where_known("keys", gathered(frames, log.actions["frame"].to_numpy()[rows], names))

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.axes import MAX_ANGLE_DEG
 from gamerec_platform.layouts.input_events import GAMEPAD, UNKNOWN, covering
 from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.model.columns import spanned
 from gamerec_platform.model.findings import Code
-from gamerec_platform.model.recording import Clock, Device, InputLog, Intrinsics, PoseLog
+from gamerec_platform.model.recording import PAD_TYPES, Clock, Device, InputLog, Intrinsics, PoseLog
 from gamerec_platform.model.schemas import POSE_COLUMNS
 
 DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
@@ -18,6 +19,7 @@ DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
     "buttons": ("button_down", "button_up"),
     "motion": ("mouse_move",),
     "scroll": ("scroll",),
+    "pad": PAD_TYPES,
 }
 FEW_EVENTS = 3  # fewer may be strays, and say nothing of a log as a whole
 GAMEPAD_KEYS = r"^(GAMEPAD|JOYSTICK|VK(19[5-9]|20\d|21[0-8])$)"  # as engines and Windows name a pad's buttons
@@ -29,11 +31,12 @@ USUAL_COUNTS, OF_BUSY_COUNTS, MAX_COUNTS = 10_000, 100, 1_000_000
 REPEAT_GAP_S = 0.001  # no finger lifts and presses again this fast
 REPEAT_AFTER_S, REPEAT_EVERY_S = 0.15, 0.11  # the shortest delay and the slowest rate of auto-repeat
 SURE_REPEATS = 6  # in a row, to show that a log with no clock of its own sends them
+PAD_OVERSHOOT = 0.05  # a worn stick reaches a little past its end
 MAX_POSITION, MAX_LENS_PIXELS = 1e12, 1e6
 
 
 def screen_input(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
-    for screen in (_unread, _outside, _unnamed, _counts, _false_releases):
+    for screen in (_unread, _outside, _unnamed, _counts, _pad_ranges, _false_releases):
         log = screen(files, log, clock)
     return log
 
@@ -54,7 +57,7 @@ def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     silent = [device for device, types in DEVICE_TYPES.items() if not _is(read, *types).any()]
     if is_pad.sum() < FEW_EVENTS and not (is_unread.mean() > UNKNOWN_SHARE and {"keys", "motion"} & {*silent}):
         return read
-    what = "a gamepad, which is not read" if is_pad.any() else "types that are not read"
+    what = "a gamepad, in a form that is not read" if is_pad.any() else "types that are not read"
     files.warn(
         Code.INPUT_UNREAD, f"{is_unread.sum():,} input events are of {what}. Input is null where they may be it."
     )
@@ -112,6 +115,33 @@ def _counts(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
             nulled = {"dx": pa.array(dx, from_pandas=True), "dy": pa.array(dy, from_pandas=True)}
             log = replace(log, events=_with(log.events, nulled))
     return _lacking(files, _lacking(files, log, "motion", np.isnan(dx + dy), clock), "scroll", np.isnan(dy), clock)
+
+
+def _pad_ranges(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    """Values in a driver's own units, such as ±32767, are not guessed at."""
+    if not (is_axis := _is(log, "pad_axis")).any():
+        return log
+    values, is_trigger = log.events["dx"].to_numpy(), pc.ends_with(log.events["key"], "TRIGGER").fill_null(False)
+    inside = np.where(is_axis, values.clip(np.where(is_trigger, 0, -1), 1), values)
+    beyond = is_axis & (np.abs(values - inside) > PAD_OVERSHOOT)
+    log = replace(log, events=_with(log.events, {"dx": pa.array(inside, from_pandas=True)}))
+    if not beyond.any():
+        return log
+    is_often = beyond.sum() >= max(FEW_EVENTS, UNKNOWN_SHARE * is_axis.sum())
+    message = (
+        f"{beyond.sum():,} values of a gamepad lie outside −1 to 1, or 0 to 1 for a trigger, such as "
+        f"{values[beyond][0]:.6g}. The gamepad is null {'throughout' if is_often else 'until each is replaced'}."
+    )
+    files.warn(Code.INPUT_UNREAD if is_often else Code.IMPOSSIBLE_NUMBER, message)
+    frames, unknown = log.events["frame"].to_numpy(), np.full(clock.frames, is_often)
+    for name in pc.unique(log.events["key"].filter(beyond)):
+        own = np.flatnonzero(is_axis & np.asarray(pc.equal(log.events["key"], name).fill_null(False)))
+        starts, ends = (
+            frames[own].clip(0, clock.frames),
+            np.append(frames[own][1:] + 1, clock.frames).clip(0, clock.frames),
+        )
+        unknown[spanned(starts[beyond[own]], ends[beyond[own]])] = True
+    return log.unknown_in(unknown, ["pad"])
 
 
 def _lacking(files: LogFiles, log: InputLog, device: Device, lacks: np.ndarray, clock: Clock) -> InputLog:

@@ -54,7 +54,7 @@ def draw_motion(card: CardData, lettering: Lettering) -> Drawing:
     require_sessions(card)
     if not card.stats["motion_windows"]:
         has_pose = card.stats["pose_coverage"]
-        raise NotComputed("no pose lasts for one whole window" if has_pose else "no session has a camera pose")
+        raise NotComputed("no pose lasts for one whole window" if has_pose else "no pose, and too few tracked points")
     stats = card.table(
         f"""select 'release' as kind, release as name, if(release = $release, 0, 1) as place, {SUMMARY}
             from release_stats where release in ($release, $against)

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from gamerec_platform.layouts.keys import BUTTONS
+from gamerec_platform.layouts.keys import BUTTONS, PAD_BUTTONS
 from gamerec_platform.model.columns import flattened
-from gamerec_platform.model.schemas import POSE_COLUMNS, TEXT
+from gamerec_platform.model.schemas import FRAMES, PAD_AXES, POSE_COLUMNS, TEXT, conform
 from gamerec_platform.outputs.export.plan import DepthConstants, Description, Lens
 
 
@@ -34,20 +34,27 @@ class Vocabulary:
     keys: list[str]
     buttons: list[str]
     actions: list[str]
+    pad_buttons: list[str]  # none unless some session has a gamepad
 
     @classmethod
     def of(cls, tables: Iterable[pa.Table]) -> Self:
         keys: set[str] = set()
         buttons: set[str] = set(BUTTONS)
         actions: set[str] = set()
+        pad_buttons: set[str] = set()
         for rows in tables:
             keys |= _used(rows["keys"]) | _used(rows["keys_down"])
             buttons |= _used(rows["buttons"]) | _used(rows["buttons_down"])
             actions |= _used(rows["actions"])
-        return cls(sorted(keys), sorted(buttons), sorted(actions))
+            if "pad_buttons" in rows.column_names:
+                pad_buttons |= {*PAD_BUTTONS} | _used(rows["pad_buttons"]) | _used(rows["pad_buttons_down"])
+        return cls(sorted(keys), sorted(buttons), sorted(actions), sorted(pad_buttons))
 
 
 def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, with_depth: bool) -> dict[str, Feature]:
+    source_frames, rows = rows["frame"].to_numpy(), conform(FRAMES, rows)
+    lenses = _repeated(session.intrinsics, Lens, len(rows))
+    lenses.values[:, :2] *= rows["focal_scale"].fill_null(1).to_numpy()[:, None]
     action = [
         _numbers(rows, "mouse_dx", "mouse_dy"),
         _indicators(rows["keys"], vocabulary.keys, "key_held."),
@@ -55,12 +62,18 @@ def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, w
         _indicators(rows["keys_down"], vocabulary.keys, "key_pressed."),
         _indicators(rows["buttons_down"], vocabulary.buttons, "button_pressed."),
     ]
+    if vocabulary.pad_buttons:
+        action += [
+            _numbers(rows, *PAD_AXES),
+            _indicators(rows["pad_buttons"], vocabulary.pad_buttons, "pad_held."),
+            _indicators(rows["pad_buttons_down"], vocabulary.pad_buttons, "pad_pressed."),
+        ]
     features = {
         "action": Feature(np.hstack([a.values for a in action]), [name for a in action for name in a.names or ()]),
         "observation.state": _numbers(rows, *POSE_COLUMNS),
         "scroll": _numbers(rows, "scroll"),
-        "intrinsics": _repeated(session.intrinsics, Lens, len(rows)),
-        "source_frame": Feature(rows["frame"].to_numpy()[:, None]),
+        "intrinsics": lenses,
+        "source_frame": Feature(source_frames[:, None]),
         "duration_s": _numbers(rows, "duration_s"),
     }
     if vocabulary.actions:

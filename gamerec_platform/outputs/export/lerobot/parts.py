@@ -63,7 +63,7 @@ def write_part(
                     sample(PICTURE, rgb(picture, *plan.size))
                 yield picture
             if depth:
-                stage_depth(depth, footage.depth_maps(clip))
+                stage_depth(depth, (codes for codes, _ in footage.depth_maps(clip)))
 
     with ExitStack() as stack:
         depth = session.description.depth and stack.enter_context(pq.ParquetWriter(depth_file, DEPTH_MAPS))

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import flattened
+from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import changes, spectra
 from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline, column
@@ -19,24 +20,35 @@ def mouse_speeds(rows: pa.Table, frames: int) -> list[Speed]:
     return [Speed(axis, tuning.MOUSE_NOISE * float(np.percentile(sizes, 2))) for axis in moves] if sizes.size else []
 
 
+def stick_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+    """The right stick, left and up. It sets a rate of turn, as a row's mouse counts do."""
+    pushed = np.stack([-column(rows, "right_stick_x", frames), column(rows, "right_stick_y", frames)])
+    return [Speed(axis, tuning.STICK_NOISE) for axis in pushed] if np.nan_to_num(pushed).any() else []
+
+
 def key_speeds(rows: pa.Table, frames: int) -> list[Speed]:
-    """For each of the keys that change most often, whether it is held."""
-    places, names = flattened(rows["keys"][:frames])
+    """For each of the keys that change most often, whether it is held; and the other axes of a gamepad."""
+    pressed = [flattened(rows[name][:frames]) for name in ("keys", "pad_buttons") if name in rows.column_names]
+    places = np.concatenate([own for own, _ in pressed])
+    names = pa.concat_arrays([own.cast(pa.string()).combine_chunks() for _, own in pressed])
     codes = pc.index_in(names, distinct := pc.unique(names)).to_numpy()
     order = np.lexsort((places, codes))
     is_press = np.diff(codes[order].astype(np.int64) * (frames + 1) + places[order], prepend=-2) != 1
     busiest = np.argsort(-np.bincount(codes[order][is_press], minlength=len(distinct)), kind="stable")[
         : tuning.MOST_KEYS
     ]
-    return [Speed(np.isin(np.arange(frames), places[codes == code]) * 1.0, tuning.KEY_NOISE) for code in busiest]
+    held = [np.isin(np.arange(frames), places[codes == code]) * 1.0 for code in busiest]
+    axes = (np.nan_to_num(column(rows, name, frames)) for name in PAD_AXES if not name.startswith("right_stick"))
+    return [Speed(values, tuning.KEY_NOISE) for values in (*held, *filter(np.any, axes))]
 
 
-def mouse_channels(mouse: list[Speed], views: list[Motion], timeline: Timeline) -> list[Channel]:
-    if not mouse:
+def turn_channels(axes: list[Speed], views: list[Motion], timeline: Timeline, is_linear: bool) -> list[Channel]:
+    """Of a mouse, or of a stick, which most games pass through a curve."""
+    if not axes:
         return []
     seen = [speed for view in views for speed in view[:2]]
-    delays, _ = _best_response(seen, mouse, timeline, np.tile(np.eye(2), (len(views), 1)))
-    return [Channel(own, _eased(mouse[k % 2], delays, timeline), is_turn=True) for k, own in enumerate(seen)]
+    delays, _ = _best_response(seen, axes, timeline, np.tile(np.eye(2), (len(views), 1)))
+    return [Channel(own, _eased(axes[k % 2], delays, timeline), is_turn=is_linear) for k, own in enumerate(seen)]
 
 
 def key_channels(keys: list[Speed], views: list[Motion], timeline: Timeline) -> list[Channel]:

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.columns import runs
+from gamerec_platform.model.columns import DEAD_ZONE, runs
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, Window, span_text
 from gamerec_platform.steps.audit.lag.signals import Scene, column, list_lengths
@@ -89,9 +90,12 @@ def judge_input(rows: pa.Table, scene: Scene, slip_s: float) -> list[Judgement]:
     mouse = np.stack([column(rows, name, frames) for name in ("mouse_dx", "mouse_dy")])
     resting = ~np.nan_to_num(mouse).any(axis=0)
     stuck = (np.diff(mouse, axis=1, append=np.nan) == 0).all(axis=0) & ~resting
-    held = sum(list_lengths(rows, name, frames) for name in ("keys", "buttons"))
-    silent = resting & (np.diff(held, prepend=0) == 0) & np.isfinite(mouse).all(axis=0)
-    tapped = sum(list_lengths(rows, name, frames) for name in ("keys_down", "buttons_down"))
+    held = sum(list_lengths(rows, name, frames) for name in ("keys", "buttons", "pad_buttons"))
+    pad = np.stack([column(rows, name, frames) for name in PAD_AXES])
+    is_logged, pad = np.isfinite(mouse).all(axis=0) | np.isfinite(pad).any(axis=0), np.nan_to_num(pad)
+    silent = resting & ~np.diff(np.vstack([held, pad]), prepend=0).any(axis=0) & is_logged
+    held += (np.abs(pad) > DEAD_ZONE).sum(axis=0)
+    tapped = sum(list_lengths(rows, f"{name}_down", frames) for name in ("keys", "buttons", "pad_buttons"))
     return [
         judge_freezes("input", stuck, np.zeros_like(stuck), scene, slip_s),
         judge_silence(silent, np.asarray(held) > 0, bool(resting.all() and not np.any(held + tapped)), scene, slip_s),
@@ -132,7 +136,7 @@ def judge_silence(silent: np.ndarray, holding: np.ndarray, is_empty: bool, scene
     if is_empty:
         message = (
             "The input stream records no key, button or mouse motion at all, while the picture moves. The game may "
-            "have been played with a gamepad, which is not read. Its input is null."
+            "have been played with a gamepad that was not logged. Its input is null."
         )
         return Judgement([], [Finding("warning", Code.INPUT_UNREAD, message, 0, frames)], is_in_doubt=True)
     findings = [_silence(start, end, holding[start], fps) for start, end in spans[motion > noticeable].tolist()]
