@@ -11,6 +11,7 @@ from tabulate import tabulate
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.settings import BUILT_IN_LAYOUTS
 
 MAX_CELL = 300
 
@@ -65,6 +66,11 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         for finding in report["findings"]
         if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
     ]
+    mapped = (r["layout"] for r in reports if r["sync_status"] == "withheld" and r["layout"] not in BUILT_IN_LAYOUTS)
+    if layout := next(mapped, None):
+        reasons.append(
+            f"A wrong mapping looks like a faulty session. Compare {layout} with `gamerec layout guess FOLDER`."
+        )
     counts = Counter(report["sync_status"] for report in reports)
     print(
         *["", *reasons] * bool(reasons),

@@ -91,6 +91,7 @@ class Code(StrEnum):
     NEAR_PLANE_DIFFERS = auto()
     UNKNOWN_BINDING = auto()
     AXES_INFERRED = auto()
+    POSE_NOT_UPRIGHT = auto()
     LATENCY_UNDECLARED = auto()
     UNBOUND_KEYS = auto()
     SEVERAL_GAMEPADS = auto()
@@ -107,7 +108,25 @@ class Finding:
     end_frame: int | None = None
 
 
+CAUSES = {  # of wrong geometry, in words
+    "depth_upside_down": "depth upside down",
+    "depth_mirrored": "mirrored depth",
+    "depth_inverse": "inverse depth",
+    "depth_ray_length": "depth as the length of each ray",
+    "depth_curve": "a wrong curve of the depth",
+    "depth_scale": "depth without its scale",
+    "scale": "a wrong unit",
+    "radians": "angles in radians",
+    "angle_sign": "an angle with the wrong sign",
+    "angle_axes": "swapped angles",
+    "position_axes": "swapped or mirrored axes",
+    "focal_length": "a wrong focal length",
+    "position_lag": "a late position",
+    "rotation_lag": "a late rotation",
+    "unnamed": "geometry that no known convention explains",
+}
 DOUBTS = {
+    Code.POSE_NOT_UPRIGHT: "its camera does not stand upright in the world that the mapping declares",
     Code.CLOCK_JUMP: "the clock of a log jumps",
     Code.INPUT_UNREAD: "its input could not be read, or is not what moved the picture",
     Code.LOG_EMPTY: "a log is empty",

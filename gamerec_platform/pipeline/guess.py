@@ -222,7 +222,7 @@ def _settle_units(draft: Draft, geometry: dict[str, Any], declared: float | None
 
     pairs = product(choices, (*DEPTH_UNITS, 1 / 65535))
     units, scale = next(
-        ((units, unit) for units, unit in pairs if abs(np.log(measured(units) / unit)) < np.log(tuning.FOCAL_WITHIN)),
+        ((units, unit) for units, unit in pairs if abs(np.log(measured(units) / unit)) < np.log(tuning.SCALE_WITHIN)),
         (choices[0], Unsure(float(f"{measured(choices[0]):.3g}"), "measured against the pose; it is no usual unit")),
     )
     del depth["metric"]

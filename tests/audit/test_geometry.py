@@ -7,6 +7,9 @@ import pytest
 
 from gamerec_platform.model.schemas import POSE_COLUMNS
 from tests.audit.in_memory import ENCODING, delivered, judge, judge_files, mend
+from tests.commands import copy_of_sample
+from tests.layouts.invented import Twin
+from tests.layouts.stages import audited
 from tests.recorder.stock import take
 
 pytestmark = pytest.mark.slow
@@ -123,3 +126,24 @@ def test_depth_that_is_late_and_inverse_is_not_certified_by_a_shift_alone():
     c = take(depth=9)
     repair = mend(delivered(replace(c, depth_m=30 / c.depth_m))).repair
     assert (repair.shifts, repair.correction.depth_is_inverse) == ({"depth": 9}, True)
+
+
+@pytest.mark.parametrize("far_m", [500, 1000, 2000])
+def test_a_sky_at_a_finite_depth_is_no_fault_however_its_codes_round(tmp_path, far_m):
+    twin = Twin(copy_of_sample("citadel-1", tmp_path))
+    np.save(twin.folder / "depth.npy", twin.metres)
+    mapping = f"""
+        [layouts.mine]
+        picture.path = "video/prehud.mp4"
+        depth = {{ path = "depth.npy", far = {far_m} }}
+        intrinsics = {{ fx = 120, fy = 144 }}
+        [layouts.mine.pose]
+        path = "pose.npy"
+        position = "row[0:3]"
+        euler = ["row[3]", "-row[4]"]
+        order = "ZY"
+        camera = "FLU"
+        world = "RFU"
+    """
+    np.save(twin.folder / "pose.npy", twin.columns(*POSE_COLUMNS[:5]))
+    assert audited(twin.folder, mapping).status == "certified"

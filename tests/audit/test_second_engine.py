@@ -108,7 +108,9 @@ def test_salvage_keeps_the_aligned_spans_and_a_repair_then_shifts_the_slip(slipp
     starts = [first for _, first in exported(home, tmp_path / "clips", ".json")]
     assert starts and not {start + row for start in starts for row in range(CAR.fps)} & set(SLIP)
     gamerec("card", "--home", home, status=0)
-    assert "Salvaged from faulty sessions" in (home / "cards/default/README.md").read_text("utf-8")
+    card = (home / "cards/default/README.md").read_text("utf-8")
+    assert "Salvaged from faulty sessions" in card and "| Salvaged | Frames |" in card and "\\|" not in card
+    assert query(home, "select distinct source from motion_windows") == [("pose",)]
 
     gamerec("run", sources, "--home", home, "--no-embed", "--salvage", "--repair", status=0)
     [(seams,)] = query(home, lost)

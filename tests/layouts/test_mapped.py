@@ -130,6 +130,7 @@ def test_a_slow_pose_is_null_between_its_rows_and_a_fast_one_is_interpolated(fol
     [
         ({"pose": POSE.replace('"yaw"', '"heading"')}, ["log.csv", "'heading' (pose.euler)", "frame, yaw, x, y, z"]),
         ({"pose": POSE.replace(', "z"]', "]")}, ["2 numbers a row for pose.position, which takes 3"]),
+        ({"place": 'time = "frame", ticks_per_s = 30000'}, ["30 rows within 0.000967 s", "pose.ticks_per_s"]),
         ({"place": 'time = "frame", start = 5000'}, ["pose.start", "the video from 0 to 1 s"]),
         (
             {"pose": 'quaternion = ["x", "y", "z", "yaw"], order = "xyzw", camera = "RDF", world = "RFU"'},
@@ -267,3 +268,18 @@ def test_the_manuals_recipes_read_angles_as_the_engine_layout_does(folder, euler
     np.testing.assert_allclose(
         np.transpose([read[f"{name}_deg"] for name in ("yaw", "pitch", "roll")]), engine_angles(angles, axes)
     )
+
+
+def test_a_world_that_stands_on_its_head_is_doubted(folder):
+    assert converted(folder, toml(pose=POSE.replace("RFU", "LFD"))).faults == ["pose_not_upright"]
+
+
+@pytest.mark.parametrize(
+    ("types", "words"),
+    [('{ a = "key_up", b = "key_down" }', "before it presses"), ('{ a = "key_down" }', "no release")],
+)
+def test_presses_that_are_read_backwards_or_never_end_are_refused(folder, types, words):
+    table(folder / "keys.csv", ["n", "ev", "key"], ([n, "ab"[n % 2], "WASD"[n // 2 % 4]] for n in range(24)))
+    mapping = '[layouts.mine]\npicture.path = "video.mp4"\n'
+    mapping += f'input = {{ path = "keys.csv", frame = "n", type = "ev", key = "key", types = {types} }}'
+    assert words in converted(folder, mapping).message("unreadable")

@@ -149,8 +149,10 @@ class _Drafter:
         self.keys |= {"input": inputs if inputs[1:] else inputs[0]} if inputs else {}
         used = set(_texts(settled(self.keys)))
         self.draft.unused = [key + faults.get(key, "") for key in self.runs if key not in used]
-        named = {re.sub(r"\[[\d:]+\]$", "", text) for text in used}
         for log in (log for log in self.logs if log.path in used):
+            sections = (*settled(self.keys).values(), *settled(inputs), self.keys["picture"].get("times"))
+            own = _texts([each for each in sections if isinstance(each, dict) and each.get("path") == log.path])
+            named = {re.sub(r"^-|\[[\d:]+\]$", "", text) for text in own}
             self.draft.unused += [f"{name} in {log.path}" for name in log.columns if name not in named]
         return self.draft
 

@@ -14,6 +14,8 @@ from gamerec_platform.model.mapping import ROW
 Keys = dict[str, Any]
 UNITS = {"m": 1, "cm": 100, "mm": 1000}
 MOST_TYPES = 40
+ABBREVIATIONS = {"kd": "key_down", "ku": "key_up", "mm": "move", "mw": "wheel"}
+ABBREVIATIONS |= {"bd": "button_down", "bu": "button_up", "md": "button_down", "mu": "button_up"}
 _UNIT = r"(?:_(m|cm|mm|deg|degrees|rad|radians|px))?"
 _ANGLES = (f"(yaw|heading){_UNIT}", f"pitch{_UNIT}", f"(roll|bank){_UNIT}")
 _ELSE = r"vel|speed|acc|force|target|enemy|aim|scale|colou?r"  # vectors that are no camera's
@@ -137,7 +139,7 @@ def lens_fields(log: Peek) -> dict[str, str]:
 
 
 def _event_type(spelled: str) -> str:
-    word = words(spelled)
+    word = ABBREVIATIONS.get(words(spelled), words(spelled))
     edge = "_up" if re.search("up$|releas|break", word) else "_down" if re.search("down$|press|make", word) else ""
     for pattern, kind in (
         ("axis|stick|trigger|analog", "pad_axis"),

@@ -12,6 +12,7 @@ from gamerec_platform.model.mapping import Lens, Pose, directions
 from gamerec_platform.model.recording import Clock, Intrinsics, PoseLog
 
 SKEW = 0.05  # a matrix or a quaternion that is further than this from a rotation is none
+MOST_TILT = 0.3  # the mean sine of the angle between the camera's right-hand axis and the level
 # In frames: a row this near is the frame's own, and between two rows this close the pose is interpolated.
 OWN_WITHIN, BETWEEN_WITHIN = 0.1, 1.5
 JUMP_STEPS = 20  # times a brisk step: a cut or a teleport, across which nothing is interpolated
@@ -44,6 +45,9 @@ def read_pose(session: Session, pose: Pose) -> PoseLog | None:
             rows.path,
             "has matrices that mirror, as pose.camera and pose.world read them; one axis points the other way",
         )
+    if len(turns) and (turns[:, 2, 2].mean() < -SKEW or np.abs(turns[:, 2, 0]).mean() > MOST_TILT):
+        message = f"With pose.world = {pose.world!r}, the camera of {rows.path} is mostly on its side or upside down."
+        session.files.warn(Code.POSE_NOT_UPRIGHT, message)
     frames = rows.frames[is_pose]
     if rows.is_timed and len(frames):
         frames, turns, positions = at_frames(rows.times_s[is_pose], turns, positions, session.clock)

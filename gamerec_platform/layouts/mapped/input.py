@@ -228,6 +228,7 @@ class _Reader:
             dx=pa.array(np.where(is_move, moves[:, 0], np.nan), REAL, from_pandas=True),
             dy=pa.array(np.select([is_move, is_turn], [moves[:, 1], turns], np.nan), REAL, from_pandas=True),
         )
+        self._check_releases(rows.path, events)
         if are("pad").any():
             names = renamed(keys, self._namer(pad_name))
             is_inverted = pc.is_valid(
@@ -244,6 +245,18 @@ class _Reader:
             if device := BY_TYPE.get(kind.split("_")[0]):
                 self._note(device, np.ones(len(rows), bool))
         return events.filter(~is_ignored) if (is_ignored := are("ignore")).any() else events
+
+    def _check_releases(self, path: str, events: pa.Table) -> None:
+        """The picture can vouch for the mouse, and would let keys that are never released or read backwards pass."""
+        keys = events.filter(pc.field("type").isin(["key_down", "key_up"]) & pc.field("key").is_valid())
+        edges = keys.group_by("key", use_threads=False).aggregate(
+            [("type", "first"), ("type", "last"), ("type", "count")]
+        )
+        if len(edges) > 1 and "key_up" not in pc.unique(keys["type"]).to_pylist() and len(keys) > 2 * len(edges):
+            raise ContentError(path, f"has presses of keys and no release; see to {self.key}.types")
+        is_backwards = pc.and_(pc.equal(edges["type_first"], "key_up"), pc.equal(edges["type_last"], "key_down"))
+        if len(edges) > 1 and pc.mean(is_backwards.cast(REAL)).as_py() > 0.5:
+            raise ContentError(path, f"releases its keys before it presses them; see to {self.key}.types")
 
     def _refuse(self, rows: Rows, name: str) -> None:
         if name in rows.fields.named:

@@ -34,6 +34,7 @@ FORMATS = {
     ".npy": "numpy",
     ".npz": "numpy",
 }
+SHORTEST_SPAN = 200  # a busy log that is so many times shorter than its video has a wrong unit
 FRAME, TIME = "(frame)", "(time)"  # the columns of what a file's name or a lookup says
 
 
@@ -238,9 +239,13 @@ class Session:
         if len(frames) > 2 and inside <= (0 if is_shared else STRAY_SHARE):
             raise ContentError(
                 rows.path,
-                f"runs from {times_s.min():.6g} s to {times_s.max():.6g} s, and the video from 0 to "
+                f"runs from {times_s.min():,.2f} s to {times_s.max():,.2f} s, and the video from 0 to "
                 f"{self.clock.edges_s[-1]:.6g} s; see to {key}.start and {key}.ticks_per_s",
             )
+        span_s, length_s = float(np.ptp(times_s)), self.clock.edges_s[-1]
+        if len(frames) > self.clock.frames / 2 and span_s * SHORTEST_SPAN < length_s:
+            words = f"has {len(frames):,} rows within {span_s:.3g} s of a video of {length_s:.3g} s"
+            raise ContentError(rows.path, f"{words}; see to {key}.ticks_per_s, and that its times were saved in full")
         once = without_copies(self.files, rows.path, table.append_column("(s)", [times_s]), times_s, alike="seldom")
         if len(once) < len(table):
             table, frames = once, self.clock.frame_at(times_s := once["(s)"].to_numpy())

@@ -34,7 +34,7 @@ def _audit(card: CardData) -> Iterator[Caveat]:
     if repaired := card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}"):
         yield (
             "Repairs",
-            f"A stream was shifted or corrected in {counted(len(repaired), 'session')}, so "
+            f"A stream was shifted or corrected in {counted(len(repaired), 'session')}, and "
             f"{card.duration(stats['repaired_hours'])} of video is certified only after a repair. "
             "The derived tables are aligned; the delivered files are not.",
         )

@@ -16,6 +16,7 @@ from markupsafe import Markup
 
 from gamerec_platform.catalog.models import STREAMS
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.findings import CAUSES
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.card import wording
 from gamerec_platform.outputs.card.caveats import caveats
@@ -173,6 +174,7 @@ def render_readme(template: jinja2.Template, card: CardData, settings: Settings,
         methods["embedding"]["model"] = Path(folder).name
     context = sections(card) | {
         "card": own,
+        "causes": CAUSES,
         "settings": _all_shown(methods, card.shown),
         "figures": figures,
         "front_matter": _front_matter(f"{own['name']} ({card.release})", settings.card.hub_licence, own["tags"]),

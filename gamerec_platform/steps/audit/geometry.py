@@ -59,7 +59,9 @@ def rivals(camera: Camera, has_depth: bool) -> Iterator[Rival]:
         yield Rival(camera.corrected(depth_flips=(0,)), "depth_upside_down", "The depth is upside down")
         yield Rival(camera.corrected(depth_flips=(1,)), "depth_mirrored", "The depth is mirrored from left to right")
         yield Rival(camera.corrected(depth_flips=(0, 1)), "depth_upside_down", "The depth is turned by 180°")
-        yield Rival(camera.corrected(depth_is_inverse=True), "depth_inverse", "The depth is inverse: near is large")
+        yield Rival(
+            camera.corrected(depth_is_inverse=True), "depth_inverse", "The depth is inverse, so that near is large"
+        )
         words = "The depth is the length of each ray, and not the distance along the optical axis"
         yield Rival(camera.corrected(depth_is_ray_length=True), "depth_ray_length", words)
     for which in ((0, 1, 2), (0,), (1, 2)):
@@ -233,7 +235,10 @@ def describe(geometry: Geometry, claims_metres: bool, applied: float) -> Iterato
     """Each finding with its cause. `claims_metres` is of both depth and pose, and `applied` is a repair's scale."""
     for _, cause, words in geometry.changes:
         if cause:
-            yield cause, Finding("error", Code.GEOMETRY_WRONG, f"{words}: read so, the files agree with the picture.")
+            yield (
+                cause,
+                Finding("error", Code.GEOMETRY_WRONG, f"{words}. Read that way, the files agree with the picture."),
+            )
         elif words:
             yield None, Finding("info", Code.DEPTH_CURVE_FITTED, f"{words}, which was our guess. The audit used it.")
     if claims_metres and (scale := geometry.depth_scale) and not geometry.camera.correction.depth_is_inverse:

@@ -108,7 +108,8 @@ class Pairs:
         slopes = (((self.points[:, 0] - camera.centre) / camera.focal) ** 2).sum(axis=2)
         distances = camera.correction.distances(codes, camera.encoding, slopes / camera.correction.focal_ratio**2)
         near = 1 / (distances * (camera.correction.depth_scale or 1)).clip(1e-9)
-        is_backdrop = (codes == Tracks.codes(self.backdrops)[:, None]).any(axis=0)
+        apart = np.abs(codes / Tracks.codes(np.ones(1)) - self.backdrops[:, None])
+        is_backdrop = (apart < 1.5).any(axis=0) & (self.backdrops >= 0)[:, None]  # it may straddle two values
         # In a sensor's map, a point without depth may be at any distance, and not just in the sky.
         is_unknown = (codes > camera.encoding.max_valid_code).any(axis=0) & (camera.encoding.transform == MAPPED_DEPTH)
         known = [near.min(axis=0) * ~is_backdrop, near.max(axis=0)]

@@ -108,6 +108,8 @@ def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings) 
     inside = starts[:, None] + np.arange(length)
     is_wanted = np.asarray(frames["yaw_deg"].is_null())[inside].any(axis=1)
     is_wanted &= ~np.asarray(frames["follows_pause"].fill_null(False))[inside[:, 1:]].any(axis=1)
+    if "is_aligned" in frames.column_names:  # what a salvage dropped stays out
+        is_wanted &= np.asarray(frames["is_aligned"].fill_null(True))[inside].all(axis=1)
     if not is_wanted.any():
         return MOTION_WINDOWS.empty_table()
     width, height = scanned_clock(scan.tables, scan.facts).picture_size

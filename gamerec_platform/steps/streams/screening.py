@@ -130,7 +130,8 @@ def _pad_ranges(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     is_often = beyond.sum() >= max(FEW_EVENTS, UNKNOWN_SHARE * is_axis.sum())
     message = (
         f"{beyond.sum():,} values of a gamepad lie outside −1 to 1, or 0 to 1 for a trigger, such as "
-        f"{values[beyond][0]:.6g}. The gamepad is null {'throughout' if is_often else 'until each is replaced'}."
+        f"{values[beyond][0]:.6g}. The gamepad is null {'throughout' if is_often else 'until each is replaced'}. "
+        "A mapping gives other ranges as `stick_range` and `trigger_range`."
     )
     files.warn(Code.INPUT_UNREAD if is_often else Code.IMPOSSIBLE_NUMBER, message)
     frames, unknown = log.events["frame"].to_numpy(), np.full(clock.frames, is_often)
