@@ -8,7 +8,7 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,cluster]'
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,cluster,view]'
 	$(BIN)/python -m compileall -q gamerec_platform
 	touch $@
 
@@ -47,5 +47,5 @@ docs: setup
 	$(BIN)/python -m tests.audit.findings_page > docs/findings.md
 
 constraints: setup
-	echo uv | $(BIN)/uv pip compile pyproject.toml - --extra dev --extra cluster --universal --python-version 3.11 \
+	echo uv | $(BIN)/uv pip compile pyproject.toml - --extra dev --extra cluster --extra view --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt

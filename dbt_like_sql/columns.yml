@@ -26,3 +26,5 @@ ratio_high: The ratio plus two standard errors.
 angular_rate_dps: Mean angle of rotation, in degrees a second.
 reference: The name of a set of reference trajectories.
 partner_id: The second session of the co-op pair.
+clip_id: "The session's id, `@`, and the clip's first frame."
+selection: The name of the selection.

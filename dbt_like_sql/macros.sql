@@ -101,3 +101,11 @@
         and {{ camera }}.cy - {{ camera }}.fy * {{ up }} / nullif({{ ahead }}, 0) between 0 and {{ camera }}.height
     end
 {%- endmacro %}
+
+{# "LEAD a", or "LEADs a, b and c", of the first six names in a list; null for none. #}
+{% macro in_words(names, lead) -%}
+    case
+        when len({{ names }}) = 1 then '{{ lead }} '
+        when len({{ names }}) > 1 then '{{ lead }}s '
+    end || regexp_replace(regexp_replace(array_to_string({{ names }}[:6], ', '), '[_.]', ' ', 'g'), ', ([^,]*)$', ' and \1')
+{%- endmacro %}

@@ -3,21 +3,27 @@
 import os
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.catalog import database
 from gamerec_platform.layouts.discovery import discover
-from gamerec_platform.model.errors import UsageError
+from gamerec_platform.media.images import rgb
+from gamerec_platform.media.playback import Playback
+from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import Settings, load_settings
-from gamerec_platform.pipeline.standalone import examine, titles_of
+from gamerec_platform.pipeline.standalone import Opened, examine, opened, titles_of
 from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from gamerec_platform.store.storage import Storage
 
+MAX_EXCERPT_BYTES = 8 << 30
 PathLike = str | os.PathLike[str]
 
 
@@ -36,6 +42,19 @@ class Audit:
     stream_verdicts: pa.Table | None = field(default=None, repr=False)
     sync_spans: pa.Table | None = field(default=None, repr=False)
     geometry: pa.Table | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A range of a session's frames, as they were delivered."""
+
+    pictures: np.ndarray = field(repr=False)
+    """uint8, frames × height × width × 3."""
+    depth: np.ndarray | None = field(repr=False)
+    """float32 metres, frames × height × width, and NaN where there is none. None without a depth stream."""
+    depth_is_metric: bool
+    rows: pa.Table = field(repr=False)
+    """With the columns of the catalog's `frames`. Those that only an audit can fill are null."""
 
 
 class Recording:
@@ -58,6 +77,33 @@ class Recording:
             name: tables[name] for name in ("findings", "sync_windows", "stream_verdicts", "sync_spans", "geometry")
         }
         return Audit(self.session_id, report["sync_status"], lags, frames=examined.frames(), **named)
+
+    def read(self, start: int, end: int, *, size: tuple[int, int] | None = None) -> Excerpt:
+        """The frames from `start` up to `end`, at their own size or at this width and height. Nothing is audited."""
+        root, index, clock, rows, is_metric = self._opened
+        end, (width, height) = min(end, clock.frames), size or clock.picture_size
+        if not 0 <= start < end or min(width, height) < 1:
+            raise UsageError(f"read a range of the frames from 0 to {clock.frames}, at a size above 0")
+        if (end - start) * width * height * 7 > MAX_EXCERPT_BYTES:
+            raise UsageError(
+                f"that is more than {MAX_EXCERPT_BYTES >> 30} GiB; read fewer frames, or give a smaller `size`"
+            )
+        pictures = np.zeros((end - start, height, width, 3), np.uint8)
+        with Playback(root, self._found, index, Repair()) as playback:
+            missing = set(range(start, end))
+            for frame, picture in playback.video.read(start, end):
+                pictures[frame - start] = rgb(picture, width, height)
+                missing.remove(frame)
+            if missing:
+                raise StepError(f"{self.source}: frame {min(missing)} cannot be decoded")
+            depth = np.full(pictures.shape[:3], np.nan, np.float32) if playback.depth.frames else None
+            for frame, metres in playback.distances(range(start, end), (width, height)):
+                depth[frame - start] = metres  # type: ignore[index]
+        return Excerpt(pictures, depth, is_metric, rows[start:end])
+
+    @cached_property
+    def _opened(self) -> Opened:
+        return opened(self._found, self._settings)
 
 
 def find_recordings(path: PathLike, *, config: PathLike | None = None, layout: str | None = None) -> list[Recording]:

@@ -237,7 +237,17 @@ def _embedded(rng, plan, prompts):
     median = rng.uniform(2, 30, count) if plan["has_depth"] else None
     blank = rng.random(count) < 0.02
     plan["mapped"] = frame[~blank], terrain[~blank]
+    step = plan["frames"] // count
+    span = {"start_frame": frame, "end_frame": frame + step, "start_s": frame / plan["fps"]}
     return {
+        "clip_spans": table(
+            "clip_spans",
+            session_id=plan["session_id"],
+            **span,
+            duration_s=step / plan["fps"],
+            stretch=0,
+            is_aligned=True,
+        ),
         "samples": table("samples", **of_session, t_s=frame / plan["fps"], is_blank=blank, depth_median=median),
         "embeddings": table(
             "embeddings", **of_session, rgb_embedding=rgb, depth_embedding=depth if plan["has_depth"] else None

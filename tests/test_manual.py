@@ -30,14 +30,20 @@ def commands(page):
 def test_the_readme_and_the_python_example_run(delivery, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.move(delivery, "recordings")
+    Path("gamerec-home").mkdir()
+    Path("gamerec-home/gamerec.toml").write_text("clips.max_s = 2")  # the sessions last 4 s
     for command in (command for command in commands("README.md") if command != ["ui"]):  # that has a test of its own
         command = ["late" if word == "SESSION" else word for word in command]
         gamerec(*command, status=int(command[0] == "audit"))  # one session is late
-    assert set(verdicts("gamerec-home").values()) == {"certified"}
+        if "--repair" in command:
+            assert set(verdicts("gamerec-home").values()) == {"certified"}
     for written in ("gamerec-home/cards/v1/README.md", "gamerec-home/inspections/late.html", "caves.jpg"):
         assert Path(written).stat().st_size
     assert "certified only after a repair" in Path("gamerec-home/cards/v1/README.md").read_text("utf-8")
     assert list(Path("clips").rglob("*.tar"))
+
+    exec(*blocks("README.md", "python"), names := {})
+    assert names["batch"]["pictures"].shape[2:] == (3, 90, 160)
 
     exec(*blocks("docs/python-api.md", "python"), {})
     assert "late withheld {'input': 6}" in capsys.readouterr().out

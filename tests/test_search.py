@@ -8,7 +8,7 @@ from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import MotionSettings
-from gamerec_platform.outputs.search import nearest_frames, write_contact_sheet
+from gamerec_platform.outputs.search import nearest_clips, write_contact_sheet
 from tests.simulated import OLD, images_of, simulate
 
 TEXT = np.full(16, 0.25, np.float32)
@@ -29,18 +29,18 @@ def db(sources, tmp_path_factory):
     return catalog(tmp_path_factory.mktemp("catalog"), sources)
 
 
-def test_hits_are_the_nearest_frames_that_are_not_blank(db):
+def test_hits_are_the_nearest_clips_that_are_not_blank(db):
     rows = db.sql("select session_id, frame, rgb_embedding from samples where not is_blank").fetchall()
     expected = sorted(rows, key=lambda row: -TEXT @ row[2])
-    hits = nearest_frames(db, TEXT, 1000, None)
-    assert hits.column_names == ["session_id", "title", "frame", "t_s", "similarity"]
+    hits = nearest_clips(db, TEXT, 1000, None)
+    assert hits.column_names == ["session_id", "title", "frame", "t_s", "similarity", "clip_id", "caption"]
     assert hits["similarity"].to_pylist() == pytest.approx([TEXT @ row[2] for row in expected], abs=1e-5)
     assert [(hit["session_id"], hit["frame"]) for hit in hits[:5].to_pylist()] == [row[:2] for row in expected[:5]]
 
 
 def test_a_release_limits_the_search(db):
     members = db.execute("select session_id from release_sessions where release = ?", [OLD]).fetchall()
-    assert set(nearest_frames(db, TEXT, 1000, OLD)["session_id"].to_pylist()) == {name for (name,) in members}
+    assert set(nearest_clips(db, TEXT, 1000, OLD)["session_id"].to_pylist()) == {name for (name,) in members}
 
 
 @pytest.mark.parametrize(
@@ -49,16 +49,16 @@ def test_a_release_limits_the_search(db):
 )
 def test_a_wrong_call_is_explained(db, text, limit, release, complaint):
     with pytest.raises(UsageError, match=complaint):
-        nearest_frames(db, text, limit, release)
+        nearest_clips(db, text, limit, release)
 
 
 def test_a_catalog_without_embeddings_says_how_to_get_them(tmp_path):
     with pytest.raises(UsageError, match=r"no embedded frames.*--no-embed"):
-        nearest_frames(catalog(tmp_path, {}), TEXT, 5, None)
+        nearest_clips(catalog(tmp_path, {}), TEXT, 5, None)
 
 
 def test_the_contact_sheet_shows_the_hits_in_order(db, sources, tmp_path):
-    hits = nearest_frames(db, TEXT, 4, None)
+    hits = nearest_clips(db, TEXT, 4, None)
     write_contact_sheet(hits, images_of(sources), tmp_path / "new/sheet.png")
     sheet = Image.open(tmp_path / "new/sheet.png")
     for rank, session_id in enumerate(hits["session_id"].to_pylist()):

@@ -44,5 +44,7 @@ select
     pad_buttons, -- Gamepad buttons held at the end of the interval, sorted.
     pad_buttons_down, -- Gamepad buttons pressed during the interval.
     pad_buttons_up, -- Gamepad buttons released during the interval.
-    focal_scale -- This frame's declared focal length over sessions.fx; null where it never changes.
+    focal_scale, -- This frame's declared focal length over sessions.fx; null where it never changes.
+    is_menu, -- True in a menu or a loading screen; null where a quick audit did not look.
+    is_typing -- True while text is being typed; null without keys.
 from {{ source('frames') }}

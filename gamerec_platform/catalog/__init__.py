@@ -1,7 +1,7 @@
 """The DuckDB catalog: its models are built in dependency order, checked, and swapped in."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -98,17 +98,23 @@ SOURCE_FIELD = "A field of the source's own records; null for sessions that lack
 
 
 def build_catalog(
-    path: Path, sources: Sources, motion: MotionSettings, models: list[SqlModel] | None = None
+    path: Path,
+    sources: Sources,
+    motion: MotionSettings,
+    models: list[SqlModel] | None = None,
+    changed: Collection[str] | None = None,
 ) -> dict[str, int]:
-    """Replaces the catalog at `path` and returns the row counts of its tables and of the views over Parquet.
+    """Replaces the catalog at `path` and returns the row counts of the tables and views that it built.
 
+    With `changed`, only the models that depend on those sources are built, and the others are kept as they are.
     After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
     telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
     models = (models or load_models()) + telemetry
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
-    with replacing(path) as db:
+    models = models if changed is None else _affected(models, changed)
+    with replacing(path, from_a_copy=changed is not None) as db:
         db.begin()  # a few commits, not one for each table and comment
         for model in models:
             try:
@@ -124,12 +130,25 @@ def build_catalog(
         }
 
 
+def _affected(models: list[SqlModel], changed: Collection[str]) -> list[SqlModel]:
+    """Those that depend on the changed sources, and the staging models that they read, which no catalog keeps."""
+    names = set[str]()
+    for model in models:
+        if names.intersection(model.models) or any(source in changed for source in model.sources):
+            names.add(model.name)
+    staged = {model.name for model in models if model.layer == "staging"}
+    for model in reversed(models):
+        names |= staged.intersection(model.models if model.name in names else ())
+    return [model for model in models if model.name in names]
+
+
 def _create(db: duckdb.DuckDBPyConnection, model: SqlModel, sources: Sources, motion: MotionSettings) -> None:
     query = model.sql(partial(relation, db, sources, union_by_name=model.open_ended, shape=model.shape), motion)
     name = identifier(model.name)
     if model.layer != "marts":
         db.execute(f"create temporary {model.materialized} {name} as {query}")
         return
+    db.execute(f"drop {model.materialized} if exists {name}")
     if model.grain:
         query = f"from ({query}\n) order by {', '.join(map(identifier, model.grain))}"
     if model.materialized == "table":

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import duckdb
+import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.errors import UsageError
 
 PROTOCOL = "readonly"
 PREFIX = f"{PROTOCOL}://"
@@ -35,6 +37,20 @@ def open_confined(path: Path) -> duckdb.DuckDBPyConnection:
     db = open_catalog(path)
     db.register_filesystem(ReadOnlyFiles())
     return db.execute(CONFINE)
+
+
+def open_sealed(path: Path) -> duckdb.DuckDBPyConnection:
+    """For a condition on the catalog's tables. No file can be read or written, so the views do not answer either."""
+    return open_catalog(path).execute("set enable_external_access = false; set lock_configuration = true")
+
+
+def clips_where(db: duckdb.DuckDBPyConnection, condition: str | None) -> pa.Table:
+    try:
+        expression = duckdb.SQLExpression(condition or "true")  # refuses all but one expression
+        return db.table("clips").filter(expression).project("clip_id").to_arrow_table()
+    except duckdb.Error as error:
+        cause = "it may not read files, as views do" if isinstance(error, duckdb.PermissionException) else error
+        raise UsageError(f"--where is not a condition on the clips table: {cause}") from error
 
 
 def with_readable_files(db: duckdb.DuckDBPyConnection, statement: str) -> str:

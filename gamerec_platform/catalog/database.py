@@ -58,8 +58,8 @@ def _attach(db: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection to an empty database, which takes the place of `path` if the block ends without an error."""
+def replacing(path: Path, from_a_copy: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection to a new database, which takes the place of `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     workshop = path.with_name(f".{path.name}.build")
     with FileLock(path.with_name(f".{path.name}.lock")), ExitStack() as scratch:
@@ -75,6 +75,8 @@ def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             "max_vacuum_tasks": 0,  # keeps the deleted rows of `create_table`
         }
         try:
+            if from_a_copy:
+                shutil.copyfile(path, draft)
             with duckdb.connect(config=config) as db:
                 db.execute("set enable_progress_bar = false")
                 db.execute(f"attach {literal(draft)} as draft (storage_version {literal(STORAGE_VERSION)}); use draft")

@@ -1,19 +1,23 @@
-"""The commands that only read a home: `status`, `search` and `inspect`."""
+"""The commands that only read a home: `status`, `search`, `view` and `inspect`."""
 
+import tempfile
 from argparse import Namespace
 from collections import Counter
 from datetime import date
+from pathlib import Path
 
-from gamerec_platform.catalog.database import open_catalog
+from PIL import Image, ImageOps
+
+from gamerec_platform.catalog.confinement import clips_where, open_sealed
 from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_json, print_records, warn
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
-from gamerec_platform.outputs.search import nearest_frames, write_contact_sheet
-from gamerec_platform.pipeline.deliverables import inspection_path, write_inspection
+from gamerec_platform.outputs.search import embedding_of, nearest_clips, write_contact_sheet
+from gamerec_platform.pipeline.evidence import inspection_path, write_inspection, write_view
+from gamerec_platform.pipeline.selections import model_of
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.status import read_status
-from gamerec_platform.steps.embedding.model import load_model
 
 
 def status_command(call: Namespace) -> int:
@@ -23,7 +27,7 @@ def status_command(call: Namespace) -> int:
         for session in status.sessions:
             print_json(session)
         return 0
-    for records in filter(None, (status.sessions, status.releases, status.deliveries)):
+    for records in filter(None, (status.sessions, status.releases, status.selections, status.deliveries)):
         print_records(records)
         print()
     for delivery in status.deliveries:
@@ -38,19 +42,51 @@ def status_command(call: Namespace) -> int:
 
 def search_command(call: Namespace) -> int:
     home = open_home(call)
+    if sum(map(bool, (call.text, call.clip, call.image))) != 1:
+        raise UsageError("give one of TEXT, --clip and --image")
     snapshot = Snapshot.live(home)
-    sessions = snapshot.sessions.values() if call.release is None else snapshot.members(home.release(call.release).name)
-    if not (embedded := next((session for session in sessions if session.is_embedded), None)):
-        raise UsageError("no frame is embedded; use `gamerec run` without --no-embed first")
-    with open_catalog(home.catalog) as db:
-        text = load_model(embedded.record.settings.embedding).embed_texts([call.text])[0]
-        hits = nearest_frames(db, text, call.limit, call.release)
-    if len(hits):
+    with open_sealed(home.catalog) as db:
+        clips_where(db, call.where)  # a wrong condition need not wait for the model
+        if call.clip:
+            sought = embedding_of(db, call.clip)
+        elif call.image:
+            sought = model_of(snapshot).embed_images([_picture(call.image)])[0]
+        else:
+            sought = model_of(snapshot).embed_texts([call.text])[0]
+        hits = nearest_clips(db, sought, call.limit, call.release, call.where)
+    if not len(hits):
+        warn("No clip with an embedded frame meets the condition.")
+    elif call.json:
+        for hit in hits.to_pylist():
+            print_json(hit)
+    else:
         print_records(hits.to_pylist())
     if call.sheet:
         write_contact_sheet(hits, snapshot.sample_images, call.sheet)
         warn(f"Contact sheet: {call.sheet}")
     return 0
+
+
+def _picture(path: Path) -> Image.Image:
+    try:
+        return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise UsageError(f"{path} cannot be read as an image ({error})") from error
+
+
+def view_command(call: Namespace) -> int:
+    home = open_home(call)
+    if call.out:
+        write_view(home, call.name, call.out)
+        print(f"Recording: {call.out}")
+        return 0
+    with tempfile.TemporaryDirectory(prefix="gamerec-view-") as folder:
+        write_view(home, call.name, recording := Path(folder, "view.rrd"))
+        from gamerec_platform.outputs.viewer import open_viewer  # Rerun is an extra
+
+        if status := open_viewer(recording, home.path / "viewer"):
+            warn("gamerec: the viewer did not start. Without a display, write a file with --out and open it elsewhere.")
+        return int(bool(status))
 
 
 def inspect_command(call: Namespace) -> int:

@@ -32,7 +32,9 @@ def add_export_flags(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, ExportOptions()
     add("--format", choices=FORMATS, required=True)
     add("--out", type=folder, required=True, metavar="DIR", help="a new or empty folder, or this export's, to resume")
-    add("--clip-seconds", type=float, default=usual.clip_seconds, metavar="S", help="default: %(default)g")
+    add("--clip-seconds", type=float, metavar="S", help=f"default: {usual.clip_seconds:g}; of a selection, half a clip")
+    add("--release", type=name, metavar="NAME", help=f"default: the selection's, or {DEFAULT_RELEASE}")
+    add("--selection", type=name, metavar="NAME", help="only this selection's clips, with their captions")
     add("--fps", type=int, default=usual.fps, metavar="N", help="slower sessions are left out (default: %(default)s)")
     add("--size", type=size, metavar="WxH", help="default: the commonest size among the sessions")
     add("--depth", action="store_true", help="add lossless depth codes, with their constants")
@@ -50,6 +52,7 @@ def add_export_flags(parser: argparse.ArgumentParser) -> None:
 
 # Every command and flag. A command's code is the module of its name.
 DEFAULT_RELEASE = "default"
+LEFT_OUT = ("menus", "idle", "duplicates", "unverified", "short")
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -159,8 +162,31 @@ def build_parser() -> argparse.ArgumentParser:
         "name", metavar="NAME"
     )
 
-    search = command("search", "list the sampled frames nearest to a description")
-    search.add_argument("text", type=name, metavar="TEXT")
+    select = command("select", "store the most varied clips that fit a budget; with no rule, pick a stored one again")
+    select.add_argument("name", type=name, metavar="NAME")
+    select.add_argument("--release", type=name, metavar="NAME", help=f"default: {DEFAULT_RELEASE}")
+    select.add_argument("--budget", metavar="30%|10h", help="a share or a length (default: all that can be picked)")
+    select.add_argument("--where", metavar="SQL", help="a condition on the clips table")
+    select.add_argument("--like", type=name, metavar="TEXT", help="lean toward clips that look like this")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    select.add_argument("--balance", metavar="COLUMN", help="equal hours for each value, such as of title", **many)
+    select.add_argument("--include", choices=LEFT_OUT, help="take these too", **many)
+    select.add_argument("--from", dest="source", type=Path, metavar="FILE", help="clip ids: one a line, or in a table")
+    select.add_argument(
+        "--sheet", type=Path, metavar="FILE", help="write an offline page of the picked and the rejected"
+    )
+    select.add_argument("--freeze", action="store_true", help="keep it from being picked again")
+
+    view = command("view", "play a session or a clip in Rerun")
+    view.add_argument("name", metavar="SESSION|CLIP")
+    view.add_argument("--out", type=Path, metavar="FILE.rrd", help="write the recording, and open no viewer")
+
+    search = command("search", "list the clips nearest to a description or an example")
+    search.add_argument("text", type=name, nargs="?", metavar="TEXT")
+    search.add_argument("--clip", metavar="CLIP", help="in place of a text, this clip's look")
+    search.add_argument("--image", type=Path, metavar="FILE", help="or this picture's")
+    search.add_argument("--where", metavar="SQL", help="a condition on the clips table")
+    flags(search, "--json")
     search.add_argument("--release", metavar="NAME", help="default: every session in the home")
     search.add_argument("--limit", type=positive(int), default=12, metavar="N", help="default: %(default)s")
     search.add_argument("--sheet", type=Path, metavar="FILE", help="also write a contact sheet, as PNG or JPEG")
@@ -173,7 +199,7 @@ def build_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--out", type=Path, metavar="FILE", help="default: HOME/inspections/SESSION.html")
 
     export = command("export", "write a release's clips for training")
-    flags(export, "--release", "--anonymize")
+    flags(export, "--anonymize")
     add_export_flags(export)
 
     remove = command("remove", "take a session, and all that was derived from it, out of the home")
@@ -200,7 +226,8 @@ def _module_of(command: str) -> str:
     groups = {
         "audit": ("audit", "layout"),
         "sql": ("sql",),
-        "looking": ("status", "search", "inspect"),
+        "looking": ("status", "search", "view", "inspect"),
+        "selecting": ("select",),
         "serving": ("ui", "worker"),
     }
     return next((module for module, commands in groups.items() if command in commands), "running")

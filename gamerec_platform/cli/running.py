@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.cli.audit import find_sessions
 from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
+from gamerec_platform.cli.main import DEFAULT_RELEASE
 from gamerec_platform.cli.printing import Report, print_table, print_verdicts, warn
 from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.model.errors import StepError, UsageError
@@ -148,8 +149,13 @@ def demo_command(call: Namespace) -> int:
 
 
 def export_command(call: Namespace) -> int:
+    home = open_home(call)
+    selection = home.selection(call.selection) if call.selection else None
+    call.release = call.release or (selection.rule.release if selection else DEFAULT_RELEASE)
+    if call.clip_seconds is None:
+        call.clip_seconds = home.settings.clips.max_s / 2 if selection else ExportOptions.clip_seconds
     config = to_jsonable_python(ExportOptions.of(call)) | {"out": str(call.out)}
-    with running(open_home(call)) as runner:
+    with running(home) as runner:
         snapshot = Snapshot.of(runner.home, call.release)
         if not snapshot.frozen:  # a frozen release has a catalog of its own, which the export's step builds
             runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(call.release)]))
@@ -175,7 +181,7 @@ def _report(manifest: Manifest, out: Path) -> None:
         rows.append((split, len({session.title for session in own}), len(own), clips, minutes))
     print_table(rows, ("split", "titles", "sessions", "clips", "minutes"))
     share = sum(s.frames_in_clips for s in manifest.sessions) / sum(s.source_frames for s in manifest.sessions)
-    print(f"\nThe clips span {share:.0%} of these sessions' frames.")
+    print(f"\nThe clips span {share:.0%} of these sessions' {'selected ' * bool(manifest.options.selection)}frames.")
     print(f"Sessions left out: {list_left_out(manifest.left_out)}")
     if manifest.failed:
         print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
@@ -188,21 +194,23 @@ def release_command(call: Namespace) -> int:
     home = open_home(call)
     with running(home) as runner:
         if call.action == "cut":
-            _update(runner, None)
+            update_catalog(runner)
             release = cut_release(home, call.name, call.source, call.where, call.max_hours_a_title)
         else:
-            _update(runner, home.release(call.name).name)
+            update_catalog(runner, home.release(call.name).name)
             release = freeze_release(home, call.name)
-        _update(runner, release.name)
+        update_catalog(runner, release.name)
     print(printable(f"{release.name}: {len(release.members)} sessions{', frozen' * bool(release.pins)}"))
     return 0
 
 
-def _update(runner: Runner, release: str | None) -> None:
-    snapshot = Snapshot.live(runner.home)
+def update_catalog(runner: Runner, release: str | None = None, snapshot: Snapshot | None = None) -> Snapshot:
+    """And before it, a release's maps and scores."""
+    snapshot = snapshot or Snapshot.live(runner.home)
     runner.update_releases(snapshot, steps=ReleaseSteps(snapshot).for_card(release) if release else ())
     if runner.failures:
         raise StepError(runner.failures[0])
+    return snapshot
 
 
 def clean_command(call: Namespace) -> int:

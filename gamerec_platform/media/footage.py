@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.media.stills import Media, open_media
-from gamerec_platform.media.video import Keyframes
+from gamerec_platform.media.video import Keyframes, Video
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import BIG, INT, TEXT, schema
 from gamerec_platform.store.location import Location
@@ -67,6 +67,17 @@ class Footage:
                 for frame in islice(self._decoding, last - first):
                     self._next += 1
                     yield self._next - 1, frame
+
+    def copies(self, start: int, end: int) -> Iterator[tuple[int, bytes, np.ndarray]]:
+        """For each file of this range: its first frame in it, and what `Video.copy` gives, or nothing."""
+        for part in (part for part in self._parts if part.start < end and part.end > start):
+            first, last = max(start, part.start) - part.start, min(end, part.end) - part.start
+            reader = SourceReader(self._root / part.file.path, part.file.size_bytes or 0)
+            with open_media(reader, part.file, self.recording, 1) as media:
+                copy = media.copy(first, last, part.keyframes) if isinstance(media, Video) else None
+            yield part.start + first, *(copy or (b"", np.zeros(0, int)))
+            if not copy:
+                return
 
     def damaged_frames(self) -> np.ndarray:
         """Among those decoded so far."""

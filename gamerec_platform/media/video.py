@@ -1,5 +1,6 @@
 """Open a video, index it while it streams past, and come back for any stretch of it."""
 
+import io
 import re
 from array import array
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from gamerec_platform.media.images import Filters, as_shown, turns_of
+from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.store.storage import SourceReader
 
@@ -93,6 +94,7 @@ class Decoding:
 MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000
 RAW_HEVC = "hevc"
+COPIED_CODECS = ("h264", "hevc", "av1", "vp9")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".flv", ".avi", ".ts", ".m4v")
 # Some formats are playlists that name other files or hosts, and FFmpeg goes by content, not by suffix.
 _OPEN_OPTIONS = {"format_whitelist": "mov,matroska,flv,avi,mpegts,hevc", "protocol_whitelist": "none"}
@@ -175,6 +177,42 @@ class Video:
             raise ContentError(self.name, f"has no keyframe at or before frame {start}")
         position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
         return islice(self._decode(self._from_keyframe(self._packets_from(address)), position), start - position, None)
+
+    def copy(self, start: int, end: int, keyframes: Keyframes) -> tuple[bytes, np.ndarray] | None:
+        """These frames' packets as an MP4 file, and their places in it; None if a plain player cannot show it."""
+        codec = self._stream.codec_context
+        nearest = int(np.searchsorted(keyframes.frames, start, side="right")) - 1
+        position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
+        is_playable = codec.codec.canonical_name in COPIED_CODECS and codec.color_trc not in HDR_TRANSFERS
+        if not is_playable or self.is_raw or self._is_turned(address):
+            return None
+        packets, shown = list[av.Packet](), list[int]()
+        for packet, is_shown in self._from_keyframe(self._packets_from(address)):
+            if len(shown) >= end - position and (
+                packet.is_keyframe and (packet.pts or 0) > sorted(shown)[end - position - 1]
+            ):
+                break
+            if is_shown or packet.is_discard:
+                packets.append(packet)
+                shown += [packet.pts or 0] * is_shown
+        stamps = np.sort([packet.pts or 0 for packet in packets])
+        if len(shown) < end - position or not np.diff(stamps).all():
+            return None
+        delay = max(ordered - packet.pts for ordered, packet in zip(stamps, packets, strict=True))
+        places = np.searchsorted(stamps, sorted(shown)[start - position : end - position])
+        with av.open(file := io.BytesIO(), "w", format="mp4") as out:
+            stream = out.add_stream_from_template(self._stream, opaque=True)
+            for ordered, packet in zip(stamps.tolist(), packets, strict=True):
+                own = av.Packet(bytes(packet))  # without the mark that hides it
+                own.pts, own.dts = int(packet.pts - stamps[0]), int(ordered - delay - stamps[0])
+                own.time_base, own.is_keyframe, own.stream = self.time_base, packet.is_keyframe, stream
+                out.mux(own)
+        return file.getvalue(), places
+
+    def _is_turned(self, address: int) -> bool:
+        decoder = self._stream.codec_context
+        packet = next(self._packets_from(address))
+        return any(map(turns_of, [*decoder.decode(packet), *decoder.decode(None)]))
 
     def _packets_from(self, address: int) -> Iterator[av.Packet]:
         if self.is_raw:

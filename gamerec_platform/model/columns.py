@@ -17,6 +17,7 @@ INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, *PAD_COLUMNS, "a
 STREAM_COLUMNS = {"pose": (*POSE_COLUMNS, "focal_scale"), "input": (*INPUT_COLUMNS, "is_unfocused")}
 UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
 MISALIGNED_SPANS = "misaligned"  # a fact of the audit's, where there are any
+TELEPORT_FACTOR, TELEPORT_PERCENTILE = 20, 95
 DEAD_ZONE = 0.25  # a stick or a trigger counts as pushed beyond this, as in XInput
 PUSHES = (
     {  # the names by which a pushed stick or trigger is bound to an action
@@ -59,6 +60,36 @@ def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array |
 
 def masked(column: pa.Array | pa.ChunkedArray, known: np.ndarray) -> pa.Array | pa.ChunkedArray:
     return column if known.all() else column.take(pa.array(np.arange(len(known)), mask=~known))
+
+
+def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
+    """A column as exactly `frames` floats, NaN where it is null, not finite, too short or absent."""
+    values = np.full(frames, np.nan)
+    if name in table.column_names:
+        found = table[name][:frames].cast(pa.float64()).to_numpy()
+        values[: len(found)] = np.where(np.isfinite(found), found, np.nan)
+    return values
+
+
+def moving_mean(values: np.ndarray, length: float) -> np.ndarray:
+    totals, places, reach = np.append(0, np.cumsum(values)), np.arange(len(values)), int(length / 2)
+    starts, ends = (places - reach).clip(0), (places + reach + 1).clip(max=len(values))
+    return ((totals[ends] - totals[starts]) / (ends - starts)).round(9)
+
+
+def teleports(positions: np.ndarray) -> np.ndarray:
+    """Which of the n − 1 steps between n positions are jumps. A step to or from a missing (NaN) position is not."""
+    distances = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    moved = distances[distances > 0]
+    if not len(moved):
+        return np.zeros(len(distances), bool)
+    return distances > TELEPORT_FACTOR * np.percentile(moved, TELEPORT_PERCENTILE)
+
+
+def cuts(frames: pa.Table) -> np.ndarray:
+    """The frames that follow a pause or a teleport."""
+    positions = np.column_stack([column(frames, name, len(frames)) for name in POSE_COLUMNS[:3]])
+    return np.asarray(frames["follows_pause"].fill_null(False)) | np.append(False, teleports(positions))[: len(frames)]
 
 
 def runs(flags: np.ndarray) -> np.ndarray:

@@ -157,6 +157,8 @@ FRAMES = schema(
     **dict.fromkeys(PAD_AXES, REAL),
     **dict.fromkeys(PAD_PRESSES, NAMES),
     focal_scale=REAL,  # this frame's declared focal length over the session's, where it changes
+    is_menu=FLAG,
+    is_typing=FLAG,
 )
 
 # The types: key_, button_ and pad_ with down or up; pad_axis, mouse_move, scroll, focus_lost and focus_gained.
@@ -188,6 +190,18 @@ MOTION_WINDOWS = schema(
 SAMPLES = schema(session_id=TEXT, frame=INT, t_s=REAL, is_blank=FLAG, depth_median=REAL)  # by its own constants
 SAMPLE_IMAGES = schema(session_id=TEXT, frame=INT, rgb_jpeg=pa.binary(), depth_png=pa.binary())  # depth drawn in grey
 EMBEDDINGS = schema(session_id=TEXT, frame=INT, rgb_embedding=VECTOR, depth_embedding=VECTOR)
+CLIP_SPANS = schema(
+    session_id=TEXT,
+    start_frame=INT,
+    end_frame=INT,
+    start_s=REAL,
+    duration_s=REAL,
+    stretch=INT,  # the same for clips that follow each other without a break
+    is_aligned=FLAG,
+    **dict.fromkeys(("idle_share", "menu_share", "typing_share", "brightness"), REAL),
+    **dict.fromkeys(("actions", "inputs", "game_events"), NAMES),
+)
+MOTION_MARKS = schema(session_id=TEXT, t_s=REAL, shape=VECTOR, hashes=pa.list_(INT))
 
 
 # The tables that describe releases, and the measures taken across sessions.
@@ -196,6 +210,11 @@ RELEASES = schema(release=TEXT, is_frozen=FLAG, cut_from=TEXT, filter=TEXT, max_
 # Every session that was put in a release. Those that are not kept become its exclusions,
 # and one that has no row in the recordings is still waiting for a step.
 RELEASE_MEMBERS = schema(release=TEXT, session_id=TEXT)
+
+SELECTIONS = schema(selection=TEXT, release=TEXT, rule=TEXT, is_frozen=FLAG, vendi=REAL, random_vendi=REAL)
+SELECTION_CLIPS = schema(
+    selection=TEXT, clip_id=TEXT, rank=INT, session_id=TEXT, start_frame=INT, end_frame=INT, duration_s=REAL
+)
 
 COOP_PAIRS = schema(session_id=TEXT, partner_id=TEXT, offset_ms=REAL)
 

@@ -170,6 +170,10 @@ class EmbeddingSettings(Section):
         return self
 
 
+class ClipSettings(Section):
+    max_s: float = Field(10, ge=0.5, le=600)
+
+
 class MotionSettings(Section):
     window_s: float = Field(3, gt=0)
     moving_mps: float = Field(0.2, gt=0)
@@ -278,6 +282,7 @@ class SessionSettings(Section):
     fields: dict[str, str] = {}
     mapping: Mapping | None = None
     samples: SampleSettings = SampleSettings()
+    clips: ClipSettings = ClipSettings()
     audit: AuditSettings = AuditSettings()
     motion: MotionSettings = MotionSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
@@ -291,6 +296,7 @@ class Settings(Section):
     audit: AuditSettings = AuditSettings()
     scan: ScanSettings = ScanSettings()
     samples: SampleSettings = SampleSettings()
+    clips: ClipSettings = ClipSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     motion: MotionSettings = MotionSettings()
     coverage: CoverageSettings = CoverageSettings()
@@ -337,6 +343,7 @@ class Settings(Section):
             fields=self.renamed_fields(layout),
             mapping=self.mappings.get(layout),
             samples=self.samples,
+            clips=self.clips,
             audit=self.audit,
             motion=self.motion,
             embedding=self.embedding,

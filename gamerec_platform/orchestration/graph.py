@@ -32,6 +32,7 @@ def build_definitions(
         *(sessions.asset_of(step, model_pool) for step in session_steps().values()),
         releases.release_membership,
         *(releases.asset_of(step, model_pool) for step in RELEASE_STEPS),
+        releases.clip_selection,
         catalog_asset(),
         releases.dataset_card,
         releases.training_export,

@@ -10,6 +10,7 @@ from gamerec_platform.store.records import SessionRecord
 SESSIONS = dg.DynamicPartitionsDefinition(name="sessions")
 RELEASES = dg.DynamicPartitionsDefinition(name="releases")
 PAIRS = dg.DynamicPartitionsDefinition(name="release_pairs")
+SELECTIONS = dg.DynamicPartitionsDefinition(name="selections")
 SCOPES = {"home": None, "release": RELEASES, "pair": PAIRS}
 
 
@@ -31,6 +32,7 @@ def register_partitions(instance: dg.DagsterInstance, home: Home) -> None:
     releases = home.releases.keys()
     for partitions, keys in ((SESSIONS, home.sessions.keys()), (RELEASES, releases), (PAIRS, releases)):
         add_partitions(instance, partitions, keys)
+    add_partitions(instance, SELECTIONS, home.selections.keys())
 
 
 def add_partitions(instance: dg.DagsterInstance, partitions: dg.DynamicPartitionsDefinition, keys: list[str]) -> None:

@@ -16,7 +16,7 @@ from gamerec_platform.model.errors import GamerecError, StepError, UsageError, e
 from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.orchestration.graph import build_definitions
 from gamerec_platform.orchestration.instance import load_cluster, open_instance
-from gamerec_platform.orchestration.partitions import PAIRS, add_partitions, register_partitions
+from gamerec_platform.orchestration.partitions import PAIRS, SELECTIONS, add_partitions, register_partitions
 from gamerec_platform.orchestration.resources import Workplace
 from gamerec_platform.orchestration.runs import (
     COMMAND_LINE,
@@ -69,8 +69,8 @@ class Launcher:
     def _here(self, work: Work) -> dg.ExecuteInProcessResult:
         with _defining:
             job = _job(work.assets, tuple(MODULES))
-        if work.partition and job.partitions_def == PAIRS:
-            add_partitions(self.instance, PAIRS, [work.partition])
+        if work.partition and job.partitions_def in (PAIRS, SELECTIONS):
+            add_partitions(self.instance, PAIRS if job.partitions_def == PAIRS else SELECTIONS, [work.partition])
         return job.execute_in_process(
             run_config=QUIET | work.run_config,
             instance=self.instance,
@@ -138,6 +138,7 @@ def _first_error(events: Sequence[dg.DagsterEvent]) -> GamerecError:
 # Bring a home up to date: its sessions side by side, then its releases, then the catalog.
 DOING = {
     **{step.name: step.doing for step in RELEASE_STEPS},
+    "clip_selection": "Picking the clips",
     "catalog": "Building the catalog",
     "dataset_card": "Writing the card",
     "training_export": "Exporting the clips",

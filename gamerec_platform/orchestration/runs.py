@@ -15,6 +15,7 @@ OTHER_JOBS = {
     "references_job": ("terrain_prompts", "reference_motion"),
     "release_job": ("release_membership", "vendi_contributions"),
     "coverage_job": ("coverage_maps",),
+    "selection_job": ("clip_selection",),
     "catalog_job": ("catalog",),
     "card_job": ("dataset_card",),
     "export_job": ("training_export",),

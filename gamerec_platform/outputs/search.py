@@ -1,4 +1,4 @@
-"""The sampled frames that are nearest to a text, and a contact sheet of them."""
+"""The clips that are nearest to a text or a picture, and a contact sheet of them."""
 
 import io
 import math
@@ -11,45 +11,70 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from gamerec_platform.catalog.confinement import clips_where
 from gamerec_platform.model.errors import UsageError
 
 SEARCHED = """
-    from samples join sessions using (session_id)
-    where rgb_embedding is not null and not is_blank
+    from samples join clip_samples using (session_id, frame) semi join wanted using (clip_id)
+    where rgb_embedding is not null and is_inside
         and ($release is null or session_id in (select session_id from release_sessions where release = $release))"""
+
+WIDTH = """
+    select len(rgb_embedding) from samples where rgb_embedding is not null
+        and ($release is null or session_id in (select session_id from release_sessions where release = $release))
+    limit 1"""
 
 TILE = (320, 180)
 GAP, LINE_HEIGHT, FONT_SIZE = 8, 17, 13
 
 
-def nearest_frames(
-    db: duckdb.DuckDBPyConnection, text_embedding: np.ndarray, limit: int, release: str | None
+def embedding_of(db: duckdb.DuckDBPyConnection, clip_id: str) -> np.ndarray:
+    """The mean of its samples."""
+    rows = db.execute(
+        """select rgb_embedding from clips left join clip_samples using (clip_id, session_id)
+           left join samples using (session_id, frame) where clip_id = ?""",
+        [clip_id],
+    ).fetchall()
+    if not (vectors := [vector for (vector,) in rows if vector]):
+        raise UsageError(f"the clip {clip_id!r} has no embedded frame" if rows else f"there is no clip {clip_id!r}")
+    return (total := np.sum(vectors, axis=0)) / np.linalg.norm(total)
+
+
+def nearest_clips(
+    db: duckdb.DuckDBPyConnection, text_embedding: np.ndarray, limit: int, release: str | None, where: str | None = None
 ) -> pa.Table:
-    """`session_id`, `title`, `frame`, `t_s` and `similarity`, the nearest first. None searches every session."""
+    """Each with its nearest sampled frame, the nearest first. None searches every session."""
     if limit < 1:
-        raise UsageError(f"the number of frames to list must be at least 1, not {limit}")
+        raise UsageError(f"the number of clips to list must be at least 1, not {limit}")
     releases = [name for (name,) in db.execute("select release from releases order by release").fetchall()]
     if release is not None and release not in releases:
         raise UsageError(f"there is no release '{release}'; the releases are: {', '.join(releases) or 'none'}")
-    widths = db.execute(f"select distinct len(rgb_embedding) {SEARCHED}", {"release": release}).fetchall()
+    db.register("wanted", clips_where(db, where))
+    widths = db.execute(WIDTH, {"release": release}).fetchall()
     if not widths:
-        where = "the catalog" if release is None else f"release '{release}'"
+        place = "the catalog" if release is None else f"release '{release}'"
         raise UsageError(
-            f"{where} has no embedded frames to search; a finished `gamerec run` without --no-embed embeds the "
+            f"{place} has no embedded frames to search; a finished `gamerec run` without --no-embed embeds the "
             "sessions that are kept and trainable"
         )
     if widths != [(text_embedding.size,)]:
         raise UsageError("the frames were embedded by another model than the text; `gamerec run` embeds them again")
     return db.sql(
-        f"""select session_id, title, frame, t_s, list_dot_product(rgb_embedding, $text::float[])::double as similarity
-            {SEARCHED}
-            order by similarity desc, session_id, frame limit $limit""",
+        f"""select session_id, title, best.frame, best.t_s, -best.distance::double as similarity, clip_id, caption
+            from (
+                select clip_id, min({{
+                    distance: -list_dot_product(rgb_embedding, $text::float[]), frame: frame, t_s: t_s
+                }}) as best
+                {SEARCHED}
+                group by clip_id order by best, clip_id limit $limit
+            ) join clips using (clip_id)
+            order by best, clip_id""",
         params={"release": release, "text": text_embedding.ravel().tolist(), "limit": limit},
     ).to_arrow_table()
 
 
 def write_contact_sheet(hits: pa.Table, images: Callable[[str], pa.Table], path: Path) -> None:
-    """The hits of `nearest_frames` in rows, captioned. `images(session_id)` gives that session's SAMPLE_IMAGES."""
+    """The hits of `nearest_clips` in rows, captioned. `images(session_id)` gives that session's SAMPLE_IMAGES."""
     if not len(hits):
         raise UsageError("there are no frames to put on a contact sheet")
     columns = math.ceil(math.sqrt(len(hits)))
@@ -64,7 +89,7 @@ def write_contact_sheet(hits: pa.Table, images: Callable[[str], pa.Table], path:
             jpeg = stored.filter(pc.field("frame") == hit["frame"])["rgb_jpeg"][0].as_py()
             sheet.paste(ImageOps.pad(Image.open(io.BytesIO(jpeg)).convert("RGB"), TILE), (left, top))
             when = f"{hit['t_s']:.1f} s, frame {hit['frame']}, similarity {hit['similarity']:.3f}"
-            for row, line in enumerate((f"{rank + 1}. {hit['title']}", session_id, when)):
+            for row, line in enumerate((f"{rank + 1}. {hit['title']}", hit["clip_id"], when)):
                 pen.text((left, top + TILE[1] + 2 + row * LINE_HEIGHT), _fitted(line, font), "black", font)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -8,13 +8,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import copy_tables
 from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
 from gamerec_platform.media.video import VIDEO_SUFFIXES
-from gamerec_platform.model.schemas import COOP_PAIRS, RECORDINGS, RELEASE_MEMBERS, RELEASES, TELEMETRY_PREFIX
+from gamerec_platform.model.schemas import (
+    COOP_PAIRS,
+    RECORDINGS,
+    RELEASE_MEMBERS,
+    RELEASES,
+    SELECTION_CLIPS,
+    SELECTIONS,
+    TELEMETRY_PREFIX,
+    conform,
+)
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
 from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
 from gamerec_platform.steps import session_steps
@@ -22,12 +32,19 @@ from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, fingerprint
 
 Rows = list[dict[str, Any]]
-SCHEMAS = {"recordings": RECORDINGS, "releases": RELEASES, "release_members": RELEASE_MEMBERS, "coop_pairs": COOP_PAIRS}
+SCHEMAS = {
+    "recordings": RECORDINGS,
+    "releases": RELEASES,
+    "release_members": RELEASE_MEMBERS,
+    "coop_pairs": COOP_PAIRS,
+    "selections": SELECTIONS,
+}
 
 
-def declared_rows(snapshot: Snapshot) -> dict[str, Rows]:
+def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
+    """The sources that come from the store's records, and from no step."""
     releases = snapshot.releases.values()
-    return {
+    rows: dict[str, Rows] = {
         "recordings": [_recording_row(session) for session in snapshot.sessions.values()],
         "releases": [
             {"release": release.name, "is_frozen": release.pins is not None}
@@ -41,11 +58,21 @@ def declared_rows(snapshot: Snapshot) -> dict[str, Rows]:
             {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], "offset_ms": pair.offset_ms}
             for pair in snapshot.settings.coop
         ],
+        "selections": [
+            {"selection": each.name, "release": each.rule.release}
+            | {"rule": each.rule.model_dump_json(exclude={"release"}, exclude_defaults=True)}
+            | each.model_dump(include={"is_frozen", "vendi", "random_vendi"})
+            for each in snapshot.selections
+        ],
     }
-
-
-def as_tables(rows: dict[str, Rows]) -> dict[str, pa.Table]:
-    return {name: pa.Table.from_pylist(rows[name], shape) for name, shape in SCHEMAS.items()}
+    clips = (
+        conform(
+            SELECTION_CLIPS, dict(each.clips) | {"rank": np.arange(len(each.clips.clip_id)) + 1}, selection=each.name
+        )
+        for each in snapshot.selections
+    )
+    tables = {name: pa.Table.from_pylist(rows[name], shape) for name, shape in SCHEMAS.items()}
+    return tables | {"selection_clips": pa.concat_tables([SELECTION_CLIPS.empty_table(), *clips])}
 
 
 def _recording_row(session: FinishedSession) -> dict[str, Any]:
@@ -93,6 +120,7 @@ def writers() -> dict[str, list[str]]:
     found = defaultdict(list)
     written: dict[str, Iterable[str]] = {
         "recordings": ("recordings", "coop_pairs"),
+        "clip_selection": ("selections", "selection_clips"),
         "release_membership": ("releases", "release_members"),
         **{step.name: step.writes for step in session_steps().values()},
         **{step.name: step.writes for step in RELEASE_STEPS},
@@ -111,6 +139,10 @@ def models() -> list[SqlModel]:
     return written + [table_model(name, step.description, shape) for step, name, shape in tables if name not in read]
 
 
+def stamp_of(catalog: Path) -> Path:
+    return catalog.with_suffix(".stamp.json")
+
+
 class CatalogStep:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._home = snapshot, snapshot.home
@@ -118,7 +150,7 @@ class CatalogStep:
         if frozen := snapshot.frozen:
             against = next((name for name in snapshot.releases if name != frozen.name), None)
             self.path = self._home.path / FROZEN_CATALOGS / f"{pair_key(frozen.name, against)}.duckdb"
-        self._stamp = LocalLocation(self.path.with_suffix(".stamp.json"))
+        self._stamp = LocalLocation(stamp_of(self.path))
 
     @cached_property
     def outputs(self) -> list[Output]:
@@ -128,46 +160,56 @@ class CatalogStep:
         return own + [step.output for step in ReleaseSteps(self._snapshot).finished()]
 
     @cached_property
-    def fingerprint(self) -> str:
-        """The home's path counts, because the views name their files in full."""
+    def _declared(self) -> dict[str, pa.Table]:
+        return declared_tables(self._snapshot)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        """Of each source, and under "" of all else. The home's path counts: views name their files in full."""
         sql = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
-        paths = [output.path for output in self.outputs]
-        return fingerprint(
-            sql,
-            sorted(writers()),
-            str(self._home.path),
-            self._home.store.uri,
-            paths,
-            declared_rows(self._snapshot),
-            self._snapshot.settings.motion,
-        )
+        rest = sql, sorted(writers()), str(self._home.path), self._home.store.uri, self._snapshot.settings.motion
+        sources = defaultdict[str, list[Any]](list, {name: [t.to_pydict()] for name, t in self._declared.items()})
+        for output, table in self._tables():
+            sources[table].append(output.path)
+        return {"": fingerprint(rest)} | {name: fingerprint(parts) for name, parts in sources.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self._versions)
 
     def is_current(self) -> bool:
-        try:
-            stamp = json.loads(self._stamp.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return False
         is_mirrored = not self._home.is_remote or all(self._mirrored(*each).stat() for each in self._tables())
-        return stamp["of"] == self._identity() and is_mirrored
+        return self._built().get("versions") == self._versions and is_mirrored
 
     def ensure(self) -> dict[str, int]:
         """Returns the row count of each table and view."""
         with self._home.lock("catalog"):
             if not self.is_current():
-                rows = build_catalog(
-                    self.path,
-                    as_tables(declared_rows(self._snapshot)) | self._files(),
-                    self._snapshot.settings.motion,
-                    models(),
+                built = self._built()
+                before, sources = built.get("versions", {}), self._declared | self._files()
+                changed = {name for name in before | self._versions if before.get(name) != self._versions.get(name)}
+                is_amended = "" not in changed and before.keys() <= self._versions.keys()
+                counts = build_catalog(
+                    self.path, sources, self._snapshot.settings.motion, models(), changed if is_amended else None
                 )
                 if self._home.is_remote and not self._snapshot.frozen:
                     self._publish()
-                self._stamp.write_bytes(json.dumps({"of": self._identity(), "rows": rows}).encode())
+                rows = (built["rows"] if is_amended else {}) | counts
+                stamp = {"file": self._file(), "versions": self._versions, "rows": rows}
+                self._stamp.write_bytes(json.dumps(stamp).encode())
             return json.loads(self._stamp.read_bytes())["rows"]
 
-    def _identity(self) -> list[Any]:
+    def _built(self) -> dict[str, Any]:
+        """What the catalog that is there was built from; nothing if it has been touched since."""
+        try:
+            stamp = json.loads(self._stamp.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
+        return stamp if stamp.get("file", ...) == self._file() else {}
+
+    def _file(self) -> list[Any] | None:
         file = LocalLocation(self.path).stat()
-        return [self.fingerprint, file and file.size, file and file.version]
+        return [file.size, file.version] if file else None
 
     def _tables(self) -> Iterator[tuple[Output, str]]:
         written = writers()

@@ -1,10 +1,11 @@
 """The finished sessions and the releases that a catalog is built from: today's, or as a frozen release pins them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import SAMPLE_IMAGES
@@ -12,8 +13,8 @@ from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Release, SessionRecord
+from gamerec_platform.store.outputs import Output, fingerprint
+from gamerec_platform.store.records import Release, Selection, SessionRecord
 
 EMBEDDINGS = "embeddings"
 
@@ -30,6 +31,12 @@ class FinishedSession:
         return self.outputs[AUDIT].facts["is_kept"]
 
     @property
+    def footage(self) -> str:
+        """The same for as long as its pictures are, wherever they lie."""
+        files = self.outputs[AUDIT].table("files", ["stream", "sha256"])
+        return fingerprint(files.filter(pc.field("stream") == "video")["sha256"].to_pylist())
+
+    @property
     def is_embedded(self) -> bool:
         return EMBEDDINGS in self.outputs and EMBEDDINGS in self.outputs[EMBEDDINGS].rows
 
@@ -41,6 +48,7 @@ class Snapshot:
     sessions: Mapping[str, FinishedSession]
     releases: Mapping[str, Release]
     frozen: Release | None = None
+    selections: Sequence[Selection] = field(default_factory=list)
 
     @classmethod
     def live(cls, home: Home, steps: Iterable[SessionSteps] | None = None) -> Self:
@@ -54,7 +62,7 @@ class Snapshot:
                 record = own.record.model_copy(update={"settings": settings})
                 sessions[record.session_id] = FinishedSession(record, outputs, is_stale=bool(own.missing(embed=False)))
         releases = {release.name: release for release in home.releases.all()}
-        return cls(home, home.settings, dict(sorted(sessions.items())), releases)
+        return cls(home, home.settings, dict(sorted(sessions.items())), releases).with_selections()
 
     @classmethod
     def of(cls, home: Home, name: str, against: str | None = None) -> Self:
@@ -69,6 +77,10 @@ class Snapshot:
         release = pair[-1]
         settings = release.pins.settings if release.pins else home.settings
         return cls(home, settings, dict(sorted(sessions.items())), {each.name: each for each in pair}, release)
+
+    def with_selections(self) -> Self:
+        """As they are now."""
+        return replace(self, selections=self.home.selections.all())
 
     def members(self, release: str) -> list[FinishedSession]:
         return [self.sessions[name] for name in self.releases[release].members if name in self.sessions]

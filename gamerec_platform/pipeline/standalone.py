@@ -1,11 +1,14 @@
 """The audit alone: no home, no Dagster, no model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gamerec_platform.media.footage import Footage
+from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import SessionSettings, Settings, usual_spellings
@@ -13,8 +16,9 @@ from gamerec_platform.steps.audit import audit_session
 from gamerec_platform.steps.frame_tables import convert_tables
 from gamerec_platform.steps.scan.job import ScanJob
 from gamerec_platform.steps.scan.step import scan_in_child
-from gamerec_platform.steps.stored import scanned_clock
+from gamerec_platform.steps.stored import scanned_clock, scanned_evidence
 from gamerec_platform.steps.streams import read_streams
+from gamerec_platform.store.location import Location
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.storage import Storage
 
@@ -26,6 +30,7 @@ class Examined:
     clock: Clock
     streams: Result
     audit: Result
+    picture: pa.Table
 
     def report(self) -> dict[str, Any]:
         """The audit columns of `sessions`, and the session's rows of the audit's other tables."""
@@ -47,7 +52,9 @@ class Examined:
         if not self.audit.facts["is_kept"]:
             return None
         flags, bindings = self.audit.tables["flags"], self.settings.of_title.bindings
-        return convert_tables(self.recording, self.clock, self.streams, flags, Repair(), bindings).tables["frames"]
+        return convert_tables(
+            self.recording, self.clock, self.streams, flags, Repair(), bindings, picture=self.picture
+        ).tables["frames"]
 
 
 def titles_of(recordings: Sequence[RecordingInfo], settings: Settings) -> list[str]:
@@ -72,7 +79,44 @@ def examine_scan(recording: RecordingInfo, scan: Result, own: SessionSettings, s
     clock = scanned_clock(scan.tables, scan.facts)
     streams = read_streams(storage.locate(recording.root), recording, clock, own)
     audit = audit_session(recording, scan, streams, own.audit, False, False, bool(own.of_title.relative_depth))
-    return Examined(recording, own, clock, streams, audit)
+    return Examined(recording, own, clock, streams, audit, scanned_evidence(scan.tables)["picture"])
+
+
+class Opened(NamedTuple):
+    root: Location
+    index: pa.Table  # of its keyframes
+    clock: Clock
+    rows: pa.Table
+    depth_is_metric: bool
+
+
+def opened(recording: RecordingInfo, settings: Settings) -> Opened:
+    """Packets are counted and logs are read, and no picture is decoded."""
+    storage, own = Storage(settings.storage), settings.for_session(recording.source, recording.layout, recording.title)
+    root, scan = (
+        storage.locate(recording.root),
+        scan_in_child(ScanJob(recording, storage, takes_evidence=False), settings.scan.stall_s),
+    )
+    streams = read_streams(root, recording, clock := scanned_clock(scan.tables, scan.facts), own)
+    faults = [
+        f.message for f in (*recording.findings, *findings_in(streams.tables["findings"])) if f.code == Code.UNREADABLE
+    ]
+    for fault in (*faults, *scan.tables["media_files"]["fault"].drop_null().to_pylist()):
+        raise StepError(f"{recording.source}: {fault}")
+    rows = convert_tables(recording, clock, streams, pa.table({}), Repair(), own.of_title.bindings).tables["frames"]
+    with Footage(
+        root, recording, "video", scan.tables["keyframes"]
+    ) as video:  # its header gives the size before any turn
+        for _, first in video.read(0, 1):
+            clock = replace(clock, picture_size=(first.width, first.height))
+    is_relative = own.of_title.relative_depth or streams.facts["depth_is_relative"]
+    return Opened(
+        root,
+        scan.tables["keyframes"],
+        clock,
+        rows,
+        bool(recording.depth and recording.depth.has_scale and not is_relative),
+    )
 
 
 def audit_recording(

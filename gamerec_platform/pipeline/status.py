@@ -6,6 +6,7 @@ from typing import Any
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import usual_spellings
+from gamerec_platform.model.wording import duration
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.planner import changed_sessions, is_outdated, resettled
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
@@ -23,6 +24,7 @@ class Status:
     releases: list[dict[str, Any]]
     deliveries: list[dict[str, Any]]
     catalog_is_current: bool
+    selections: list[dict[str, Any]]
 
 
 def read_status(home: Home) -> Status:
@@ -46,8 +48,15 @@ def read_status(home: Home) -> Status:
         {"delivery": name, "sessions": owners[delivery]} | delivery.model_dump(exclude={"path", "title"})
         for name, delivery in home.settings.deliveries.items()
     ]
+    selections = [
+        {"selection": each.name, "release": each.rule.release, "clips": len(each.clips.clip_id)}
+        | {"length": duration(each.hours), "frozen": each.is_frozen}
+        for each in snapshot.selections
+    ]
     releases = [_release_row(snapshot, name) for name in snapshot.releases]
-    return Status(home.store.map(session_row, recorded), releases, deliveries, CatalogStep(snapshot).is_current())
+    return Status(
+        home.store.map(session_row, recorded), releases, deliveries, CatalogStep(snapshot).is_current(), selections
+    )
 
 
 def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failure: Failure | None) -> tuple[str, str]:

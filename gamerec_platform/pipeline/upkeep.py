@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, MIRROR
-from gamerec_platform.pipeline.deliverables import CARDS, EXPORTS, INSPECTIONS
+from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, MIRROR, stamp_of
+from gamerec_platform.pipeline.deliverables import CARDS, EXPORTS
+from gamerec_platform.pipeline.evidence import INSPECTIONS
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
@@ -84,6 +85,9 @@ def remove_session(home: Home, session_id: str) -> Removed:
         for release in releases:
             LocalLocation(home.path / EXPORTS / release.key).delete()
             home.releases.put(release.name, _without(release, session_id))
+        for selection in home.selections.all():
+            if (rest := selection.without(session_id)) != selection:
+                home.selections.put(selection.name, rest)
         home.failures.delete(session_id)
         home.ledgers.delete(session_id)
         home.sessions.delete(session_id)
@@ -94,6 +98,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         (home.outputs / folder).delete()
         LocalLocation(home.path / MIRROR / folder).delete()
     LocalLocation(home.path / FROZEN_CATALOGS).delete()
+    LocalLocation(stamp_of(home.catalog)).delete()  # a catalog that is only amended keeps old rows in its free blocks
     LocalLocation(home.path / INSPECTIONS / f"{key}.html").delete()
     return Removed(record.recording.source if record else None, releases, *_remove_cards(home, session_id))
 

@@ -22,6 +22,7 @@ MODULES = [
     "gamerec_platform.steps.audit",
     "gamerec_platform.steps.frame_tables",
     "gamerec_platform.steps.motion",
+    "gamerec_platform.steps.clips",
     "gamerec_platform.steps.frame_samples",
     "gamerec_platform.steps.embedding",
 ]

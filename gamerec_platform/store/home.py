@@ -11,7 +11,16 @@ from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.settings import Settings, load_settings
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Documents, Failure, Ledger, Release, Removal, SessionRecord, WrittenCard
+from gamerec_platform.store.records import (
+    Documents,
+    Failure,
+    Ledger,
+    Release,
+    Removal,
+    Selection,
+    SessionRecord,
+    WrittenCard,
+)
 from gamerec_platform.store.storage import S3Client, Storage, local_path, plain_s3_client
 
 FORMAT_VERSION = 2
@@ -37,6 +46,7 @@ class Home:
         self.ledgers = Documents(self.store / "ledgers", Ledger)
         self.failures = Documents(self.store / "failures", Failure)
         self.releases = Documents(self.store / "releases", Release)
+        self.selections = Documents(self.store / "selections", Selection)
         self.removals = Documents(self.store / "removals", Removal)
         self.written_cards = Documents(self.store / "written-cards", WrittenCard)
         self.catalog = path / "catalog.duckdb"
@@ -121,6 +131,12 @@ class Home:
             return release
         known = ", ".join(release.name for release in self.releases.all()) or "none"
         raise UsageError(f"there is no release named {name!r}; the releases are: {known}")
+
+    def selection(self, name: str) -> Selection:
+        if selection := self.selections.get(name):
+            return selection
+        known = ", ".join(selection.name for selection in self.selections.all()) or "none"
+        raise UsageError(f"there is no selection named {name!r}; the selections are: {known}")
 
     def session(self, session_id: str) -> SessionRecord:
         if record := self.sessions.get(session_id):

@@ -1,9 +1,12 @@
 """What the store remembers besides outputs. These are stored as JSON, so a change here is a change of format."""
 
 import hashlib
-from typing import Generic, TypeVar
+import math
+import re
+from itertools import compress
+from typing import Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from gamerec_platform.model.errors import GamerecError
 from gamerec_platform.model.recording import Frozen, RecordingInfo
@@ -99,6 +102,72 @@ class Release(Frozen):
     @property
     def key(self) -> str:
         return safe_name(self.name)
+
+
+class Rule(Frozen):
+    """The flags of `gamerec select`."""
+
+    release: str = "default"
+    budget: str | None = None
+    where: str | None = None
+    like: str | None = None
+    balance: tuple[str, ...] = ()
+    include: tuple[Literal["menus", "idle", "duplicates", "unverified", "short"], ...] = ()
+    listed: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        if self.budget and not 0 < self.amount[0] <= (1 if self.amount[1] else math.inf):
+            raise ValueError(
+                f"--budget is a share or a length, such as 30%, 10h, 45min or 90s, and not {self.budget!r}"
+            )
+        if self.like and self.listed:
+            raise ValueError("--from gives the order of the clips, so --like has nothing to decide")
+        return self
+
+    @property
+    def amount(self) -> tuple[float, bool]:
+        """The budget, and whether it is a share and not seconds."""
+        units = {"%": 0.01, "h": 3600, "min": 60, "m": 60, "s": 1}
+        found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?(%|h|min|m|s)", (self.budget or "").strip().lower())
+        return (float(found[1]) * units[found[2]], found[2] == "%") if found else (0, False)
+
+
+class PickedClips(Frozen):
+    """Columns, in the order of picking."""
+
+    clip_id: list[str]
+    session_id: list[str]
+    title: list[str]
+    start_frame: list[int]
+    end_frame: list[int]
+    duration_s: list[float]
+    caption: list[str]
+
+
+class Selection(Frozen):
+    name: str
+    rule: Rule
+    clips: PickedClips
+    left_out: dict[str, tuple[int, float]]  # clips and seconds, by reason
+    vendi: float | None
+    random_vendi: float | None
+    footage: dict[str, str] = {}  # by session, a fingerprint of the pictures whose frames it counts
+    is_frozen: bool = False
+
+    @property
+    def hours(self) -> float:
+        return math.fsum(self.clips.duration_s) / 3600
+
+    def without(self, session_id: str) -> Self:
+        """A list of ids loses the session's too, and a condition that names it is the user's own text."""
+        kept = [name != session_id for name in self.clips.session_id]
+        clips = PickedClips(**{name: list(compress(values, kept)) for name, values in self.clips})
+        listed = self.rule.listed and tuple(each for each in self.rule.listed if each.rpartition("@")[0] != session_id)
+        footage = {name: value for name, value in self.footage.items() if name != session_id}
+        scores = {} if all(kept) else {"vendi": None, "random_vendi": None}
+        rule = self.rule.model_copy(update={"listed": listed})
+        return self.model_copy(update={"clips": clips, "rule": rule, "footage": footage} | scores)
 
 
 # A folder of small JSON documents, one for each name.

@@ -6,7 +6,18 @@ Footage is recorded once, into .tools/bench. Keep the machine otherwise idle.
 import argparse
 import importlib
 
-ROWS = ("decoding", "starting", "embedding", "tables", "contribution", "catalog", "memory", "scale", "data_juicer")
+ROWS = (
+    "decoding",
+    "starting",
+    "embedding",
+    "tables",
+    "contribution",
+    "catalog",
+    "memory",
+    "scale",
+    "selection",
+    "data_juicer",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,7 +15,7 @@ from huggingface_hub import DatasetCard
 from gamerec_platform.catalog import build_catalog
 from gamerec_platform.model.settings import MotionSettings, Settings
 from gamerec_platform.outputs.card import write_card
-from gamerec_platform.outputs.card.wording import code_block, escaped, paragraphs
+from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from tests.card.reading import PARSER, files_of, plain, table_rows
 from tests.simulated import NEW, OLD, images_of, title_name
 

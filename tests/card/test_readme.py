@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model import wording
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import CardSettings, Settings
-from gamerec_platform.outputs.card import wording
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures import FIGURES, Figures
 from gamerec_platform.outputs.card.readme import load_template, render_readme

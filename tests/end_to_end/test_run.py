@@ -15,7 +15,7 @@ from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 
 VERDICTS = {"deep": "certified", "flat": "certified", "late": "withheld"}
-AFTER_THE_SCAN = ("streams", "sync_audit", "frame_tables", "camera_motion")
+AFTER_THE_SCAN = ("streams", "sync_audit", "frame_tables", "camera_motion", "session_clips")
 
 
 def run(home, *arguments, status=0):
@@ -60,7 +60,7 @@ def test_a_change_redoes_only_what_depends_on_it(home, delivery):
     assert query(home, "select keys from frames where session_id = 'flat' and frame = 12") == [(["S"],)]
 
     stale, steps = after(lambda: settings.write_text('[titles.Tiles.bindings]\nW = "walk"'))
-    assert (stale, steps) == ({"deep"}, {("frame_tables", "deep"), ("camera_motion", "deep")})
+    assert (stale, steps) == ({"deep"}, {(step, "deep") for step in AFTER_THE_SCAN[2:]})
 
     _, steps = after(lambda: settings.write_text(settings.read_text() + "\n[audit]\ninput_late_frames = 6"))
     assert {step for step, session in steps if session != "late"} == {"sync_audit"}

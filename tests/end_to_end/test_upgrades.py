@@ -93,7 +93,7 @@ def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embed
 @pytest.mark.parametrize(
     ("newer", "costs"),
     [
-        ("scan", {"scan", "streams", "sync_audit", "frame_tables", "camera_motion"}),
+        ("scan", {"scan", "streams", "sync_audit", "frame_tables", "camera_motion", "session_clips"}),
         ("keyframe_index", {"keyframe_index", "frame_samples"}),
         ("raw_samples", {"raw_samples", "frame_samples"}),
     ],

@@ -4,7 +4,7 @@ from collections import Counter
 import duckdb
 import pytest
 
-from gamerec_platform.outputs.export.selection import assign_splits
+from gamerec_platform.outputs.export.sessions import assign_splits
 from gamerec_platform.pipeline import deliverables as export_step
 from tests.export.exporting import export
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gamerec_platform.model.columns import teleports
 from gamerec_platform.model.schemas import FRAMES, MOTION_WINDOWS, conform
 from gamerec_platform.model.settings import MotionSettings
-from gamerec_platform.steps.motion import motion_windows, teleports
+from gamerec_platform.steps.motion import motion_windows
 
 FPS = 30
 T = np.arange(10 * FPS) / FPS

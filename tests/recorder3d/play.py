@@ -11,6 +11,7 @@ import numpy as np
 from tests.recorder3d.hand import DT, RATE
 from tests.recorder3d.rigs import RIG_TYPES, Held, View, behind
 from tests.recorder3d.spec import INTERLUDES, Spec
+from tests.recorder3d.typist import strokes
 from tests.recorder3d.world import World
 
 MARGIN_S = 6  # played before and after the recording, so that a stream can be shifted
@@ -46,7 +47,7 @@ class Play:
 def play(spec: Spec, world: World) -> Play:
     rig = RIG_TYPES[spec.rig](spec, world, spec.rng("player"))
     steps = round((spec.seconds + 2 * MARGIN_S) * RATE)
-    interlude = next((name for name in INTERLUDES if name in spec.effects), None)
+    interlude = next((name for name in (*INTERLUDES, "typing") if name in spec.effects), None)
     out = Play(
         spec,
         np.empty((steps, 7)),
@@ -58,9 +59,13 @@ def play(spec: Spec, world: World) -> Play:
         [],
     )
     view, clock, cursor = rig.advance([0, 0], frozenset()), 0.0, [0.5, 0.5]
+    typist, typed = spec.rng("typist"), iter(())
     for s in range(steps):
         counts, held = rig.decide()
-        if out.away[s]:
+        if out.away[s] and interlude == "typing":
+            typed = typed if out.away[s - 1] else iter(strokes(typist, int(np.append(out.away[s:], False).argmin())))
+            counts, held = (0, 0), next(typed)
+        elif out.away[s]:
             held = held & {"LEFT", "SPACE"}  # the player clicks and fidgets, and the game ignores it
         out.views[s], out.bodies[s], out.clock[s], out.cursor[s] = view, rig.body(), clock, cursor
         out.mouse[s] = counts
@@ -68,6 +73,8 @@ def play(spec: Spec, world: World) -> Play:
         cursor = [min(max(at + moved / 2500, 0.05), 0.95) for at, moved in zip(cursor, counts, strict=False)]
         if not out.away[s]:
             view, clock = rig.advance(counts, held), clock + DT
+        elif interlude == "typing":
+            view, clock = rig.advance(counts, frozenset()), clock + DT
         elif interlude == "cutscene":
             clock += DT
             out.views[s] = _dolly(rig.body(), clock, world)

@@ -7,18 +7,28 @@ import dagster as dg
 
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.assets.catalog import CATALOG
-from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SCOPES, add_partitions, releases_of, session_of
+from gamerec_platform.orchestration.partitions import (
+    PAIRS,
+    RELEASES,
+    SCOPES,
+    SELECTIONS,
+    add_partitions,
+    releases_of,
+    session_of,
+)
 from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing, stop_if_terminated
 from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.folder import list_left_out
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.deliverables import export_folder, make_card, make_export
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
+from gamerec_platform.pipeline.selections import make_selection
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.snapshot import EMBEDDINGS, Snapshot
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.records import Rule
 
 GROUP = "releases"
 ACROSS = dg.AllPartitionMapping()  # or Dagster would match two sets of dynamic partitions by identical key
@@ -112,6 +122,37 @@ def _catch_up(context: Context, snapshot: Snapshot, tasks: Iterable[ReleaseTask]
         context.log_event(dg.AssetMaterialization(CATALOG, metadata={"path": dg.MetadataValue.path(catalog.path)}))
 
 
+class SelectionConfig(dg.Config):
+    """The flags of `gamerec select`. With none of them, a stored selection is picked again by its own rule."""
+
+    name: str | None = None
+    release: str | None = None
+    budget: str | None = None
+    where: str | None = None
+    like: str | None = None
+    balance: list[str] | None = None
+    include: list[str] | None = None
+    listed: list[str] | None = None
+
+
+@dg.asset(
+    partitions_def=SELECTIONS,
+    group_name=GROUP,
+    deps=[dg.AssetDep(name, partition_mapping=ACROSS) for name in ("release_membership", "session_clips", EMBEDDINGS)],
+    backfill_policy=RUN_EACH,
+)
+def clip_selection(context: Context, config: SelectionConfig, workplace: Place) -> dg.MaterializeResult:
+    """The most varied aligned clips of a release that fit a budget. A frozen selection stays as it is."""
+    selection, snapshot = workplace.home.selections.by_key(context.partition_key), Snapshot.live(workplace.home)
+    given = config.model_dump(exclude={"name"}, exclude_none=True)
+    if given or not (selection and selection.is_frozen):
+        _catch_up(context, snapshot, ())
+        name = selection.name if selection else config.name or context.partition_key
+        selection = make_selection(snapshot, name, selection.rule if selection and not given else Rule(**given))
+    figures = {"clips": len(selection.clips.clip_id), "hours": selection.hours, "frozen": selection.is_frozen}
+    return dg.MaterializeResult(metadata=figures | selection.model_dump(include={"vendi", "random_vendi"}))
+
+
 class CardConfig(dg.Config):
     anonymize: bool = False
     out: str | None = None
@@ -141,6 +182,7 @@ class ExportConfig(dg.Config):
     split: list[float] = list(ExportOptions.split)
     seed: int = ExportOptions.seed
     anonymize: bool = False
+    selection: str | None = None
 
 
 @dg.asset(partitions_def=RELEASES, group_name="outputs", deps=[CATALOG], backfill_policy=RUN_EACH)

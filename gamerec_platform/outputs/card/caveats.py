@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from gamerec_platform.model.wording import counted, listed, number, percent
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
-from gamerec_platform.outputs.card.wording import counted, listed, number, percent
 
 FEW_EVENTS_AN_HOUR = 100
 EXPECTED_STREAMS = {"depth": "Depth", "pose": "Camera pose", "input": "Input", "audio": "Audio"}

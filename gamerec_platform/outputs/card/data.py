@@ -9,8 +9,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.model import wording
 from gamerec_platform.outputs.anonymize import HIDDEN_PATH, Anonymizer
-from gamerec_platform.outputs.card import wording
 from gamerec_platform.outputs.palette import TitleStyle, listing_order, title_styles
 
 Row = dict[str, Any]

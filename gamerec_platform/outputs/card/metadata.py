@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.settings import CardSettings
+from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
-from gamerec_platform.outputs.card.wording import counted
 
 TABLES = ("sessions", "files")
 # Paths on our machine and the supplier's unvetted metadata are not for publishing.

@@ -15,15 +15,15 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from gamerec_platform.catalog.models import STREAMS
+from gamerec_platform.model import wording
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import CAUSES
 from gamerec_platform.model.settings import Settings
-from gamerec_platform.outputs.card import wording
 from gamerec_platform.outputs.card.caveats import caveats
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures import Figures
+from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
-from gamerec_platform.outputs.card.wording import code_block, escaped, paragraphs
 
 
 def sections(card: CardData) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Self
 
 from gamerec_platform.model.errors import UsageError
 
-# A release as clips for training. `selection` chooses the sessions, and `write` exports them.
+# A release as clips for training. `sessions` chooses the sessions, and `write` exports them.
 # Nothing is imported here, because every command reads `options` for its flags.
 VERSION = 2
 
@@ -14,7 +14,7 @@ VERSION = 2
 # What a user chooses about an export.
 FORMATS = ("webdataset", "lerobot")
 SPLITS = ("train", "validation", "test")
-IDLE, BLACK, UNBOUND_KEYS = OMISSIONS = ("idle", "black", "unbound-keys")
+IDLE, BLACK, UNBOUND_KEYS, MENU, TYPING = OMISSIONS = ("idle", "black", "unbound-keys", "menu", "typing")
 MAX_FPS, MAX_CLIP_S = 1000, 600
 MIN_SIDE, MAX_SIDE = 16, 8192
 
@@ -31,6 +31,7 @@ class ExportOptions:
     split: tuple[float, ...] = (80.0, 10.0, 10.0)
     seed: int = 0
     anonymize: bool = False
+    selection: str | None = None
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:

@@ -1,6 +1,6 @@
 """One session's clips: where they lie, their rows at the export's rate, and their pictures."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Self
 
@@ -18,6 +18,7 @@ from gamerec_platform.model.columns import (
     MOUSE_COLUMNS,
     PAD_COLUMNS,
     STREAM_COLUMNS,
+    cuts,
     flattened,
     gathered,
     masked,
@@ -27,11 +28,10 @@ from gamerec_platform.model.columns import (
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.repair import Repair
-from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES, POSE_COLUMNS, TEXT
-from gamerec_platform.outputs.export import BLACK, IDLE, UNBOUND_KEYS
+from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES, TEXT
+from gamerec_platform.outputs.export import BLACK, IDLE, MENU, TYPING, UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
-from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, Source
-from gamerec_platform.steps.motion import teleports
+from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession, Source
 
 # The ends of a stretch that was measured are known only to within a block or two.
 MARGIN_S = 1.0
@@ -82,10 +82,8 @@ def usable_rows(
     def flagged(name: str) -> np.ndarray:
         return np.asarray(frames[name].fill_null(False))
 
-    positions = np.column_stack([frames[name].to_numpy() for name in POSE_COLUMNS[:3]])
-    jumps = flagged("follows_pause")[1:] | teleports(np.where(np.isfinite(positions), positions, np.nan))
-    usable = np.append(~jumps, False) & ~flagged("is_unfocused")
-    for omission, flag in ((IDLE, "is_idle"), (BLACK, "is_black")):
+    usable = np.append(~cuts(frames)[1:], False) & ~flagged("is_unfocused")
+    for omission, flag in ((IDLE, "is_idle"), (BLACK, "is_black"), (MENU, "is_menu")):
         if omission in without:
             usable &= ~flagged(flag)
     for shifts, length in streams:
@@ -189,6 +187,8 @@ class SessionClips:
     def cut(self) -> list[Clip]:
         options, description, tables = self._plan.options, self._session.description, self._session.source.tables
         frames = tables.table("frames", [name for name in FRAMES.names if name not in NOT_EXPORTED])
+        if "is_menu" not in frames.column_names and {MENU, TYPING} & {*options.without}:
+            raise StepError("it was frozen before menus and typing were flagged; cut a new release from this one")
         for group in ONLY_WHERE_PRESENT:
             stored = [name for name in group if name in frames.column_names]
             frames = frames.drop_columns(stored * all(frames[name].null_count == len(frames) for name in stored))
@@ -199,9 +199,22 @@ class SessionClips:
             streams.append((self._depth, self._depth_shifts))
         usable, length = usable_rows(frames, options.without, lags), options.clip_rows
         usable &= ~faulty_frames(self._session.source, description.source_fps, streams)
-        if not len(cuts := cut_clips(frames["t_s"].to_numpy(), usable, options.fps, length)):
+        times_s, shown = frames["t_s"].to_numpy(), list[tuple[np.ndarray, Picked | None]]()
+        wanted: Sequence[Picked | None] = self._session.source.picked or (None,)
+        for picked in wanted:
+            start, end = picked[:2] if picked else (0, len(frames))
+            own = cut_clips(times_s[start:], np.append(usable[start:end], False), options.fps, length)
+            shown += [
+                (start + line, picked and picked._replace(caption=self._plan.scrub(picked.caption))) for line in own
+            ]
+        if not shown:
             return []
-        rows = merge_rows(frames, cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
+        if TYPING in options.without:
+            is_play = ~np.asarray(frames["is_typing"].fill_null(False))
+            for name in (*KEY_COLUMNS, "actions"):
+                frames = frames.set_column(frames.column_names.index(name), name, masked(frames[name], is_play))
+        lines = np.array([line for line, _ in shown])
+        rows = merge_rows(frames, lines[:, :-1].ravel(), lines[:, 1:].ravel())
         if UNBOUND_KEYS in options.without and (bound := set(tables.table("key_bindings")["key"].to_pylist())):
             if bound.isdisjoint(BUTTONS):  # bindings that list only keys say nothing of what the mouse does
                 bound.update(BUTTONS)
@@ -211,7 +224,10 @@ class SessionClips:
             named = (*PRESSES, *(name for name in PAD_PRESSES if name in rows.column_names))
             rows = renamed(rows, named, lambda key: key if is_known(key) else self._plan.scrub(key))
             rows = renamed(rows, ("actions",), self._plan.scrub)
-        return [Clip(int(cut[0]), int(cut[-1]), rows.slice(n * length, length)) for n, cut in enumerate(cuts)]
+        return [
+            Clip(int(line[0]), int(line[-1]), rows.slice(n * length, length), own)
+            for n, (line, own) in enumerate(shown)
+        ]
 
     def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
         return map(self._convert, _shown(self._video, clip, 0))

@@ -1,8 +1,9 @@
 """All that decides the content of an export before any picture is read, and that its sources still hold."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -26,6 +27,16 @@ class Source:
     tables: Output
     is_trainable: bool
     is_frozen: bool = False
+    picked: Sequence["Picked"] | None = None  # None takes the whole session
+
+
+class Picked(NamedTuple):
+    start_frame: int
+    end_frame: int
+    caption: str
+
+    def id_in(self, session: "Description") -> str:
+        return f"{session.session_id}@{self.start_frame}"
 
 
 class Lens(Frozen):
@@ -74,6 +85,7 @@ class Clip:
     first_frame: int
     end_frame: int  # the picture that its last row leads to
     rows: pa.Table
+    picked: Picked | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,10 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         sessions = [(each.description, each.source.tables.path, each.source.audit.path) for each in self.sessions]
-        return fingerprint(VERSION, self.release, self.options, self.size, sessions)
+        picked = [each.source.picked for each in self.sessions if each.source.picked]
+        # What came later counts only where it is set, so that an earlier export can still be resumed.
+        options = {name: value for name, value in asdict(self.options).items() if value or name != "selection"}
+        return fingerprint(VERSION, self.release, options, self.size, sessions, *picked)
 
 
 # Make sure that a source is still the one that was audited.

@@ -35,6 +35,8 @@ def write_part(
                 "height": height,
                 "rows": clip.rows.to_pydict(),
             }
+            if clip.picked:
+                sample |= {"clip_id": clip.picked.id_in(session.description), "caption": clip.picked.caption}
             member.write_text(json.dumps(sample, separators=(",", ":")), "ascii")
             _move_into(tar, member, f"{key}.json")
             write_video(member, footage.pictures(clip), plan.size, plan.options.fps)

@@ -34,6 +34,7 @@ def export_session(
             yield clip
             on_frames(clip.end_frame - clip.first_frame)
 
+    every = session.source.tables.rows["frames"]
     clips_a_part = max(1, PART_S * plan.options.fps // plan.options.clip_rows)
     with folder.draft(str(session.number)) as draft:
         with unchanged(session.source), SessionClips(plan, session, threads) as footage:
@@ -44,12 +45,12 @@ def export_session(
         receipt = Receipt(
             clips=len(clips),
             parts=len(parts),
-            source_frames=session.source.tables.rows["frames"],
+            source_frames=sum(end - start for start, end, _ in session.source.picked or ()) or every,
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
             presses_dropped=footage.presses_dropped,
             files=folder.publish(draft),
         )
-    on_frames(receipt.source_frames - receipt.frames_in_clips)
+    on_frames(every - receipt.frames_in_clips)
     return folder.record(session.number, receipt)
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import INPUT_COLUMNS, flattened, runs
+from gamerec_platform.model.columns import INPUT_COLUMNS, column, flattened, runs
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.outputs.inspection.subject import Excerpt, Subject
 from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
-from gamerec_platform.steps.audit.lag.signals import column, logged_poses, pose_steps
+from gamerec_platform.steps.audit.lag.signals import logged_poses, pose_steps
 from gamerec_platform.steps.frame_tables import bound_actions, merge_bindings
 from gamerec_platform.steps.scan.picture import WIDTH
 

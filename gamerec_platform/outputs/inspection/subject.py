@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.model.columns import column
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
-from gamerec_platform.steps.audit.lag.signals import column
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.model.columns import column
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, lag_text, span_text
-from gamerec_platform.steps.audit.lag.signals import Timeline, column, largest_around, pose_steps, shifted
+from gamerec_platform.steps.audit.lag.signals import Timeline, largest_around, pose_steps, shifted
 from gamerec_platform.steps.audit.reprojection import Blocks, Camera, Pairs, errors, limits
 
 BLOCKS_AT_ONCE = 256

@@ -11,6 +11,7 @@ from gamerec_platform.model.columns import (
     KEY_COLUMNS,
     MOUSE_COLUMNS,
     PAUSE_S,
+    column,
     flattened,
     pushes,
     runs,
@@ -20,13 +21,7 @@ from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_PRESSES
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.lag.signals import (
-    column,
-    largest_around,
-    logged_poses,
-    pose_steps,
-    spread_over_repeats,
-)
+from gamerec_platform.steps.audit.lag.signals import largest_around, logged_poses, pose_steps, spread_over_repeats
 
 
 def missed_frames(picture: pa.Table, poses: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.model.columns import teleports
 from gamerec_platform.model.schemas import MOTION_WINDOWS, POSE_COLUMNS, conform
 from gamerec_platform.model.settings import MotionSettings
 from gamerec_platform.steps import Inputs, Step
@@ -16,11 +17,6 @@ REFERENCES_VERSION = 1
 MEASURED_SHARE, TRAVELLING_SHARE = 0.5, 0.1  # of a window: for an estimate, and for it to count as moving
 
 
-# The measures of a window of poses, whatever their source.
-TELEPORT_FACTOR = 20
-TELEPORT_PERCENTILE = 95
-
-
 @dataclass(frozen=True)
 class Trajectory:
     """One row a pose, with NaN where the pose is missing."""
@@ -29,15 +25,6 @@ class Trajectory:
     rotations: np.ndarray
     """3×3 matrices from the camera to the world. The first column is the direction of view."""
     positions: np.ndarray | None
-
-
-def teleports(positions: np.ndarray) -> np.ndarray:
-    """Which of the n − 1 steps between n positions are jumps. A step to or from a missing (NaN) position is not."""
-    distances = np.linalg.norm(np.diff(positions, axis=0), axis=1)
-    moved = distances[distances > 0]
-    if not len(moved):
-        return np.zeros(len(distances), bool)
-    return distances > TELEPORT_FACTOR * np.percentile(moved, TELEPORT_PERCENTILE)
 
 
 def measure_windows(trajectory: Trajectory, length: int, longest_step_s: float = np.inf) -> pa.Table:

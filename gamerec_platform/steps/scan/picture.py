@@ -227,10 +227,11 @@ class PictureLog:
             "is_duplicate": is_duplicate,
             "is_still": is_duplicate | (levels["peak_change"] < tuning.STILL_CHANGE) & ~(speed > tuning.MOVING_PX),
         }
+        kept = {"change": levels["change"], "mean": levels["mean"].round(), "spread": levels["spread"].round()}
         return pa.table(
             {"frame": np.arange(frames, dtype=np.int32)}
             | {name: pa.array(values, mask=skipped) for name, values in flags.items()}
-            | {name: nullable(values) for name, values in ({"change": levels["change"]} | motion).items()}
+            | {name: nullable(values) for name, values in (kept | motion).items()}
         )
 
     def _dips(self, values: np.ndarray, ratio: float, floor: float) -> np.ndarray:

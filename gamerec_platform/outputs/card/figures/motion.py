@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from gamerec_platform.catalog.models import MOTION_CLASSES
+from gamerec_platform.model.wording import number
 from gamerec_platform.outputs.card.data import OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures.drawing import (
     FAINT,
@@ -24,7 +25,6 @@ from gamerec_platform.outputs.card.figures.drawing import (
     new_figure,
     require_sessions,
 )
-from gamerec_platform.outputs.card.wording import number
 from gamerec_platform.outputs.palette import COLOURS
 
 CLASS_COLOURS = dict(

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.wording import counted, duration, time_unit
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures.drawing import (
     INK,
@@ -20,7 +21,6 @@ from gamerec_platform.outputs.card.figures.drawing import (
     new_figure,
     require_sessions,
 )
-from gamerec_platform.outputs.card.wording import counted, duration, time_unit
 from gamerec_platform.outputs.palette import COLOURS
 
 KEPT_VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -11,6 +11,7 @@ from matplotlib.colors import ListedColormap, LogNorm, SymLogNorm
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from gamerec_platform.model.wording import counted, listed, number, percent
 from gamerec_platform.outputs.card.data import OF_PAIR, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures.drawing import (
     FAINT,
@@ -25,7 +26,6 @@ from gamerec_platform.outputs.card.figures.drawing import (
     require_embeddings,
     settle,
 )
-from gamerec_platform.outputs.card.wording import counted, listed, number, percent
 from gamerec_platform.outputs.palette import COLOURS, TitleStyle
 
 PANELS_ACROSS, PANELS_FROM_TITLES = 5, 9

@@ -184,7 +184,7 @@ def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: 
         f"{video}/from_timestamp": starts / plan.options.fps,
         f"{video}/to_timestamp": (starts + length) / plan.options.fps,
         "first_frame": rows["frame"].take(starts),
-        "end_frame": rows["end_frame"].take(starts),
+        **{name: rows[name].take(starts) for name in ("end_frame", "clip_id", "caption") if name in rows.column_names},
     }
     shared = {
         "tasks": [description.title],

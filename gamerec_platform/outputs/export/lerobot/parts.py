@@ -57,7 +57,15 @@ def write_part(
 
     def pictures(depth: pq.ParquetWriter | None) -> Iterator[av.VideoFrame]:
         for clip in clips:
-            rows.append(clip.rows.append_column("end_frame", pa.repeat(clip.end_frame, len(clip.rows))))
+            own: dict[str, object] = {"end_frame": clip.end_frame}
+            if clip.picked:
+                own |= {"clip_id": clip.picked.id_in(session.description), "caption": clip.picked.caption}
+            rows.append(
+                pa.table(
+                    dict(zip(clip.rows.column_names, clip.rows.columns, strict=True))
+                    | {name: pa.repeat(value, len(clip.rows)) for name, value in own.items()}
+                )
+            )
             for row, picture in enumerate(footage.pictures(clip)):
                 if row == 0:
                     sample(PICTURE, rgb(picture, *plan.size))

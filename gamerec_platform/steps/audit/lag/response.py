@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import flattened
+from gamerec_platform.model.columns import column, flattened
 from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import changes, spectra
-from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline, column
+from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline
 
 
 def mouse_speeds(rows: pa.Table, frames: int) -> list[Speed]:

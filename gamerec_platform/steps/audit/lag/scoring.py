@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gamerec_platform.model.columns import column
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.signals import (
     Channel,
     Motion,
     Speed,
     Timeline,
-    column,
     depth_channels,
     flow_motion,
     shifted,

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import runs
+from gamerec_platform.model.columns import column, runs
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.schemas import POSE_COLUMNS
 from gamerec_platform.steps import tuning
@@ -62,15 +62,6 @@ class Timeline:
     def span(self, first_block: int, end_block: int) -> tuple[int, int]:
         """The frames of a range of blocks."""
         return int(first_block * self.block), int(min(end_block * self.block, self.frames))
-
-
-def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
-    """A column as exactly `frames` floats, NaN where it is null, not finite, too short or absent."""
-    values = np.full(frames, np.nan)
-    if name in table.column_names:
-        found = table[name][:frames].cast(pa.float64()).to_numpy()
-        values[: len(found)] = np.where(np.isfinite(found), found, np.nan)
-    return values
 
 
 def shifted(values: np.ndarray, lags: np.ndarray | float) -> np.ndarray:

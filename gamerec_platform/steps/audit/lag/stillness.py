@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.columns import DEAD_ZONE, runs
+from gamerec_platform.model.columns import DEAD_ZONE, column, runs
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, Window, span_text
-from gamerec_platform.steps.audit.lag.signals import Scene, column, list_lengths
+from gamerec_platform.steps.audit.lag.signals import Scene, list_lengths
 
 
 def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Scene, slip_s: float) -> Judgement:

@@ -37,7 +37,9 @@ from gamerec_platform.model.schemas import (
     conform,
 )
 from gamerec_platform.steps import AUDIT, Inputs, Step
-from gamerec_platform.steps.stored import EVIDENCE, stored_clock
+from gamerec_platform.steps.frame_tables.menus import menu_frames
+from gamerec_platform.steps.frame_tables.text_entry import typing_frames
+from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, stored_clock
 from gamerec_platform.store.outputs import Output, Result
 
 BINNING_RULES = {
@@ -167,6 +169,7 @@ def convert_tables(
     repair: Repair,
     bindings: Bindings,
     is_partial: bool = False,
+    picture: pa.Table | None = None,
 ) -> Result:
     """The result's facts are the conversion manifest."""
     session_id, rows = recording.session_id, repair.rows(conform(FRAMES, streams.tables["rows"]))
@@ -189,6 +192,10 @@ def convert_tables(
         columns["state"] = carried_state(telemetry["game_state"], len(rows))
     if (events := telemetry.get("game_events")) is not None:
         columns["event_kinds"] = gathered(len(rows), events["frame"].fill_null(-1).to_numpy(), events["kind"])
+    if picture is not None and len(rows):
+        columns["is_menu"] = menu_frames(picture, rows, telemetry, clock.fps)
+    if len(rows):
+        columns["is_typing"] = typing_frames(pa.table({}) if picture is None else picture, rows, bindings, clock.fps)
     frames = conform(FRAMES, columns)
     pairs = [{"session_id": session_id, "key": key, "action": action} for key in bindings for action in bindings[key]]
     return Result(
@@ -252,7 +259,8 @@ def _shifted_events(events: pa.Table, lags: np.ndarray, clock: Clock) -> pa.Tabl
 def _run(inputs: Inputs) -> Result:
     clock, logs, flags = stored_clock(inputs[EVIDENCE]), inputs["streams"].read(), inputs[AUDIT].table("flags")
     repair, is_partial = Repair.of(inputs.verdict), inputs.verdict["sync_status"] == "partial"
-    return convert_tables(inputs.recording, clock, logs, flags, repair, inputs.settings.of_title.bindings, is_partial)
+    bindings, picture = inputs.settings.of_title.bindings, inputs[EVIDENCE].table(f"{EVIDENCE_PREFIX}picture")
+    return convert_tables(inputs.recording, clock, logs, flags, repair, bindings, is_partial, picture)
 
 
 def _previews(output: Output) -> dict[str, pa.Table]:
@@ -262,7 +270,7 @@ def _previews(output: Output) -> dict[str, pa.Table]:
 
 STEP = Step(
     name="frame_tables",
-    version=2,
+    version=3,
     description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
     needs=(EVIDENCE, "streams", AUDIT),
     takes="kept",

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import duckdb
@@ -69,6 +70,8 @@ MEMBERS = """
 BELONG_TOGETHER = """
     select session_id, other_session_id from near_duplicates where release = $release
     union all
+    select session_id, original_session_id from shared_footage
+    union all
     select session_id, partner_id from coop_pairs
     union all
     select session_id, min(session_id) over (partition by supplier_session_id) from sessions
@@ -91,7 +94,10 @@ def plan_export(
 ) -> Plan:
     """`sources` holds the release's kept sessions."""
     members = db.sql(MEMBERS, params={"release": release}).to_arrow_table().to_pylist()
-    barred = {each["session_id"]: _why_never(each, sources) or _why_not_now(each, options) for each in members}
+    barred = {
+        each["session_id"]: _why_never(each, sources) or _why_not_now(each, sources[each["session_id"]], options)
+        for each in members
+    }
     chosen = [member for member in members if not barred[member["session_id"]]]
 
     # All that some export could hold are dealt, so that no flag but the shares and the seed moves a session.
@@ -115,7 +121,7 @@ def plan_export(
     scrub = anonymizer.scrub if anonymizer else str
     return Plan(
         release=scrub(release),
-        options=options,
+        options=replace(options, selection=options.selection and scrub(options.selection)),
         size=size,
         sessions=tuple(PlannedSession(number, *pair) for number, pair in enumerate(described)),
         left_out=dict(sorted(Counter(filter(None, barred.values())).items())),
@@ -130,8 +136,10 @@ def _why_never(member: Member, sources: Mapping[str, Source]) -> str | None:
     return None if member["trainable"] and source.is_trainable else "non-trainable"
 
 
-def _why_not_now(member: Member, options: ExportOptions) -> str | None:
-    if member["sync_status"] == "unverified" and not options.include_unverified:
+def _why_not_now(member: Member, source: Source, options: ExportOptions) -> str | None:
+    if options.selection and not source.picked:
+        return "with no clip in the selection" if source.picked is None else "changed since the selection"
+    if member["sync_status"] == "unverified" and not (options.include_unverified or options.selection):
         return "unverified"
     return f"slower than {options.fps} fps" if member["fps"] < SAME_RATE * options.fps else None
 

@@ -1,11 +1,8 @@
-"""Numbers, lists and names as the card writes them, safe in Markdown. `Markup` marks what already is."""
+"""Numbers, lengths and lists as people read them."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
-
-from markupsafe import Markup
 
 NULL = "–"
 
@@ -64,35 +61,3 @@ def listed(names: Iterable[object], most: int = 30) -> str:
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
     return ", ".join(words) or NULL
-
-
-# Makes text safe to put in Markdown. `Markup` marks what already is.
-SYNTAX = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is harmless
-BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=](?:[-= ]|$)))")
-URL = re.compile(r"(https?://[^\s<>]*[^\s<>.,;:)])")
-
-
-def escaped(value: Any) -> Markup:
-    """One line that reads as `value` does, in a paragraph, a heading, a list or a table cell."""
-    if isinstance(value, Markup):
-        return value
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", NULL if value is None else str(value)).split())
-    return Markup(BLOCK_MARK.sub(r"\1\\", SYNTAX.sub(r"\\\g<0>", line), count=1))
-
-
-def paragraphs(text: str) -> Markup:
-    """Plain text with its paragraphs kept, and its web addresses as links."""
-    blocks = (
-        "".join(f"<{part}>" if index % 2 else _with_spaces(part) for index, part in enumerate(URL.split(block))).strip()
-        for block in re.split(r"\n\s*\n", text.strip())
-    )
-    return Markup("\n\n".join(blocks))
-
-
-def code_block(text: str) -> Markup:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return Markup(f"{fence}\n{text.strip()}\n{fence}")
-
-
-def _with_spaces(text: str) -> str:
-    return f"{' ' * text[:1].isspace()}{escaped(text)}{' ' * text[-1:].isspace()}"

@@ -1,0 +1,89 @@
+-- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a menu or a misaligned span.
+{{ config(grain=['session_id', 'start_frame']) }}
+with motions as (
+    select clip_id, arg_max(motion_class, (windows, motion_class)) as motion_class
+    from (
+        select clip_id, motion_class, count(*) as windows
+        from {{ ref('motion_windows') }} as windows
+        asof join {{ ref('stg_clips') }} as spans
+            on spans.session_id = windows.session_id and (windows.start_frame + windows.end_frame) // 2 >= spans.start_frame
+        where motion_class is not null
+        group by all
+    )
+    group by clip_id
+),
+
+terrains as (
+    select clip_id, arg_max(terrain, (samples, terrain)) as terrain
+    from (
+        select clip_id, terrain, count(*) as samples
+        from {{ ref('clip_samples') }}
+        join {{ ref('samples') }} using (session_id, frame)
+        where terrain is not null
+        group by all
+    )
+    group by clip_id
+),
+
+copies as (
+    select shared.clip_id, arg_min(original.clip_id, (is_copy, original.clip_id)) as duplicate_of
+    from (
+        select
+            clip_id,
+            original_session_id,
+            original_session_id in (select session_id from {{ ref('shared_footage') }}) as is_copy,
+            greatest(spans.start_s + duration_s / 2 + offset_s, 0) as middle_s
+        from {{ ref('stg_clips') }} as spans
+        join {{ ref('shared_footage') }} as footage using (session_id)
+        where spans.start_s + duration_s / 2 between footage.start_s - 2 and end_s + 2
+    ) as shared
+    asof join {{ ref('stg_clips') }} as original on original.session_id = original_session_id and middle_s >= original.start_s
+    where middle_s < original.start_s + original.duration_s + 1
+    group by all
+)
+
+select
+    clip_id,
+    session_id,
+    title,
+    start_frame,
+    end_frame,
+    start_s, -- Seconds from the session's start.
+    spans.duration_s, -- The clip's length in seconds.
+    is_aligned, -- False in a misaligned span. It is proof of alignment only where `sync_status` is not `unverified`.
+    sync_status,
+    idle_share, -- Share of the clip with a still picture and no input.
+    menu_share, -- Share that shows a menu or a loading screen; null where a quick audit saw none of it.
+    typing_share, -- Share in which text is typed; null without keys.
+    motion_class, -- The commonest class among its motion windows; null if it holds none.
+    actions, -- The actions that occur in it, sorted; null without bindings.
+    inputs, -- The keys, buttons and pushes of a stick that occur in it, sorted; null without input.
+    game_events, -- The kinds of game event in it, sorted; null without a log of them.
+    terrain, -- The commonest zero-shot label among its samples; null without embeddings.
+    brightness, -- Mean luma, from 0 for black to 1 for white; null where an earlier gamerec decoded the session.
+    duplicate_of, -- The clip of another session that shows the same footage; null for the one to keep.
+    -- A sentence made by rule from the columns above. No model and no person wrote it.
+    concat(
+        case
+            when menu_share > 0.5 then 'A menu or a loading screen is shown'
+            when motion_class is null then 'The game is shown'
+            else 'The camera ' || map {
+                'still': 'stands still', 'pan': 'turns on the spot', 'turn': 'turns as it travels',
+                'forward': 'moves forward', 'backward': 'moves backward', 'lateral': 'moves sideways'
+            }[motion_class]
+        end,
+        if(menu_share > 0.5, '', concat(
+            case
+                when terrain is not null then ' in a ' || if(brightness < 0.12, 'dark ', '') || 'scene labelled ' || terrain
+                when brightness < 0.12 then ' in a dark scene'
+            end,
+            {{ in_words('actions', ', with the action') }},
+            {{ in_words('game_events', '; the game logs the event') }}
+        )),
+        '.'
+    ) as caption
+from {{ ref('stg_clips') }} as spans
+join {{ ref('sessions') }} using (session_id)
+left join motions using (clip_id)
+left join terrains using (clip_id)
+left join copies using (clip_id)

@@ -1,0 +1,133 @@
+"""A session's evidence page and its recording for the viewer, from what its audit stored and from its files."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.media.footage import Footage
+from gamerec_platform.media.playback import Playback
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.findings import findings_in
+from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.repair import Repair
+from gamerec_platform.model.schemas import FRAMES, conform
+from gamerec_platform.outputs.inspection import render_page
+from gamerec_platform.outputs.inspection.preview import read_preview
+from gamerec_platform.outputs.inspection.subject import Subject, choose_excerpt
+from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.steps import AUDIT
+from gamerec_platform.steps.audit import SEVERITIES
+from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, KEYFRAME_INDEX, stored_clock
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, Location, safe_name
+from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.records import SessionRecord
+
+INSPECTIONS = "inspections"
+PREVIEWED: tuple[Literal["video", "depth"], ...] = ("video", "depth")
+
+
+def inspection_path(home: Home, session_id: str) -> Path:
+    return home.path / INSPECTIONS / f"{safe_name(session_id)}.html"
+
+
+def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path) -> list[str]:
+    """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
+    steps = SessionSteps(home, home.session(session_id))
+    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    _refuse_as_output(out, root := home.storage.locate(recording.root), recording)
+    stretch, scan = choose_excerpt(subject, at_s), outputs[EVIDENCE]
+    fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if stretch}
+    lost: dict[str, str] = {stream: fate for stream, fate in fates.items() if fate}
+    broken = {file["stream"]: f"{file['fault']}." for file in scan.table("media_files").to_pylist() if file["fault"]}
+    with ExitStack() as stack:
+        index = outputs[KEYFRAME_INDEX].table("keyframes")
+        footage: dict[str, Footage] = {
+            stream: stack.enter_context(Footage(root, recording, stream, index))
+            for stream in PREVIEWED
+            if stream not in lost
+        }
+        size = subject.audit["width"] or 1, subject.audit["height"] or 1
+        preview = read_preview(footage, broken | lost, stretch, size, subject.depth_lag_at(stretch.focus))
+    LocalLocation(out).write_bytes(render_page(subject, stretch, preview).encode(errors="backslashreplace"))
+    return [f"{recording.root}: {fate}" for fate in lost.values()]
+
+
+def _audited(steps: SessionSteps) -> dict[str, Output]:
+    outputs = steps.listed() or {name: steps.output(name) for name in (EVIDENCE, KEYFRAME_INDEX, "streams", AUDIT)}
+    if not all(output.is_complete() for output in outputs.values()):
+        raise UsageError(f"the audit of {steps.record.session_id!r} is not up to date; `gamerec run` finishes it")
+    return outputs
+
+
+def _refuse_as_output(out: Path, root: Location, recording: RecordingInfo) -> None:
+    if out.is_dir() or any((root / file.path).uri == out.resolve().as_posix() for file in recording.files):
+        raise UsageError(f"{out} is a folder or one of the session's own files; name a new file with --out")
+
+
+def _subject(record: SessionRecord, outputs: dict[str, Output]) -> Subject:
+    scan, audit, tables = outputs[EVIDENCE], outputs[AUDIT], outputs.get("frame_tables")
+    findings = findings_in(audit.table("findings"))
+    if tables and "findings" in tables.rows:
+        findings += findings_in(tables.table("findings"))
+    return Subject(
+        recording=record.recording,
+        settings=record.settings,
+        clock=stored_clock(scan),
+        audit=audit.table("audits").to_pylist()[0],
+        findings=sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)),
+        windows=audit.table("sync_windows"),
+        rows=conform(FRAMES, outputs["streams"].table("rows")),
+        picture=scan.table(f"{EVIDENCE_PREFIX}picture"),
+    )
+
+
+def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
+    """The keyframe index is of the audited bytes, and frames from any others would be false evidence."""
+    for file in files:
+        if (entry := (root / file.path).stat()) is None:
+            return f"{file.path} has been moved or deleted since the audit."
+        if (entry.size, entry.version) != (file.size_bytes, file.version):
+            return f"{file.path} has changed since the audit."
+    return None
+
+
+def write_view(home: Home, name: str, out: Path) -> None:
+    """`name` is a session's id or a clip's. A session that is not kept is shown as it was delivered."""
+    try:
+        from gamerec_platform.outputs.viewer import Shown, write_recording
+    except ModuleNotFoundError as error:
+        raise UsageError("`gamerec view` needs Rerun: pip install 'gamerec[view]'") from error
+    with open_catalog(home.catalog) as db:
+        clip = db.execute("select session_id, start_frame, end_frame from clips where clip_id = ?", [name]).fetchone()
+        if home.sessions.get(name):
+            clip = name, 0, None
+        elif not clip:
+            raise UsageError(f"there is no session or clip {name!r}; `gamerec status` and `gamerec search` list them")
+        is_metric = db.execute(
+            "select depth_is_metric and pose_is_metric from sessions where session_id = ?", clip[:1]
+        ).fetchone()
+    steps = SessionSteps(home, home.session(clip[0]))
+    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
+    _refuse_as_output(out, root, recording)
+    if lost := _first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):
+        raise StepError(f"{recording.source}: {lost}")
+    rows = conform(FRAMES, tables.table("frames")) if tables and tables.rows else subject.rows
+    lens = tuple(subject.audit[name] for name in ("fx", "fy", "cx", "cy")) if subject.audit["fx"] else None
+    shown = Shown(
+        name,
+        clip[1],
+        clip[2] or len(rows),
+        subject.clock,
+        rows,
+        subject.findings,
+        lens,
+        bool(is_metric and is_metric[0]),
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with Playback(
+        root, recording, outputs[KEYFRAME_INDEX].table("keyframes"), Repair.of(outputs[AUDIT].facts)
+    ) as playback:
+        write_recording(shown, playback, out)

@@ -1,0 +1,113 @@
+"""The frames that show a menu or a loading screen. docs/clips.md has the rules and their error rate."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.model.columns import DEAD_ZONE, column, moving_mean, runs, spanned
+from gamerec_platform.model.schemas import POSE_COLUMNS, TELEMETRY_PREFIX
+from gamerec_platform.steps import tuning
+
+SHORTEST_S, FADE_S = 0.7, 0.3
+RESTING_SHARE = 0.9
+QUIET_LEVELS = 1.0  # of change from frame to frame: a cursor or a progress bar, and no scene
+NEW_LOOK = 0.25  # the change in the logarithms of brightness and contrast, together
+IGNORED_SHARE, STEERING_SHARE = 0.3, 0.8
+WORDS = r"(^|[^a-z])(in|is|main|pause)?_?(menus?|loading|paused?|gui|inventory_(open|screen))([^a-z]|$|open)"
+
+
+@dataclass(frozen=True)
+class View:
+    """Element k leads to frame k."""
+
+    rests: np.ndarray
+    change: np.ndarray
+    leaps: np.ndarray  # the pose does
+
+    @classmethod
+    def of(cls, picture: pa.Table, rows: pa.Table, fps: float) -> Self:
+        x, y, zoom, coherence, change = (
+            column(picture, name, len(rows)) for name in ("shift_x", "shift_y", "zoom", "coherence", "change")
+        )
+        moves = (np.sqrt(x * x + y * y + zoom * zoom) * fps > tuning.MOVING_PX_PER_S) & (
+            coherence >= tuning.MIN_COHERENCE
+        )
+        steps = np.abs(np.diff([column(rows, name, len(rows)) for name in POSE_COLUMNS[:5]], prepend=np.nan))
+        turn = np.fmax(np.minimum(steps[3], 360 - steps[3]), steps[4])
+        travel = np.nan_to_num(steps[:3]).sum(axis=0)
+        brisk = np.quantile(travel[travel > 0], 0.75) if travel.any() else 0
+        by_pose = (turn * fps > tuning.MOVING_PX_PER_S) | (travel > tuning.SOME * brisk)
+        return cls(~np.where(np.isnan(turn), moves | np.isnan(change), by_pose), change, turn > tuning.JUMP_DEG / 4)
+
+
+def steering(rows: pa.Table, fps: float) -> np.ndarray:
+    """Where the hand moves the mouse or the right stick by more than a tremor."""
+    mouse = moving_mean(np.nan_to_num(np.hypot(rows["mouse_dx"].to_numpy(), rows["mouse_dy"].to_numpy())), fps / 6)
+    stick = np.hypot(rows["right_stick_x"].to_numpy(), rows["right_stick_y"].to_numpy())
+    return (mouse > tuning.SOME * np.median(mouse[mouse > 0]) if mouse.any() else False) | (stick > DEAD_ZONE)
+
+
+def menu_frames(picture: pa.Table, rows: pa.Table, telemetry: Mapping[str, pa.Table], fps: float) -> pa.Array:
+    """Null where a quick audit saw nothing and the supplier says nothing."""
+    view, hand, found = View.of(picture, rows, fps), steering(rows, fps), np.zeros(len(rows), bool)
+    edges = [0, *_new_screens(picture, view, fps).tolist(), len(rows)]
+    for start, end in pairwise(edges):
+        inside = slice(start + 1, end)
+        if end - start < SHORTEST_S * fps or len(edges) == 2 or view.rests[inside].mean() < RESTING_SHARE:
+            continue
+        is_quiet, is_ignored = np.nanmedian(view.change[inside]) < QUIET_LEVELS, hand[inside].mean() > IGNORED_SHARE
+        # A cutscene's fixed shot begins with a leap of the camera. Before the first edge, a player may just wait.
+        found[start:end] = is_ignored or (is_quiet and not view.leaps[start] and 0 < start < end < len(rows))
+    # Some menus only slide in. They show by a hand that moves nothing, in a game whose camera otherwise obeys it.
+    if (obeyed := hand & ~found).any() and (~view.rests[obeyed]).mean() > STEERING_SHARE:
+        for start, end in runs(view.rests & (view.change < QUIET_LEVELS)):
+            found[start:end] |= hand[start:end].sum() > max(SHORTEST_S * fps, IGNORED_SHARE * (end - start))
+    for starts, ends in _declared(telemetry, len(rows)):
+        found[spanned(starts.clip(0, len(rows)), ends.clip(0, len(rows)))] = True
+    return pa.array(found, mask=~found & np.isnan(column(picture, "is_still", len(rows))))
+
+
+def _new_screens(picture: pa.Table, view: View, fps: float) -> np.ndarray:
+    """The frames at which the picture takes on another look for good: at once, or by a fade while the camera rests."""
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+    reach, change, frames = max(2, round(FADE_S * fps)), np.nan_to_num(view.change), np.arange(len(view.change))
+    before, after = (frames - reach).clip(0), (frames + reach).clip(max=len(frames) - 1)
+    look = np.log([column(picture, name, len(frames)) + tuning.PICTURE_NOISE for name in ("mean", "spread")])
+    differs = ~(np.abs(look[:, after] - look[:, before]).sum(axis=0) < NEW_LOOK)  # an older scan has no look
+    calm = np.minimum(*(moving_mean(change, reach)[side] for side in (before, after)))
+    padded = np.pad(change, 1)
+    is_sudden = (change > tuning.CUT_LEVELS) & (change > tuning.FAINT_CUT_RATIO * np.maximum(padded[:-2], padded[2:]))
+    is_sudden &= change > 10 * calm
+    is_stark = change > tuning.CLEAR_CUT_RATIO * np.maximum(padded[:-2], padded[2:])
+    is_fade = minimum_filter1d(view.rests, 2 * reach) & np.isfinite(look[0]) & (change > QUIET_LEVELS)
+    candidates = (is_sudden & is_stark) | ((is_sudden | is_fade) & differs & np.isfinite(look[0]))
+    candidates &= differs | (change > 3 * tuning.CUT_LEVELS)
+    return np.flatnonzero(candidates & (change == maximum_filter1d(change * candidates, 2 * reach + 1)))
+
+
+def _declared(telemetry: Mapping[str, pa.Table], frames: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The starts and ends that the supplier's annotations and game state give."""
+
+    def says(texts: pa.ChunkedArray) -> np.ndarray:
+        return np.asarray(pc.match_substring_regex(texts, WORDS, ignore_case=True).fill_null(False))
+
+    notes = telemetry.get(f"{TELEMETRY_PREFIX}annotation")
+    if notes is not None and "end_frame" in notes.column_names and not pa.types.is_string(notes["end_frame"].type):
+        labels = [says(texts) for texts in notes.columns[1:] if pa.types.is_string(texts.type)]
+        spans = np.array([column(notes, name, len(notes)) for name in ("frame", "end_frame")])
+        starts, ends = spans[:, np.any(labels, axis=0) & np.isfinite(spans).all(axis=0)].clip(0, frames).astype(int)
+        yield starts, ends
+    if (state := telemetry.get("game_state")) is not None:
+        state = state.filter(pc.field("frame").is_valid() & pc.field("field").is_valid())
+        state = state.sort_by([("field", "ascending"), ("frame", "ascending")])
+        is_on = says(state["field"]) & (np.nan_to_num(state["value"].to_numpy()) != 0)
+        is_on |= says(state["value_text"]) | (says(state["field"]) & np.isin(state["value_text"], ["true"]))
+        starts, fields = state["frame"].to_numpy(), state["field"].to_numpy()
+        ends = np.where(np.append(fields[1:] == fields[:-1], False)[: len(state)], np.roll(starts, -1), frames)
+        yield starts[is_on], ends[is_on]

@@ -1,0 +1,99 @@
+"""`ClipDataset` on a mix of sessions with and without depth, pose and gamepad."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from gamerec_platform import ClipDataset, GamerecError
+from tests.commands import gamerec
+from tests.layouts.test_gamepads import played_with_a_stick
+from tests.panning import panning
+from tests.recorder.engine_layout import engine
+from tests.recorder.screen_layouts import clip
+
+pytestmark = pytest.mark.slow
+FORMATS = ("webdataset", "lerobot")
+DEEP = panning("deep", seed=1, frames=160, fps=20)
+MOUSE, STICK, W = map(ClipDataset.action_names.index, ("mouse_dx", "right_stick_x", "key.W"))
+
+
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mix")
+    engine(folder / "in", DEEP, crf=20)
+    clip(folder / "in", panning("flat", seed=2, frames=160, fps=20), crf=20)
+    played_with_a_stick(folder / "in/pad")
+    gamerec("run", folder / "in", "--home", folder / "home", "--no-embed", status=0)
+    for format in FORMATS:
+        flags = (
+            "--format",
+            format,
+            "--fps",
+            20,
+            "--clip-seconds",
+            1.5,
+            "--size",
+            "64x36",
+            "--depth",
+            "--split",
+            "1/0/0",
+        )
+        gamerec("export", "--home", folder / "home", "--out", folder / format, *flags, status=0)
+    return folder
+
+
+def test_both_formats_give_the_same_tensors_and_mask_what_is_absent(exports):
+    shards, episodes = (list(ClipDataset(exports / format)) for format in FORMATS)
+    for one, other in zip(shards, episodes, strict=True):
+        assert (one.pop("pictures").float() - other.pop("pictures")).abs().mean() < 4
+        for key, value in one.items():
+            assert torch.equal(value, other[key]) if torch.is_tensor(value) else value == other[key], key
+    by_name = {item["session_id"]: item for item in shards if item["first_frame"] == 30}
+    masks = {
+        name: [bool(item[f"{key}_mask"].any()) for key in ("depth", "pose", "intrinsics")]
+        + item["action_mask"][0, [STICK]].tolist()
+        for name, item in by_name.items()
+    }
+    assert masks == {"deep": [True, True, True, False], "flat": [False] * 4, "pad": [False, False, False, True]}
+    deep = by_name["deep"]
+    assert deep["action"][:, MOUSE].tolist() == DEEP.mouse[30:60, 0].tolist()
+    assert deep["action"][:, W].tolist() == ["W" in keys for keys in DEEP.keys[30:60]]
+    assert deep["depth"].median() == pytest.approx(np.median(DEEP.depth_m[30:60]), rel=0.1)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_each_clip_comes_once_across_ranks_and_workers(exports, format):
+    seen = []
+    for rank in range(2):
+        loader = DataLoader(ClipDataset(exports / format, rank=rank, world_size=2), 4, shuffle=True, num_workers=2)
+        seen += [
+            pair for batch in loader for pair in zip(batch["session_id"], batch["first_frame"].tolist(), strict=True)
+        ]
+    assert sorted(seen) == [(name, frame) for name in ("deep", "flat", "pad") for frame in range(0, 150, 30)]
+
+
+def test_a_tiny_model_learns_from_the_mix(exports):
+    torch.manual_seed(0)
+    batch = next(iter(DataLoader(ClipDataset(exports / "webdataset"), batch_size=15)))
+    pictures = batch["pictures"].float() / 255
+    pairs = torch.cat([pictures[:, :-1], pictures.diff(dim=1)], dim=2).flatten(0, 1)
+    targets = torch.cat([batch["action"] / 10, batch["pose"] / 180, batch["depth"][..., 18, 32, None] / 30], dim=2)
+    masks = torch.cat([batch["action_mask"], batch["pose_mask"], batch["depth_mask"][..., 18, 32, None]], dim=2)
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(6, 4, 4, 4), torch.nn.ReLU(), torch.nn.Flatten(), torch.nn.LazyLinear(targets.shape[2])
+    )
+    model(pairs)
+    optimizer, losses = torch.optim.Adam(model.parameters(), 1e-3), []
+    for _ in range(15):
+        optimizer.zero_grad()
+        loss = (model(pairs) - targets[:, :-1].flatten(0, 1))[masks[:, :-1].flatten(0, 1)].square().mean()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert losses[-1] < losses[0] / 2
+
+
+def test_a_folder_that_is_no_export_is_named(tmp_path):
+    with pytest.raises(GamerecError, match="holds no finished export"):
+        ClipDataset(tmp_path)
