@@ -1,19 +1,21 @@
 """Hold each block's tracks against the pose and the depth: for a lag, and for stretches that no lag explains."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.columns import column
+from gamerec_platform.model.columns import column, runs
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.geometry import is_better
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, lag_text, span_text
 from gamerec_platform.steps.audit.lag.signals import Timeline, largest_around, pose_steps, shifted
 from gamerec_platform.steps.audit.reprojection import Blocks, Camera, Pairs, errors, limits
 
-BLOCKS_AT_ONCE = 256
+BLOCKS_AT_ONCE, PART_BLOCKS = 256, 64
 PARTS = {"position": slice(0, 3), "rotation": slice(3, 6)}
 
 
@@ -45,17 +47,32 @@ class Agreement:
         """A frame either way is allowed."""
         return Blocks.of(self.pairs, self.pairs.poses(self.poses, lags[:, None] + np.arange(-1, 2)), self.camera)
 
+    def _by_part(self, blocks: np.ndarray, lags: np.ndarray, other_lag: int) -> Iterator[tuple[str, np.ndarray]]:
+        """Each part's misses over the largest allowed. Without depth, whose scale may be fitted to a faulty pose."""
+        blocks = blocks[np.isfinite(self.largest[blocks])]
+        own = self.pairs[blocks := blocks[:: 1 + len(blocks) // PART_BLOCKS]].with_depth(False)
+        tried = np.broadcast_to(lags, (len(own), len(lags)))
+        for name, columns in PARTS.items() if len(own) else ():
+            poses = own.poses(self.poses, np.full_like(tried, other_lag))
+            poses[..., columns] = own.poses(self.poses, tried)[..., columns]
+            yield name, errors(own, poses, self.camera) / self.largest[blocks, None]
+
+    def trailing_part(self, lag: int, timeline: Timeline) -> tuple[str, int] | None:
+        """A part that is clearly better at another lag, although it passes: at a steady speed, a late position does."""
+        for name, ratios in self._by_part(np.arange(timeline.blocks), timeline.lags + lag, lag):
+            together = np.fmin.reduce(ratios[:, np.abs(timeline.lags) <= 1], axis=1)
+            ratios, together = ratios[np.isfinite(together)], together[np.isfinite(together)]
+            costs = np.log(np.where(np.isfinite(ratios), ratios, together[:, None]))
+            best = costs.sum(axis=0).argmin()
+            if len(costs) and is_better(costs[:, best], np.log(together), tuning.CURVE_GAIN):
+                return name, int(timeline.lags[best]) + lag
+        return None
+
     def late_part(self, blocks: np.ndarray, timeline: Timeline) -> tuple[str, int] | None:
         """The part of the pose whose own lag explains these blocks while the other is on time, and that lag."""
-        blocks = blocks[np.isfinite(self.largest[blocks])]
-        if not len(own := self.pairs[blocks := blocks[:: 1 + len(blocks) // BLOCKS_AT_ONCE]]):
-            return None
-        tried = np.broadcast_to(timeline.lags, (len(own), len(timeline.lags)))
-        found = []  # without the depth, whose scale was fitted to the faulty pose
-        for name, columns in PARTS.items():
-            poses = own.poses(self.poses, 0 * tried)
-            poses[..., columns] = own.poses(self.poses, tried)[..., columns]
-            ratios = np.fmin(errors(own.with_depth(False), poses, self.camera) / self.largest[blocks, None], 1)
+        found = [(0.0, 0.0, "", 0)]
+        for name, misses in self._by_part(blocks, timeline.lags, 0):
+            ratios = np.fmin(misses, 1)
             best = np.log(ratios).mean(axis=0).argmin()
             found.append(
                 (-np.log(ratios[:, best]).mean(), (ratios[:, best] < 1).mean(), name, int(timeline.lags[best]))
@@ -76,11 +93,32 @@ def unseen_jumps(poses: np.ndarray, lags: np.ndarray, picture: pa.Table, timelin
     return timeline.split((shifted(snaps, timeline.spread(lags)) == 1) & goes_on).max(axis=1)
 
 
-def stretches_of(failing: np.ndarray, timeline: Timeline, sure: np.ndarray | None = None) -> list[np.ndarray]:
-    """The failing blocks in groups. A wrong stream still fits now and then, and a lone failure is the tracker's."""
-    blocks = np.flatnonzero(failing)
-    groups = np.split(blocks, np.flatnonzero(np.diff(blocks) > tuning.JOIN_S / timeline.block_s + 1) + 1)
-    return [group for group in groups if len(group) >= tuning.FEW_BLOCKS or (sure is not None and sure[group].any())]
+def stretches_of(
+    failing: np.ndarray, timeline: Timeline, sure: np.ndarray | bool = False, excused: np.ndarray | bool = False
+) -> list[np.ndarray]:
+    """The failing blocks in groups. A wrong stream still fits now and then, and a lone failure is the tracker's.
+
+    Excused blocks begin no group, but beside one they lose the benefit of the doubt.
+    """
+
+    def groups(mask: np.ndarray) -> list[np.ndarray]:
+        blocks = np.flatnonzero(mask)
+        return np.split(blocks, np.flatnonzero(np.diff(blocks) > tuning.JOIN_S / timeline.block_s + 1) + 1)
+
+    proven = failing & sure
+    for group in groups(failing):
+        proven[group] |= len(group) >= tuning.FEW_BLOCKS
+    return [group for group in groups(failing | excused) if proven[group].any()]
+
+
+def while_stuck(blocks: np.ndarray, poses: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """If one part of the pose stands still through failing blocks, the fault lasts for as long as it does."""
+    steps = np.nan_to_num(pose_steps(poses)) != 0
+    for columns in PARTS.values():
+        for start, end in runs(timeline.means(steps[columns].any(axis=0)) == 0):
+            if ((start <= blocks) & (blocks < end)).mean() >= tuning.MOST:
+                return np.union1d(blocks, [start, end - 1])
+    return blocks
 
 
 def mismatch(stream: str, blocks: np.ndarray, timeline: Timeline, part: tuple[str, int] | None = None) -> Fault:

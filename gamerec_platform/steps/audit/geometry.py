@@ -132,7 +132,7 @@ class Sample:
         (best, error), is_clear = _lowest(curves[self.pairs.has_depth])
         camera = camera.corrected(depth_scale=rough * best)
         if not is_clear and abs(np.log(rough * best)) > np.log(tuning.UNIT_FACTOR):  # a wrong unit needs no precision
-            is_clear = _is_better(self.costs(camera), self.costs(camera.corrected(depth_scale=1)), tuning.CURVE_GAIN)
+            is_clear = is_better(self.costs(camera), self.costs(camera.corrected(depth_scale=1)), tuning.CURVE_GAIN)
         return camera, Ratio(rough * best, rough * error) if is_clear else None
 
     def focal_curves(self, camera: Camera) -> np.ndarray:
@@ -167,12 +167,12 @@ def _lowest(curves: np.ndarray) -> tuple[Ratio, bool]:
     best, *resampled = np.interp(at + between, np.arange(len(RATIOS)), RATIOS).tolist()
     others = np.abs(np.log(RATIOS / best) - np.log(tuning.SCALE_WITHIN) * np.array([[-1], [1]])).argmin(axis=1)
     is_clear = all(
-        _is_better(curves[:, at[0]], curves[:, other], tuning.CLEAR_GAIN, tuning.LIKELY_SIGMAS) for other in others
+        is_better(curves[:, at[0]], curves[:, other], tuning.CLEAR_GAIN, tuning.LIKELY_SIGMAS) for other in others
     )
     return Ratio(best, float(np.std(resampled))), is_clear
 
 
-def _is_better(costs: np.ndarray, than: np.ndarray, by: float, sigmas: float = tuning.SURE_SIGMAS) -> bool:
+def is_better(costs: np.ndarray, than: np.ndarray, by: float, sigmas: float = tuning.SURE_SIGMAS) -> bool:
     gains = than - costs
     surely = sigmas * gains.std() / np.sqrt(len(gains))
     return bool(len(gains) >= tuning.MIN_BLOCKS and gains.mean() > max(np.log(by), surely))
@@ -195,7 +195,8 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
     plain = sample.scaled(plain)[0] if changes else camera
     miss, has_depth = float(np.exp(np.median(sample.costs(plain)))), bool(sample.pairs.has_depth.any())
     blocks = Blocks.of(whole.pairs, whole.poses, camera)
-    if blocks.explained_share < tuning.MOST or blocks.explained.sum() < tuning.MIN_BLOCKS:
+    is_other_lens = not focal and blocks.zoomed.sum() > tuning.HALF * blocks.explained.sum()
+    if is_other_lens or blocks.explained_share < tuning.MOST or blocks.explained.sum() < tuning.MIN_BLOCKS:
         return Geometry(plain, reprojection_px=miss, has_depth=has_depth)
     return Geometry(camera, tuple(changes), focal, scale, miss, True, has_depth)
 
@@ -219,7 +220,7 @@ def _best_rival(whole: Sample, camera: Camera, is_lens_declared: bool) -> Rival 
             needed = (
                 (by, tuning.SURE_SIGMAS) if options[place].words else (ALIKE, 0)
             )  # one that is not reported is free
-            if _is_better(costs, now, *needed) and costs.mean() < lowest - np.log(ALIKE):
+            if is_better(costs, now, *needed) and costs.mean() < lowest - np.log(ALIKE):
                 lowest, best = costs.mean(), options[place]
         return best
 

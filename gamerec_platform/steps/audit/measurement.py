@@ -7,11 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.model.columns import runs
-from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.findings import Code, Finding, has_error
 from gamerec_platform.model.recording import DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.agreement import Agreement, judge_failures, mismatch, stretches_of, unseen_jumps
+from gamerec_platform.steps.audit.agreement import (
+    Agreement,
+    judge_failures,
+    mismatch,
+    stretches_of,
+    unseen_jumps,
+    while_stuck,
+)
 from gamerec_platform.steps.audit.geometry import Geometry, describe, fit, stream_at_fault
 from gamerec_platform.steps.audit.lag import search
 from gamerec_platform.steps.audit.lag.alignment import drifts, judge_gaps, judge_lag, unsupported
@@ -172,7 +179,7 @@ class Measurement:
         stuck = ~np.nan_to_num(steps).any(axis=0) & np.isfinite(steps).any(axis=0)
         freezes = judge_freezes("pose", stuck, pauses(steps), self.scene, self.slip_s)
         agreement = self._agreement(depth, geometry)
-        explained, failing, is_zoomed = agreement.blocks(pose.likely_lags)
+        explained, failing, is_zoomed, excused = agreement.blocks(pose.likely_lags)
         failing &= ~self._is_guessed(agreement.pairs, pose)
         if drifts(pose):  # no one lag explains a block in which it changes
             lags = np.pad(pose.likely_lags, 1, mode="edge")
@@ -181,9 +188,10 @@ class Measurement:
         judged = explained | failing
         for finding in (*freezes.findings, *(fault.finding for fault in freezes.faults)):
             failing[timeline.blocks_of(finding)] = False
+        on_time = np.roll(self.poses, -(pose.lag or 0), axis=0)
         faults = [
-            mismatch("pose", blocks, timeline, agreement.late_part(blocks, self.timeline))
-            for blocks in stretches_of(failing, timeline, jumps)
+            mismatch("pose", while_stuck(blocks, on_time, timeline), timeline, agreement.late_part(blocks, timeline))
+            for blocks in stretches_of(failing, timeline, jumps, excused)
         ]
         judgements = [
             freezes,
@@ -199,8 +207,11 @@ class Measurement:
         verdict = self._verdict("pose", replace(pose, lively=pose.lively & ~judged), judgements)
         # With a lag in one part throughout, the whole pose only seems to slip between the two.
         is_widespread = sum(fault.end - fault.start for fault in faults) > tuning.MOST * timeline.frames
-        if is_widespread and (part := agreement.late_part(everywhere := np.arange(timeline.blocks), self.timeline)):
-            fault = mismatch("pose", everywhere, timeline, part)
+        part = agreement.late_part(np.arange(timeline.blocks), timeline) if is_widespread else None
+        if not part and pose.lag is not None and not has_error(verdict.all_findings):
+            part = agreement.trailing_part(pose.lag, timeline)
+        if part:
+            fault = mismatch("pose", np.arange(timeline.blocks), timeline, part)
             verdict = replace(verdict, lag_frames=part[1], faults=[fault], findings=[])
         return verdict, timeline.spread(is_zoomed)
 
@@ -248,7 +259,10 @@ class Measurement:
         if pose and views[1:] and in_question.any():
             lags = depth.likely_lags + self.depth_shifts[:: self.timeline.block]
             agreement = Agreement(Pairs.of(self.tracks, lags, self.scene.is_clear), self.poses, geometry.camera)
-            failing = agreement.blocks(pose.likely_lags).failing & in_question
+            explained, failing, *_ = agreement.blocks(pose.likely_lags)
+            if depth.lag is not None:  # depth that puts the points where they went is this picture's
+                depth = replace(depth, lively=depth.lively & ~(explained & agreement.pairs.has_depth))
+            failing &= in_question
             failing &= np.isfinite(self.timeline.means(views[1].turn_left.values))
             judgements.append(
                 Judgement([mismatch("depth", own, self.timeline) for own in stretches_of(failing, self.timeline)])

@@ -14,6 +14,8 @@ from gamerec_platform.steps.stored import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tr
 CHUNK = 100_000  # points at a time, so that the arrays stay in the cache
 RATIOS = np.geomspace(1 / 4, 4, 57)  # tried for a focal length and for a scale
 NO_ZOOM, STEADY_ZOOMS = np.ones((1, 2)), np.column_stack([RATIOS, RATIOS])  # in a pair's first and second frame
+_ZOOMS = np.stack(np.meshgrid(*[RATIOS[(RATIOS > 0.99) & (RATIOS < 3)]] * 2), axis=-1).reshape(-1, 2)
+CHANGING_ZOOMS = _ZOOMS[np.abs(np.log(_ZOOMS[:, 0] / _ZOOMS[:, 1])) > np.log(tuning.FOCAL_WITHIN)]
 
 
 @dataclass(frozen=True)
@@ -246,6 +248,7 @@ class Blocks(NamedTuple):
     explained: np.ndarray
     failing: np.ndarray
     zoomed: np.ndarray
+    excused: np.ndarray  # they fail too, for what may be another reason
 
     @classmethod
     def of(cls, pairs: Pairs, poses: np.ndarray, camera: Camera) -> "Blocks":
@@ -254,22 +257,40 @@ class Blocks(NamedTuple):
         pairs = _without_overlays(pairs, own, camera)
         explains, refutes = limits(pairs, camera)
         miss = np.fmin.reduce(errors(pairs, poses, camera), axis=1)
-        left = miss > explains
+        left = miss > tuning.HALF * explains
         steady = errors(pairs[left], own[left], camera, STEADY_ZOOMS) / explains[left, None]
         found = np.log(RATIOS[steady.argmin(axis=1)[steady.min(axis=1) < tuning.HALF]])
         found = found[np.abs(found) > np.log(tuning.FOCAL_WITHIN)]
-        held = found[
-            (np.abs(found - found[:, None]) < np.log(tuning.FOCAL_WITHIN) / 2).sum(axis=1) >= tuning.FEW_BLOCKS
-        ]
+        alike = (np.abs(found - found[:, None]) < np.log(tuning.FOCAL_WITHIN) / 2).sum(axis=1)
+        held = found[alike >= max(2, tuning.LENS_SHARE * len(found))]  # in a long session, chance repeats itself too
         if len(held):
             steps = np.exp(np.linspace(min(held.min(), 0), max(held.max(), 0), 16))
             best = errors(pairs, own, camera, np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)).min(axis=1)
             zoomed, miss = (best < explains) & (best < tuning.HALF * miss), np.fmin(miss, best)
-        return cls(miss <= explains, miss > refutes, zoomed)
+        failing = (miss > refutes) & (np.convolve(zoomed, np.ones(3))[1:-1] == 0)  # a zoom comes and goes at any pace
+        failing[failing] = ~_has_excuse(pairs[failing], own[failing], camera, explains[failing])
+        return cls(miss <= explains, failing, zoomed, (miss > refutes) & ~failing)
 
     @property
     def explained_share(self) -> float:
         return self.explained.sum() / max((self.explained | self.failing).sum(), 1)
+
+
+def _has_excuse(pairs: Pairs, poses: np.ndarray, camera: Camera, explains: np.ndarray) -> np.ndarray:
+    """A failure that proves nothing: an avatar holds most of the points, or the lens is on its way into a zoom."""
+    if not len(pairs):
+        return np.zeros(0, bool)
+    bounds, moved = pairs.nearness(camera), np.linalg.norm(pairs.points[:, 1] - pairs.points[:, 0], axis=2)
+    misses = Rays.of(pairs, poses, camera).misses(*bounds[:, :, None])[:, 0]
+    middle = np.median(pairs.grids, axis=(1, 2), keepdims=True).astype(pairs.grids.dtype)
+    usual = replace(pairs, grids=np.broadcast_to(middle, pairs.grids.shape)).nearness(camera)[1]
+    is_near = pairs.used & (tuning.HALF * bounds[1] > usual)
+    world = pairs.used & ~is_near
+    is_hidden = (is_near & (misses > explains[:, None])).sum(axis=1) > tuning.SOME * pairs.used.sum(axis=1)
+    fits = typical(misses, world) < np.maximum(explains, tuning.SOME * typical(moved, world))
+    is_hidden &= fits | (world.sum(axis=1) < tuning.HALF * tuning.MIN_POINTS)
+    is_hidden &= typical(moved, is_near) < typical(misses, is_near) / tuning.HALF  # they travel with the camera
+    return is_hidden | (errors(pairs, poses, camera, CHANGING_ZOOMS).min(axis=1) < tuning.HALF * explains)
 
 
 def _without_overlays(pairs: Pairs, poses: np.ndarray, camera: Camera) -> Pairs:

@@ -31,13 +31,16 @@ def judge_lag(
     excursions = _excursions(estimate, decoded, limits)
     limit_s = min(slip_s, timeline.frames / timeline.fps)
     long_s = limit_s - 1.01 * timeline.block_s  # either end may fall in mid-block
-    allowed = f"The tolerance is {limits[0]:+} to {limits[1]:+} frames."
+    allowed = f"The tolerance is {limits[0]:+} to {limits[1]:+} frame{'s' * (limits[1] != 1)}."
     if (
         estimate.lag is not None
         and len({limits[0] <= lag <= limits[1] for lag in (estimate.lag, *estimate.rivals)}) > 1
     ):
         about = lag_text(estimate.lag, timeline.fps)
         message = f"The {stream} stream is about {about}, too near the limit to call. {allowed}"
+        return Judgement([], [Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], is_in_doubt=True)
+    if estimate.lag is not None and not limits[0] <= estimate.lag <= limits[1] and estimate.is_faint:
+        message = f"The {stream} stream may be {lag_text(estimate.lag, timeline.fps)}, but the signs are faint."
         return Judgement([], [Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], is_in_doubt=True)
     if excursions and estimate.lag is not None and not limits[0] <= estimate.lag <= limits[1] and _is_steady(estimate):
         message = f"The {stream} stream is {lag_text(estimate.lag, timeline.fps)} throughout. {allowed}"
@@ -123,7 +126,7 @@ def judge_gaps(stream: str, estimate: LagEstimate, scene: Scene, limits: tuple[i
             )
             if lag != estimate.lag:
                 findings.append(Finding("warning", Code.LAG_SLIP, message, *span))
-                blocks = True
+                blocks |= gap.stop - gap.start >= limit - 2  # or it would be allowed, even if it were sure
                 continue
         if len(lively) >= max(1, tuning.HALF * limit):
             span = timeline.span(lively[0], lively[-1] + 1)

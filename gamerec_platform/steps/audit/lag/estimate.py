@@ -211,6 +211,12 @@ class LagEstimate:
         return sum(stretch.support for stretch in self.stretches)
 
     @property
+    def is_faint(self) -> bool:
+        """Far from zero, where there are many lags to choose from, a coincidence can give as much."""
+        is_far = abs(self.lag or 0) > tuning.HALF * tuning.SEARCH_S * self.timeline.fps
+        return is_far and self.strength < tuning.HALF * tuning.BEYOND_COINCIDENCE
+
+    @property
     def likely_lags(self) -> np.ndarray:
         """A lag for every block: the usual one where none was found."""
         return np.nan_to_num(self.block_lags, nan=self.lag or 0).astype(int)
