@@ -81,6 +81,12 @@
     list_sort(list_distinct(list(width || 'x' || height))) as resolutions,
     min(recorded_at)::date as first_recorded_on, -- Date of the earliest recording (UTC), where one is declared.
     max(recorded_at)::date as last_recorded_on, -- Date of the latest recording (UTC).
+    {%- for stream in streams %}
+    count(*) filter (has_{{ stream }}) as {{ stream }}_sessions, -- Number of sessions with the {{ stream }} stream.
+    {%- endfor %}
+    list_sort(list_distinct(list(engine))) as engines, -- The game engines that are declared.
+    sum(declared_duplicate_frames)::bigint as declared_duplicate_frames, -- Frames that recorders mark as repeats.
+    sum(measured_duplicate_frames)::bigint as measured_duplicate_frames, -- Frames that the audit found to be repeats.
 {%- endmacro %}
 
 {# Whether the position of row `target` projects into the picture of row `camera`. #}

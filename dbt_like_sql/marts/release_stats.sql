@@ -17,6 +17,16 @@ motion as (
     group by release
 ),
 
+contents as (
+    select
+        release,
+        count(*) filter (kind = 'event_kind') as event_kinds,
+        count(*) filter (kind = 'state_field') as state_fields
+    from {{ ref('releases') }}
+    left join {{ ref('release_contents') }} using (release)
+    group by release
+),
+
 members as (
     select
         release,
@@ -34,6 +44,9 @@ select
     waiting_sessions, -- Number of members that a step has yet to finish. No other column counts them.
     {{ columns_of(session_summary()) }}
     {{ columns_of(motion_summary()) }}
+    event_kinds, -- Number of kinds of game event.
+    state_fields -- Number of game state fields.
 from totals
+join contents using (release)
 join motion using (release)
 join members using (release)

@@ -9,7 +9,15 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gamerec_platform.catalog.database import create_table, file_pattern, identifier, replacing, write_comments
+from gamerec_platform.catalog.database import (
+    attach,
+    create_table,
+    file_pattern,
+    identifier,
+    literal,
+    replacing,
+    write_comments,
+)
 from gamerec_platform.catalog.models import SqlModel, load_models, telemetry_model
 from gamerec_platform.model import schemas
 from gamerec_platform.model.errors import StepError
@@ -103,11 +111,12 @@ def build_catalog(
     motion: MotionSettings,
     models: list[SqlModel] | None = None,
     changed: Collection[str] | None = None,
+    frozen: Mapping[str, Path | None] | None = None,
 ) -> dict[str, int]:
     """Replaces the catalog at `path` and returns the row counts of the tables and views that it built.
 
     With `changed`, only the models that depend on those sources are built, and the others are kept as they are.
-    After any error, `CheckFailed` among them, the last good catalog is still in place.
+    The rows of the `frozen` releases are taken from their own catalogs. After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
     telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
     models = (models or load_models()) + telemetry
@@ -123,11 +132,34 @@ def build_catalog(
                 raise StepError(f"the catalog was not replaced, because {model.name} failed: {error}") from error
         run_checks(db, models)
         db.commit()
+        for release, own in (frozen or {}).items():
+            _take_rows(db, [model for model in models if _is_of_releases(model)], release, own)
         return {
             model.name: db.execute(f"select count(*) from {identifier(model.name)}").fetchall()[0][0]
             for model in models
             if model.layer == "marts"
         }
+
+
+def _is_of_releases(model: SqlModel) -> bool:
+    is_stored = (model.layer, model.materialized) == ("marts", "table")
+    return is_stored and "release" in model.columns and model.name not in ("releases", "selections")
+
+
+def _take_rows(db: duckdb.DuckDBPyConnection, models: list[SqlModel], release: str, catalog: Path | None) -> None:
+    if catalog:
+        attach(db, catalog, "frozen")
+    for model in models:
+        name, own = identifier(model.name), f"release = {literal(release)}"
+        own += " and against is null" * ("against" in model.columns)
+        db.execute(f"create or replace temporary table others as from {name} where ({own}) is not true")
+        theirs = f" union all by name from frozen.main.{name} where {own}" * bool(catalog)
+        order = ", ".join(map(identifier, model.grain)) or "all"
+        db.begin().execute(f"drop table {name}")
+        create_table(db, model.name, f"from (from others{theirs}) order by {order}")
+        write_comments(db, "table", model.name, model.description, model.columns)
+        db.commit()
+    db.execute("detach database if exists frozen")
 
 
 def _affected(models: list[SqlModel], changed: Collection[str]) -> list[SqlModel]:

@@ -44,7 +44,7 @@ def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
     # By default it would spill into the working folder.
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     try:
-        _attach(db, path, "catalog")
+        attach(db, path, "catalog")
         db.execute("use catalog; detach memory")
     except duckdb.Error as error:
         raise StepError(f"cannot open {path}: {error}") from error
@@ -52,7 +52,7 @@ def open_catalog(path: Path) -> duckdb.DuckDBPyConnection:
     return db
 
 
-def _attach(db: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
+def attach(db: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
     with without(UNREADABLE, path.parent) as folder:
         db.execute(f"attach {literal(folder / path.name)} as {name} (read_only)")
 
@@ -132,7 +132,7 @@ def write_comments(
 def copy_tables(path: Path, target: Path) -> None:
     """Writes the catalog without its views, which point at local files, so that the copy answers anywhere."""
     with replacing(target) as db:
-        _attach(db, path, "original")
+        attach(db, path, "original")
         tables = db.execute(
             """select table_name, tables.comment, map(list(column_name), list(columns.comment))
                from duckdb_tables() as tables join duckdb_columns() as columns using (database_name, table_name)

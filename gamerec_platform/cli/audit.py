@@ -1,21 +1,27 @@
 """`gamerec audit` and `gamerec layout guess`, and finding the sessions that a call names."""
 
+import json
 import re
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from gamerec_platform.cli.printing import print_json, print_table, print_verdicts, warn
 from gamerec_platform.layouts.discovery import ADVICE, Discovery, discover, sought_layouts
 from gamerec_platform.model.errors import UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress, printable
+from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import BUILT_IN_LAYOUTS, LAYOUT_NAME, Settings, load_settings
 from gamerec_platform.model.toml import read_toml
+from gamerec_platform.model.wording import duration
 from gamerec_platform.outputs.acceptance import Brief, Decision, decide
+from gamerec_platform.outputs.report import Entry, figures_of, render_report
 from gamerec_platform.pipeline.cores import Cores
+from gamerec_platform.pipeline.delivery import entry_of
 from gamerec_platform.pipeline.guess import guess_layout
-from gamerec_platform.pipeline.standalone import audit_recording, titles_of
+from gamerec_platform.pipeline.standalone import examine, refuse_as_output, titles_of
+from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import Storage
 
 
@@ -35,39 +41,52 @@ def audit_command(call: Namespace) -> int:
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
     found = find_sessions(call.sources, settings, Storage(settings.storage), call.layout)
     recordings = found.recordings
+    storage = Storage(settings.storage)
+    for recording in recordings if call.report else ():
+        refuse_as_output(call.report, storage.locate(recording.root), recording)
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
     progress.expect_frames(recordings, call.quick)
+
+    def audited(recording: RecordingInfo, title: str) -> Entry:
+        examined = examine(recording, settings, call.quick, cores.decoder_threads, progress.add_frames)
+        entry = entry_of(examined, storage) if call.report else Entry(examined.report())
+        return replace(entry, report={**entry.report, "title": title})
+
     countdown, pool = Countdown(recordings), ThreadPoolExecutor(cores.workers)
-    futures = [
-        pool.submit(audit_recording, each, settings, call.quick, cores.decoder_threads, progress.add_frames)
-        for each in recordings
-    ]
-    reports, failed = [], []
+    futures = [pool.submit(audited, *each) for each in zip(recordings, titles_of(recordings, settings), strict=True)]
+    entries, failed = [], []
     try:
-        for recording, title, future in zip(recordings, titles_of(recordings, settings), futures, strict=True):
+        for recording, future in zip(recordings, futures, strict=True):
             if error := future.exception():
                 failed.append(recording.session_id)
                 warn(f"gamerec: {recording.session_id}: {explain(error)}")
             else:
-                reports.append(future.result() | {"title": title})
+                entries.append(future.result())
                 if call.json:
-                    print_json(reports[-1])
+                    print_json(entries[-1].report)
             if len(recordings) > 1 and not call.json:
-                progress.say(countdown.finished(recording, "failed" if error else reports[-1]["sync_status"]))
+                progress.say(countdown.finished(recording, "failed" if error else entries[-1].report["sync_status"]))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         progress.finish()
-    if reports and not call.json:
+    if (reports := [entry.report for entry in entries]) and not call.json:
         print_verdicts(reports, warnings=True)
     is_faulty = bool(failed) or any(report["sync_status"] in ("withheld", "unreadable") for report in reports)
-    if not brief:
-        return int(is_faulty)
-    decision = decide(reports, brief, failed, found.absent)
-    if call.json:
+    decision = decide(reports, brief or Brief(), failed, found.absent)
+    if call.report:
+        figures = figures_of(entries, decision, failed, found.absent)
+        is_json = call.report.suffix.lower() == ".json"
+        text = json.dumps(figures, indent=1) if is_json else render_report(entries, figures, decision, bool(brief))
+        LocalLocation(call.report).write_bytes(text.encode(errors="backslashreplace"))
+        if call.json:
+            print_json({"report": str(call.report)} | figures)
+        else:
+            print(f"Report: {call.report}")
+    if brief and call.json:
         print_json({"decision": "accept" if decision.is_accepted else "reject"} | asdict(decision))
-    else:
+    elif brief:
         _print_decision(decision)
-    return int(is_faulty or not decision.is_accepted)
+    return int(is_faulty or bool(brief and not decision.is_accepted))
 
 
 def layout_command(call: Namespace) -> int:
@@ -85,7 +104,8 @@ def layout_command(call: Namespace) -> int:
 
 def _print_decision(decision: Decision) -> None:
     print()
-    print_table(decision.hours_by_title.items(), ["title", "accepted hours"])
+    lengths = ((title, duration(hours, decision.delivered_hours)) for title, hours in decision.hours_by_title.items())
+    print_table(lengths, ["title", "accepted"])
     refusals = [f"{name}: {'; '.join(faults)}" for name, faults in decision.refused_sessions.items()]
     for heading, lines in (
         ("Sessions that do not count", refusals),
@@ -94,5 +114,4 @@ def _print_decision(decision: Decision) -> None:
     ):
         if lines:
             print(f"\n{heading}:", *(f"  {printable(line)}" for line in lines), sep="\n")
-    hours = f"{decision.accepted_hours:.4g} of {decision.delivered_hours:.4g} hours accepted"
-    print(f"\n{'ACCEPT' if decision.is_accepted else 'REJECT'}: {hours}; {decision.certified_share:.1%} certified.")
+    print(f"\n{'ACCEPT' if decision.is_accepted else 'REJECT'}: {decision.summary}.")

@@ -1,20 +1,23 @@
-"""The commands that only read a home: `status`, `search`, `view` and `inspect`."""
+"""The commands that only read a home: `status`, `diff`, `search`, `view` and `inspect`."""
 
 import tempfile
 from argparse import Namespace
 from collections import Counter
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageOps
 
 from gamerec_platform.catalog.confinement import clips_where, open_sealed
 from gamerec_platform.cli.homes import open_home
-from gamerec_platform.cli.printing import print_json, print_records, warn
+from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
+from gamerec_platform.model.wording import duration
 from gamerec_platform.outputs.search import embedding_of, nearest_clips, write_contact_sheet
 from gamerec_platform.pipeline.evidence import inspection_path, write_inspection, write_view
+from gamerec_platform.pipeline.revisions import CHANGES, differences
 from gamerec_platform.pipeline.selections import model_of
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.status import read_status
@@ -37,6 +40,39 @@ def status_command(call: Namespace) -> int:
     counts = Counter(session["state"] for session in status.sessions)
     print("Sessions:", ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "none")
     print(f"Catalog:  {home.catalog} ({state})")
+    return 0
+
+
+def diff_command(call: Namespace) -> int:
+    found = differences(open_home(call), call.first, call.second)
+    kept = {
+        each.session_id: [side.kept_s / 3600 if side else 0 for side in (each.before, each.after)] for each in found
+    }
+    before, after = (sum(pair[side] for pair in kept.values()) for side in (0, 1))
+    rows = [
+        {"change": each.change, "session_id": each.session_id, "title": next(filter(None, sides)).title}
+        | dict(zip(("before", "after"), (side and side.verdict for side in sides), strict=True))
+        | dict(zip(("kept_hours_before", "kept_hours_after"), kept[each.session_id], strict=True))
+        for each in found
+        for sides in [(each.before, each.after)]
+    ]
+    if call.json:
+        for row in rows:
+            print_json(row)
+        return 0
+
+    def lengths(own: list[dict[str, Any]]) -> list[str]:
+        return [
+            duration(sum(row[f"kept_hours_{side}"] for row in own), max(before, after)) for side in ("before", "after")
+        ]
+
+    if changed := [row for row in rows if row["change"] != "unchanged"]:
+        headers = ("change", "session", "title", "before", "after", "kept before", "kept after")
+        print_table(([*list(row.values())[:5], *lengths([row])] for row in changed), headers)
+        print()
+    groups = {change: [row for row in rows if row["change"] == change] for change in CHANGES} | {"all": rows}
+    totals = [(change, len(own), *lengths(own)) for change, own in groups.items() if own]
+    print_table(totals, ("change", "sessions", "kept before", "kept after"))
     return 0
 
 

@@ -18,6 +18,10 @@ def size(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.lower().split("x")))
 
 
+def time(text: str) -> float:
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(text.split(":", 2))))
+
+
 def shares(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split("/")))
 
@@ -30,8 +34,6 @@ def folder(text: str) -> Path:
 
 def add_export_flags(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, ExportOptions()
-    add("--format", choices=FORMATS, required=True)
-    add("--out", type=folder, required=True, metavar="DIR", help="a new or empty folder, or this export's, to resume")
     add("--clip-seconds", type=float, metavar="S", help=f"default: {usual.clip_seconds:g}; of a selection, half a clip")
     add("--release", type=name, metavar="NAME", help=f"default: the selection's, or {DEFAULT_RELEASE}")
     add("--selection", type=name, metavar="NAME", help="only this selection's clips, with their captions")
@@ -80,16 +82,18 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(word: str, summary: str, home: bool = True, among: Any = commands) -> argparse.ArgumentParser:
+    def command(
+        word: str, summary: str, home: bool = True, among: Any = commands, config: bool = True
+    ) -> argparse.ArgumentParser:
         own = among.add_parser(
             word, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
         if home:
             default = "./gamerec-demo" if word == "demo" else "GAMEREC_HOME, else ./gamerec-home"
             own.add_argument("--home", metavar="DIR", help=f"where gamerec keeps what it derives (default: {default})")
-        own.add_argument(
-            "--config", type=Path, metavar="FILE", help="a settings file" + " (default: HOME/gamerec.toml)" * home
-        )
+        if config:
+            about = "a settings file" + " (default: HOME/gamerec.toml)" * home
+            own.add_argument("--config", type=Path, metavar="FILE", help=about)
         return own
 
     def flags(own: argparse.ArgumentParser, *names: str) -> None:
@@ -123,11 +127,15 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--salvage", action="store_true", help="keep the aligned spans of sessions that are faulty in stretches"
     )
+    run.add_argument("--supersede", action="store_true", help="take a recording with a known id as its next revision")
 
     audit = command("audit", "audit recordings on their own, without a home", home=False)
     audit.add_argument("sources", nargs="+", metavar="PATH", help="a folder or an s3:// prefix")
     flags(audit, "--json", "--layout", "--quick", "--workers")
     audit.add_argument("--require", type=Path, metavar="FILE", help="accept or reject the delivery by this brief")
+    audit.add_argument(
+        "--report", type=Path, metavar="FILE", help="write a page on the delivery; FILE.json, its figures"
+    )
 
     layout = commands.add_parser("layout", help="draft a mapping for an unknown layout")
     guess = command(
@@ -141,14 +149,20 @@ def build_parser() -> argparse.ArgumentParser:
 
     flags(command("status", "show what is done, stale or failed"), "--json")
 
+    diff = command("diff", "show what was corrected, made worse, added and removed between two releases")
+    diff.add_argument("first", metavar="RELEASE")
+    diff.add_argument("second", metavar="RELEASE", help="the same one again compares its sessions' last two revisions")
+    flags(diff, "--json")
+
     sql = command("sql", "run a read-only query on the catalog")
     sql.add_argument("query", metavar="QUERY")
+    sql.add_argument("--release", type=name, metavar="NAME", help="query a frozen release's own catalog")
     sql.add_argument("--format", choices=("table", "csv", "json"), default="table", help="default: %(default)s")
 
     card = command("card", "write a release's dataset card, figures and explorer")
     flags(card, "--release", "--anonymize")
     card.add_argument("--against", type=name, metavar="NAME", help="an earlier release to compare with")
-    card.add_argument("--out", type=Path, metavar="DIR", help="default: HOME/cards/RELEASE")
+    card.add_argument("--out", type=Path, metavar="DIR", help="default: HOME/cards/RELEASE, or RELEASE~anonymous")
 
     actions = commands.add_parser("release", help="cut or freeze a release").add_subparsers(
         dest="action", required=True
@@ -194,13 +208,34 @@ def build_parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "write one offline page with the evidence for a session's verdict")
     inspect.add_argument("session", metavar="SESSION")
     inspect.add_argument(
-        "--at", type=float, metavar="SECONDS", help="the stretch to preview (default: the first finding)"
+        "--at", type=time, metavar="TIME", help="the stretch to preview, as 73.3 or 1:13.3 (default: each fault)"
     )
     inspect.add_argument("--out", type=Path, metavar="FILE", help="default: HOME/inspections/SESSION.html")
 
     export = command("export", "write a release's clips for training")
     flags(export, "--anonymize")
+    export.add_argument("--format", choices=FORMATS, required=True)
+    export.add_argument(
+        "--out", type=folder, required=True, metavar="DIR", help="a new or empty folder, or this export's, to resume"
+    )
     add_export_flags(export)
+
+    publish = command("publish", "write clips without typing, their own card and a manifest of hashes")
+    flags(publish, "--anonymize")
+    publish.add_argument(
+        "--out", type=name, required=True, metavar="DIR|s3://…", help="new, empty, or a publication to replace"
+    )
+    add_export_flags(publish)
+    publish.add_argument("--sign", type=Path, metavar="KEY", help="an Ed25519 private key, in PEM")
+    publish.add_argument("--links", type=positive(float), metavar="DAYS", help="add presigned links, for `fetch`")
+
+    verify = command("verify", "name each file of a publication that is changed, missing or extra", False, config=False)
+    fetch = command("fetch", "download a publication by its links, and verify it", False, config=False)
+    fetch.add_argument("manifest", metavar="MANIFEST", help="its manifest.json, or the link to that")
+    fetch.add_argument("--connections", type=positive(int), default=8, metavar="N", help="default: %(default)s")
+    for buying in (verify, fetch):
+        buying.add_argument("folder", type=Path, metavar="DIR")
+        buying.add_argument("--key", type=Path, metavar="FILE", help="the publisher's public key, in PEM")
 
     remove = command("remove", "take a session, and all that was derived from it, out of the home")
     remove.add_argument("session", metavar="SESSION")
@@ -226,8 +261,10 @@ def _module_of(command: str) -> str:
     groups = {
         "audit": ("audit", "layout"),
         "sql": ("sql",),
-        "looking": ("status", "search", "view", "inspect"),
+        "looking": ("status", "diff", "search", "view", "inspect"),
         "selecting": ("select",),
+        "exporting": ("export", "publish"),
+        "buying": ("verify", "fetch"),
         "serving": ("ui", "worker"),
     }
     return next((module for module, commands in groups.items() if command in commands), "running")

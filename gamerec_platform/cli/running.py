@@ -1,4 +1,4 @@
-"""The commands that change a home: `run`, `demo`, `card`, `export`, `release`, `clean` and `remove`."""
+"""The commands that change a home: `run`, `demo`, `card`, `release`, `clean` and `remove`."""
 
 import os
 import sqlite3
@@ -7,21 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
-from pydantic_core import to_jsonable_python
 
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.cli.audit import find_sessions
 from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
-from gamerec_platform.cli.main import DEFAULT_RELEASE
-from gamerec_platform.cli.printing import Report, print_table, print_verdicts, warn
+from gamerec_platform.cli.printing import Report, print_verdicts, warn
 from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.model.errors import StepError, UsageError
-from gamerec_platform.model.findings import Code
+from gamerec_platform.model.findings import MEASURED_CODES
 from gamerec_platform.model.progress import printable
 from gamerec_platform.orchestration.runner import Runner, run_history, running
 from gamerec_platform.orchestration.runs import forget_session
-from gamerec_platform.outputs.export import SPLITS, ExportOptions
-from gamerec_platform.outputs.export.folder import Manifest, list_left_out
 from gamerec_platform.pipeline.deliverables import card_folder
 from gamerec_platform.pipeline.planner import Intake, register
 from gamerec_platform.pipeline.release_steps import ReleaseSteps, Work, pair_key
@@ -41,15 +37,6 @@ group by all
 order by session_id
 """
 
-MEASURED_CODES = (
-    Code.LAG_OUT_OF_TOLERANCE,
-    Code.LAG_DRIFT,
-    Code.LAG_SLIP,
-    Code.STREAM_FROZEN,
-    Code.GEOMETRY_WRONG,
-    Code.DECODE_ERRORS,
-)
-
 
 def run_command(call: Namespace) -> int:
     if call.sources:
@@ -59,15 +46,15 @@ def run_command(call: Namespace) -> int:
     else:
         home, found = open_home(call), Discovery()
     with running(home) as runner:
-        intake = register(home, found, call.release, call.quick, call.repair, call.salvage)
+        intake = register(home, found, call.release, call.quick, call.repair, call.salvage, call.supersede)
         for name, flag in intake.undone.items():
             warn(f"{name}: its {flag} is undone, since this run has no --{flag}. Add that to keep the session.")
         bring_up_to_date(runner, intake, not call.no_embed, call.workers)
-    if not runner.launched:
+    if not (runner.launched or intake.refusals):
         warn("Everything is up to date.")
     status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
-    return 1 if found.clashes else status
+    return 1 if any(not intake.records[name].recording.files for name in found.clashes) else status
 
 
 def bring_up_to_date(runner: Runner, intake: Intake, embed: bool, workers: int | None = None) -> None:
@@ -123,7 +110,7 @@ def _write_card(
             raise StepError(failures[0])
     config = {"anonymize": anonymize} | ({"out": str(out)} if out else {})
     runner.materialize(Work(("dataset_card",), pair_key(release, against), config))
-    return (out or card_folder(runner.home, release)) / "README.md"
+    return (out or card_folder(runner.home, release, anonymize)) / "README.md"
 
 
 # `gamerec demo`
@@ -146,48 +133,6 @@ def demo_command(call: Namespace) -> int:
     status = report(runner, intake.found, intake.refusals)
     print(f"Card:    {readme}\nCatalog: {home.catalog}")
     return status
-
-
-def export_command(call: Namespace) -> int:
-    home = open_home(call)
-    selection = home.selection(call.selection) if call.selection else None
-    call.release = call.release or (selection.rule.release if selection else DEFAULT_RELEASE)
-    if call.clip_seconds is None:
-        call.clip_seconds = home.settings.clips.max_s / 2 if selection else ExportOptions.clip_seconds
-    config = to_jsonable_python(ExportOptions.of(call)) | {"out": str(call.out)}
-    with running(home) as runner:
-        snapshot = Snapshot.of(runner.home, call.release)
-        if not snapshot.frozen:  # a frozen release has a catalog of its own, which the export's step builds
-            runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(call.release)]))
-            if runner.failures:
-                raise StepError(runner.failures[0])
-        try:
-            runner.materialize(Work(("training_export",), safe_name(call.release), config))
-        except StepError:
-            if (partial := Manifest.read(call.out)) and partial.failed:
-                _report(partial, call.out)
-            raise
-    if manifest := Manifest.read(call.out):
-        _report(manifest, call.out)
-    return 0
-
-
-def _report(manifest: Manifest, out: Path) -> None:
-    rows = []
-    for split in SPLITS:
-        own = [session for session in manifest.sessions if session.split == split]
-        clips = sum(session.clips for session in own)
-        minutes = round(clips * manifest.rows_a_clip / manifest.options.fps / 60, 1)
-        rows.append((split, len({session.title for session in own}), len(own), clips, minutes))
-    print_table(rows, ("split", "titles", "sessions", "clips", "minutes"))
-    share = sum(s.frames_in_clips for s in manifest.sessions) / sum(s.source_frames for s in manifest.sessions)
-    print(f"\nThe clips span {share:.0%} of these sessions' {'selected ' * bool(manifest.options.selection)}frames.")
-    print(f"Sessions left out: {list_left_out(manifest.left_out)}")
-    if manifest.failed:
-        print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
-    print(f"Export: {out}")
-    for note in manifest.notes:
-        warn(note)
 
 
 def release_command(call: Namespace) -> int:

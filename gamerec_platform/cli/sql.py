@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -14,6 +15,7 @@ from gamerec_platform.cli.homes import open_home
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.outputs.spreadsheet import safe_cell
+from gamerec_platform.store.home import Home
 
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
@@ -21,7 +23,7 @@ NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer."
 
 
 def sql_command(call: Namespace) -> int:
-    with open_confined(open_home(call).catalog) as db:
+    with open_confined(_catalog(open_home(call), call.release)) as db:
         try:
             statements = db.extract_statements(call.query)
             if len(statements) != 1:
@@ -36,6 +38,18 @@ def sql_command(call: Namespace) -> int:
             # DuckDB puts the Python traceback before an error of the read-only file system.
             raise UsageError(re.sub(r"(?s)^Traceback.*\n\w+Error: ", "", str(error))) from error
     return 0
+
+
+def _catalog(home: Home, release: str | None) -> Path:
+    if release is None:
+        return home.catalog
+    if not home.release(release).pins:
+        raise UsageError(f"{release!r} is not frozen, so it is as the home's own catalog has it; leave --release out")
+    from gamerec_platform.pipeline.catalog_step import CatalogStep  # it loads every step
+    from gamerec_platform.pipeline.snapshot import Snapshot
+
+    (frozen := CatalogStep(Snapshot.of(home, release))).ensure()
+    return frozen.path
 
 
 def _table(db: duckdb.DuckDBPyConnection, query: str) -> None:

@@ -12,6 +12,7 @@ from PIL import Image
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import DepthValues
 from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
+from gamerec_platform.model.settings import Blanks
 
 Filters = tuple[tuple[str, str], ...]  # FFmpeg's, each with its arguments
 UNTAGGED = 2
@@ -85,6 +86,19 @@ def plane(frame: av.VideoFrame, dtype: type | np.dtype) -> np.ndarray:
 
 def rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
     return tone_mapped(frame, width, height).reformat(width, height, "rgb24", interpolation=_TRUE_COLOURS).to_ndarray()
+
+
+def covered(blanks: Blanks, width: int, height: int) -> list[list[int]]:
+    """Left, top, right and bottom in pixels: even, and wide enough for what scaling has smeared over the edge."""
+    halves = np.reshape(blanks, (-1, 2, 2)) * (width / 2, height / 2)
+    return (2 * np.hstack([np.floor(halves[:, 0] - 0.5).clip(0), np.ceil(halves[:, 1] + 0.5)])).astype(int).tolist()
+
+
+def blanked(pixels: np.ndarray, blanks: Blanks) -> np.ndarray:
+    pixels = pixels.copy() if blanks else pixels
+    for left, top, right, bottom in covered(blanks, pixels.shape[1], pixels.shape[0]):
+        pixels[top:bottom, left:right] = 0
+    return pixels
 
 
 def fitted(width: int, height: int, short_side: int) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Operations on columns that have one value a frame, and what counts as an uneven clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -118,3 +118,14 @@ def uneven_steps(path: str, frames: np.ndarray, excess_s: np.ndarray, fps: float
         f"frame {first} is {(excess_s[uneven[0]] + 1 / fps) * 1000:.0f} ms, not {1000 / fps:.0f} ms."
     )
     return Finding("warning", Code.UNEVEN_TIMESTAMPS, message, first, last + 1)
+
+
+def renamed(rows: pa.Table, columns: tuple[str, ...], rename: Callable[[str], str | None]) -> pa.Table:
+    """With other names in these columns of lists. A name that becomes None is dropped."""
+    for column in columns:
+        places, names = flattened(rows[column])
+        distinct = pc.unique(names)
+        new = pa.array(map(rename, distinct.to_pylist()), pa.string()).take(pc.index_in(names, distinct))
+        lists = masked(gathered(len(rows), places, new), np.asarray(pc.is_valid(rows[column])))
+        rows = rows.set_column(rows.column_names.index(column), column, lists)
+    return rows

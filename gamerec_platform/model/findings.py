@@ -134,6 +134,16 @@ DOUBTS = {
 }
 """The codes that, as warnings, keep a session from being certified whatever its lags; and how each is put."""
 
+MEASURED_CODES = (
+    Code.LAG_OUT_OF_TOLERANCE,
+    Code.LAG_DRIFT,
+    Code.LAG_SLIP,
+    Code.STREAM_FROZEN,
+    Code.GEOMETRY_WRONG,
+    Code.DECODE_ERRORS,
+)
+"""Faults that are measured from the pixels. Their messages quote nothing from the files."""
+
 WHY_NOT_CERTIFIED = (Code.NOT_VERIFIED, Code.QUICK_AUDIT, Code.SALVAGED)
 
 

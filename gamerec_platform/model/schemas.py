@@ -60,7 +60,9 @@ RECORDINGS = schema(
     depth_declared_relative=FLAG,  # by gamerec.toml
     frozen_depth_is_metric=FLAG,  # null, except in a frozen release, where it overrides the rule across sessions
     metadata=TEXT,  # JSON
+    revision=INT,
 )
+EARLIER_REVISIONS = schema(session_id=TEXT, revision=INT, source=TEXT, verdict=TEXT, duration_s=REAL, kept_s=REAL)
 
 # One row for every session, whatever its verdict.
 AUDITS = schema(
@@ -98,6 +100,8 @@ AUDITS = schema(
     depth_was_scaled=FLAG,  # a repair made it metric, by the pose
     geometry_status=TEXT,
     geometry_cause=TEXT,
+    declared_duplicate_frames=INT,
+    measured_duplicate_frames=INT,
 )
 STREAM_VERDICTS = schema(session_id=TEXT, stream=TEXT, status=TEXT, lag_frames=INT, measured_share=REAL)
 SYNC_SPANS = schema(
@@ -120,6 +124,7 @@ CORRECTIONS = schema(
 )
 
 FINDINGS = schema(session_id=TEXT, severity=TEXT, code=TEXT, message=TEXT, start_frame=INT, end_frame=INT)
+EARLIER_FINDINGS = FINDINGS.append(pa.field("revision", INT))
 SYNC_WINDOWS = schema(session_id=TEXT, stream=TEXT, start_frame=INT, end_frame=INT, lag_frames=INT, confidence=REAL)
 
 # stream: video, depth, audio, normals, rendition, input, pose, events, state, telemetry, manifest or other.
@@ -216,7 +221,7 @@ SELECTION_CLIPS = schema(
     selection=TEXT, clip_id=TEXT, rank=INT, session_id=TEXT, start_frame=INT, end_frame=INT, duration_s=REAL
 )
 
-COOP_PAIRS = schema(session_id=TEXT, partner_id=TEXT, offset_ms=REAL)
+COOP_PAIRS = schema(session_id=TEXT, partner_id=TEXT, offset_ms=REAL, declared_sees_share=REAL)
 
 # What the measures below are taken from: the samples of a release that are embedded and not blank.
 EMBEDDED_SAMPLES = schema(session_id=TEXT, title=TEXT, frame=INT, rgb_embedding=VECTOR, depth_embedding=VECTOR)

@@ -55,12 +55,22 @@ class SampleSettings(Section):
     at_least: int = Field(16, ge=1, le=1000)
 
 
+def _rectangle(sides: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if not (0 <= sides[0] < sides[2] <= 1 and 0 <= sides[1] < sides[3] <= 1):
+        raise ValueError("a rectangle is [left, top, right, bottom], in shares of the picture from 0 to 1")
+    return sides
+
+
+Blanks = tuple[Annotated[tuple[float, float, float, float], AfterValidator(_rectangle)], ...]
+
+
 class TitleSettings(Section):
     aliases: Names = ()
     axes: Axes | None = None
     units_per_metre: float | None = Field(None, gt=0)
     relative_depth: bool = False
     bindings: dict[str, Names] = {}
+    blank: Blanks = ()
 
 
 class DeliverySettings(Section):
@@ -70,6 +80,7 @@ class DeliverySettings(Section):
     batch: str | None = None
     licence: str | None = None
     trainable: bool = True
+    redistributable: bool = True
     delete_by: date | None = None
 
 
@@ -117,6 +128,8 @@ class CoopPair(Section):
     sessions: tuple[str, str]
     offset_ms: float = 0
     """How long after the first session's frame 0 the second session's frame 0 was taken."""
+    declared_sees_share: float | None = Field(None, ge=0, le=1)
+    """The supplier's own share of the frames in which one player sees the other."""
 
     @model_validator(mode="after")
     def _two_sessions(self) -> Self:
@@ -208,6 +221,7 @@ class OtherDataset(Section):
     titles: int | None = Field(None, ge=0)
     video: str | None = None
     streams: str | None = None
+    has: tuple[Literal["depth", "normals", "pose", "input", "audio", "events", "state"], ...] | None = None
     notes: str | None = None
 
 
@@ -216,6 +230,9 @@ class CardSettings(Section):
     description: str | None = None
     creator: str | None = None
     url: str | None = Field(None, pattern=r"^https?://[^\s<>]+$")
+    published: date | None = None
+    language: Names = ("en",)
+    task_categories: Names = ("image-to-video", "reinforcement-learning")
     tags: tuple[str, ...] = ("gameplay", "world-models", "video")
     licence_id: str | None = Field(None, pattern=r"^[a-z0-9][a-z0-9.+-]*$")
     """The Hugging Face Hub's identifier of the licence, such as `cc-by-4.0`."""

@@ -10,6 +10,7 @@ from pydantic import Field
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.settings import folded
 from gamerec_platform.model.toml import Section
+from gamerec_platform.model.wording import counted, duration, percent
 
 Report = Mapping[str, Any]
 RATE_WITHIN = 0.002  # 59.94 passes for 60
@@ -47,6 +48,14 @@ class Decision:
     refused_sessions: dict[str, list[str]]
     reasons: list[str]  # why the delivery is rejected; none if it is accepted
     disputed_claims: list[str]
+    sessions_of_unknown_length: int = 0
+
+    @property
+    def summary(self) -> str:
+        accepted, delivered = (duration(h, self.delivered_hours) for h in (self.accepted_hours, self.delivered_hours))
+        unknown = f"; {counted(self.sessions_of_unknown_length, 'session')} of unknown length not counted"
+        words = f"{accepted} of {delivered} accepted; {percent(self.certified_share)} certified"
+        return words + unknown * bool(self.sessions_of_unknown_length)
 
     @property
     def is_accepted(self) -> bool:
@@ -66,7 +75,7 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
     certified = sum(
         weight for report, weight in zip(reports, weights, strict=True) if report["sync_status"] == "certified"
     )
-    share = certified / sum(weights) if reports else 0
+    share, unknown = certified / sum(weights) if reports else 0, len(reports) - len(lengths)
 
     reasons = [f"the audit of {name} did not finish" for name in failed]
     partial = [r["session_id"] for r in reports if any(finding["code"] in ABSENT for finding in r["findings"])]
@@ -75,24 +84,29 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
     if unfit := [report["session_id"] for report in reports if any(_format_faults(report, brief))]:
         reasons.append(f"these are not in the format that the brief asks for: {', '.join(unfit)}")
     if share + ROUNDING < brief.min_certified_share:
+        assumed = f" with {counted(unknown, 'session')} of unknown length taken as average" * bool(unknown)
         reasons.append(
-            f"{share:.1%} of the hours are certified, and the brief asks for {brief.min_certified_share:.1%}"
+            f"{percent(share)} is certified{assumed}, and the brief asks for {percent(brief.min_certified_share)}"
         )
-    if accepted + ROUNDING < brief.min_hours or not accepted:
-        reasons.append(f"{accepted:.4g} hours are accepted, and the brief asks for {brief.min_hours or 'some'}")
+    if accepted + ROUNDING < (wanted := brief.min_hours) or not accepted:
+        reasons.append(
+            f"{duration(accepted, wanted)} is accepted, and the brief asks for {duration(wanted) if wanted else 'some'}"
+        )
     spelled = defaultdict[str, float](float)
     for title, hours in by_title.items():
         spelled[folded(title)] += hours
     for title, wanted in brief.hours.items():
         if wanted and folded(title) not in spelled:
-            reasons.append(f"{title} has 0 accepted hours, since the titles that came are: {', '.join(by_title)}")
+            reasons.append(f"{title} has nothing accepted, since the titles that came are: {', '.join(by_title)}")
         elif spelled[folded(title)] + ROUNDING < wanted:
             reasons.append(
-                f"{title} has {spelled[folded(title)]:.4g} accepted hours, and the brief asks for {wanted:g}"
+                f"{title} has {duration(spelled[folded(title)], wanted)} accepted, "
+                f"and the brief asks for {duration(wanted)}"
             )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
     disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
-    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes)
+    share = certified / sum(lengths) if lengths else 0
+    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown)
 
 
 def _hours(report: Report) -> float:

@@ -11,9 +11,9 @@ from gamerec_platform.model import wording
 THUMBNAIL_QUALITY = 70
 
 
-def templates_of(package: str) -> jinja2.Environment:
+def templates_of(*packages: str) -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader(__package__)]),
+        loader=jinja2.ChoiceLoader(list(map(jinja2.PackageLoader, (*packages, __package__)))),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

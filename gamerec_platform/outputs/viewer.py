@@ -22,6 +22,7 @@ from gamerec_platform.model.columns import column, flattened, runs
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_AXES, POSE_COLUMNS
+from gamerec_platform.model.settings import Blanks
 from gamerec_platform.outputs.export.encoder import converter, write_video
 
 CAMERA, PICTURE, DEPTH = "world/camera", "world/camera/picture", "world/camera/depth"
@@ -42,6 +43,7 @@ class Shown:
     findings: Sequence[Finding]
     lens: tuple[float, float, float, float] | None  # fx, fy, cx, cy
     depth_matches_pose: bool  # both are in metres
+    blanks: Blanks = ()
 
 
 def write_recording(shown: Shown, playback: Playback, path: Path) -> None:
@@ -114,15 +116,15 @@ class _Writer:
                 self._send(PICTURE, frames, rr.VideoFrameReference.columns_nanos(times_ns[places]))
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[np.ndarray, bytes, np.ndarray]]:
-        """Frames, an MP4 file that holds them, and their places in it. Only what Rerun cannot play is encoded anew."""
-        copies = list(self.playback.video.copies(start, end))
-        if all(data for _, data, _ in copies):
+        """Frames, an MP4 file that holds them, and their places in it. They pass through unless they cannot."""
+        copies = [] if self.shown.blanks else list(self.playback.video.copies(start, end))
+        if copies and all(data for _, data, _ in copies):
             yield from ((np.arange(first, first + len(places)), data, places) for first, data, places in copies)
             return
         size, frames = (self.size[0] // 2 * 2, self.size[1] // 2 * 2), []
         with tempfile.TemporaryDirectory() as folder:
             pictures = (frames.append(frame) or picture for frame, picture in self.playback.video.read(start, end))  # type: ignore[func-returns-value]
-            write_video(file := Path(folder, "piece.mp4"), map(converter(size), pictures), size, 30)
+            write_video(file := Path(folder, "piece.mp4"), map(converter(size, self.shown.blanks), pictures), size, 30)
             yield np.array(frames), file.read_bytes(), np.arange(len(frames))
 
     def _depth(self) -> bool:

@@ -41,8 +41,8 @@ class Arrivals:
                 found = discover([watch.source], home.settings, home.storage, watch.layout)
                 wanted = [each for each in found.recordings if Removal.name_of(each.session_id) not in removed]
                 arrived = [recording for recording in wanted if self._has_arrived(recording, watch, before)]
-                mends = {"repair": watch.repair or None, "salvage": watch.salvage or None}
-                intake = register(home, replace(found, recordings=arrived), watch.release, False, **mends)
+                mends = watch.repair or None, watch.salvage or None
+                intake = register(home, replace(found, recordings=arrived), watch.release, False, *mends)
                 self.faults += intake.refusals
                 self._notes += found.notes or [f"{watch.source} holds no session."] * (not found.recordings)
                 watched.update(intake.found, self._waiting)

@@ -15,8 +15,11 @@ from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import copy_tables
 from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
 from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import (
     COOP_PAIRS,
+    EARLIER_FINDINGS,
+    EARLIER_REVISIONS,
     RECORDINGS,
     RELEASE_MEMBERS,
     RELEASES,
@@ -26,14 +29,18 @@ from gamerec_platform.model.schemas import (
     conform,
 )
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
+from gamerec_platform.pipeline.revisions import earlier_revisions
 from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
 from gamerec_platform.steps import session_steps
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, fingerprint
+from gamerec_platform.store.records import PinnedSession, Release
 
 Rows = list[dict[str, Any]]
 SCHEMAS = {
     "recordings": RECORDINGS,
+    "earlier_revisions": EARLIER_REVISIONS,
+    "earlier_findings": EARLIER_FINDINGS,
     "releases": RELEASES,
     "release_members": RELEASE_MEMBERS,
     "coop_pairs": COOP_PAIRS,
@@ -44,8 +51,19 @@ SCHEMAS = {
 def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
     """The sources that come from the store's records, and from no step."""
     releases = snapshot.releases.values()
+    earlier = {name: earlier_revisions(session) for name, session in snapshot.sessions.items()}
+    revisions: Rows = [
+        {"session_id": name, "revision": number} | each.model_dump()
+        for name, own in earlier.items()
+        for number, each in enumerate(own, start=1)
+    ]
     rows: dict[str, Rows] = {
-        "recordings": [_recording_row(session) for session in snapshot.sessions.values()],
+        "recordings": [
+            _recording_row(session) | {"revision": len(earlier[name]) + 1}
+            for name, session in snapshot.sessions.items()
+        ],
+        "earlier_revisions": revisions,
+        "earlier_findings": [row | finding for row in revisions for finding in row["findings"]],
         "releases": [
             {"release": release.name, "is_frozen": release.pins is not None}
             | release.model_dump(include={"cut_from", "filter", "max_hours_a_title"})
@@ -55,7 +73,7 @@ def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
             {"release": release.name, "session_id": name} for release in releases for name in release.members
         ],
         "coop_pairs": [
-            {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], "offset_ms": pair.offset_ms}
+            {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], **pair.model_dump(exclude={"sessions"})}
             for pair in snapshot.settings.coop
         ],
         "selections": [
@@ -119,7 +137,7 @@ def writers() -> dict[str, list[str]]:
     """For each of the catalog's sources, the assets that write it."""
     found = defaultdict(list)
     written: dict[str, Iterable[str]] = {
-        "recordings": ("recordings", "coop_pairs"),
+        "recordings": ("recordings", "earlier_revisions", "earlier_findings", "coop_pairs"),
         "clip_selection": ("selections", "selection_clips"),
         "release_membership": ("releases", "release_members"),
         **{step.name: step.writes for step in session_steps().values()},
@@ -164,6 +182,26 @@ class CatalogStep:
         return declared_tables(self._snapshot)
 
     @cached_property
+    def _left_behind(self) -> list[Release]:
+        """The frozen releases whose sessions are no longer as they pin them."""
+
+        def is_as_pinned(pin: PinnedSession) -> bool:
+            now = self._snapshot.sessions.get(pin.record.session_id)
+            paths = {name: output.path for name, output in now.outputs.items()} if now else None
+            return bool(now and paths == pin.outputs and now.record.settings == pin.record.settings)
+
+        releases = () if self._snapshot.frozen else self._snapshot.releases.values()
+        return [each for each in releases if each.pins and not all(map(is_as_pinned, each.pins.sessions))]
+
+    def _frozen_catalog(self, release: str) -> Path | None:
+        """None if its outputs are lost, which its card and its export then explain."""
+        try:
+            (own := CatalogStep(Snapshot.of(self._home, release))).ensure()
+        except StepError:
+            return None
+        return own.path
+
+    @cached_property
     def _versions(self) -> dict[str, str]:
         """Of each source, and under "" of all else. The home's path counts: views name their files in full."""
         sql = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
@@ -171,7 +209,8 @@ class CatalogStep:
         sources = defaultdict[str, list[Any]](list, {name: [t.to_pydict()] for name, t in self._declared.items()})
         for output, table in self._tables():
             sources[table].append(output.path)
-        return {"": fingerprint(rest)} | {name: fingerprint(parts) for name, parts in sources.items()}
+        pinned = [(each.name, each.members) for each in self._left_behind]
+        return {"": fingerprint(rest, *pinned)} | {name: fingerprint(parts) for name, parts in sources.items()}
 
     @property
     def fingerprint(self) -> str:
@@ -188,9 +227,15 @@ class CatalogStep:
                 built = self._built()
                 before, sources = built.get("versions", {}), self._declared | self._files()
                 changed = {name for name in before | self._versions if before.get(name) != self._versions.get(name)}
-                is_amended = "" not in changed and before.keys() <= self._versions.keys()
+                frozen = {each.name: self._frozen_catalog(each.name) for each in self._left_behind}
+                is_amended = "" not in changed and before.keys() <= self._versions.keys() and not frozen
                 counts = build_catalog(
-                    self.path, sources, self._snapshot.settings.motion, models(), changed if is_amended else None
+                    self.path,
+                    sources,
+                    self._snapshot.settings.motion,
+                    models(),
+                    changed if is_amended else None,
+                    frozen,
                 )
                 if self._home.is_remote and not self._snapshot.frozen:
                     self._publish()

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import duckdb
+
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import Progress
@@ -19,13 +21,14 @@ from gamerec_platform.steps import AUDIT
 from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, Location, safe_name
-from gamerec_platform.store.records import SessionRecord, WrittenCard
+from gamerec_platform.store.records import WrittenCard
 
 CARDS, ANONYMIZER_KEY = "cards", "anonymizer-key.json"
 
 
-def card_folder(home: Home, release: str) -> Path:
-    return home.path / CARDS / safe_name(release)
+def card_folder(home: Home, release: str, anonymize: bool = False) -> Path:
+    """No release's own name ends like the anonymous card's."""
+    return home.path / CARDS / (safe_name(release) + "~anonymous" * anonymize)
 
 
 def make_card(snapshot: Snapshot, release: str, against: str | None, anonymize: bool, out: Path | None) -> Path:
@@ -35,13 +38,13 @@ def make_card(snapshot: Snapshot, release: str, against: str | None, anonymize: 
     catalog.ensure()
     key = home.path / ANONYMIZER_KEY if anonymize else None
     with home.lock("cards"):
-        folder = out or card_folder(home, release)
+        folder = out or card_folder(home, release, anonymize)
         shown = {member for each in filter(None, (release, against)) for member in snapshot.releases[each].members}
         card = WrittenCard(release=release, folder=str(out or folder.name), sessions=tuple(sorted(shown)))
         readme = write_card(catalog.path, folder, release, against, _settings(snapshot), snapshot.sample_images, key)
         home.written_cards.put(card.folder, card)
         if home.is_remote and out is None:
-            _publish(LocalLocation(folder), home.store / CARDS / safe_name(release), readme.name)
+            _publish(LocalLocation(folder), home.store / CARDS / folder.name, readme.name)
     return readme
 
 
@@ -71,19 +74,25 @@ def export_folder(home: Home, release: str, options: ExportOptions) -> Path:
     return home.path / EXPORTS / safe_name(release) / options.format
 
 
+def staging_folder(home: Home, release: str) -> Path:
+    """Where a publication's clips are made, and stay, so that publishing again only uploads."""
+    return home.path / EXPORTS / safe_name(release) / "publication"
+
+
 def make_export(
     snapshot: Snapshot, release: str, options: ExportOptions, out: Path | None, progress: Progress
 ) -> Manifest:
     """Without `out` it goes to the home's own folder, where it takes the place of any other export."""
     from gamerec_platform.outputs.export.write import write_export
 
-    plan = _plan(snapshot, release, options)
+    plan = plan_of(snapshot, release, options)
     cores = Cores.shared_by(max(len(plan.sessions), 1), None)
     folder = out or export_folder(snapshot.home, release, options)
-    return write_export(plan, folder, progress, cores.workers, cores.decoder_threads, replaces=out is None)
+    is_ours = out in (None, staging_folder(snapshot.home, release))
+    return write_export(plan, folder, progress, cores.workers, cores.decoder_threads, replaces=is_ours)
 
 
-def _plan(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
+def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
     from gamerec_platform.outputs.export.sessions import plan_export  # SciPy is slow to import
 
     home, catalog = snapshot.home, CatalogStep(snapshot)
@@ -101,10 +110,13 @@ def _plan(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
         for name in picked.keys() & sources.keys():
             is_same = snapshot.sessions[name].footage == selection.footage[name]
             sources[name] = replace(sources[name], picked=sorted(picked[name]) * is_same)
-    aliases = {title: of_title.aliases for title, of_title in snapshot.settings.titles.items()}
     with open_catalog(catalog.path) as db:
-        anonymizer = Anonymizer.load(home.path / ANONYMIZER_KEY, db, aliases) if options.anonymize else None
-        return plan_export(db, release, sources, options, anonymizer)
+        return plan_export(db, release, sources, options, anonymizer_of(snapshot, db) if options.anonymize else None)
+
+
+def anonymizer_of(snapshot: Snapshot, db: duckdb.DuckDBPyConnection) -> Anonymizer:
+    aliases = {title: of_title.aliases for title, of_title in snapshot.settings.titles.items()}
+    return Anonymizer.load(snapshot.home.path / ANONYMIZER_KEY, db, aliases)
 
 
 def _source(snapshot: Snapshot, session: FinishedSession) -> Source:
@@ -117,13 +129,7 @@ def _source(snapshot: Snapshot, session: FinishedSession) -> Source:
         index=outputs[KEYFRAME_INDEX],
         audit=outputs[AUDIT],
         tables=outputs["frame_tables"],
-        is_trainable=_is_trainable_today(home, current),
+        is_trainable=current.model_copy(update={"settings": home.settings_today(current)}).trainable,
         is_frozen=snapshot.frozen is not None,
+        blanks=home.blanks(record),
     )
-
-
-def _is_trainable_today(home: Home, record: SessionRecord) -> bool:
-    """A permission that was withdrawn holds at once: before the next run, and for a frozen release too."""
-    recording = record.recording
-    settings = home.settings.for_session(recording.source, recording.layout, recording.title)
-    return record.model_copy(update={"settings": settings}).trainable

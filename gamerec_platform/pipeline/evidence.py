@@ -1,31 +1,28 @@
 """A session's evidence page and its recording for the viewer, from what its audit stored and from its files."""
 
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
 
 from gamerec_platform.catalog.database import open_catalog
-from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.playback import Playback
 from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.findings import findings_in
-from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.recording import SourceFile
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import FRAMES, conform
 from gamerec_platform.outputs.inspection import render_page
-from gamerec_platform.outputs.inspection.preview import read_preview
-from gamerec_platform.outputs.inspection.subject import Subject, choose_excerpt
+from gamerec_platform.outputs.inspection.excerpts import choose_excerpts
+from gamerec_platform.outputs.inspection.preview import PREVIEWED, read_previews
+from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.standalone import refuse_as_output
 from gamerec_platform.steps import AUDIT
-from gamerec_platform.steps.audit import SEVERITIES
-from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, KEYFRAME_INDEX, stored_clock
+from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, Location, safe_name
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import SessionRecord
 
 INSPECTIONS = "inspections"
-PREVIEWED: tuple[Literal["video", "depth"], ...] = ("video", "depth")
 
 
 def inspection_path(home: Home, session_id: str) -> Path:
@@ -36,21 +33,13 @@ def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path)
     """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
     steps = SessionSteps(home, home.session(session_id))
     subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
-    _refuse_as_output(out, root := home.storage.locate(recording.root), recording)
-    stretch, scan = choose_excerpt(subject, at_s), outputs[EVIDENCE]
-    fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if stretch}
+    refuse_as_output(out, root := home.storage.locate(recording.root), recording)
+    excerpts = choose_excerpts(subject, at_s)
+    fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
     lost: dict[str, str] = {stream: fate for stream, fate in fates.items() if fate}
-    broken = {file["stream"]: f"{file['fault']}." for file in scan.table("media_files").to_pylist() if file["fault"]}
-    with ExitStack() as stack:
-        index = outputs[KEYFRAME_INDEX].table("keyframes")
-        footage: dict[str, Footage] = {
-            stream: stack.enter_context(Footage(root, recording, stream, index))
-            for stream in PREVIEWED
-            if stream not in lost
-        }
-        size = subject.audit["width"] or 1, subject.audit["height"] or 1
-        preview = read_preview(footage, broken | lost, stretch, size, subject.depth_lag_at(stretch.focus))
-    LocalLocation(out).write_bytes(render_page(subject, stretch, preview).encode(errors="backslashreplace"))
+    media, index = outputs[EVIDENCE].table("media_files"), outputs[KEYFRAME_INDEX].table("keyframes")
+    previews = read_previews(subject, root, media, index, excerpts, home.blanks(steps.record), lost)
+    LocalLocation(out).write_bytes(render_page(subject, previews).encode(errors="backslashreplace"))
     return [f"{recording.root}: {fate}" for fate in lost.values()]
 
 
@@ -61,26 +50,10 @@ def _audited(steps: SessionSteps) -> dict[str, Output]:
     return outputs
 
 
-def _refuse_as_output(out: Path, root: Location, recording: RecordingInfo) -> None:
-    if out.is_dir() or any((root / file.path).uri == out.resolve().as_posix() for file in recording.files):
-        raise UsageError(f"{out} is a folder or one of the session's own files; name a new file with --out")
-
-
 def _subject(record: SessionRecord, outputs: dict[str, Output]) -> Subject:
-    scan, audit, tables = outputs[EVIDENCE], outputs[AUDIT], outputs.get("frame_tables")
-    findings = findings_in(audit.table("findings"))
-    if tables and "findings" in tables.rows:
-        findings += findings_in(tables.table("findings"))
-    return Subject(
-        recording=record.recording,
-        settings=record.settings,
-        clock=stored_clock(scan),
-        audit=audit.table("audits").to_pylist()[0],
-        findings=sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)),
-        windows=audit.table("sync_windows"),
-        rows=conform(FRAMES, outputs["streams"].table("rows")),
-        picture=scan.table(f"{EVIDENCE_PREFIX}picture"),
-    )
+    tables, rows = outputs.get("frame_tables"), outputs["streams"].table("rows")
+    more = findings_in(tables.table("findings")) if tables and "findings" in tables.rows else []
+    return Subject.of(record.recording, record.settings, outputs[EVIDENCE].read(), rows, outputs[AUDIT].read(), more)
 
 
 def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
@@ -111,7 +84,7 @@ def write_view(home: Home, name: str, out: Path) -> None:
     steps = SessionSteps(home, home.session(clip[0]))
     subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
     root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
-    _refuse_as_output(out, root, recording)
+    refuse_as_output(out, root, recording)
     if lost := _first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):
         raise StepError(f"{recording.source}: {lost}")
     rows = conform(FRAMES, tables.table("frames")) if tables and tables.rows else subject.rows
@@ -125,6 +98,7 @@ def write_view(home: Home, name: str, out: Path) -> None:
         subject.findings,
         lens,
         bool(is_metric and is_metric[0]),
+        home.blanks(steps.record),
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     with Playback(

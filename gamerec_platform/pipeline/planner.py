@@ -9,6 +9,7 @@ from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.pipeline.migrations import keep_sound_scan
+from gamerec_platform.pipeline.revisions import history_lengths, remember
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.steps.embedding.model import model_identity
@@ -33,6 +34,7 @@ def register(
     quick: bool = False,
     repair: bool | None = False,
     salvage: bool | None = False,
+    supersede: bool = False,
 ) -> Intake:
     """Store a record for each recording, add them to the release, and apply today's settings to all the others.
 
@@ -51,9 +53,12 @@ def register(
             known = stored.get(recording.session_id)
             candidates = found.clashes.get(recording.session_id, [recording])
             if known and (original := _still_there(home, known.recording, candidates)):
-                rivals = [other for other in candidates if other.files and other.source != original.source]
-                if rivals := [other for other in rivals if not is_copy(original, other, home.storage)]:
-                    intake.refusals.append(clash_of([original, *rivals]).findings[0].message)
+                rivals = _rivals(home, original, candidates)
+                if supersede and len(rivals) == 1:
+                    original = rivals[0]
+                elif rivals:
+                    advice = f" Or run {rivals[-1].source} with --supersede, to make it the session's next revision."
+                    intake.refusals.append(clash_of([original, *rivals]).findings[0].message + advice)
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
@@ -75,9 +80,20 @@ def register(
                 _put(home, record, stored.get(name))
             if name not in stored:
                 home.removals.delete(Removal.name_of(name))
-        if target and (members := {*target.members, *intake.found} - forgotten) != set(target.members):
-            home.releases.put(target.name, target.model_copy(update={"members": tuple(sorted(members))}))
+        if target and not target.pins:
+            members, since = {*target.members, *intake.found} - forgotten, history_lengths(home, intake.found)
+            filled = target.model_copy(update={"members": tuple(sorted(members)), "since": target.since | since})
+            if filled != target:
+                home.releases.put(target.name, filled)
     return intake
+
+
+def _rivals(home: Home, original: RecordingInfo, candidates: Sequence[RecordingInfo]) -> list[RecordingInfo]:
+    """Other recordings with its id. One that it superseded may lie beside it."""
+    others = [other for other in candidates if other.files and other.source != original.source]
+    if others and original in candidates and (history := home.histories.get(original.session_id)):
+        others = [other for other in others if all(other.source != each.source for each in history.earlier)]
+    return [other for other in others if not is_copy(original, other, home.storage)]
 
 
 def _upgrade_others(home: Home, intake: Intake, stored: dict[str, SessionRecord]) -> None:
@@ -132,9 +148,15 @@ def _is_read_otherwise(fresh: SessionRecord, known: SessionRecord) -> bool:
     return (fresh.settings.fields, fresh.settings.mapping) != (known.settings.fields, known.settings.mapping)
 
 
+def _listing(record: SessionRecord) -> object:
+    return record.recording.source, [(file.path, file.size_bytes, file.version) for file in record.recording.files]
+
+
 def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None:
     if known and is_outdated(known) and not is_outdated(record):
         keep_sound_scan(SessionSteps(home, record))
+    if known and known.recording.files and _listing(known) != _listing(record):
+        remember(home, known)
     home.sessions.put(record.session_id, record)
 
 

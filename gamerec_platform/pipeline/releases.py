@@ -8,6 +8,7 @@ from gamerec_platform.catalog.confinement import open_confined, with_readable_fi
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
+from gamerec_platform.pipeline.revisions import history_lengths
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import fingerprint
@@ -35,7 +36,13 @@ def cut_release(home: Home, name: str, source: str | None, where: str | None, ma
     if not taken:
         raise UsageError("no kept session passes the filter and fits within the hours, so no release was made")
     release = Release(
-        name=name, members=tuple(sorted(taken)), is_cut=True, cut_from=source, filter=where, max_hours_a_title=max_hours
+        name=name,
+        members=tuple(sorted(taken)),
+        is_cut=True,
+        cut_from=source,
+        filter=where,
+        max_hours_a_title=max_hours,
+        since=history_lengths(home, taken),
     )
     with home.lock("records"):
         if (existing := home.releases.get(name)) and existing.pins:
@@ -72,6 +79,6 @@ def freeze_release(home: Home, name: str) -> Release:
             outputs={step.output.path.rpartition("/")[0]: step.ensure().path for step in own},
             template=Path(template).read_text("utf-8-sig") if (template := home.settings.card.template) else None,
         )
-        release = release.model_copy(update={"pins": pins})
+        release = release.model_copy(update={"pins": pins, "since": history_lengths(home, release.members)})
         home.releases.put(name, release)
         return release

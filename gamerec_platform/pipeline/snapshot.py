@@ -7,6 +7,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import SAMPLE_IMAGES
 from gamerec_platform.model.settings import Settings, usual_spellings
@@ -14,7 +15,7 @@ from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, fingerprint
-from gamerec_platform.store.records import Release, Selection, SessionRecord
+from gamerec_platform.store.records import Release, Revision, Selection, SessionRecord
 
 EMBEDDINGS = "embeddings"
 
@@ -25,6 +26,7 @@ class FinishedSession:
     outputs: Mapping[str, Output]  # by name; a step that has never been done for it has none
     frozen_depth_is_metric: bool | None = None
     is_stale: bool = False  # it has steps to do, and these are its outputs from before
+    earlier: tuple[Revision, ...] = ()  # its history
 
     @property
     def is_kept(self) -> bool:
@@ -56,11 +58,13 @@ class Snapshot:
         sessions = {}
         steps = [SessionSteps(home, record) for record in home.sessions.all()] if steps is None else list(steps)
         titles = usual_spellings(own.record.settings.title for own in steps)
+        earlier = {history.session_id: history.earlier for history in home.histories.all()}
         for own, outputs in zip(steps, home.store.map(SessionSteps.listed, steps), strict=True):
             if outputs:
                 settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
                 record = own.record.model_copy(update={"settings": settings})
-                sessions[record.session_id] = FinishedSession(record, outputs, is_stale=bool(own.missing(embed=False)))
+                name, is_stale = record.session_id, bool(own.missing(embed=False))
+                sessions[name] = FinishedSession(record, outputs, None, is_stale, earlier.get(name, ()))
         releases = {release.name: release for release in home.releases.all()}
         return cls(home, home.settings, dict(sorted(sessions.items())), releases).with_selections()
 
@@ -86,8 +90,15 @@ class Snapshot:
         return [self.sessions[name] for name in self.releases[release].members if name in self.sessions]
 
     def sample_images(self, session_id: str) -> pa.Table:
-        output = self.sessions[session_id].outputs.get("frame_samples")
-        return output.table("sample_images") if output and output.rows else SAMPLE_IMAGES.empty_table()
+        """As they may leave the home."""
+        session = self.sessions[session_id]
+        output = session.outputs.get("frame_samples")
+        table = output.table("sample_images") if output and output.rows else SAMPLE_IMAGES.empty_table()
+        if blanks := self.home.blanks(session.record):
+            pictures = (blanked(decode_image(jpeg), blanks) for jpeg in table["rgb_jpeg"].to_pylist())
+            jpegs = pa.array((encode_image(each, "JPEG", quality=JPEG_QUALITY) for each in pictures), pa.binary())
+            table = table.set_column(table.column_names.index("rgb_jpeg"), "rgb_jpeg", jpegs)
+        return table
 
 
 def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
@@ -99,5 +110,7 @@ def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
                 f"the frozen {step} of {pin.record.session_id} is lost or damaged, in {outputs[step].folder.uri}. "
                 "If `gamerec run` does not make it again, restore it from a backup or freeze a new release"
             )
-        sessions[pin.record.session_id] = FinishedSession(pin.record, outputs, pin.depth_is_metric)
+        history = home.histories.get(name) if (name := pin.record.session_id) in release.since else None
+        earlier = history.earlier[: release.since[name]] if history else ()
+        sessions[name] = FinishedSession(pin.record, outputs, pin.depth_is_metric, earlier=earlier)
     return sessions

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
@@ -30,7 +31,17 @@ class Examined:
     clock: Clock
     streams: Result
     audit: Result
-    picture: pa.Table
+    scan: Result
+
+    @property
+    def picture(self) -> pa.Table:
+        return scanned_evidence(self.scan.tables)["picture"]
+
+    def mended(self) -> "Examined":
+        """As `run --repair --salvage` would judge it."""
+        own, is_relative = self.settings, self.settings.of_title.relative_depth
+        audit = audit_session(self.recording, self.scan, self.streams, own.audit, True, True, is_relative)
+        return replace(self, audit=audit)
 
     def report(self) -> dict[str, Any]:
         """The audit columns of `sessions`, and the session's rows of the audit's other tables."""
@@ -57,6 +68,12 @@ class Examined:
         ).tables["frames"]
 
 
+def refuse_as_output(out: Path, root: Location, recording: RecordingInfo) -> None:
+    place = out.resolve().as_posix()
+    if out.is_dir() or any((root / file.path).uri == place for file in recording.files):
+        raise UsageError(f"{out} is a folder or one of a session's own files; name a new file with --out or --report")
+
+
 def titles_of(recordings: Sequence[RecordingInfo], settings: Settings) -> list[str]:
     titles = [settings.for_session(each.source, each.layout, each.title).title for each in recordings]
     usual = usual_spellings(titles)
@@ -79,7 +96,7 @@ def examine_scan(recording: RecordingInfo, scan: Result, own: SessionSettings, s
     clock = scanned_clock(scan.tables, scan.facts)
     streams = read_streams(storage.locate(recording.root), recording, clock, own)
     audit = audit_session(recording, scan, streams, own.audit, False, False, bool(own.of_title.relative_depth))
-    return Examined(recording, own, clock, streams, audit, scanned_evidence(scan.tables)["picture"])
+    return Examined(recording, own, clock, streams, audit, scan)
 
 
 class Opened(NamedTuple):
@@ -117,13 +134,3 @@ def opened(recording: RecordingInfo, settings: Settings) -> Opened:
         rows,
         bool(recording.depth and recording.depth.has_scale and not is_relative),
     )
-
-
-def audit_recording(
-    recording: RecordingInfo,
-    settings: Settings,
-    quick: bool = False,
-    threads: int = 0,
-    on_frames: Callable[[int], None] = lambda _: None,
-) -> dict[str, Any]:
-    return examine(recording, settings, quick, threads, on_frames).report()

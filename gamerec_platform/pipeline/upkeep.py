@@ -90,6 +90,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
                 home.selections.put(selection.name, rest)
         home.failures.delete(session_id)
         home.ledgers.delete(session_id)
+        home.histories.delete(session_id)
         home.sessions.delete(session_id)
     # Earlier maps and scores may hold its samples, whichever releases it is in today.
     is_wanted, own = referenced(home), tuple(f"{step}/{key}/" for step in output_names())
@@ -105,6 +106,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
 
 def _without(release: Release, session_id: str) -> Release:
     update: dict[str, object] = {"members": tuple(name for name in release.members if name != session_id)}
+    update["since"] = {name: count for name, count in release.since.items() if name != session_id}
     if pins := release.pins:
         sessions = tuple(pin for pin in pins.sessions if pin.record.session_id != session_id)
         outputs = {folder: path for folder, path in pins.outputs.items() if not folder.startswith(ACROSS_SESSIONS)}

@@ -8,12 +8,13 @@ from filelock import BaseFileLock, FileLock
 
 from gamerec_platform.model.errors import FormatVersionError, UsageError
 from gamerec_platform.model.recording import Frozen
-from gamerec_platform.model.settings import Settings, load_settings
+from gamerec_platform.model.settings import Blanks, SessionSettings, Settings, load_settings
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import (
     Documents,
     Failure,
+    History,
     Ledger,
     Release,
     Removal,
@@ -47,6 +48,7 @@ class Home:
         self.failures = Documents(self.store / "failures", Failure)
         self.releases = Documents(self.store / "releases", Release)
         self.selections = Documents(self.store / "selections", Selection)
+        self.histories = Documents(self.store / "histories", History)
         self.removals = Documents(self.store / "removals", Removal)
         self.written_cards = Documents(self.store / "written-cards", WrittenCard)
         self.catalog = path / "catalog.duckdb"
@@ -115,6 +117,13 @@ class Home:
         shared = Settings.model_validate_json((self.store / SHARED_SETTINGS).read_bytes())
         own = {"storage": self.settings.storage, "cluster": self.settings.cluster}
         return type(self)(self.path, shared.model_copy(update=own), self.config, self.storage.s3_client)
+
+    def settings_today(self, record: SessionRecord) -> SessionSettings:
+        """What restricts a session holds at once: before the next run, and in a frozen release too."""
+        return self.settings.for_session(record.recording.source, record.recording.layout, record.recording.title)
+
+    def blanks(self, record: SessionRecord) -> Blanks:
+        return tuple(dict.fromkeys((*record.settings.of_title.blank, *self.settings_today(record).of_title.blank)))
 
     def was_removed(self, session_id: str) -> bool:
         return self.removals.get(Removal.name_of(session_id)) is not None

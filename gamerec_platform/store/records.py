@@ -9,6 +9,7 @@ from typing import Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ValidationError, model_validator
 
 from gamerec_platform.model.errors import GamerecError
+from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Frozen, RecordingInfo
 from gamerec_platform.model.settings import SessionSettings, Settings
 from gamerec_platform.store.location import Location, safe_name
@@ -51,6 +52,23 @@ class Ledger(Frozen):
 
     files: str  # a fingerprint of the source's listing
     made: dict[str, Made]
+
+
+class Revision(Frozen):
+    source: str
+    title: str
+    content: str  # a fingerprint of its files' hashes
+    verdict: str
+    duration_s: float | None
+    kept_s: float
+    findings: tuple[Finding, ...]
+
+
+class History(Frozen):
+    """A session as it was each time that its files were found changed or elsewhere."""
+
+    session_id: str
+    earlier: tuple[Revision, ...]
 
 
 class Failure(Frozen):
@@ -98,6 +116,7 @@ class Release(Frozen):
     filter: str | None = None
     max_hours_a_title: float | None = None
     pins: Pins | None = None  # set once it is frozen
+    since: dict[str, int] = {}  # the length of a member's history when it was last put in, where it had one
 
     @property
     def key(self) -> str:

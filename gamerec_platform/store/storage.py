@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import io
+import math
 import os
 from collections import OrderedDict
 from collections.abc import Callable
@@ -34,7 +35,7 @@ def plain_s3_client(settings: StorageSettings) -> Any:
     import boto3
     from botocore.config import Config
 
-    config = Config(retries={"max_attempts": S3_ATTEMPTS, "mode": "standard"})
+    config = Config(retries={"max_attempts": S3_ATTEMPTS, "mode": "standard"}, signature_version="s3v4")
     client = boto3.Session().client(
         "s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config
     )
@@ -72,6 +73,12 @@ class Storage:
 
     settings: StorageSettings = field(default_factory=StorageSettings)
     s3_client: S3Client = plain_s3_client
+
+    def link(self, file: Location, days: float) -> str:
+        """A presigned address of an object in S3."""
+        bucket, _, key = file.uri.removeprefix("s3://").partition("/")
+        place = {"Bucket": bucket, "Key": key}
+        return plain_s3_client(self.settings).generate_presigned_url("get_object", place, math.ceil(days * 86_400))
 
     def locate(self, uri: str | Path) -> Location:
         if not str(uri).startswith("s3://"):

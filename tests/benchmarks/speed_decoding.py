@@ -19,7 +19,7 @@ def measure() -> dict[str, float]:
             EXECUTABLE,
             "run",
             SAMPLE / "first-delivery" / "citadel-1",
-            SAMPLE / "first-delivery" / "inferno-1",
+            SAMPLE / "first-delivery" / "techbase-1",
             "--home",
             f"{scratch}/warm-up",
         )

@@ -5,7 +5,7 @@ import pytest
 from gamerec_platform.model import schemas as release_tables
 from gamerec_platform.model.settings import ContributionSettings
 from gamerec_platform.steps.contribution import contributions
-from gamerec_platform.steps.contribution.vendi import plan_draws
+from gamerec_platform.steps.contribution.vendi import leave_one_out, plan_draws
 from tests.benchmarks.speed_contribution import plain_ratios
 from tests.embedded import cluster, one_session_a_title, session, shuffled
 
@@ -113,3 +113,18 @@ def test_the_order_of_rows_does_not_matter(with_a_copy):
 
 def test_no_samples_give_no_rows(with_a_copy):
     assert not any(scored(with_a_copy[:0]).values())
+
+
+def test_the_interval_covers_the_choice_of_frames():
+    """Other frames of the same footage give a ratio inside it about as often as two standard errors promise."""
+    random, titles = np.random.default_rng(0), np.repeat(["a", "b", "c"], 40)
+    places = random.normal(size=(3, 12, 16))
+
+    def scored():
+        frames = places[np.arange(120) // 40, random.integers(12, size=120)] + random.normal(0, 0.2, (120, 16))
+        frames = (frames / np.linalg.norm(frames, axis=1, keepdims=True)).astype(np.float32)
+        return leave_one_out(frames, titles, "title", ContributionSettings())[1]["a"]
+
+    rows = [scored() for _ in range(30)]
+    usual = np.mean([row["ratio"] for row in rows])
+    assert np.mean([row["ratio_low"] <= usual <= row["ratio_high"] for row in rows]) >= 0.85

@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
 from PIL import Image
 
+from tests.catalog.test_docs import QUESTIONS
 from tests.commands import SAMPLE, files_holding, gamerec, query, verdicts
 
 
@@ -14,8 +16,10 @@ def test_the_sample_is_small_and_carries_its_notice():
     assert "Contributors to the Freedoom project" in (SAMPLE / "NOTICE").read_text("utf-8")
 
 
-def test_the_demo_withholds_its_misaligned_session_and_leaves_nothing_stale(demo_home):
-    assert [name for name, verdict in verdicts(demo_home).items() if verdict != "certified"] == ["depth-late-2"]
+def test_the_demo_withholds_its_faulty_sessions_and_leaves_nothing_stale(demo_home):
+    faulty = [name for name, verdict in verdicts(demo_home).items() if verdict != "certified"]
+    assert faulty == ["breach-mirrored", "depth-late-2"]
+    assert query(demo_home, "select cause from geometry where status = 'wrong'") == [("depth_mirrored",)]
     assert query(demo_home, "select count(distinct layout) from sessions") == [(5,)]
     assert "stale" not in gamerec("status", "--home", demo_home, status=0).out
 
@@ -36,6 +40,36 @@ def test_tables_are_zstd_and_come_with_their_manifest(demo_home):
     assert "binning_rules" in manifest and "keys_mask_bits" in manifest
 
 
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_each_documented_query_returns_rows(demo_home, question):
+    assert gamerec("sql", QUESTIONS[question], "--format", "json", "--home", demo_home, status=0).out
+
+
+def test_a_partly_embedded_release_says_so_where_the_figures_stand(demo_home, delivery, tmp_path):
+    home = shutil.copytree(demo_home, tmp_path / "home")
+    gamerec(
+        "run",
+        SAMPLE / "first-delivery",
+        delivery,
+        "--release",
+        "v3",
+        "--no-embed",
+        "--home",
+        home,
+        "--config",
+        SAMPLE / "gamerec.toml",
+        status=0,
+    )
+    gamerec("card", "--release", "v3", "--against", "v1", "--home", home, status=0)
+    card, explorer = ((home / "cards/v3" / name).read_text("utf-8") for name in ("README.md", "explorer.html"))
+    lack = "32 of the 96 samples of v3 are not embedded."
+    assert f"{lack} The grids leave them out, so no overlap is given." in card
+    assert (
+        "40 × 40 (too few samples)" in card and "| 1.00 |\n" not in card.partition("| Grid")[2].partition("Terrains")[0]
+    )
+    assert lack in explorer and "its samples are not embedded" in explorer
+
+
 def test_search_lists_frames_and_draws_them(demo_home, tmp_path):
     found = gamerec(
         "search", "lava cave", "--limit", 3, "--sheet", tmp_path / "sheet.png", "--home", demo_home, status=0
@@ -45,8 +79,10 @@ def test_search_lists_frames_and_draws_them(demo_home, tmp_path):
 
 
 def test_an_anonymous_card_names_no_title_or_session(demo_home, tmp_path):
-    home, out = shutil.copytree(demo_home, tmp_path / "home"), tmp_path / "card"
-    gamerec("card", "--release", "v2", "--against", "v1", "--anonymize", "--out", out, "--home", home, status=0)
+    home = shutil.copytree(demo_home, tmp_path / "home")
+    gamerec("card", "--release", "v2", "--against", "v1", "--anonymize", "--home", home, status=0)
+    assert files_holding(home / "cards/v2", "Citadel")
+    out = home / "cards/v2~anonymous"
     assert files_holding(out, "Game 1")
-    for name in ("Techbase", "Citadel", "Inferno", "Foundry", "Outpost", "techbase-1", "keep-a.r0000", str(SAMPLE)):
+    for name in ("Techbase", "Citadel", "Wanderer", "Foundry", "Outpost", "techbase-1", "keep-a.r0000", str(SAMPLE)):
         assert files_holding(out, name) == []

@@ -10,7 +10,7 @@ from tests.commands import files_holding, gamerec, outputs, query, verdicts
 
 
 def test_remove_leaves_no_trace_even_in_a_frozen_release(demo_home, tmp_path):
-    home, gone = shutil.copytree(demo_home, tmp_path / "home"), "inferno-1"
+    home, gone = shutil.copytree(demo_home, tmp_path / "home"), "wanderer-1"
     gamerec("release", "freeze", "v1", "--home", home, status=0)
     gamerec("inspect", gone, "--home", home, status=0)
     kept = {name: written for name, written in outputs(home).items() if name[1] == "citadel-1"}

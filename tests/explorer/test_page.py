@@ -148,3 +148,67 @@ def test_an_anonymized_page_holds_no_real_name_and_is_the_same_twice(db, sources
     assert re.findall(r'"name": "(.*?)"', page) == ["Game 1", "Game 2", "Game 3", "Game 4"]
     secrets = db.sql("select unnest([session_id, title, declared_title, source]) from sessions").fetchall()
     assert [secret for (secret,) in secrets if secret.lower() in page.lower()] == []
+
+
+def drawn(page):
+    return page.evaluate("new Promise(requestAnimationFrame).then(() => document.querySelector('#map').toDataURL())")
+
+
+def test_the_keyboard_alone_moves_zooms_reads_and_resets(show):
+    page = show()
+    seen, everything = [drawn(page)], page.locator("#count").inner_text()
+    for _ in range(5):
+        page.keyboard.press("Tab")
+    expect(page.locator("#map")).to_be_focused()
+    for key in ("+", "ArrowLeft", "ArrowUp", "-"):
+        page.keyboard.press(key)
+        seen.append(drawn(page))
+    assert len(set(seen)) == 5
+    read = []
+    for key in "nnp":
+        page.keyboard.press(key)
+        read.append(page.locator("#tip-place").inner_text())
+    assert read[0] == read[2] != read[1]
+    for key in ("Tab", "Tab", "Tab", "Space"):  # past the two zoom buttons, to the box of all titles
+        page.keyboard.press(key)
+    expect(page.locator("#count")).to_have_text(re.compile("^0 of "))
+    expect(page.locator("#tip")).to_be_hidden()
+    page.select_option("#terrain", label="desert")
+    page.locator("#reset").press("Enter")
+    expect(page.locator("#count")).to_have_text(everything)
+    assert drawn(page) == seen[0]
+
+
+def test_touch_alone_pinches_drags_and_reads_on_a_phone(show, browser_page):
+    browser_page.set_viewport_size({"width": 375, "height": 700})
+    screen = browser_page.context.new_cdp_session(browser_page)
+    screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    page = show()
+
+    def touch(*moves):
+        for kind, fingers in zip(("touchStart", *["touchMove"] * len(moves)), moves, strict=False):
+            points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(fingers)]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    whole = drawn(page)
+    page.locator("#map").press("n")
+    ring = page.locator("#ring").bounding_box()
+    x, y = ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2
+    touch([(x - 20, y), (x + 20, y)], [(x - 60, y), (x + 60, y)])
+    assert (pinched := drawn(page)) != whole
+    expect(page.locator("#tip")).to_be_hidden()
+    touch([(x, y)], [(x + 30, y + 30)])
+    assert drawn(page) not in (whole, pinched)
+    touch([(x + 30, y + 30)])
+    expect(page.locator("#tip-place")).to_contain_text("frame")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_after_going_back_the_controls_and_the_count_agree(show):
+    page = show()
+    everything = page.locator("#count").inner_text()
+    page.select_option("#terrain", label="desert")
+    page.goto("about:blank")
+    page.go_back()
+    assert (page.locator("#count").inner_text() == everything) == (page.locator("#terrain").input_value() == "-1")

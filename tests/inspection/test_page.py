@@ -14,6 +14,7 @@ from tests.audit.homes import audit_into
 from tests.audit.repaired import repaired as repaired
 from tests.browser import browser_page as browser_page
 from tests.commands import gamerec, query
+from tests.inspection.corpus_pages import contradictions
 from tests.recorder import faults
 from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
@@ -64,11 +65,11 @@ def nearest(image, candidates):
 
 
 def test_a_repaired_session_is_shown_as_delivered_and_scrubs_as_one(repaired, show):
-    page = show(repaired.home, "lagging", "--at", 5)
+    page = show(repaired.home, "lagging", "--at", "0:05.0")
     expect(page.locator("#status")).to_have_text("certified after repair")
     expect(page.locator("#verdict")).to_contain_text("depth is 6 frames (200 ms) late")
-    expect(page.locator("#lag-depth .mark.outside")).to_have_count(5)
-    expect(page.locator("#lag-input .headline")).to_have_text("9 frames (300 ms) early")
+    expect(page.locator("[data-stream=depth] .repaired .mark").first).to_be_visible()
+    expect(page.locator("[data-stream=input] .headline")).to_contain_text("9 frames (300 ms) early")
     on_time = shrunk(take())
     depths = np.log1p(on_time.depth_m.clip(0, 100))
     assert nearest(shown(page, "#picture"), on_time.rgb[..., 0]) == 150
@@ -105,10 +106,10 @@ def test_a_withheld_session_opens_on_its_first_finding_and_says_what_is_absent(r
     expect(page.locator("#status")).to_have_text("withheld")
     expect(page.locator("#verdict")).to_have_text(message)
     expect(page.locator("#position")).to_contain_text(f"frame {start} ")
-    expect(page.locator("#lag-input .headline")).to_contain_text("varies")
-    expect(page.locator("#lag-input .mark.inside").first).to_be_visible()
-    expect(page.locator("#lag-depth")).to_contain_text("not in this recording")
-    expect(page.locator("#absent")).to_have_text("There is no depth, and no pose to draw a route from.")
+    expect(page.locator("[data-stream=input] .headline")).to_contain_text("varies")
+    expect(page.locator("[data-stream=input] .aligned .mark").first).to_be_visible()
+    expect(page.locator("[data-stream=depth]")).to_contain_text("not in this recording")
+    expect(page.locator("#absent")).to_have_text("There is no depth, and no pose.")
     assert "move_forward" in page.locator("[data-kind=Actions] bdi").all_inner_texts()
     page.keyboard.press("ArrowRight")
     page.locator("#findings a").first.click()
@@ -162,3 +163,62 @@ def test_wrong_calls_write_nothing(repaired, tmp_path):
         call = "inspect", "--home", repaired.home, "--out", tmp_path / "page.html", *arguments
         assert named in gamerec(*call, status=2).err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module")
+def twice_faulty(tmp_path_factory):
+    """Depth that slips early on, and a pose that freezes later."""
+    folder = tmp_path_factory.mktemp("twice")
+    sound = shrunk(take())
+    late, held = np.arange(len(sound.rgb)), np.arange(len(sound.rgb))
+    late[30:150] -= 4
+    held[240:390] = 240
+    engine(folder / "sources", replace(sound, name="twice", depth_m=sound.depth_m[late], pose=sound.pose[held]))
+    engine(folder / "sources", replace(shrunk(faults.trim(take(), 0, 60)), name="broken"))
+    (folder / "sources/broken/telemetry/input.jsonl").write_bytes(b"\xff\x00 not a log")
+    audit_into(folder / "home", folder / "sources")
+    return folder / "home"
+
+
+def test_each_fault_is_marked_over_its_stretch_and_has_previews_of_its_ends(twice_faulty, show):
+    page = show(twice_faulty, "twice")
+    assert contradictions(page, twice_faulty, "twice") == []
+    expect(page.locator("[data-stream=pose] .headline")).to_contain_text("frozen")
+    reasons = [text.partition(", ")[2] for text in page.locator("nav button").all_inner_texts()]
+    assert reasons[:4] == [f"where finding {n} {edge}" for n in (1, 2) for edge in ("begins", "ends")]
+    for button in page.locator("nav button").all()[:4]:
+        button.click()
+        start, focus, last = (int(page.locator("#scrubber").get_attribute(name)) for name in ("min", "value", "max"))
+        assert start < focus < last
+        assert shown(page, "#picture").any()
+        if focus < 200:
+            expect(page.locator("label:has(#corrected)")).to_contain_text("+4")
+
+
+def test_an_unread_log_is_not_called_absent(twice_faulty, show):
+    expect(show(twice_faulty, "broken").locator("#absent")).to_have_text(
+        "The input could not be read: see the findings."
+    )
+
+
+def test_on_a_phone_the_picture_and_its_controls_share_a_screen_and_survive_going_back(repaired, show):
+    page = show(repaired.home, "on-time")
+    page.set_viewport_size({"width": 375, "height": 600})
+    picture, slider = (page.locator(name).bounding_box() for name in ("#picture", "#scrubber"))
+    assert 0 < slider["y"] + slider["height"] - picture["y"] < 600
+    page.locator("#scrubber").fill(start := page.locator("#scrubber").get_attribute("min"))
+    for button in ("#ahead", "#ahead", "#back"):
+        page.click(button)
+    expect(page.locator("#position")).to_contain_text(f"frame {int(start) + 1} ")
+    page.uncheck("#outlined")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#position")).to_contain_text(f"frame {page.locator('#scrubber').input_value()} ")
+    assert page.locator("#outline").is_visible() == page.locator("#outlined").is_checked()
+
+
+def test_geometry_shows_how_far_the_files_miss(demo_home, show):
+    misses = {
+        name: float(show(demo_home, name).locator(".miss").inner_text()) for name in ("wanderer-1", "breach-mirrored")
+    }
+    assert misses["wanderer-1"] < 1.5 < misses["breach-mirrored"]

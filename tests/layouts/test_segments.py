@@ -56,7 +56,7 @@ def test_the_suppliers_actions_and_duplicates_are_kept(tmp_path):
     run["frames"][0] |= {"keys": [87], "actions": ["move.forward"], "duplicate": False}
     run["frames"][1] |= {"keys": [87], "actions": [], "duplicate": True}
     session = converted(segments(tmp_path, run), '[titles.Keep.bindings]\nW = "walk"')
-    assert (session["actions"], session["is_duplicate"]) == ([["move.forward"], []], [False, True])
+    assert (session["actions"], session["is_duplicate"]) == ([["move_forward"], []], [False, True])
     assert (session["mouse_dx"], session.faults) == ([0, 0], [])
 
 

@@ -14,6 +14,7 @@ from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures import write_figures
 from gamerec_platform.outputs.card.metadata import write_croissant, write_metadata
+from gamerec_platform.outputs.card.mosaic import write_loop
 from gamerec_platform.outputs.card.readme import load_template, render_readme
 from gamerec_platform.outputs.explorer import write_explorer
 
@@ -86,6 +87,8 @@ def write_card(
 
         draft = Path(scratch)
         figures = write_figures(card, draft / "figures", settings.card.fonts)
+        titles, figures.preview_streams = write_loop(db, release, images, draft / "figures" / "preview.webp")
+        figures.preview_titles = [anonymizer.title(title) if anonymizer else title for title in titles]
         tables = write_metadata(card, draft / "metadata")
         write_croissant(card, settings.card, tables, draft / "metadata" / "croissant.json")
         write_explorer(db.cursor(), draft / "explorer.html", release, against, images, anonymizer)

@@ -1,6 +1,5 @@
 """The card's only way to the catalog. Names are anonymized here, so nothing downstream ever holds a real one."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model import wording
-from gamerec_platform.outputs.anonymize import HIDDEN_PATH, Anonymizer
+from gamerec_platform.outputs.anonymize import Anonymizer
+from gamerec_platform.outputs.explorer import unembedded_note
 from gamerec_platform.outputs.palette import TitleStyle, listing_order, title_styles
 
 Row = dict[str, Any]
@@ -21,13 +21,11 @@ OF_PAIR = "release = $release and against is not distinct from $against"
 
 TITLE_COLUMNS = {"title", "titles", "covered_by", "top_title"}
 SESSION_COLUMNS = {"session_id", "other_session_id", "partner_id", "supplier_session_id"}
-MESSAGE_COLUMNS = {"message"}
 # These hold our own fixed words, which must survive a game called Depth. All other text is scrubbed.
 VOCABULARY_COLUMNS = {
     *("sync_status", "verdict", "audit_mode", "severity", "code", "codes", "stream", "layout", "source_axes"),
-    *("kind", "cause", "change", "mix", "measure", "modality", "resolutions", "sha256"),
+    *("kind", "cause", "change", "mix", "measure", "modality", "resolutions", "sha256", "message"),
 }
-FILE_NAME = re.compile(r"[^\s'\"(]*[^\s'\"(.]\.[A-Za-z][A-Za-z0-9]{1,6}\b")
 
 
 class CardData:
@@ -57,6 +55,14 @@ class CardData:
             table = _anonymized(table, self._anonymizer)
         order = [(name.lstrip("-"), "descending" if name.startswith("-") else "ascending") for name in by.split()]
         return table.sort_by(order) if order else table
+
+    def register(self, name: str, table: pa.Table) -> pa.Table:
+        """For `as_it_is`: a table whose names are already fit to show."""
+        self._db.register(name, table)
+        return table
+
+    def as_it_is(self, sql: str) -> list[Row]:
+        return self._db.sql(sql).to_arrow_table().to_pylist()
 
     def rows(self, sql: str, by: str = "") -> list[Row]:
         return self.table(sql, by).to_pylist()
@@ -91,6 +97,13 @@ class CardData:
         """In the explorer's order, so that a title looks the same there."""
         return title_styles(sorted(self.numbers, key=listing_order))
 
+    @cached_property
+    def unembedded(self) -> str:
+        """What the maps and scores lack, or nothing."""
+        return unembedded_note(
+            (row["release"], row["samples"], row["embedded_samples"]) for row in (self.stats, self.against_stats) if row
+        )
+
     def duration(self, hours: float | None) -> str:
         """In one unit across the card."""
         return wording.duration(hours, self.stats["hours"])
@@ -100,7 +113,6 @@ def _anonymized(table: pa.Table, anonymizer: Anonymizer) -> pa.Table:
     replace_by_column: dict[str, Callable[[str], str]] = {
         **dict.fromkeys(TITLE_COLUMNS, anonymizer.title),
         **dict.fromkeys(SESSION_COLUMNS, anonymizer.session),
-        **dict.fromkeys(MESSAGE_COLUMNS, lambda text: FILE_NAME.sub(HIDDEN_PATH, anonymizer.scrub(text))),
     }
     for index, field in enumerate(table.schema):
         if field.name not in VOCABULARY_COLUMNS:

@@ -1,19 +1,21 @@
 """The Parquet indexes that go beside the card, and their description in MLCommons' Croissant 1.0."""
 
-import hashlib
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.settings import CardSettings
 from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
+from gamerec_platform.outputs.publication import sha256_of
 
 TABLES = ("sessions", "files")
 # Paths on our machine and the supplier's unvetted metadata are not for publishing.
@@ -35,7 +37,8 @@ class MetadataTable:
     columns: dict[str, str]
 
 
-def write_metadata(card: CardData, folder: Path) -> list[MetadataTable]:
+def write_metadata(card: CardData, folder: Path, only: pa.Array | None = None) -> list[MetadataTable]:
+    """`only` names the sessions of a publication, which holds none of their source files."""
     folder.mkdir()
     models = {model.name: model for model in load_models()}
     tables = {
@@ -45,6 +48,9 @@ def write_metadata(card: CardData, folder: Path) -> list[MetadataTable]:
             "One row per source file of the release, with its size and hash.",
         ),
     }
+    if only is not None:
+        sessions = tables["sessions"][0].filter(pc.field("session_id").isin(only))
+        tables = {"sessions": (sessions, "One row per session that the clips are cut from.")}
     written = []
     for name, (table, description) in tables.items():
         path = folder / f"{name}.parquet"
@@ -80,15 +86,24 @@ DATA_TYPES = (
 )
 
 
-def write_croissant(card: CardData, own: CardSettings, tables: Sequence[MetadataTable], path: Path) -> None:
-    """`path` lies beside the tables, which it names by relative address."""
+def write_croissant(
+    card: CardData,
+    own: CardSettings,
+    tables: Sequence[MetadataTable],
+    path: Path,
+    summary: str = "",
+    shards: Mapping[str, str] | None = None,
+) -> None:
+    """`path` lies beside the tables, which it names by relative address. `shards` has the hashes of those above."""
     stats = card.stats
-    summary = f"{card.duration(stats['hours'])} of gameplay in {counted(stats['sessions'], 'session')}."
+    summary = summary or f"{card.duration(stats['hours'])} of gameplay in {counted(stats['sessions'], 'session')}."
+    numbers = re.fullmatch(r"v?(\d+)(?:\.(\d+))?(?:\.(\d+))?", card.release)
+    files = [_file_object(each.path.name, "x-parquet", sha256_of(each.path)) for each in tables]
     texts = {
         "name": own.name,
         "description": own.description or summary,
-        "license": own.licence_id or own.licence,
-        "citeAs": own.citation,
+        "license": own.licence_id or own.licence or own.hub_licence,
+        "citeAs": own.citation or ". ".join(filter(None, (own.creator, f"{own.name} ({card.release})"))),
         "url": own.url,
     }
     dataset = {
@@ -96,23 +111,26 @@ def write_croissant(card: CardData, own: CardSettings, tables: Sequence[Metadata
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         **{key: card.shown(text) for key, text in texts.items() if text},
-        "version": card.release,
+        "alternateName": card.release,
+        "version": ".".join(numbers.groups("0")) if numbers else "1.0.0",  # Croissant takes only this form
+        **({"datePublished": own.published.isoformat()} if own.published else {}),
         "keywords": [card.shown(tag) for tag in own.tags],
         **({"creator": {"@type": "sc:Organization", "name": card.shown(own.creator)}} if own.creator else {}),
-        "distribution": [_file_object(table.path) for table in tables],
+        "distribution": files + [_file_object(f"../{name}", "x-tar", each) for name, each in (shards or {}).items()],
         "recordSet": [_record_set(table) for table in tables],
     }
     path.write_bytes(f"{json.dumps(dataset, indent=2, ensure_ascii=False)}\n".encode())
 
 
-def _file_object(path: Path) -> dict[str, str]:
+def _file_object(address: str, kind: str, sha256: str) -> dict[str, str]:
+    name = address.removeprefix("../")
     return {
         "@type": "cr:FileObject",
-        "@id": path.name,
-        "name": path.name,
-        "contentUrl": path.name,
-        "encodingFormat": "application/x-parquet",
-        "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+        "@id": name,
+        "name": name,
+        "contentUrl": address,
+        "encodingFormat": f"application/{kind}",
+        "sha256": sha256,
     }
 
 

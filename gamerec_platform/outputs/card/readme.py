@@ -17,8 +17,8 @@ from markupsafe import Markup
 from gamerec_platform.catalog.models import STREAMS
 from gamerec_platform.model import wording
 from gamerec_platform.model.errors import UsageError
-from gamerec_platform.model.findings import CAUSES
-from gamerec_platform.model.settings import Settings
+from gamerec_platform.model.findings import CAUSES, MEASURED_CODES
+from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.caveats import caveats
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures import Figures
@@ -91,10 +91,15 @@ def _batches(card: CardData) -> list[Row]:
 
 
 def _audit(card: CardData) -> dict[str, list[Row]]:
-    # Where the files lay on our machine means nothing to a reader. The anonymizer knows a path only when it is whole.
-    message = "reason" if card.is_anonymous else "replace(reason, source, parse_filename(source))"
+    # Where the files lay on our machine means nothing to a reader.
+    message, example = "replace(reason, source, parse_filename(source))", "example"
+    if card.is_anonymous:  # other messages may quote a log, where a name can be cut short or misspelt
+        own = [str(code) for code in MEASURED_CODES]
+        message = f"if(list_has_all({own}, codes), reason, replace(array_to_string(codes, ', '), '_', ' '))"
+        example = f"if(code in {own}, example, replace(code, '_', ' '))"
     return {
         "verdicts": card.rows(f"from release_verdicts where {OF_RELEASE}", by="verdict"),
+        "geometry": card.rows(f"from title_geometry where {OF_RELEASE}", by="title"),
         "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream cause start_frame"),
         "exclusions": card.rows(
             f"""select excluded.* exclude (reason), {message} as message
@@ -102,7 +107,7 @@ def _audit(card: CardData) -> dict[str, list[Row]]:
             by="session_id",
         ),
         "findings": card.rows(
-            f"select * exclude (example), example as message from release_findings where {OF_RELEASE}",
+            f"select * exclude (example), {example} as message from release_findings where {OF_RELEASE}",
             by="-severity -sessions code",
         ),
     }
@@ -110,6 +115,7 @@ def _audit(card: CardData) -> dict[str, list[Row]]:
 
 def _variety(card: CardData) -> dict[str, Any]:
     return {
+        "unembedded": card.unembedded,
         "coverage_map": card.row(f"from coverage_maps where {OF_PAIR}"),
         "coverage": card.rows(f"from coverage_stats where {OF_PAIR}", by="grid"),
         "terrains": card.rows(
@@ -134,7 +140,7 @@ FILTERS = (
 )
 
 
-def load_template(path: str | None, card: CardData) -> jinja2.Template:
+def load_template(path: str | None, card: CardData, name: str = BUILT_IN) -> jinja2.Template:
     """The user's template, with its own words anonymized like all others, or else the built-in one."""
     built_in = jinja2.PackageLoader(__package__)
 
@@ -158,9 +164,11 @@ def load_template(path: str | None, card: CardData) -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update({function.__name__: function for function in (*FILTERS, card.duration)})
+    environment.filters.update(
+        {function.__name__: function for function in (*FILTERS, card.duration)}, **{"lasting": wording.duration}
+    )
     try:
-        return environment.get_template(path or BUILT_IN)
+        return environment.get_template(path or name)
     except jinja2.TemplateSyntaxError as error:
         raise UsageError(f"{error.filename}, line {error.lineno}: {error.message}") from error
     except (OSError, UnicodeDecodeError) as error:
@@ -168,16 +176,22 @@ def load_template(path: str | None, card: CardData) -> jinja2.Template:
 
 
 def render_readme(template: jinja2.Template, card: CardData, settings: Settings, figures: Figures) -> str:
-    own = _all_shown(settings.card.model_dump(exclude={"references", "template", "fonts"}), card.shown)
+    configs = [
+        {"config_name": table, "data_files": [{"split": "train", "path": f"metadata/{table}.parquet"}]}
+        | ({"default": True} if table == TABLES[0] else {})
+        for table in TABLES
+    ]
     methods = settings.model_dump(include=METHOD_SETTINGS)
     if folder := methods["embedding"].pop("folder"):
         methods["embedding"]["model"] = Path(folder).name
     context = sections(card) | {
-        "card": own,
+        "card": own_words(card, settings.card),
         "causes": CAUSES,
         "settings": _all_shown(methods, card.shown),
         "figures": figures,
-        "front_matter": _front_matter(f"{own['name']} ({card.release})", settings.card.hub_licence, own["tags"]),
+        "preview": figures.preview_streams,
+        "preview_titles": figures.preview_titles,
+        "front_matter": front_matter(card, settings.card, card.stats["frames"], {"configs": configs}),
     }
     try:
         return re.sub(r"\n{3,}", "\n\n", template.render(context)).strip() + "\n"
@@ -189,15 +203,32 @@ def render_readme(template: jinja2.Template, card: CardData, settings: Settings,
         raise UsageError(f"{settings.card.template}, line {lines[-1]}: {error}") from error
 
 
-def _front_matter(name: str, licence: str, tags: list[str]) -> Markup:
-    configs = [
-        {"config_name": table, "data_files": [{"split": "train", "path": f"metadata/{table}.parquet"}]}
-        | ({"default": True} if table == TABLES[0] else {})
-        for table in TABLES
-    ]
-    one_line = [" ".join(text.split()) for text in (name, *tags)]  # a line of dashes would end the front matter
-    fields = {"pretty_name": one_line[0], "license": licence, "tags": one_line[1:], "configs": configs}
+def own_words(card: CardData, own: CardSettings) -> dict[str, Any]:
+    words = _all_shown(own.model_dump(exclude={"references", "template", "fonts"}), card.shown)
+    for shown, other in zip(words["comparison"], own.comparison, strict=True):
+        shown["has"] = other.has  # our own words, which must survive a game called Depth
+    return words
+
+
+def front_matter(card: CardData, own: CardSettings, rows: int, loading: dict[str, Any]) -> Markup:
+    def lines(*texts: str) -> list[str]:
+        return [" ".join(text.split()) for text in texts]  # a line of dashes would end the front matter
+
+    fields = {
+        "pretty_name": lines(f"{card.shown(own.name)} ({card.release})")[0],
+        "license": own.hub_licence,
+        "language": lines(*own.language),
+        "task_categories": lines(*own.task_categories),
+        "size_categories": [_size_category(rows)],
+        "tags": lines(*map(card.shown, own.tags)),
+    } | loading
     return Markup(f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=10**6)}---")
+
+
+def _size_category(rows: int) -> str:
+    edges = ["1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T"]
+    above = len(str(rows)) - 3
+    return "n<1K" if above < 1 else f"{edges[above - 1]}<n<{edges[above]}"
 
 
 def _all_shown(value: Any, shown: Callable[[str], str]) -> Any:

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import jinja2
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
+from gamerec_platform.model.wording import NULL, duration
 from gamerec_platform.outputs.anonymize import Anonymizer
+from gamerec_platform.outputs.pages import templates_of
 from gamerec_platform.outputs.palette import listing_order, title_styles
 
 MOST_THUMBNAILS = 3000
@@ -71,6 +72,9 @@ POINTS = f"""
     from coverage_points left join samples using (session_id, frame)
     where {OF_THE_PAIR}
     order by map_x, map_y, session_id, frame"""
+SAMPLES = (
+    "select release, samples, embedded_samples from release_stats where release in ($release, $against) order by 1"
+)
 NEVER_MAPPED = "no map was made of this release; `gamerec run` makes one unless it is given --no-embed"
 
 
@@ -81,6 +85,15 @@ class Names:
     title: Callable[[str], str]
     session: Callable[[str], str]
     text: Callable[[str], str]
+
+
+def unembedded_note(releases: Iterable[tuple[str, int, int]]) -> str:
+    """For releases with their numbers of samples and of embedded ones."""
+    return " ".join(
+        f"{samples - embedded:,} of the {samples:,} samples of {release} are not embedded."
+        for release, samples, embedded in releases
+        if embedded < samples
+    )
 
 
 def page_data(
@@ -96,6 +109,7 @@ def page_data(
         "release": names.text(release),
         "against": against and names.text(against),
         "titles": _titles(db, release, titles, names),
+        "unembedded": names.text(unembedded_note(db.execute(SAMPLES, pair).fetchall())),
     }
     if not len(points):
         maps = db.execute(f"select reason from coverage_maps where {OF_THE_PAIR}", pair).fetchall()
@@ -124,17 +138,21 @@ def page_data(
 
 
 def _titles(db: duckdb.DuckDBPyConnection, release: str, titles: list[str], names: Names) -> list[dict[str, Any]]:
-    hours = dict(db.execute("select title, hours from title_stats where release = ?", [release]).fetchall())
     rows: dict[str, dict[str, Any]] = {
-        title: {"name": names.title(title), "hours": hours.get(title), **asdict(style)}
+        title: {"name": names.title(title), "length": NULL, "reason": "it is not in this release", **asdict(style)}
         for title, style in title_styles(titles).items()
     }
+    stats = "select title, hours, sum(hours) over (), samples, embedded_samples from title_stats where release = ?"
+    for title, hours, total, samples, embedded in db.execute(stats, [release]).fetchall():
+        lack = "its samples are not embedded" if samples else "it has no samples, since it may not be trained on"
+        rows[title] |= {"length": duration(hours, total), "reason": "it is not scored" if embedded else lack}
     scores = db.execute(
         """select title, modality, ratio, ratio_low, ratio_high, reason
            from title_contributions semi join title_stats using (release, title) where release = ?""",
         [release],
     )
     for title, modality, ratio, low, high, reason in scores.fetchall():
+        reason = reason if rows[title]["reason"] == "it is not scored" else None
         rows[title][modality] = {"ratio": ratio, "low": low, "high": high, "reason": reason and names.text(reason)}
     return list(rows.values())
 
@@ -162,9 +180,8 @@ def write_explorer(
 ) -> None:
     """`images(session_id)` gives that session's SAMPLE_IMAGES."""
     names = Names(anonymizer.title, anonymizer.session, anonymizer.scrub) if anonymizer else Names(str, str, str)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__), autoescape=True, undefined=jinja2.StrictUndefined
+    page = (
+        templates_of(__name__).get_template("explorer.html").render(data=page_data(db, release, against, images, names))
     )
-    page = templates.get_template("explorer.html").render(data=page_data(db, release, against, images, names))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8", newline="\n")

@@ -1,6 +1,6 @@
 """One session's clips: where they lie, their rows at the export's rate, and their pictures."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Self
 
@@ -22,13 +22,14 @@ from gamerec_platform.model.columns import (
     flattened,
     gathered,
     masked,
+    renamed,
     runs,
     spanned,
 )
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.repair import Repair
-from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES, TEXT
+from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES
 from gamerec_platform.outputs.export import BLACK, IDLE, MENU, TYPING, UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession, Source
@@ -139,17 +140,6 @@ def merge_rows(frames: pa.Table, starts: np.ndarray, ends: np.ndarray) -> pa.Tab
     return pa.table(columns)
 
 
-def renamed(rows: pa.Table, columns: tuple[str, ...], rename: Callable[[str], str | None]) -> pa.Table:
-    """With other names in these columns of lists. A name that becomes None is dropped."""
-    for column in columns:
-        places, names = flattened(rows[column])
-        distinct = pc.unique(names)
-        new = pa.array(map(rename, distinct.to_pylist()), TEXT).take(pc.index_in(names, distinct))
-        lists = masked(gathered(len(rows), places, new), np.asarray(pc.is_valid(rows[column])))
-        rows = rows.set_column(rows.column_names.index(column), column, lists)
-    return rows
-
-
 def count_presses(rows: pa.Table) -> int:
     return sum(len(pc.list_flatten(rows[name])) for name in ("keys_down", "buttons_down"))
 
@@ -175,7 +165,7 @@ class SessionClips:
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
         self._repair = Repair.of(source.audit.facts)
         self._depth_shifts = self._repair.lags("depth", source.tables.rows["frames"])
-        self._convert = converter(plan.size)
+        self._convert = converter(plan.size, source.blanks)
         self.presses_dropped = 0
 
     def __enter__(self) -> Self:

@@ -6,17 +6,19 @@ from pathlib import Path
 import av
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from gamerec_platform.media.images import tone_mapped
+from gamerec_platform.media.images import covered, tone_mapped
+from gamerec_platform.model.settings import Blanks
 
 CODEC, PIXEL_FORMAT = "h264", "yuv420p"
 # Loaders jump to any frame, so keyframes are close and none is stored out of order.
 OPTIONS = {"crf": "18", "preset": "veryfast", "g": "15", "bf": "0", "colorspace": "smpte170m", "color_range": "tv"}
 # With AVX-512, x264's own look-ahead now and then gives other bytes for the same pictures.
 X264_PARAMS = "cpu-independent=1"
+BLACK = 16, 128
 THREADS = 2  # fixed, because the bytes depend on it
 
 
-def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]:
+def converter(size: tuple[int, int], blanks: Blanks = ()) -> Callable[[av.VideoFrame], av.VideoFrame]:
     """To limited-range BT.601, which comes out right even in a decoder that ignores the tags."""
     scaler = VideoReformatter()  # a frame's own would be set up anew each time
 
@@ -30,8 +32,12 @@ def converter(size: tuple[int, int]) -> Callable[[av.VideoFrame], av.VideoFrame]
             interpolation="AREA",
             threads=1,
         )
+        planes = scaled.to_ndarray().copy() if blanks else scaled.to_ndarray()  # it may be the decoder's own
+        luma, chroma = planes[: size[1]], planes[size[1] :].reshape(2, size[1] // 2, size[0] // 2)
+        for left, top, right, bottom in covered(blanks, *size):
+            luma[top:bottom, left:right], chroma[:, top // 2 : bottom // 2, left // 2 : right // 2] = BLACK
         # A new frame has none of the source's timestamps, frame types or side data.
-        return av.VideoFrame.from_ndarray(scaled.to_ndarray(), PIXEL_FORMAT)
+        return av.VideoFrame.from_ndarray(planes, PIXEL_FORMAT)
 
     return convert
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Frozen, RecordingInfo, SourceFile
+from gamerec_platform.model.settings import Blanks
 from gamerec_platform.outputs.export import VERSION, ExportOptions
 from gamerec_platform.store.location import Entry, Location
 from gamerec_platform.store.outputs import Output, fingerprint
@@ -28,6 +29,7 @@ class Source:
     is_trainable: bool
     is_frozen: bool = False
     picked: Sequence["Picked"] | None = None  # None takes the whole session
+    blanks: Blanks = ()
 
 
 class Picked(NamedTuple):
@@ -102,9 +104,10 @@ class Plan:
     def fingerprint(self) -> str:
         sessions = [(each.description, each.source.tables.path, each.source.audit.path) for each in self.sessions]
         picked = [each.source.picked for each in self.sessions if each.source.picked]
+        blanks = [(each.number, each.source.blanks) for each in self.sessions if each.source.blanks]
         # What came later counts only where it is set, so that an earlier export can still be resumed.
         options = {name: value for name, value in asdict(self.options).items() if value or name != "selection"}
-        return fingerprint(VERSION, self.release, options, self.size, sessions, *picked)
+        return fingerprint(VERSION, self.release, options, self.size, sessions, *picked, *blanks)
 
 
 # Make sure that a source is still the one that was audited.

@@ -1,43 +1,43 @@
 """One offline page with the evidence for a session's verdict. It shows every stream as it was delivered."""
 
+from collections.abc import Sequence
 from typing import Any
-
-import jinja2
 
 from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
 from gamerec_platform.model.schemas import AUDITED_STREAMS
-from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_chart, presses, route
-from gamerec_platform.outputs.inspection.preview import Preview
-from gamerec_platform.outputs.inspection.subject import Excerpt, Subject
-from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
+from gamerec_platform.model.wording import counted
+from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_charts, presses, route
+from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.geometry import Paths, tracked_paths
+from gamerec_platform.outputs.inspection.preview import Preview, depth_lags
+from gamerec_platform.outputs.inspection.subject import Subject
+from gamerec_platform.outputs.pages import templates_of
+from gamerec_platform.steps.audit.lag.estimate import clock_text
+
+MOST_FINDINGS = 200
 
 
 def verdict_sentence(subject: Subject) -> str:
-    audit, fps = subject.audit, subject.clock.fps
+    audit = subject.audit
     if errors := [finding.message for finding in subject.findings if finding.severity == "error"]:
         return f"{errors[0].rstrip('.')}." + f" That is the first of {len(errors)} errors." * (len(errors) > 1)
     if audit["sync_status"] != "certified":
         return next(finding.message for finding in subject.findings if finding.code in WHY_NOT_CERTIFIED)
-    if audit["repaired"] and not any(map(subject.shift, AUDITED_STREAMS)):
-        return "Certified only after a repair of its geometry, which the warnings describe."
     if audit["repaired"]:
-        lags = [
-            f"{stream} is {lag_text(subject.shift(stream), fps)}" for stream in AUDITED_STREAMS if subject.shift(stream)
-        ]
-        return f"Certified only after a repair: in the delivered files, {_listed(lags)}."
-    measured = [stream for stream in AUDITED_STREAMS if subject.delivered_lag(stream) is not None]
-    unmeasured = [stream for stream in AUDITED_STREAMS if audit[f"has_{stream}"] and stream not in measured]
-    rest = f"; {_listed(unmeasured)} could not be measured" if unmeasured else ""
+        undone = [f"{chart.stream} is {chart.headline}" for chart in lag_charts(subject) if chart.tone == "repaired"]
+        if not any(subject.repair.shifts.values()):
+            return "Certified only after a repair of its geometry, which the warnings describe."
+        return f"Certified only after a repair: in the delivered files, {_listed(undone)}."
+    measured = [stream for stream in AUDITED_STREAMS if audit[f"{stream}_lag_frames"] is not None]
     but = ", but see the warnings" * any(finding.severity == "warning" for finding in subject.findings)
-    verb = "keep" if measured[1:] else "keeps"
-    return f"{_listed(measured).capitalize()} {verb} time with the picture{but}{rest}."
+    return f"{_listed(measured).capitalize()} {'keep' if measured[1:] else 'keeps'} time with the picture{but}."
 
 
 def facts(subject: Subject) -> dict[str, str]:
     audit, recording = subject.audit, subject.recording
     found = {"Title": subject.settings.title, "Layout": recording.layout}
     if audit["frames"]:
-        found["Length"] = f"{clock_text(audit['duration_s'])}, {audit['frames']:,} frames"
+        found["Length"] = f"{clock_text(audit['duration_s'])}, {counted(audit['frames'], 'frame')}"
         found["Picture"] = f"{audit['width']}×{audit['height']} at {audit['fps']:.5g} fps"
         found["Audit"] = "quick: stretches only" if audit["audit_mode"] == "quick" else "full: every frame"
     if recording.claimed_sync_status:
@@ -49,49 +49,47 @@ def _listed(parts: list[str]) -> str:
     return " and ".join([", ".join(parts[:-1]), parts[-1]] if parts[1:] else parts)
 
 
-# Puts the evidence, the styles and the script into one file.
-MOST_FINDINGS = 200
-
-
-def render_page(subject: Subject, stretch: Excerpt, preview: Preview) -> str:
-    clock = subject.clock
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["time"] = lambda frame: clock_text(clock.edges_s[min(max(frame, 0), clock.frames)])
-    templates.filters["lag"] = lambda lag: lag_text(lag, clock.fps)
-    return templates.get_template("inspection.html").render(
-        audit=subject.audit,
-        sentence=verdict_sentence(subject),
-        facts=facts(subject),
-        findings=subject.findings[:MOST_FINDINGS],
-        findings_left_out=len(subject.findings[MOST_FINDINGS:]),
-        charts=[lag_chart(subject, stream) for stream in AUDITED_STREAMS],
-        session_axis=Axis(clock, 0, clock.frames),
-        stretch=stretch,
-        **(_player(subject, stretch, preview) if stretch else {}),
+def render_page(subject: Subject, previews: Sequence[Preview]) -> str:
+    excerpts = [preview.excerpt for preview in previews]
+    players = map(_player, [subject] * len(previews), previews, tracked_paths(subject, excerpts))
+    lacking = [stream for stream in AUDITED_STREAMS if not subject.audit[f"has_{stream}"]]
+    return (
+        templates_of(__name__)
+        .get_template("inspection.html")
+        .render(
+            audit=subject.audit,
+            sentence=verdict_sentence(subject),
+            facts=facts(subject),
+            findings=subject.findings[:MOST_FINDINGS],
+            findings_left_out=len(subject.findings[MOST_FINDINGS:]),
+            charts=lag_charts(subject),
+            axis=Axis(subject.clock, 0, subject.clock.frames),
+            absent=[stream for stream in lacking if subject.is_absent(stream)],
+            unread=[stream for stream in lacking if not subject.is_absent(stream)],
+            excerpts=excerpts,
+            players=list(players),
+        )
     )
 
 
-def _player(subject: Subject, stretch: Excerpt, preview: Preview) -> dict[str, Any]:
-    drawn, lines = route(subject, stretch), curves(subject, stretch)
+def _player(subject: Subject, preview: Preview, paths: Paths | None) -> dict[str, Any]:
+    excerpt: Excerpt = preview.excerpt
+    drawn, lines, lags = route(subject, excerpt), curves(subject, excerpt), depth_lags(subject, excerpt).tolist()
     return {
-        "stretch_axis": Axis(subject.clock, stretch.start, stretch.end),
+        "axis": Axis(subject.clock, excerpt.start, excerpt.end),
         "preview": preview,
         "route": drawn,
+        "paths": paths,
         "curves": lines,
-        "presses": presses(subject, stretch),
+        "presses": presses(subject, excerpt),
+        "depth_lag": max(filter(None, lags), key=lags.count, default=0),
         "data": {
-            "start": stretch.start,
-            "times": subject.clock.edges_s[stretch.start : stretch.end + 1].round(4).tolist(),
+            "start": excerpt.start,
+            "times": subject.clock.edges_s[excerpt.start : excerpt.end + 1].round(4).tolist(),
             "pictures": preview.pictures,
             "depths": preview.depths,
             "outlines": preview.outlines,
-            "depthLag": subject.depth_lag_at(stretch.focus),
+            "depthLags": lags,
             "cameras": drawn.cameras if drawn else [],
             "curves": [line.values for line in lines],
         },

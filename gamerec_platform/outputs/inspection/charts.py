@@ -1,16 +1,16 @@
 """The lag over the whole session, the logs on each previewed frame, and the route from above."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import INPUT_COLUMNS, column, flattened, runs
+from gamerec_platform.model.findings import CAUSES, Code, has_error
 from gamerec_platform.model.recording import Clock
-from gamerec_platform.model.schemas import PAD_AXES
-from gamerec_platform.outputs.inspection.subject import Excerpt, Subject
+from gamerec_platform.model.schemas import AUDITED_STREAMS, PAD_AXES
+from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.subject import Span, Subject
 from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
 from gamerec_platform.steps.audit.lag.signals import logged_poses, pose_steps
 from gamerec_platform.steps.frame_tables import bound_actions, merge_bindings
@@ -32,6 +32,9 @@ class Axis:
     def width(self, start: int, end: int) -> float:
         return round(self.place(end) - self.place(start), 3)
 
+    def time(self, frame: int) -> str:
+        return clock_text(self.clock.edges_s[min(max(frame, 0), self.clock.frames)])
+
     def ticks(self) -> list[tuple[float, str]]:
         """Round times, each with its place."""
         first, last = self.clock.edges_s[[self.start, self.end]]
@@ -44,20 +47,26 @@ class Axis:
         ]
 
 
-# One stream's lag over the whole session.
-MOST_MARKS = 300
+# Each stream over the whole session. It is drawn from the spans that the verdict rests on, and from nothing else.
 LABEL_GAP = 13  # percent of the chart's height
+FAULTS = CAUSES | {
+    Code.STREAM_FROZEN: "frozen",
+    Code.STREAM_UNMATCHED: "not that of this picture",
+    Code.DECODE_ERRORS: "damaged",
+    Code.INPUT_SILENT: "silent",
+    Code.POSE_GAP: "missing",
+}
 
 
 @dataclass(frozen=True)
 class LagChart:
     stream: str
     headline: str
-    is_faulty: bool = False
+    tone: str = "aligned"  # the gravest kind among its spans
     details: list[str] = field(default_factory=list)
     limits: tuple[int, int] = (0, 0)
     reach: tuple[int, int] = (0, 0)  # the lags at the bottom and at the top
-    marks: list[dict[str, Any]] = field(default_factory=list)
+    spans: list[tuple[Span, str]] = field(default_factory=list)  # each in words
 
     def place(self, lag: float) -> float:
         """In percent from the top."""
@@ -74,48 +83,45 @@ class LagChart:
         return named
 
 
-def lag_chart(subject: Subject, stream: str) -> LagChart:
-    windows, limits = subject.windows.filter(pc.field("stream") == stream), subject.limits(stream)
-    if not len(windows):
-        is_declared = subject.audit[f"has_{stream}"] or any(file.stream == stream for file in subject.recording.files)
-        is_unread = is_declared or subject.audit["sync_status"] == "unreadable" or not subject.clock.frames
-        return LagChart(stream, "not measured: see the findings" if is_unread else "not in this recording")
-    lags = windows["lag_frames"].cast(pa.float64()).to_numpy() + subject.shift(stream)
-    measured = lags[np.isfinite(lags)].astype(int)
-    seen = (int(measured.min()), int(measured.max())) if measured.size else (0, 0)
-    reach = min(seen[0], limits[0]), max(seen[1], limits[1])
-    details = [
-        f"measured on {subject.audit[f'{stream}_measured_share']:.0%} of the session",
-        f"allowed: {limits[0]:+} to {limits[1]:+} frames",
-    ]
-    if (lag := subject.delivered_lag(stream)) is None:
+def lag_charts(subject: Subject) -> list[LagChart]:
+    """The picture has one only where it is at fault."""
+    charts = [_lag_chart(subject, stream) for stream in ("video", *AUDITED_STREAMS)]
+    return [chart for chart in charts if chart.stream != "video" or chart.tone != "aligned"]
+
+
+def _lag_chart(subject: Subject, stream: str) -> LagChart:
+    spans, limits, fps = subject.spans(stream), subject.limits(stream), subject.clock.fps
+    if not spans:
+        is_absent = stream == "video" or subject.is_absent(stream)
+        return LagChart(stream, "not in this recording" if is_absent else "not measured: see the findings")
+    tone = next((kind for kind in ("faulty", "repaired", "allowed") if any(s.kind == kind for s in spans)), "aligned")
+    # A fault of the files, such as a wrong count, lies in no span. Then no stream may look sound.
+    is_cleared = not has_error(subject.findings) or any(map(subject.is_faulty, ("video", *AUDITED_STREAMS)))
+
+    def words(span: Span) -> str:
+        if span.kind == "unmeasured":
+            return "not measured"
+        if span.kind == "aligned":
+            return lag_text(span.lag or 0, fps) if is_cleared or span.lag else "no lag, but see the findings"
+        return lag_text(span.lag, fps) if span.lag else FAULTS.get(span.cause or "", "out of step")
+
+    gravest = sorted((span for span in spans if span.kind == tone), key=lambda span: span.start - span.end)
+    lags, length = [span.lag for span in gravest if span.lag], sum(span.end - span.start for span in gravest)
+    share = subject.audit.get(f"{stream}_measured_share")
+    if not gravest:
         headline = "no lag could be measured"
-    elif seen[0] != seen[1] and reach != limits:
-        headline = f"varies from {seen[0]:+} to {seen[1]:+} frames".replace("+0", "0")
+    elif tone == "aligned":
+        headline = words(gravest[0]) + " where measured" * (is_cleared and (share or 0) < 1)
+    elif gravest[0].cause == Code.LAG_OUT_OF_TOLERANCE:
+        headline = words(gravest[0])
     else:
-        headline = lag_text(lag, subject.clock.fps) + " where measured" * (measured.size < lags.size)
-    return LagChart(stream, headline, reach != limits, details, limits, reach, _marks(windows, lags, limits))
-
-
-def _marks(windows: pa.Table, lags: np.ndarray, limits: tuple[int, int]) -> list[dict[str, Any]]:
-    """In a long session a mark stands for several windows, and shows the worst, so that no slip is thinned away."""
-    excess = np.maximum(limits[0] - lags, lags - limits[1]).clip(0)
-    confidence = windows["confidence"].to_numpy()
-    rank = np.nan_to_num(2 * excess + confidence, nan=-1)
-    starts, ends = (windows[name].to_numpy() for name in ("start_frame", "end_frame"))
-    marks = []
-    for group in np.array_split(np.arange(len(lags)), min(len(lags), MOST_MARKS)):
-        worst = group[rank[group].argmax()]
-        marks.append(
-            {
-                "start": int(starts[group[0]]),
-                "end": int(ends[group[-1]]),
-                "lag": None if np.isnan(lags[worst]) else int(lags[worst]),
-                "confidence": float(confidence[worst]),
-                "is_outside": bool(excess[worst] > 0),
-            }
-        )
-    return marks
+        varies = [f"varies from {min(lags):+} to {max(lags):+}"] if len(set(lags)) > 1 else []
+        headline = "; ".join(dict.fromkeys([*varies, *(words(s) for s in gravest if not (varies and s.lag))]))
+        headline += f" for {length / fps:.1f} s" * (length < subject.clock.frames)
+        headline += ", which is short enough to be allowed" * (tone == "allowed")
+    seen = [*limits, *(span.lag or 0 for span in spans)]
+    details = [f"lag measured on {share:.0%} of it", f"allowed: {limits[0]:+} to {limits[1]:+}"] if share else []
+    return LagChart(stream, headline, tone, details, limits, (min(seen), max(seen)), [(s, words(s)) for s in spans])
 
 
 # What the logs say on each frame of a stretch, beside what the picture did.

@@ -2,18 +2,25 @@
 
 import base64
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image
 
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import CODES, depth_codes, encode_image, resize_codes, rgb
+from gamerec_platform.media.images import CODES, blanked, depth_codes, encode_image, resize_codes, rgb
+from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.outputs.inspection.subject import Excerpt
+from gamerec_platform.model.settings import Blanks
+from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.subject import Subject
+from gamerec_platform.store.location import Location
 
+PREVIEWED: tuple[Literal["video", "depth"], ...] = ("video", "depth")
 LARGEST_SIZE = (480, 300)
 WEBP = {"quality": 65, "method": 1}
 OUTLINE_CODES = 24  # about a fifth of the distance
@@ -25,27 +32,54 @@ SKY_CODE = 1015
 class Preview:
     """Images as data addresses, by their frame in their own stream."""
 
+    excerpt: Excerpt
     pictures: dict[int, str] = field(default_factory=dict)
     depths: dict[int, str] = field(default_factory=dict)
     outlines: dict[int, str] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # why the video or the depth is not shown
 
 
-def read_preview(
-    footage: dict[str, Footage], faults: dict[str, str], stretch: Excerpt, size: tuple[int, int], depth_lag: int
+def depth_lags(subject: Subject, excerpt: Excerpt) -> np.ndarray:
+    return subject.lags("depth", "aligned", "faulty", "allowed", "repaired")[excerpt.start : excerpt.end]
+
+
+def read_previews(
+    subject: Subject,
+    root: Location,
+    media: pa.Table,
+    index: pa.Table,
+    excerpts: list[Excerpt],
+    blanks: Blanks,
+    lost: Mapping[str, str],
+) -> list[Preview]:
+    """`lost` says what has become of the streams that are not to be opened."""
+    faults = {file["stream"]: f"{file['fault']}." for file in media.to_pylist() if file["fault"]} | dict(lost)
+    with ExitStack() as stack:
+        footage: dict[str, Footage] = {
+            stream: stack.enter_context(Footage(root, subject.recording, stream, index))
+            for stream in PREVIEWED
+            if stream not in lost
+        }
+        return [_preview(subject, footage, faults, excerpt, blanks) for excerpt in excerpts]
+
+
+def _preview(
+    subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: Excerpt, blanks: Blanks
 ) -> Preview:
-    """Depth reaches `depth_lag` frames beyond the stretch, so that the reader can try it with the lag taken out."""
+    """Depth is also read where its lag leads, so that the reader can try it with the lag taken out."""
+    size = subject.audit["width"] or 1, subject.audit["height"] or 1
     scale = min(1, LARGEST_SIZE[0] / size[0], LARGEST_SIZE[1] / size[1])
     width, height = (max(2, round(side * scale)) for side in size)
-    preview, codes = Preview(faults=dict(faults)), {}
+    preview, codes, shown = Preview(excerpt, faults=dict(faults)), {}, np.arange(excerpt.start, excerpt.end)
     with _noting_faults(preview, "video"):
-        for number, frame in footage["video"].read(stretch.start, stretch.end) if "video" in footage else ():
-            preview.pictures[number] = _webp(rgb(frame, width, height))
+        for number, frame in footage["video"].read(excerpt.start, excerpt.end) if "video" in footage else ():
+            preview.pictures[number] = _webp(blanked(rgb(frame, width, height), blanks))
     with _noting_faults(preview, "depth"):
-        reach = stretch.start + min(depth_lag, 0), stretch.end + max(depth_lag, 0)
-        for number, frame in footage["depth"].read(*reach) if "depth" in footage else ():
-            whole = depth_codes(frame, "The depth stream", footage["depth"].recording)
-            codes[number] = resize_codes(whole, width, height)
+        wanted = np.bincount(np.append(shown, shown + depth_lags(subject, excerpt)).clip(0)) > 0
+        for start, end in runs(wanted).tolist() if "depth" in footage else ():
+            for number, frame in footage["depth"].read(start, end):
+                whole = depth_codes(frame, "The depth stream", footage["depth"].recording)
+                codes[number] = resize_codes(whole, width, height)
     if codes:
         greys = _greys(np.stack([each[::8, ::8] for each in codes.values()]))
         preview.depths.update({number: _webp(greys.take(each, mode="clip")) for number, each in codes.items()})

@@ -1,19 +1,31 @@
-"""All that is stored about the session that a page shows, and which of its frames are previewed."""
+"""All that is known about the session that a page shows, and its streams' spans as they were delivered."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import column
-from gamerec_platform.model.errors import UsageError
-from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.findings import Code, Finding, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.repair import Repair
+from gamerec_platform.model.schemas import FRAMES, conform
 from gamerec_platform.model.settings import SessionSettings
+from gamerec_platform.steps.audit import SEVERITIES
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.stored import scanned_clock, scanned_evidence
+from gamerec_platform.store.outputs import Result
+
+Row = Mapping[str, Any]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: Literal["aligned", "unmeasured", "faulty", "allowed", "repaired"]  # allowed: a fault too short to withhold
+    lag: int | None
+    cause: str | None
 
 
 @dataclass(frozen=True)
@@ -21,75 +33,81 @@ class Subject:
     recording: RecordingInfo
     settings: SessionSettings
     clock: Clock
-    audit: Mapping[str, Any]  # its row of AUDITS
+    audit: Row  # of AUDITS
     findings: list[Finding]  # errors first
-    windows: pa.Table  # SYNC_WINDOWS
     rows: pa.Table  # the logs by frame, before any repair
-    picture: pa.Table  # the scan's evidence by frame
+    evidence: Mapping[str, pa.Table]
+    judged: Mapping[str, list[Row]]  # the rows of the audit's other tables, by table
+    repair: Repair = field(default_factory=Repair)
+    evidence_fps: float = 0
 
-    def shift(self, stream: str) -> int:
-        """The lag that a repair took out of the audit's figures, and that the delivered files still have."""
-        return self.audit[f"{stream}_shift_frames"]
+    @classmethod
+    def of(
+        cls,
+        recording: RecordingInfo,
+        settings: SessionSettings,
+        scan: Result,
+        rows: pa.Table,
+        audit: Result,
+        more: Sequence[Finding] = (),
+    ) -> Self:
+        clock, tables = scanned_clock(scan.tables, scan.facts), audit.tables
+        names = ("sync_spans", "stream_verdicts", "geometry", "corrections")
+        return cls(
+            recording,
+            settings,
+            clock,
+            tables["audits"].to_pylist()[0],
+            sorted([*findings_in(tables["findings"]), *more], key=lambda finding: SEVERITIES.index(finding.severity)),
+            conform(FRAMES, rows),
+            scanned_evidence(scan.tables),
+            {name: tables[name].to_pylist() for name in names if name in tables},
+            Repair.of(audit.facts),
+            scan.facts.get("evidence_fps", clock.fps),
+        )
 
-    def delivered_lag(self, stream: str) -> int | None:
-        lag = self.audit[f"{stream}_lag_frames"]
-        return None if lag is None else lag + self.shift(stream)
+    @property
+    def picture(self) -> pa.Table:
+        return self.evidence["picture"]
 
-    def depth_lag_at(self, frame: int) -> int:
-        """As delivered, in the window that holds this frame; 0 where it was not measured."""
-        holds = (pc.field("start_frame") <= frame) & (pc.field("end_frame") > frame)
-        lags = self.windows.filter(holds & (pc.field("stream") == "depth"))["lag_frames"].drop_null()
-        return lags[0].as_py() + self.shift("depth") if len(lags) else 0
+    def _of(self, table: str, stream: str) -> list[Row]:
+        return [row for row in self.judged.get(table, ()) if row["stream"] == stream]
+
+    def is_faulty(self, stream: str) -> bool:
+        return any(row["status"] == "misaligned" for row in self._of("stream_verdicts", stream))
+
+    def is_absent(self, stream: str) -> bool:
+        """And not just unread."""
+        is_declared = self.audit[f"has_{stream}"] or any(file.stream == stream for file in self.recording.files)
+        is_unread = not self.clock.frames or any(finding.code == Code.UNREADABLE for finding in self.findings)
+        return not (is_declared or (is_unread and stream != "depth"))
+
+    def spans(self, stream: str) -> list[Span]:
+        """The audit's own, with what a repair took out put back."""
+        shifts, spans = self.repair.lags(stream, self.clock.frames), []
+        seams = np.flatnonzero(np.diff(shifts)) + 1
+        corrections = (row["cause"] for row in self._of("corrections", stream) if row["start_frame"] is None)
+        undone = next((cause for cause in corrections if cause != "depth_scale"), None)
+        for row in self._of("sync_spans", stream):
+            inside = seams[(row["start_frame"] < seams) & (seams < row["end_frame"])].tolist()
+            for start, end in zip([row["start_frame"], *inside], [*inside, row["end_frame"]], strict=True):
+                shift, lag = int(shifts[start]), row["lag_frames"]
+                lag = (shift or None) if lag is None else lag + shift
+                if row["status"] == "misaligned":
+                    spans.append(Span(start, end, "faulty" if self.is_faulty(stream) else "allowed", lag, row["cause"]))
+                elif shift or undone:
+                    spans.append(Span(start, end, "repaired", lag if shift else None, None if shift else undone))
+                else:
+                    spans.append(Span(start, end, row["status"], lag, row["cause"]))
+        return spans
+
+    def lags(self, stream: str, *kinds: str) -> np.ndarray:
+        """For each frame, as delivered; 0 outside the spans of these kinds."""
+        lags = np.zeros(self.clock.frames, int)
+        for span in (span for span in self.spans(stream) if span.kind in kinds):
+            lags[span.start : span.end] = span.lag or 0
+        return lags
 
     def limits(self, stream: str) -> tuple[int, int]:
-        return Tolerances(**self.settings.audit.model_dump()).limits(stream, self.clock.fps)
-
-
-# Which frames the preview shows.
-
-# No frame is skipped, since a lag of two must show. So a high rate gets a shorter stretch.
-LONGEST_S, MOST_FRAMES = 6, 240
-LEAD_SHARE = 1 / 6  # of the stretch, before the frame that it is about
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    start: int
-    end: int  # exclusive
-    focus: int  # the frame that the page opens on
-    reason: str
-
-    def __len__(self) -> int:
-        return self.end - self.start
-
-
-def choose_excerpt(subject: Subject, at_s: float | None = None) -> Excerpt:
-    clock = subject.clock
-    if not clock.frames:
-        return Excerpt(0, 0, 0, "")
-    length = min(max(round(LONGEST_S * clock.fps), 1), MOST_FRAMES, clock.frames)
-    if at_s is None:
-        focus, reason = _first_finding(subject) or _sharpest_turn(subject)
-    elif 0 <= at_s <= clock.edges_s[-1]:
-        focus, reason = int(clock.frame_at(np.array(at_s))), "as asked"
-    else:
-        raise UsageError(f"--at {at_s:g} is outside the session, which lasts {clock.edges_s[-1]:.2f} s")
-    focus = int(np.clip(focus, 0, clock.frames - 1))
-    start = int(np.clip(focus - round(LEAD_SHARE * length), 0, clock.frames - length))
-    return Excerpt(start, start + length, focus, reason)
-
-
-def _first_finding(subject: Subject) -> tuple[int, str] | None:
-    """A lesser finding never draws the preview away from a graver one that holds for the whole session."""
-    for number, finding in enumerate(subject.findings, start=1):
-        if finding.start_frame is not None and finding.severity == subject.findings[0].severity:
-            return finding.start_frame, f"where finding {number} begins"
-    return None
-
-
-def _sharpest_turn(subject: Subject) -> tuple[int, str]:
-    shift, coherence = (column(subject.picture, name, subject.clock.frames) for name in ("shift_x", "coherence"))
-    turning = np.nan_to_num(np.abs(shift) * coherence**2)
-    if not turning.any():
-        return 0, "from the start"
-    return int(np.convolve(turning, np.ones(5))[2:-2].argmax()), "at a fast turn, where a lag shows best"
+        tolerances = Tolerances(**self.settings.audit.model_dump())
+        return (0, 0) if stream == "video" else tolerances.limits(stream, self.clock.fps)

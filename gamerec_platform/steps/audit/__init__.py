@@ -39,8 +39,9 @@ from gamerec_platform.steps.audit.checks import (
     damage,
     damaged_flags,
 )
-from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND, describe_flags, flag_frames
+from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND, describe_flags, flag_frames, missed_frames
 from gamerec_platform.steps.audit.lag.estimate import Judgement, Tolerances
+from gamerec_platform.steps.audit.lag.signals import logged_poses
 from gamerec_platform.steps.audit.lag.stillness import find_jump
 from gamerec_platform.steps.audit.measurement import Delivered, Measured, measure
 from gamerec_platform.steps.audit.mending import Mended, Mender
@@ -147,6 +148,9 @@ def audit_session(
     geometry = [_geometry(measured, summary)] if has["depth"] or has["pose"] or delivered.lens else []
     summary |= _outcome(mended, summary, geometry) | {f"has_{name}": has[name] for name in has}
     summary |= {"sync_status": status, "audit_mode": "quick" if quick else "full", "aligned_s": aligned_s}
+    repeats = missed_frames(evidence["picture"], logged_poses(done.rows(delivered.rows), len(evidence["picture"])))
+    summary["declared_duplicate_frames"] = pc.sum(delivered.rows["is_duplicate"]).as_py() or None
+    summary["measured_duplicate_frames"] = None if quick or not clock.frames else int(repeats.sum())
     summary["audit_version"] = VERSION if "tracks" in evidence else VERSION - 1
     present = [verdict for name, verdict in verdicts.items() if has.get(name, True)]
     distinct = {file.path: file for file in recording.files if file.is_present}  # one depth map may serve two frames

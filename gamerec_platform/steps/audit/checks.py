@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from gamerec_platform.model.columns import runs, uneven_steps
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
+from gamerec_platform.model.wording import counted
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND
 from gamerec_platform.steps.audit.lag.estimate import Fault
@@ -81,7 +82,7 @@ def check_counts(
 
 def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
     if count != decoded:
-        message = f"The picture has {decoded:,} frames, and {name} has {count:,}."
+        message = f"The picture has {counted(decoded, 'frame')}, and {name} has {count:,}."
         if abs(count - decoded) > 1:
             yield Finding("error", Code.COUNT_MISMATCH, message)
         else:

@@ -20,6 +20,7 @@ from gamerec_platform.model.columns import (
 from gamerec_platform.model.findings import Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_PRESSES
+from gamerec_platform.model.wording import counted
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.signals import largest_around, logged_poses, pose_steps, spread_over_repeats
 
@@ -159,7 +160,7 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
     if (repeats := np.flatnonzero(flagged("is_duplicate"))).size:
         share = len(repeats) / (len(flags) - flags["is_duplicate"].null_count)
         severity: Severity = "warning" if share > tuning.MANY_DUPLICATES else "info"
-        message = f"{len(repeats):,} frames ({share:.1%}) repeat the one before."
+        message = f"The picture before is repeated in {counted(len(repeats), 'frame')} ({share:.1%})."
         yield Finding(severity, Code.DUPLICATE_FRAMES, message, int(repeats[0]), int(repeats[-1]) + 1)
     black = _lasting(flagged("is_black"), tuning.BLACK_S, clock)
     yield from each(black, "info", Code.BLACK_STRETCH, "The picture is black for {length:.1f} s from {start:.1f} s.")

@@ -17,7 +17,7 @@ from gamerec_platform.steps.contribution.duplicates import Footage, near_duplica
 from gamerec_platform.steps.contribution.vendi import leave_one_out
 from gamerec_platform.steps.stored import embedding_matrix
 
-CONTRIBUTION_VERSION = 1
+CONTRIBUTION_VERSION = 2
 
 
 # How well each title covers each other title.

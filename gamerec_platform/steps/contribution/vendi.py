@@ -98,7 +98,7 @@ class Draw:
     """For each group that is in the draw and no larger than all the rest."""
 
 
-def plan_draws(groups: np.ndarray, settings: ContributionSettings) -> list[Draw]:
+def plan_draws(groups: np.ndarray, settings: ContributionSettings, budget: float = BASELINE_BUDGET) -> list[Draw]:
     """`groups` names each sample's group; `contributions` orders samples by session and frame.
 
     A draw holds each group in proportion, to within a frame. Where it would hold every sample there is one draw,
@@ -115,7 +115,7 @@ def plan_draws(groups: np.ndarray, settings: ContributionSettings) -> list[Draw]
         rows = shuffled_within_groups[(np.arange(size) * len(codes) + random.integers(len(codes))) // size]
         members = {code: codes[rows] == code for code in np.unique(codes[rows]) if 2 * counts[code] <= len(codes)}
         cost = sum(drop_cost(size, int(is_own.sum())) for is_own in members.values())
-        baselines = max(fewest_baselines, min(MOST_BASELINES, int(BASELINE_BUDGET / max(cost, 1))))
+        baselines = max(fewest_baselines, min(MOST_BASELINES, int(budget / max(cost, 1))))
         return Draw(rows, {str(names[code]): removal(is_own, baselines) for code, is_own in members.items()})
 
     def removal(is_own: np.ndarray, baselines: int) -> Removal:
@@ -127,7 +127,7 @@ def plan_draws(groups: np.ndarray, settings: ContributionSettings) -> list[Draw]
 
 
 # The leave-one-out ratio of each group of frames.
-STANDARD_ERRORS = 2
+STANDARD_ERRORS, HALVES = 2, 8
 NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
 
 
@@ -144,15 +144,12 @@ def leave_one_out(
     embeddings: np.ndarray, groups: np.ndarray, kind: Literal["title", "session"], settings: ContributionSettings
 ) -> tuple[float | None, dict[str, dict[str, Any]]]:
     """The mean Vendi score of the draws, and by group: `samples`, and a `ratio` with its interval or a `reason`."""
-    scores, drops = [], defaultdict(list)
-    for draw in plan_draws(groups, settings):
-        diversity = Diversity(embeddings[draw.rows], settings.kernel_scale)
-        scores.append(diversity.score)
-        for name, removal in draw.removals.items():
-            baselines = np.array([diversity.drop(removed) for removed in removal.baselines])
-            drops[name].append(
-                Drops(diversity.drop(removal.own), baselines, diversity.score * len(removal.own) / len(draw.rows))
-            )
+    scores, drops = _drops(embeddings, plan_draws(groups, settings), settings)
+    # How the ratio varies among halves of a draw tells how it would among other frames of the same footage.
+    half, used = min(len(groups), settings.draw_size) // 2, min(len(groups), settings.draw_size * settings.draws)
+    halved = settings.model_copy(update={"draw_size": half, "draws": HALVES, "seed": settings.seed + 1})
+    halves = _drops(embeddings, plan_draws(groups, halved, BASELINE_BUDGET / HALVES) if drops else [], settings)[1]
+    to_whole = half / max(used, 1) / (1 - half / max(len(groups), 1))
 
     def outcome(name: str, samples: int) -> dict[str, Any]:
         if samples == len(groups):
@@ -161,14 +158,36 @@ def leave_one_out(
             return {"reason": f"it has more samples than all the other {kind}s together"}
         if name not in drops:
             return {"reason": "it is so small that no draw held any of its samples"}
-        return _ratio(drops[name])
+        return _ratio(drops[name], np.sqrt(to_whole) * _spread(halves[name]))
 
     names, counts = (values.tolist() for values in np.unique(groups, return_counts=True))
     outcomes = {name: {"samples": count} | outcome(name, count) for name, count in zip(names, counts, strict=True)}
     return float(np.mean(scores)) if scores else None, outcomes
 
 
-def _ratio(draws: list[Drops]) -> dict[str, Any]:
+def _drops(
+    embeddings: np.ndarray, draws: list[Draw], settings: ContributionSettings
+) -> tuple[list[float], dict[str, list[Drops]]]:
+    scores, drops = [], defaultdict(list)
+    for draw in draws:
+        diversity = Diversity(embeddings[draw.rows], settings.kernel_scale)
+        scores.append(diversity.score)
+        for name, removal in draw.removals.items():
+            baselines = np.array([diversity.drop(removed) for removed in removal.baselines])
+            share = len(removal.own) / len(draw.rows)
+            drops[name].append(Drops(diversity.drop(removal.own), baselines, diversity.score * share))
+    return scores, drops
+
+
+def _spread(draws: list[Drops]) -> float:
+    """The standard deviation of one draw's ratio."""
+    own, baselines = (np.array(each) for each in ([d.own for d in draws], [d.baselines.mean() for d in draws]))
+    if len(draws) < 2 or baselines.mean() <= 0:
+        return 0
+    return float((own - own.mean() / baselines.mean() * baselines).std(ddof=1) / baselines.mean())
+
+
+def _ratio(draws: list[Drops], frames_error: float) -> dict[str, Any]:
     own = np.array([draw.own for draw in draws])
     baselines = np.array([draw.baselines.mean() for draw in draws])
     baseline = baselines.mean()
@@ -177,7 +196,6 @@ def _ratio(draws: list[Drops]) -> dict[str, Any]:
         return {"reason": "removing as many random frames does not clearly lower the score"}
 
     ratio = own.mean() / baseline
-    # The spread between draws holds the baselines' noise too, but a few draws can agree by luck.
-    between_draws = (own - ratio * baselines).std(ddof=1) / np.sqrt(len(draws)) if len(draws) > 1 else 0
-    margin = STANDARD_ERRORS * max(between_draws, abs(ratio) * baseline_error) / baseline
+    errors = frames_error, _spread(draws) / np.sqrt(len(draws)), abs(ratio) * baseline_error / baseline
+    margin = STANDARD_ERRORS * max(errors)  # each of them holds the noise of the ones after it
     return {"ratio": ratio, "ratio_low": ratio - margin, "ratio_high": ratio + margin}

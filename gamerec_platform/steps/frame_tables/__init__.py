@@ -1,5 +1,6 @@
 """A kept session's final tables, with any repair applied."""
 
+import re
 import string
 from collections.abc import Iterator, Mapping
 
@@ -18,6 +19,7 @@ from gamerec_platform.model.columns import (
     masked,
     name_lists,
     pushes,
+    renamed,
 )
 from gamerec_platform.model.findings import Code, Finding, findings_table
 from gamerec_platform.model.recording import Clock, RecordingInfo
@@ -76,10 +78,15 @@ Bindings = Mapping[str, tuple[str, ...]]
 USED_IN = ("keys", "keys_down", "buttons", "buttons_down", "pad_buttons", "pad_buttons_down")
 
 
+def action_name(name: str) -> str:
+    """Suppliers join an action's words in their own ways: `move.forward` and `move-forward` are `move_forward`."""
+    return re.sub(r"[ .-]", "_", name) if re.fullmatch(r"\w+([ .-]\w+)+", name) else name
+
+
 def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
     """gamerec.toml overrides the supplier key by key. An empty list there unbinds a key."""
     merged = dict(suppliers) | {button_name(key): actions for key, actions in ours.items()}
-    return {key: tuple(sorted(set(actions))) for key, actions in sorted(merged.items()) if actions}
+    return {key: tuple(sorted(set(map(action_name, actions)))) for key, actions in sorted(merged.items()) if actions}
 
 
 def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
@@ -177,7 +184,7 @@ def convert_tables(
         rows = _only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
     if is_partial:
         rows = _only_in(rows, (*INPUT_COLUMNS, *POSE_COLUMNS), np.asarray(flags["is_aligned"]))
-    bindings = merge_bindings(recording.bindings, bindings)
+    rows, bindings = renamed(rows, ("actions",), action_name), merge_bindings(recording.bindings, bindings)
     telemetry = {
         name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
     }

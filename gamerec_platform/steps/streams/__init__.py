@@ -11,6 +11,7 @@ from gamerec_platform.model.findings import Code, Finding, findings_table, unrea
 from gamerec_platform.model.recording import Clock, Logs, PoseLog, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS, TEXT, conform, schema
 from gamerec_platform.model.settings import SessionSettings
+from gamerec_platform.model.wording import counted
 from gamerec_platform.steps import Inputs, Step
 from gamerec_platform.steps.stored import EVIDENCE, stored_clock
 from gamerec_platform.steps.streams.binning import Columns, bin_input, compare_with_supplier, unknown_keys
@@ -106,7 +107,8 @@ def _pose_columns(files: LogFiles, pose: PoseLog, frames: int) -> Columns:
     last = np.full(frames, -1)
     np.maximum.at(last, frame[inside], inside)
     if len(gaps := runs(last < 0)):
-        message = f"{(last < 0).sum()} frames have no pose, in {len(gaps)} places from frame {gaps[0, 0]} on."
+        length, places = counted((last < 0).sum(), "frame"), counted(len(gaps), "place")
+        message = f"There is no pose in {length}, in {places} from frame {gaps[0, 0]} on."
         files.warn(Code.POSE_GAP, message, int(gaps[0, 0]), int(gaps[-1, 1]))
     rows = pose.rows.take(pa.array(last, mask=last < 0))
     return {name: rows[name] for name in POSE_COLUMNS}

@@ -12,6 +12,7 @@ from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattene
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, Device, InputLog
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL, TEXT
+from gamerec_platform.model.wording import counted
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Findin
     for differ, what in (*faults, (gaps[0] | gaps[1], "mouse counts")):
         if (wrong := frames[differ]).size:
             message = (
-                f"The supplier's frame table has other {what} than its events on {len(wrong)} frames. "
+                f"The supplier's frame table has other {what} than its events on {counted(len(wrong), 'frame')}. "
                 "Ours follow the events."
             )
             yield Finding("warning", Code.SUPPLIER_TABLE_DIFFERS, message, int(wrong[0]), int(wrong[-1]) + 1)

@@ -35,6 +35,8 @@ class Figures:
     """The CSV files of each figure that was drawn."""
     missing: dict[str, str] = field(default_factory=dict)
     """Why each of the others was not."""
+    preview_titles: list[str] = field(default_factory=list)
+    preview_streams: list[str] = field(default_factory=list)
 
 
 def write_figures(card: CardData, folder: Path, fonts: Sequence[str]) -> Figures:

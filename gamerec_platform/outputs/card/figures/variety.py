@@ -148,7 +148,7 @@ def draw_coverage(card: CardData, lettering: Lettering) -> Drawing:
     sides = [(card.release, card.stats, "share", "occupied_cells")]
     if card.against is not None and card.against_stats:
         sides.insert(0, (card.against, card.against_stats, "against_share", "against_occupied_cells"))
-    is_pair = len(sides) == 2
+    is_pair, notes = len(sides) == 2, list[str]()
     figure = new_figure(4.9, 11) if is_pair else new_figure(6.4, 6.4)
     panels = figure.subplots(1, 3 if is_pair else 1, squeeze=False)[0]
     shares = np.array([_on_grid(cells, column, main["grid"]) for _, _, column, _ in sides])
@@ -168,7 +168,10 @@ def draw_coverage(card: CardData, lettering: Lettering) -> Drawing:
         gain = f"Gain in {lettering.name(card.release)}"
         bars.append(figure.colorbar(drawn, ax=panels[2], location="bottom", ticks=[-reach, 0, reach], label=gain))
         overlaps = (f"{number(row['overlap'], 2)} at {row['grid']} × {row['grid']}" for row in grids.to_pylist())
-        figure.supxlabel(f"Overlap {', '.join(overlaps)}. Labels are zero-shot.", fontsize=9, color=MUTED)
+        notes += [] if card.unembedded else [f"Overlap {', '.join(overlaps)}."]
+    notes += ["Some samples are not embedded, and are left out."] * bool(card.unembedded)
+    notes += ["Too few samples for this grid."] * main["has_too_few_samples"]
+    figure.supxlabel(" ".join([*notes, "Labels are zero-shot."]), fontsize=9, color=MUTED, wrap=True)
     for bar in bars:
         bar.ax.xaxis.set(major_formatter=AS_PERCENT, minor_locator=NullLocator())
     for axes in panels:

@@ -10,6 +10,7 @@ function explore(data) {
   const points = { ...unpack(data.integers, Int32Array), ...unpack(data.reals, Float32Array) };
   const everyPoint = points.frame.map((_, index) => index);
   const canvas = byId("map"), map = new PointMap(canvas, points, data.titles), titles = titleTable(data.titles, filter);
+  const dropTip = control(canvas, map, (hit) => showTip(data, points, hit));
   const releases = {
     both: () => true,
     release: (index) => points.in_release[index],
@@ -24,28 +25,23 @@ function explore(data) {
     const [some, all] = [selected.length, everyPoint.length].map((count) => count.toLocaleString("en"));
     byId("count").textContent = `${some} of ${all} frames.`;
     map.select(selected);
+    dropTip();
   }
-  const showWholeMap = () => map.use(byId("map-kind").value);
-  const tipAt = (event) => showTip(data, points, event && map.nearest(event.offsetX, event.offsetY));
+  function showAsSet() {
+    map.use(byId("map-kind").value);
+    filter();
+  }
 
   byId("release").onchange = byId("terrain").onchange = filter;
-  byId("map-kind").onchange = byId("reset").onclick = showWholeMap;
-  canvas.onpointerdown = (event) => {
-    canvas.setPointerCapture(event.pointerId);
-    tipAt(event);
+  byId("map-kind").onchange = showAsSet;
+  byId("reset").onclick = () => {
+    byId("release").selectedIndex = byId("terrain").selectedIndex = 0;
+    titles.reset();
+    showAsSet();
   };
-  canvas.onpointermove = (event) => {
-    if (event.buttons) map.moveBy(event.movementX, event.movementY);
-    tipAt(event.buttons ? null : event);
-  };
-  canvas.onpointerleave = (event) => event.pointerType === "mouse" && tipAt(null);
-  canvas.onwheel = (event) => {
-    event.preventDefault();
-    map.zoomAt(event.offsetX, event.offsetY, Math.exp(-event.deltaY / 400));
-    tipAt(null);
-  };
-  showWholeMap();
-  filter();
+  // After Back, a browser may put the controls as they were, and say nothing.
+  window.onpageshow = (event) => event.persisted || showAsSet();
+  showAsSet();
 }
 
 const data = JSON.parse(byId("data").textContent);

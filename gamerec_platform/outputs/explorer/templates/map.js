@@ -42,14 +42,28 @@ class PointMap {
   }
 
   /** The drawn point nearest to a place on the canvas, and where it is; null if none is within reach. */
-  nearest(x, y) {
+  nearest(x, y, isFinger) {
     const ratio = devicePixelRatio;
-    let best = -1, least = (POINTER_REACH * ratio) ** 2;
+    let best = -1, least = ((isFinger ? 2 : 1) * POINTER_REACH * ratio) ** 2;
     for (let slot = 0; slot < this.drawn; slot++) {
       const dx = this.screenX[slot] - x * ratio, dy = this.screenY[slot] - y * ratio;
       if (dx * dx + dy * dy <= least) [best, least] = [slot, dx * dx + dy * dy];
     }
-    return best < 0 ? null : { index: this.onScreen[best], x: this.screenX[best] / ratio, y: this.screenY[best] / ratio };
+    return this.hit(best);
+  }
+
+  /** The drawn point of this rank by its distance from the middle of the canvas. */
+  fromTheMiddle(rank) {
+    const { canvas, screenX, screenY } = this;
+    const away = Float32Array.from({ length: this.drawn }, (_, slot) =>
+      Math.hypot(screenX[slot] - canvas.width / 2, screenY[slot] - canvas.height / 2));
+    this.outward ??= Int32Array.from(away.keys()).sort((a, b) => away[a] - away[b]);
+    return this.hit(this.outward[rank] ?? -1);
+  }
+
+  hit(slot) {
+    const [x, y] = [this.screenX[slot] / devicePixelRatio, this.screenY[slot] / devicePixelRatio];
+    return slot < 0 ? null : { index: this.onScreen[slot], x, y };
   }
 
   redraw() {
@@ -79,7 +93,7 @@ class PointMap {
       screenX[drawn] = column;
       screenY[drawn++] = row;
     }
-    this.drawn = drawn;
+    [this.drawn, this.outward] = [drawn, null];
   }
 
   paint(width) {

@@ -7,29 +7,28 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-function scoreCell(score) {
-  if (score?.ratio == null) return element("td", { title: score?.reason ?? "it has no samples in this release" }, "–");
+function scoreCell(score, lack) {
+  if (score?.ratio == null) return element("td", { className: "lack" }, element("small", {}, score?.reason ?? lack));
   const interval = `${score.low.toFixed(2)} to ${score.high.toFixed(2)}`;
   return element("td", {}, `${score.ratio.toFixed(2)} `, element("small", {}, interval));
 }
 
 /** The legend, the scores and the filter by title. `onChange` is called whenever `shown()` may have changed. */
 function titleTable(titles, onChange) {
-  const all = byId("all-titles"), boxes = titles.map(() => element("input", { type: "checkbox", checked: true }));
+  const all = byId("all-titles"), boxes = titles.map(() => element("input", { type: "checkbox", checked: true, autocomplete: "off" }));
   let alone = -1;
   const showAlone = (index) => {
     alone = index;
     onChange();
   };
   titles.forEach((title, index) => {
-    const hours = title.hours?.toLocaleString("en", { maximumSignificantDigits: 3 }) ?? "–";
     byId("titles").append(element(
       "tr",
-      { onpointerenter: (event) => event.pointerType === "mouse" && showAlone(index), onpointerleave: () => showAlone(-1) },
+      { onpointerenter: (event) => event.pointerType === "mouse" && showAlone(index), onpointerleave: () => alone < 0 || showAlone(-1) },
       element("td", {}, element("label", {}, boxes[index], drawMarker(title, 12, false), title.name)),
-      element("td", {}, hours),
-      scoreCell(title.rgb),
-      scoreCell(title.depth),
+      element("td", {}, title.length),
+      scoreCell(title.rgb, title.reason),
+      scoreCell(title.depth, title.rgb?.ratio == null ? title.reason : "it has no depth"),
     ));
   });
   byId("titles").onchange = () => {
@@ -41,5 +40,6 @@ function titleTable(titles, onChange) {
     for (const box of boxes) box.checked = all.checked;
     showAlone(-1);
   };
-  return { shown: () => boxes.map((box, index) => (alone < 0 ? box.checked : index === alone)) };
+  const reset = () => Object.assign(all, { checked: true, indeterminate: false }).onchange();
+  return { reset, shown: () => boxes.map((box, index) => (alone < 0 ? box.checked : index === alone)) };
 }

@@ -1,8 +1,6 @@
 const byId = id => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const scrubber = byId("scrubber");
-const frames = data.times.length - 1;
-let playing = null;
+const excerpts = JSON.parse(byId("data").textContent);
+let data, scrubber, frames, playing = null;
 
 function setImage(image, source) {
   if (!image) return;
@@ -17,7 +15,7 @@ function timeText(seconds) {
 
 function draw() {
   const frame = scrubber.valueAsNumber, row = frame - data.start;
-  const depthFrame = frame + (byId("corrected")?.checked ? data.depthLag : 0);
+  const depthFrame = frame + (byId("corrected")?.checked ? data.depthLags[row] : 0);
   setImage(byId("picture"), data.pictures[frame]);
   setImage(byId("depth"), data.depths[depthFrame]);
   setImage(byId("outline"), byId("outlined")?.checked && data.outlines[depthFrame]);
@@ -66,15 +64,32 @@ function follow(event) {
   stopAt(data.start + Math.floor((event.clientX - box.left) / box.width * frames));
 }
 
-byId("play").onclick = () => playing === null ? play() : pause();
-byId("track").onpointerdown = byId("track").onpointermove = follow;
-byId("views").onchange = draw;
-scrubber.oninput = () => stopAt(scrubber.value);
-for (const link of document.querySelectorAll("a[data-frame]")) link.onclick = () => stopAt(link.dataset.frame);
+const stepBy = count => stopAt(scrubber.valueAsNumber + count);
+
+/** Each excerpt's controls are made anew, so the browser has no state of theirs to restore. */
+function show(index, frame) {
+  byId("player").replaceChildren(document.querySelectorAll("template")[index].content.cloneNode(true));
+  [data, scrubber, frames] = [excerpts[index], byId("scrubber"), excerpts[index].times.length - 1];
+  for (const mark of document.querySelectorAll("[data-excerpt]:not(a)")) {
+    mark.setAttribute("aria-current", Number(mark.dataset.excerpt) === index);
+  }
+  byId("play").onclick = () => playing === null ? play() : pause();
+  byId("back").onclick = () => stepBy(-1);
+  byId("ahead").onclick = () => stepBy(1);
+  byId("track").onpointerdown = byId("track").onpointermove = follow;
+  byId("views").onchange = draw;
+  scrubber.oninput = () => stopAt(scrubber.value);
+  stopAt(frame ?? scrubber.value);
+}
+
+for (const link of document.querySelectorAll("a[data-excerpt], button[data-excerpt]")) {
+  link.onclick = () => show(Number(link.dataset.excerpt), link.dataset.frame);
+}
 document.onkeydown = event => {
   const step = {ArrowLeft: -1, ArrowRight: 1}[event.key];
   if (!step || event.altKey || event.metaKey) return;
   event.preventDefault();
-  stopAt(scrubber.valueAsNumber + step);
+  stepBy(step);
 };
-draw();
+window.onpageshow = draw;
+show(0);

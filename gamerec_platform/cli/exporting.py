@@ -1,0 +1,100 @@
+"""`gamerec export` and `gamerec publish`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from gamerec_platform.cli.homes import open_home
+from gamerec_platform.cli.main import DEFAULT_RELEASE
+from gamerec_platform.cli.printing import print_table, warn
+from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.wording import duration
+from gamerec_platform.orchestration.runner import Runner, running
+from gamerec_platform.outputs.export import SPLITS, TYPING, ExportOptions
+from gamerec_platform.outputs.export.folder import MANIFEST, Manifest, list_left_out
+from gamerec_platform.outputs.publication import private_key
+from gamerec_platform.pipeline.deliverables import plan_of, staging_folder
+from gamerec_platform.pipeline.release_steps import ReleaseSteps, Work
+from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, safe_name
+
+MOST_LINK_DAYS = 7  # S3's own limit
+
+
+def export_command(call: Namespace) -> int:
+    options = _options(home := open_home(call), call)
+    with running(home) as runner:
+        _snapshot(runner, call.release)
+        _export(runner, call.release, options, call.out)
+    print(f"Export: {call.out}")
+    return 0
+
+
+def publish_command(call: Namespace) -> int:
+    from gamerec_platform.pipeline.publishing import check_terms, earlier_hashes, publish  # it imports matplotlib
+
+    call.format, call.without = ExportOptions.format, [*call.without, TYPING]
+    options = _options(home := open_home(call), call)
+    key, target = call.sign and private_key(call.sign), home.storage.locate(call.out)
+    if call.links and (isinstance(target, LocalLocation) or call.links > MOST_LINK_DAYS):
+        raise UsageError(f"--links needs an s3:// prefix for --out, and lasts at most {MOST_LINK_DAYS} days")
+    earlier_hashes(target)
+    with running(home) as runner:
+        snapshot = _snapshot(runner, call.release)
+        warnings = list(check_terms(snapshot, plan_of(snapshot, call.release, options)))
+        _export(runner, call.release, options, staging := staging_folder(home, call.release))
+        manifest = publish(snapshot, call.release, staging, target, key, call.links)
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+    print(f"Published{' and signed' * bool(key)}: {target.uri}")
+    if call.links:
+        print(f"For `gamerec fetch`, until {manifest['links_expire_at']}:\n{manifest['links'][MANIFEST]}")
+    return 0
+
+
+def _options(home: Home, call: Namespace) -> ExportOptions:
+    selection = home.selection(call.selection) if call.selection else None
+    call.release = call.release or (selection.rule.release if selection else DEFAULT_RELEASE)
+    if call.clip_seconds is None:
+        call.clip_seconds = home.settings.clips.max_s / 2 if selection else ExportOptions.clip_seconds
+    return ExportOptions.of(call)
+
+
+def _snapshot(runner: Runner, release: str) -> Snapshot:
+    snapshot = Snapshot.of(runner.home, release)
+    if not snapshot.frozen:  # a frozen release has a catalog of its own, which the export's step builds
+        runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(release)]))
+        if runner.failures:
+            raise StepError(runner.failures[0])
+    return snapshot
+
+
+def _export(runner: Runner, release: str, options: ExportOptions, out: Path) -> None:
+    config = to_jsonable_python(options) | {"out": str(out)}
+    try:
+        runner.materialize(Work(("training_export",), safe_name(release), config))
+    except StepError:
+        if (partial := Manifest.read(out)) and partial.failed:
+            _report(partial)
+        raise
+    if manifest := Manifest.read(out):
+        _report(manifest)
+
+
+def _report(manifest: Manifest) -> None:
+    rows, clip_hours = [], manifest.rows_a_clip / manifest.options.fps / 3600
+    hours = clip_hours * sum(session.clips for session in manifest.sessions)
+    for split in SPLITS:
+        own = [session for session in manifest.sessions if session.split == split]
+        clips = sum(session.clips for session in own)
+        rows.append((split, len({each.title for each in own}), len(own), clips, duration(clips * clip_hours, hours)))
+    print_table(rows, ("split", "titles", "sessions", "clips", "length"))
+    share = sum(s.frames_in_clips for s in manifest.sessions) / sum(s.source_frames for s in manifest.sessions)
+    print(f"\nThe clips span {share:.0%} of these sessions' {'selected ' * bool(manifest.options.selection)}frames.")
+    print(f"Sessions left out: {list_left_out(manifest.left_out)}")
+    if manifest.failed:
+        print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
+    for note in manifest.notes:
+        warn(note)
