@@ -116,7 +116,8 @@ def build_catalog(
     """Replaces the catalog at `path` and returns the row counts of the tables and views that it built.
 
     With `changed`, only the models that depend on those sources are built, and the others are kept as they are.
-    The rows of the `frozen` releases are taken from their own catalogs. After any error, `CheckFailed` among them, the last good catalog is still in place.
+    The rows of the `frozen` releases are taken from their own catalogs.
+    After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
     telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
     models = (models or load_models()) + telemetry
