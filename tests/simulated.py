@@ -26,7 +26,14 @@ OLD, NEW = "v1", "v2"
 TERRAINS = ("cave", "city", "desert", "forest", "grassland", "interior", "mountain", "snow", "water")
 PLACES = ("Amber", "Basalt", "Cinder", "Driftwood", "Ember", "Frostbound", "Gossamer")
 KINDS = ("Harbour", "Expedition: The Long Way North", "Keep", "Rally", "Outpost", "Skies")
-BINDINGS = {"W": "forward", "A": "strafe_left", "S": "back", "D": "strafe_right", "SPACE": "jump", "LEFT": "attack"}
+BINDINGS = {
+    "W": "move_forward",
+    "A": "strafe_left",
+    "S": "back",
+    "D": "strafe_right",
+    "SPACE": "jump",
+    "LEFT": "attack",
+}
 HELD = ([], ["W"], ["A", "W"], ["D"], ["S"], ["SPACE", "W"], ["TAB"])
 ON_DISK = ("frames", "input_events", "game_events", "game_state", "action_spans", "motion_windows", "embeddings")
 

@@ -66,7 +66,9 @@ def test_hours_are_counted_by_title_and_only_where_certified():
 
 
 def test_a_session_of_unknown_length_counts_against_the_share():
-    assert decide([report(), report("b", sync_status="unreadable", duration_s=None)], Brief()).certified_share == 0.5
+    decision = decide([report(), report("b", sync_status="unreadable", duration_s=None)], Brief())
+    assert decision.reasons[0].startswith("50% is certified with 1 session of unknown length taken as average")
+    assert decision.summary == "1.00 h of 1.00 h accepted; 100% certified; 1 session of unknown length not counted"
 
 
 def test_an_audit_that_did_not_finish_rejects():
@@ -109,14 +111,14 @@ def assert_rejected_for(delivery, code):
 
 def test_a_delivery_that_meets_the_brief_is_accepted(delivery):
     out = require(delivery, BRIEF, status=0).out
-    assert out.splitlines()[-1] == "ACCEPT: 0.001667 of 0.001667 hours accepted; 100.0% certified."
+    assert out.splitlines()[-1] == "ACCEPT: 6.0 s of 6.0 s accepted; 100% certified."
 
 
 def test_a_false_claim_is_named_and_rejects(delivery, recorded):
     shutil.copytree(recorded / "late", delivery / "sessions/late")
     out = require(delivery, BRIEF, status=1).out
     assert "late: the supplier says certified, and we find it withheld" in out
-    assert out.splitlines()[-1] == "REJECT: 0.001667 of 0.003333 hours accepted; 50.0% certified."
+    assert out.splitlines()[-1] == "REJECT: 6.0 s of 12.0 s accepted; 50% certified."
 
 
 def test_a_listed_session_that_is_absent_rejects(delivery):

@@ -34,7 +34,7 @@ def test_a_folder_of_many_is_listed_and_not_opened(delivery):
 
 def test_the_catalog_opens_for_reading_only(demo_home):
     with gamerec.open_catalog(demo_home) as db:
-        assert db.sql("select count(*) from sessions").fetchall() == [(10,)]
+        assert db.sql("select count(*) from sessions").fetchall() == [(11,)]
         with pytest.raises(duckdb.Error, match="read-only"):
             db.execute("delete from sessions")
 

@@ -16,6 +16,6 @@ select
     -- True with under five samples of a draw for each occupied cell. The counts then follow the number of samples.
     any_value(draw_size) < 5 * count(*) as has_too_few_samples
 from {{ ref('coverage_cells') }} as cells
-join (select release as mapped, against as other, draw_size from {{ ref('coverage_maps') }})
+left join (select release as mapped, against as other, draw_size from {{ ref('coverage_maps') }})
     on release = mapped and against is not distinct from other
 group by release, against, grid, is_main_grid

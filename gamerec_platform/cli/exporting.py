@@ -58,7 +58,7 @@ def _options(home: Home, call: Namespace) -> ExportOptions:
     selection = home.selection(call.selection) if call.selection else None
     call.release = call.release or (selection.rule.release if selection else DEFAULT_RELEASE)
     if call.clip_seconds is None:
-        call.clip_seconds = home.settings.clips.max_s / 2 if selection else ExportOptions.clip_seconds
+        call.clip_seconds = home.settings.clips.max_s / 5 if selection else ExportOptions.clip_seconds
     return ExportOptions.of(call)
 
 
@@ -91,8 +91,10 @@ def _report(manifest: Manifest) -> None:
         clips = sum(session.clips for session in own)
         rows.append((split, len({each.title for each in own}), len(own), clips, duration(clips * clip_hours, hours)))
     print_table(rows, ("split", "titles", "sessions", "clips", "length"))
-    share = sum(s.frames_in_clips for s in manifest.sessions) / sum(s.source_frames for s in manifest.sessions)
-    print(f"\nThe clips span {share:.0%} of these sessions' {'selected ' * bool(manifest.options.selection)}frames.")
+    whole = sum(session.source_frames / session.source_fps for session in manifest.sessions) / 3600
+    source = "that is selected in these sessions" if manifest.options.selection else "of these sessions"
+    hint = " A shorter --clip-seconds may keep more." * (hours < 0.9 * whole)
+    print(f"\nThe clips span {duration(hours, whole)} of the {duration(whole)} {source}.{hint}")
     print(f"Sessions left out: {list_left_out(manifest.left_out)}")
     if manifest.failed:
         print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")

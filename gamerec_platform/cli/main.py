@@ -34,7 +34,12 @@ def folder(text: str) -> Path:
 
 def add_export_flags(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, ExportOptions()
-    add("--clip-seconds", type=float, metavar="S", help=f"default: {usual.clip_seconds:g}; of a selection, half a clip")
+    add(
+        "--clip-seconds",
+        type=float,
+        metavar="S",
+        help=f"default: {usual.clip_seconds:g}; of a selection, a fifth of a clip",
+    )
     add("--release", type=name, metavar="NAME", help=f"default: the selection's, or {DEFAULT_RELEASE}")
     add("--selection", type=name, metavar="NAME", help="only this selection's clips, with their captions")
     add("--fps", type=int, default=usual.fps, metavar="N", help="slower sessions are left out (default: %(default)s)")

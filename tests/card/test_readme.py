@@ -39,7 +39,20 @@ def test_the_manuals_settings_reach_the_card(render):
     readme = render(**tomllib.loads(example("toml")), motion={"moving_mps": 0.35}, coverage={"neighbours": 7})
     assert "license: cc-by-4.0" in readme
     assert "```\n@misc{harbour, title = {Harbour gameplay}}\n```" in readme
-    assert ["Our earlier capture", "40.0", "–", "720p at 30 fps", "–", "–"] in table_rows(readme)
+    assert [
+        "Our earlier capture",
+        "40.0",
+        "–",
+        "720p at 30 fps",
+        "no",
+        "no",
+        "yes",
+        "yes",
+        "no",
+        "no",
+        "no",
+        "–",
+    ] in table_rows(readme)
     assert "moving from 0.35 m/s" in readme
     assert "with 7 neighbours" in readme
     assert "What is new" not in readme

@@ -248,7 +248,7 @@ def test_terrain_is_the_nearest_prompt_and_ties_go_by_the_alphabet(ask):
 
 
 def test_coverage_counts_cells_and_their_overlap(ask):
-    assert ask("select * exclude (release, grid, is_main_grid) from coverage_stats") == [
+    assert ask("select * exclude (release, grid, is_main_grid, has_too_few_samples) from coverage_stats") == [
         ("A", 2, 3, 1, 2, 1, 0.5),
         (None, 4, None, None, None, None, None),
     ]

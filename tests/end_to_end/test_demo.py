@@ -40,7 +40,8 @@ def test_tables_are_zstd_and_come_with_their_manifest(demo_home):
     assert "binning_rules" in manifest and "keys_mask_bits" in manifest
 
 
-@pytest.mark.parametrize("question", QUESTIONS)
+# The demo has no co-op pair and no copy. tests/catalog/test_docs.py asks those two of a catalog that has them.
+@pytest.mark.parametrize("question", [each for each in QUESTIONS if "co-op" not in each and "drop" not in each])
 def test_each_documented_query_returns_rows(demo_home, question):
     assert gamerec("sql", QUESTIONS[question], "--format", "json", "--home", demo_home, status=0).out
 

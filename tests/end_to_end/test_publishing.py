@@ -106,7 +106,9 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     gamerec("select", "best", "--release", "v2", "--budget", "70%", "--include", "short", "--home", home, status=0)
     (private, public), (_, other) = key_pair(tmp_path, "ours"), key_pair(tmp_path, "theirs")
     where = ("--out", "s3://bucket/public", "--sign", private, "--links", 1, "--home", home)
-    published = gamerec("publish", "--selection", "best", "--depth", "--size", "64x36", *where, status=0)
+    published = gamerec(
+        "publish", "--selection", "best", "--depth", "--clip-seconds", 0.5, "--size", "64x36", *where, status=0
+    )
     assert "terms of 3 sessions (deep, flat, late) are unknown" in published.err
     link, bought = published.out.splitlines()[-1], tmp_path / "bought"
 
@@ -262,7 +264,7 @@ def test_a_titles_rectangles_are_black_in_every_picture_that_leaves(delivery, tm
 
 def test_an_anonymous_card_quotes_no_log(delivery, tmp_path):
     log = delivery / "deep/telemetry/input.jsonl"
-    log.write_text(log.read_text().replace("\n", "\nSecre\n", 1))
+    log.write_text(log.read_text() + "Secre\n" + log.read_text())
     gamerec("run", delivery, "--home", home := tmp_path / "home", "--no-embed")
     assert query(home, "select count(*) from findings where message like '%Secre%'") == [(1,)]
     gamerec("card", "--anonymize", "--home", home, "--out", tmp_path / "card", status=0)

@@ -22,7 +22,7 @@ def test_remove_leaves_no_trace_even_in_a_frozen_release(demo_home, tmp_path):
     assert query(home, "select count(*) from coverage_points where session_id = ?", gone) == [(0,)]
     for file in (home / "store" / "outputs").glob("[cv]*/v*/*/*.parquet"):
         assert not query(home, "from read_parquet(?) as row where row::varchar like ?", str(file), f"%{gone}%")
-    assert len(verdicts(home)) == 9 and kept.items() <= outputs(home).items()
+    assert len(verdicts(home)) == 10 and kept.items() <= outputs(home).items()
     with open_instance(Home.open(home)) as instance:
         assert instance.get_materialized_partitions(dg.AssetKey("embeddings")) == verdicts(home).keys()
     assert "there is no session 'absent'" in gamerec("remove", "absent", "--home", home, status=2).err
@@ -40,7 +40,7 @@ def test_clean_drops_only_what_nothing_refers_to(home):
     superseded, _ = bind("walk"), bind("run")
     before = outputs(home)
 
-    assert "Dropped 2 outputs" in gamerec("clean", "--home", home, status=0).out
+    assert "Dropped 3 outputs" in gamerec("clean", "--home", home, status=0).out
     assert before.keys() - outputs(home).keys() == superseded
     assert "Everything is up to date" in gamerec("run", "--home", home, "--no-embed", status=0).err
     assert query(home, "select actions from frames where session_id = 'deep' and frame = 12") == [(["run"],)]

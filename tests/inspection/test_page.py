@@ -173,7 +173,8 @@ def twice_faulty(tmp_path_factory):
     late, held = np.arange(len(sound.rgb)), np.arange(len(sound.rgb))
     late[30:150] -= 4
     held[240:390] = 240
-    engine(folder / "sources", replace(sound, name="twice", depth_m=sound.depth_m[late], pose=sound.pose[held]))
+    pose = {name: getattr(sound, name)[held] for name in ("position_m", "yaw_deg", "pitch_deg")}
+    engine(folder / "sources", replace(sound, name="twice", depth_m=sound.depth_m[late], **pose))
     engine(folder / "sources", replace(shrunk(faults.trim(take(), 0, 60)), name="broken"))
     (folder / "sources/broken/telemetry/input.jsonl").write_bytes(b"\xff\x00 not a log")
     audit_into(folder / "home", folder / "sources")

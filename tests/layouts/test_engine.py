@@ -62,7 +62,7 @@ def test_a_frame_without_a_whole_pose_is_null(tmp_path):
     rows = [camera_row(0), camera_row(1, px=float("nan")), camera_row(3, px=300)]
     session = converted(engine(tmp_path, camera=rows))
     assert (session["pos_x"], session["yaw_deg"]) == ([0, None, None, 3], [0, None, None, 0])
-    assert "2 frames have no pose" in session.message("pose_gap")
+    assert "no pose in 2 frames" in session.message("pose_gap")
 
 
 def test_absent_and_empty_streams_are_null(tmp_path):

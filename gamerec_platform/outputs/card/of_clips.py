@@ -36,7 +36,8 @@ COLUMNS = {
     "has_input": (FLAG, "True if it has keys, mouse or gamepad."),
     "has_pose": (FLAG, "True if it has a camera pose."),
     "has_depth": (FLAG, "True if it has depth."),
-    "caption": (TEXT, "A sentence made by rule; null unless the clips are a selection's."),
+    "clip_id": (TEXT, "The selected clip that it is a piece of; null without a selection."),
+    "caption": (TEXT, "A sentence made by rule about the whole of that selected clip."),
 }
 TOTALS = """count(*) as clips, count(distinct session_id) as sessions, count(distinct title) as titles,
     sum(duration_s::decimal(18, 6))::double / 3600 as hours,

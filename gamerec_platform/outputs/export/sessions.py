@@ -182,9 +182,6 @@ def _notes(
         yield f"Nothing in {' or '.join(empty)}: splits take whole sessions, and there are too few for these shares."
     if count := sum(not member["is_embedded"] for member in chosen):
         yield f"No embeddings for {of_all(count)}: among their near-duplicates, only exact copies share a split."
-    for stream in ("input", "pose", *["depth"] * options.depth):
-        if count := sum(not member[f"has_{stream}"] for member in chosen):
-            yield f"No {stream} in {of_all(count)}: it is marked absent."
     with_input = [sources[member["session_id"]] for member in chosen if member["has_input"]]
     if UNBOUND_KEYS in options.without and (count := sum(not s.tables.rows["key_bindings"] for s in with_input)):
         yield f"No bindings for {of_all(count)}: all their keys are kept."

@@ -7,6 +7,7 @@ from threading import Event
 
 from gamerec_platform.model.errors import StepError, UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress
+from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.export import UNBOUND_KEYS, VERSION, lerobot, webdataset
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.folder import (
@@ -111,7 +112,7 @@ def _export_sessions(
                 outcome = f"failed: {failures[recording.session_id]}"
             else:
                 receipts[number] = future.result()
-                outcome = f"{receipts[number].clips} clips"
+                outcome = counted(receipts[number].clips, "clip")
             progress.say(countdown.finished(recording, outcome))
     finally:
         stopping.set()
@@ -138,6 +139,9 @@ def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> M
 def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int]) -> Manifest:
     too_short = len(plan.sessions) - len(sessions) - len(failed)
     notes = list(plan.notes)
+    for stream, name in {"input": "has_input", "pose": "has_pose", "depth": "depth"}.items():
+        if (count := sum(not getattr(each, name) for each in sessions)) and (stream != "depth" or plan.options.depth):
+            notes.append(f"No {stream} in {count} of {counted(len(sessions), 'session')}: it is marked absent.")
     if UNBOUND_KEYS in plan.options.without:
         dropped = [session.presses_dropped for session in sessions if session.presses_dropped]
         notes.append(f"{sum(dropped):,} presses of unbound keys and buttons were dropped, in {len(dropped)} sessions.")

@@ -107,20 +107,18 @@ def _lag_chart(subject: Subject, stream: str) -> LagChart:
 
     gravest = sorted((span for span in spans if span.kind == tone), key=lambda span: span.start - span.end)
     lags, length = [span.lag for span in gravest if span.lag], sum(span.end - span.start for span in gravest)
-    share = subject.audit.get(f"{stream}_measured_share")
     if not gravest:
         headline = "no lag could be measured"
     elif tone == "aligned":
-        headline = words(gravest[0]) + " where measured" * (is_cleared and (share or 0) < 1)
-    elif gravest[0].cause == Code.LAG_OUT_OF_TOLERANCE:
-        headline = words(gravest[0])
+        headline = words(gravest[0]) + " where measured" * (is_cleared and length < subject.clock.frames)
     else:
         varies = [f"varies from {min(lags):+} to {max(lags):+}"] if len(set(lags)) > 1 else []
         headline = "; ".join(dict.fromkeys([*varies, *(words(s) for s in gravest if not (varies and s.lag))]))
         headline += f" for {length / fps:.1f} s" * (length < subject.clock.frames)
         headline += ", which is short enough to be allowed" * (tone == "allowed")
     seen = [*limits, *(span.lag or 0 for span in spans)]
-    details = [f"lag measured on {share:.0%} of it", f"allowed: {limits[0]:+} to {limits[1]:+}"] if share else []
+    has_lags = stream != "video" and any(span.lag or span.kind == "aligned" for span in spans)
+    details = [f"allowed: {limits[0]:+} to {limits[1]:+}"] * has_lags
     return LagChart(stream, headline, tone, details, limits, (min(seen), max(seen)), [(s, words(s)) for s in spans])
 
 

@@ -18,6 +18,7 @@ class Paths:
     went: str  # SVG paths, in percent of the picture
     should: str
     miss_px: float
+    moved_px: float
     has_depth: bool
 
 
@@ -45,8 +46,8 @@ def tracked_paths(subject: Subject, excerpts: list[Excerpt]) -> list[Paths | Non
             return None
         brisk = known[pairs.flow[known] >= np.median(pairs.flow[known])]
         block = brisk[np.argsort(misses[best][brisk])[len(brisk) // 2], None]
-        miss_px = float(misses[best][block[0]]) * subject.audit["width"] / TRACK_SIZE[0]
-        return _paths(pairs[block], poses[block], readings[best], miss_px)
+        sizes = np.append(misses[best][block], pairs.flow[block]) * subject.audit["width"] / TRACK_SIZE[0]
+        return _paths(pairs[block], poses[block], readings[best], *sizes.tolist())
 
     return list(map(typical, excerpts))
 
@@ -63,7 +64,7 @@ def _as_delivered(subject: Subject) -> tuple[Camera, bool]:
     return Camera((fx, fy), (cx, cy), subject.recording.depth, Correction(depth_scale=scale)), has_depth
 
 
-def _paths(pair: Pairs, poses: np.ndarray, camera: Camera, miss_px: float) -> Paths:
+def _paths(pair: Pairs, poses: np.ndarray, camera: Camera, miss_px: float, moved_px: float) -> Paths:
     rays = Rays.of(pair, poses, camera)
     near = rays.nearness.clip(*pair.nearness(camera)[:, :, None])
     off = [
@@ -77,4 +78,4 @@ def _paths(pair: Pairs, poses: np.ndarray, camera: Camera, miss_px: float) -> Pa
         return "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*each) for each in points.clip(-200, 300))
 
     should = end + np.stack(off, axis=-1)[0, 0, pair.used[0]]
-    return Paths(tuple(pair.frames[0].tolist()), lines(end), lines(should), miss_px, bool(pair.has_depth[0]))
+    return Paths(tuple(pair.frames[0].tolist()), lines(end), lines(should), miss_px, moved_px, bool(pair.has_depth[0]))

@@ -24,7 +24,7 @@ FIXES = {
     Code.LAG_SLIP: "Cut the stretch out, and check for dropped frames or rows where it begins.",
     Code.STREAM_FROZEN: "Cut the stretch out, and find out why the stream stopped.",
     Code.STREAM_UNMATCHED: "Check that the stream's file belongs to this session.",
-    Code.GEOMETRY_WRONG: "Write depth, pose and lens again in the convention that the files declare.",
+    Code.GEOMETRY_WRONG: "Write the stream that is named again, in the convention that its files declare.",
     Code.COUNT_MISMATCH: "Write every stream again, with one row or map for each frame of the video.",
     Code.DUPLICATE_ID: "Give each recording an id of its own.",
     Code.NOT_VERIFIED: "Check the stream that is named. Measuring it takes some seconds of a camera that moves.",

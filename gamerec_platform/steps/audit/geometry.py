@@ -238,7 +238,7 @@ def describe(geometry: Geometry, claims_metres: bool, applied: float) -> Iterato
         if cause:
             yield (
                 cause,
-                Finding("error", Code.GEOMETRY_WRONG, f"{words}. Read that way, the files agree with the picture."),
+                Finding("error", Code.GEOMETRY_WRONG, f"{words}. Once corrected, it agrees with the picture."),
             )
         elif words:
             yield None, Finding("info", Code.DEPTH_CURVE_FITTED, f"{words}, which was our guess. The audit used it.")

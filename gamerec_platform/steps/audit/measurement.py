@@ -259,10 +259,8 @@ class Measurement:
         if pose and views[1:] and in_question.any():
             lags = depth.likely_lags + self.depth_shifts[:: self.timeline.block]
             agreement = Agreement(Pairs.of(self.tracks, lags, self.scene.is_clear), self.poses, geometry.camera)
-            explained, failing, *_ = agreement.blocks(pose.likely_lags)
-            if depth.lag is not None:  # depth that puts the points where they went is this picture's
-                depth = replace(depth, lively=depth.lively & ~(explained & agreement.pairs.has_depth))
-            failing &= in_question
+            blocks = agreement.blocks(pose.likely_lags)
+            failing = (blocks.failing | blocks.excused) & in_question  # its timing is a second witness
             failing &= np.isfinite(self.timeline.means(views[1].turn_left.values))
             judgements.append(
                 Judgement([mismatch("depth", own, self.timeline) for own in stretches_of(failing, self.timeline)])

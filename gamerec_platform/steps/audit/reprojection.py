@@ -273,7 +273,7 @@ class Blocks(NamedTuple):
 
     @property
     def explained_share(self) -> float:
-        return self.explained.sum() / max((self.explained | self.failing).sum(), 1)
+        return self.explained.sum() / max((self.explained | self.failing | self.excused).sum(), 1)
 
 
 def _has_excuse(pairs: Pairs, poses: np.ndarray, camera: Camera, explains: np.ndarray) -> np.ndarray:

@@ -59,7 +59,9 @@ class StreamVerdict:
         for fault in self.faults:
             cause = fault.cause or fault.finding.code
             layers.append((fault.start, fault.end, MISALIGNED, fault.lag, cause))
-            if fault.lag is not None:  # a drift has a lag of its own in each stretch
+            if (
+                fault.lag is not None and cause != Code.LAG_OUT_OF_TOLERANCE
+            ):  # a drift has a lag of its own in each stretch
                 inside = (each for each in self.stretches if fault.start <= each[0] and each[1] <= fault.end)
                 layers += [(start, end, MISALIGNED, lag, cause) for start, end, lag in inside]
         kinds = {kind: number for number, kind in enumerate(dict.fromkeys(layer[2:] for layer in layers))}
