@@ -264,9 +264,9 @@ def test_a_titles_rectangles_are_black_in_every_picture_that_leaves(delivery, tm
 
 def test_an_anonymous_card_quotes_no_log(delivery, tmp_path):
     log = delivery / "deep/telemetry/input.jsonl"
-    log.write_text(log.read_text() + "Secre\n" + log.read_text())
+    log.write_text(log.read_text() + "secre\n" + log.read_text())
     gamerec("run", delivery, "--home", home := tmp_path / "home", "--no-embed")
-    assert query(home, "select count(*) from findings where message like '%Secre%'") == [(1,)]
+    assert query(home, "select count(*) from findings where message like '%secre%'") == [(1,)]
     gamerec("card", "--anonymize", "--home", home, "--out", tmp_path / "card", status=0)
-    assert files_holding(tmp_path / "card", "Secre") == []
+    assert files_holding(tmp_path / "card", "secre") == []
     assert "6 frames (200 ms) late" in (tmp_path / "card/README.md").read_text("utf-8")

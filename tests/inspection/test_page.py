@@ -177,7 +177,7 @@ def twice_faulty(tmp_path_factory):
     engine(folder / "sources", replace(sound, name="twice", depth_m=sound.depth_m[late], **pose))
     engine(folder / "sources", replace(shrunk(faults.trim(take(), 0, 60)), name="broken"))
     (folder / "sources/broken/telemetry/input.jsonl").write_bytes(b"\xff\x00 not a log")
-    audit_into(folder / "home", folder / "sources")
+    gamerec("run", folder / "sources", "--home", folder / "home", "--no-embed", status=1)
     return folder / "home"
 
 
@@ -198,7 +198,7 @@ def test_each_fault_is_marked_over_its_stretch_and_has_previews_of_its_ends(twic
 
 def test_an_unread_log_is_not_called_absent(twice_faulty, show):
     expect(show(twice_faulty, "broken").locator("#absent")).to_have_text(
-        "The input could not be read: see the findings."
+        "The pose and the input could not be read: see the findings."
     )
 
 
