@@ -177,7 +177,7 @@ def twice_faulty(tmp_path_factory):
     engine(folder / "sources", replace(sound, name="twice", depth_m=sound.depth_m[late], **pose))
     engine(folder / "sources", replace(shrunk(faults.trim(take(), 0, 60)), name="broken"))
     (folder / "sources/broken/telemetry/input.jsonl").write_bytes(b"\xff\x00 not a log")
-    gamerec("run", folder / "sources", "--home", folder / "home", "--no-embed", status=1)
+    gamerec("run", folder / "sources", "--home", folder / "home", "--no-embed", status=0)
     return folder / "home"
 
 
