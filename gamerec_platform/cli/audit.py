@@ -39,9 +39,9 @@ def audit_command(call: Namespace) -> int:
     if call.require and call.quick:
         raise UsageError("--require accepts only certified sessions, and --quick never certifies")
     settings, brief = load_settings(call.config), call.require and read_toml(call.require, Brief)
-    found = find_sessions(call.sources, settings, Storage(settings.storage), call.layout)
-    recordings = found.recordings
     storage = Storage(settings.storage)
+    found = find_sessions(call.sources, settings, storage, call.layout)
+    recordings = found.recordings
     for recording in recordings if call.report else ():
         refuse_as_output(call.report, storage.locate(recording.root), recording)
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()

@@ -161,8 +161,7 @@ def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None
 
 
 def resettled(home: Home, record: SessionRecord) -> SessionRecord:
-    recording = record.recording
-    settings = home.settings.for_session(recording.source, recording.layout, recording.title)
+    settings = home.settings_today(record)
     # A session keeps the mapping that it was read by, if the settings no longer have one of that name.
     settings = settings.model_copy(update={"mapping": settings.mapping or record.settings.mapping})
     return record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})

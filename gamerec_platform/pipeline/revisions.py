@@ -63,13 +63,12 @@ class Difference:
 
 def differences(home: Home, first: str, second: str) -> list[Difference]:
     """A release against itself holds each session against its revision before."""
-    after = dict(_as_put_in(snapshot := Snapshot.of(home, second), second))
     if first == second:
-        members = snapshot.members(first)
+        members = Snapshot.of(home, first).members(first)
         after = {each.record.session_id: revision_of(each) for each in members}
         before = after | {each.record.session_id: old[-1] for each in members if (old := earlier_revisions(each))}
     else:
-        before = dict(_as_put_in(Snapshot.of(home, first), first))
+        after, before = (dict(_as_put_in(Snapshot.of(home, name), name)) for name in (second, first))
     found = (Difference(name, before.get(name), after.get(name)) for name in sorted(before | after))
     return sorted(found, key=lambda each: CHANGES.index(each.change))
 

@@ -119,10 +119,10 @@ class Home:
         return type(self)(self.path, shared.model_copy(update=own), self.config, self.storage.s3_client)
 
     def settings_today(self, record: SessionRecord) -> SessionSettings:
-        """What restricts a session holds at once: before the next run, and in a frozen release too."""
         return self.settings.for_session(record.recording.source, record.recording.layout, record.recording.title)
 
     def blanks(self, record: SessionRecord) -> Blanks:
+        """A new one holds at once: before the next run, and in a frozen release too."""
         return tuple(dict.fromkeys((*record.settings.of_title.blank, *self.settings_today(record).of_title.blank)))
 
     def was_removed(self, session_id: str) -> bool:

@@ -135,7 +135,8 @@ def audit_session(
         message = f"Only its aligned spans are kept: {aligned_s:.1f} s of {clock.edges_s[-1]:.1f} s."
         status, reasons = "partial", [Finding("warning", Code.SALVAGED, message)]
 
-    flags = flag_frames(evidence["picture"], done.rows(delivered.rows), clock, recording.has_constant_rate)
+    repaired_rows = done.rows(delivered.rows)
+    flags = flag_frames(evidence["picture"], repaired_rows, clock, recording.has_constant_rate)
     decoded = np.asarray(pc.is_valid(flags["is_black"]))
     more = {
         "is_damaged": damaged_flags(scan.tables, decoded, done.lags("depth", clock.frames)),
@@ -148,7 +149,7 @@ def audit_session(
     geometry = [_geometry(measured, summary)] if has["depth"] or has["pose"] or delivered.lens else []
     summary |= _outcome(mended, summary, geometry) | {f"has_{name}": has[name] for name in has}
     summary |= {"sync_status": status, "audit_mode": "quick" if quick else "full", "aligned_s": aligned_s}
-    repeats = missed_frames(evidence["picture"], logged_poses(done.rows(delivered.rows), len(evidence["picture"])))
+    repeats = missed_frames(evidence["picture"], logged_poses(repaired_rows, len(evidence["picture"])))
     summary["declared_duplicate_frames"] = pc.sum(delivered.rows["is_duplicate"]).as_py() or None
     summary["measured_duplicate_frames"] = None if quick or not clock.frames else int(repeats.sum())
     summary["audit_version"] = VERSION if "tracks" in evidence else VERSION - 1
