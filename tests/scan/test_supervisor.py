@@ -21,3 +21,11 @@ def test_a_decoder_is_used_again_after_a_short_session_and_ends_after_a_long_one
     monkeypatch.setattr("gamerec_platform.steps.scan.step.SHORT_FRAMES", frames - 1)
     scan_in_child(job, 300)
     assert len(decoders()) == len(waiting) - 1
+
+
+def test_a_decoder_that_dies_while_it_waits_fails_no_session(delivery):
+    job = ScanJob(discover([str(delivery / "deep")], Settings(), Storage()).recordings[0], Storage())
+    for _ in range(3):
+        assert scan_in_child(job, 300).facts["frames"] == 120
+        for pid in decoders():
+            psutil.Process(pid).kill()

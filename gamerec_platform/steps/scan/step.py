@@ -62,10 +62,14 @@ _idle: SimpleQueue[_Child] = SimpleQueue()  # starting a child costs more than s
 
 def scan_in_child(job: ScanJob, stall_s: float, on_frames: Callable[[int], None] = lambda _: None) -> Result:
     """`on_frames` hears how many more frames are done. A crash or a stall is a StepError, never a verdict."""
-    child = _take_child()
+    try:
+        child, has_waited = _idle.get_nowait(), True
+    except Empty:
+        child, has_waited = _Child(), False
     try:
         child.send(job)
         message = child.messages.get(timeout=stall_s + START_UP_S)
+        has_died_waiting = has_waited and message is None  # a child answers as soon as it has a job
         while isinstance(message, int):
             on_frames(message)
             message = child.messages.get(timeout=stall_s)
@@ -76,6 +80,8 @@ def scan_in_child(job: ScanJob, stall_s: float, on_frames: Callable[[int], None]
         raise
     if message is None:
         status = child.stop()
+        if has_died_waiting:
+            return scan_in_child(job, stall_s, on_frames)
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         raise StepError(f"{job.recording.source}: the decoder crashed ({cause})")
     if isinstance(message, Result) and message.facts["frames"] > SHORT_FRAMES:
@@ -85,14 +91,6 @@ def scan_in_child(job: ScanJob, stall_s: float, on_frames: Callable[[int], None]
     if isinstance(message, Exception):
         raise message
     return message
-
-
-def _take_child() -> _Child:
-    with suppress(Empty):
-        while (child := _idle.get_nowait()).process.poll() is not None:
-            child.stop()
-        return child
-    return _Child()
 
 
 @atexit.register
