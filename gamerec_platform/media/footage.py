@@ -41,8 +41,9 @@ class Footage:
         stream: Literal["video", "depth"],
         index: pa.Table,
         threads: int = 0,
+        is_rough: bool = False,
     ) -> None:
-        self._root, self.recording, self._threads = root, recording, threads
+        self._root, self.recording, self._threads, self._is_rough = root, recording, threads, is_rough
         self._parts = _parts({file.path: file for file in recording.present(stream)}, index)
         self.frames = self._parts[-1].end if self._parts else 0
         self._files = ExitStack()
@@ -91,6 +92,8 @@ class Footage:
             self._files.close()
             reader = SourceReader(self._root / part.file.path, part.file.size_bytes or 0)
             media = self._files.enter_context(open_media(reader, part.file, self.recording, self._threads))
+            if self._is_rough and isinstance(media, Video):
+                media.decode_roughly()
             self._open, self._next = (part, media), -1
         keyframes = part.start + part.keyframes.frames
         if 0 <= self._next <= frame and not ((keyframes > self._next) & (keyframes <= frame)).any():

@@ -14,7 +14,7 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
-from gamerec_platform.media.video import MAX_FRAMES, MAX_SIDE_PIXELS, Keyframes, Video, open_video
+from gamerec_platform.media.video import MAX_FRAMES, MAX_SIDE_PIXELS, Kept, Keyframes, Survey, Video, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.store.storage import SourceReader
@@ -60,6 +60,9 @@ class Stills:
 
     def frames(self) -> Iterator[av.VideoFrame]:
         return self.frames_from(0, self.keyframes())
+
+    def survey(self, survey: Survey[Kept], first: int) -> Iterator[Kept]:
+        return survey.in_order(self.frames(), first)
 
     def frames_from(self, start: int, keyframes: Keyframes) -> Iterator[av.VideoFrame]:
         for pixels in map(self._load, range(start, self.header_frames)):

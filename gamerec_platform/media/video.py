@@ -1,95 +1,25 @@
 """Open a video, index it while it streams past, and come back for any stretch of it."""
 
 import io
-import re
 from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, dropwhile, islice
+from typing import Generic, TypeVar
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
+from gamerec_platform.media.decoding import Decoding, Shown, Units
+from gamerec_platform.media.images import HDR_TRANSFERS, Filters, turns_of
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.store.storage import SourceReader
-
-REORDER_FRAMES = 16  # how far H.264 and HEVC may store a frame from where it is shown
-
-
-class Decoding:
-    """Packets are numbered as they are stored, and each picture comes back with its packet's number."""
-
-    def __init__(self, decoder: av.VideoCodecContext, first_frame: int) -> None:
-        self._decoder, self._first_frame = decoder, first_frame
-        self._awaited: set[int] = set()
-        self._keyframes: set[int] = set()
-        self._faults: list[tuple[int, int]] = []  # a packet, and the earliest one whose picture it may spoil
-        self._shown = array("q")  # the packet of each picture so far
-        self._last: av.VideoFrame | None = None
-        self._turns: Filters | None = None
-
-    def frames(self, packets: Iterable[tuple[av.Packet, bool]]) -> Iterator[av.VideoFrame]:
-        """Each packet comes with whether it is shown. The decoder needs the others too."""
-        for number, (packet, is_shown) in enumerate(chain(packets, [(None, False)])):
-            if packet is not None:
-                self._note(packet, number, is_shown)
-            try:
-                decoded = self._decoder.decode(packet)
-            except av.InvalidDataError:  # its picture never comes, and is missed at the next keyframe
-                continue
-            for frame in decoded:
-                yield from self._pictures(frame)
-        yield from self._stand_ins(self._awaited)
-
-    def damaged(self) -> np.ndarray:
-        """The frames from each fault up to the next keyframe, which inherit it."""
-        shown = np.array(self._shown)
-        latest, restarts = np.maximum.accumulate(shown), np.flatnonzero(np.isin(shown, list(self._keyframes)))
-        faults, earliest = np.array(self._faults, np.int64).reshape(-1, 2).T
-        starts = np.searchsorted(latest, earliest)
-        ends = np.append(restarts, len(shown))[np.searchsorted(shown[restarts], faults, side="right")]
-        edges = np.bincount(starts, minlength=len(shown) + 1) - np.bincount(ends, minlength=len(shown) + 1)
-        return self._first_frame + np.flatnonzero(np.cumsum(edges) > 0)
-
-    def _note(self, packet: av.Packet, number: int, is_shown: bool) -> None:
-        packet.pts = number
-        if is_shown:
-            self._awaited.add(number)
-        if packet.is_keyframe:
-            self._keyframes.add(number)
-        if packet.is_corrupt:
-            self._faults.append((number, number))
-
-    def _pictures(self, frame: av.VideoFrame) -> Iterator[av.VideoFrame]:
-        if (number := frame.pts) is None or number not in self._awaited:
-            return
-        if frame.is_corrupt:
-            self._faults.append((number, number))
-        if self._turns is None:
-            self._turns = turns_of(frame)
-        frame = as_shown(frame, self._turns)
-        self._last = self._last or frame
-        if number in self._keyframes:  # all that is stored before a keyframe is shown before it
-            yield from self._stand_ins(lost for lost in self._awaited if lost < number)
-        self._awaited.remove(number)
-        self._shown.append(number)
-        self._last = frame
-        yield frame
-
-    def _stand_ins(self, lost: Iterable[int]) -> Iterator[av.VideoFrame]:
-        """The last picture again for each that was lost, so that no frame after the next keyframe moves."""
-        for number in sorted(lost):
-            self._awaited.remove(number)
-            self._faults.append((number, number - REORDER_FRAMES))
-            if self._last is not None:
-                self._shown.append(number)
-                yield self._last
-
 
 MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000
@@ -98,8 +28,28 @@ COPIED_CODECS = ("h264", "hevc", "av1", "vp9")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".flv", ".avi", ".ts", ".m4v")
 # Some formats are playlists that name other files or hosts, and FFmpeg goes by content, not by suffix.
 _OPEN_OPTIONS = {"format_whitelist": "mov,matroska,flv,avi,mpegts,hevc", "protocol_whitelist": "none"}
-_LEADING_PICTURES = range(6, 10)  # HEVC's RADL and RASL types: stored after a keyframe, shown before it
-_SLICE_HEADER = re.compile(rb"\x00\x00\x01([\x00-\x3f])")
+_EXACT = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
+_ROUGH = _EXACT | {"skip_loop_filter": "all"}
+_SETUP = ("extradata", "reorder_depth", "color_range", "colorspace", "color_primaries", "color_trc")
+LARGE_PIXELS = 1280 * 720  # below it, the edges of blocks would show in a thumbnail, and decoding costs little
+
+Kept = TypeVar("Kept")
+
+
+@dataclass(frozen=True)
+class Survey(Generic[Kept]):
+    """What to keep of each picture of a video, and how to get it."""
+
+    keep: Callable[[int, av.VideoFrame, av.VideoFrame | None], Kept]
+    """Any thread calls it with a frame's number and picture; and its exact picture, if it is one of `exact`."""
+    exact: Collection[int]
+    is_rough: bool  # large pictures may then go without the codec's smoothing
+    pool: Executor
+    ahead: int  # pieces that are decoded before they are asked for
+
+    def in_order(self, frames: Iterator[av.VideoFrame], first: int) -> Iterator[Kept]:
+        """Of exact pictures."""
+        return (self.keep(n, frame, frame if n in self.exact else None) for n, frame in enumerate(frames, first))
 
 
 @dataclass(frozen=True)
@@ -118,14 +68,15 @@ class Video:
             raise ContentError(name, "is in a codec that cannot be decoded")
         self._stream.codec_context.thread_type = "AUTO"
         self._stream.codec_context.thread_count = threads
-        self._stream.codec_context.options = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
+        self._stream.codec_context.options = dict(_EXACT)
         self.width, self.height = self._stream.width, self._stream.height  # as stored, before any turn
         if max(self.width, self.height) > MAX_SIDE_PIXELS:
             raise ContentError(name, f"is {self.width}×{self.height}; the limit is {MAX_SIDE_PIXELS} pixels a side")
         self.is_raw = container.format.name == RAW_HEVC
         codec = self._stream.codec_context
-        setup = codec.extradata or b"" if codec.name == "hevc" else b""
-        self._length_bytes = setup[21] % 4 + 1 if len(setup) > 22 and setup[0] == 1 else 0  # before each unit
+        self._units = Units(codec.name, codec.extradata or b"") if codec.name in Units.CODECS else None
+        self._codec, self._setup = codec.name, {name: getattr(codec, name) for name in _SETUP}
+        self._is_large = bool(self._units) and self.width * self.height >= LARGE_PIXELS
         self.time_base = self._stream.time_base or Fraction(1, 1000)
         self.nominal_rate = self._stream.guessed_rate or self._stream.average_rate
         self.header_frames = self._stream.frames
@@ -137,8 +88,9 @@ class Video:
         self._keys: list[list[int]] = []
         self.packet_bytes = array("q")
         self._decodings: list[Decoding] = []
+        self._damaged = [np.zeros(0, int)]  # in pieces
 
-    def packets(self) -> Iterator[tuple[av.Packet, bool]]:
+    def packets(self) -> Iterator[Shown]:
         """Every packet from the first keyframe on, with whether it is shown. Going through them builds the index."""
         for packet, is_shown in self._from_keyframe(self._demux()):
             if len(self._stamps) == MAX_FRAMES:
@@ -150,17 +102,66 @@ class Video:
         """As a player shows them: after the edit list, and upright."""
         return self._decode(self.packets(), 0)
 
+    def survey(self, survey: Survey[Kept], first: int) -> Iterator[Kept | None]:
+        """For each frame in order, numbered from `first`; None where nothing could be decoded.
+
+        A large video is cut at keyframes, and the pieces are decoded side by side. The cuts depend on the file alone.
+        """
+        packets = self.packets()
+        opening = [*islice(packets, 1)]
+        turns = self._turns_of(opening[0][0]) if opening and self._is_large else None
+        packets, start, waiting = chain(opening, packets), 0, deque[Future[list[Kept | None]]]()
+        for piece in self._units.pieces(packets) if self._units and turns is not None else [packets]:
+            if isinstance(piece, list):
+                waiting.append(survey.pool.submit(self._survey_piece, survey, piece, turns, first, start))
+                start += sum(is_shown for _, is_shown in piece)
+            while len(waiting) > (survey.ahead if isinstance(piece, list) else 0):
+                yield from waiting.popleft().result()
+            if not isinstance(piece, list):
+                yield from survey.in_order(self._decode(piece, start, turns), first + start)
+        while waiting:
+            yield from waiting.popleft().result()
+
+    def _survey_piece(
+        self, survey: Survey[Kept], piece: list[Shown], turns: Filters | None, first: int, start: int
+    ) -> list[Kept | None]:
+        count, offset = sum(is_shown for _, is_shown in piece), first + start
+        decoding = Decoding(self._new_decoder(survey.is_rough), start, turns)
+        if survey.is_rough:
+            # This one goes only as far as it is asked to.
+            exact = enumerate(Decoding(self._new_decoder(False), start, turns).frames(piece), offset)
+            kept: list[Kept | None] = [
+                survey.keep(n, frame, next((f for k, f in exact if k == n), None) if n in survey.exact else None)
+                for n, frame in enumerate(decoding.frames(piece), offset)
+            ]
+        else:
+            kept = [*survey.in_order(decoding.frames(piece), offset)]
+        self._damaged += [decoding.damaged(), np.arange(start + len(kept), start + count)]
+        return kept + [None] * (count - len(kept))
+
+    def _new_decoder(self, is_rough: bool) -> av.VideoCodecContext:
+        decoder = av.CodecContext.create(self._codec, "r")
+        assert isinstance(decoder, av.VideoCodecContext)
+        decoder.thread_count, decoder.options = 1, dict(_ROUGH if is_rough else _EXACT)
+        for name, value in self._setup.items():
+            setattr(decoder, name, value)
+        return decoder
+
+    def decode_roughly(self) -> None:
+        """As a rough survey does. Ask before the first picture."""
+        if self._is_large:
+            self._stream.codec_context.options = dict(_ROUGH)
+
     def starts_as_stored(self) -> bool:
         """Whether its first packet is shown, and with no turn. This decodes one picture."""
         packets = self._demux()
         if (first := next(packets, None)) is None or first.is_discard or not first.is_keyframe:
             return False
-        decoder = self._stream.codec_context
-        return not any(map(turns_of, [*decoder.decode(first), *decoder.decode(None)]))
+        return not self._turns_of(first)
 
     def damaged_frames(self) -> np.ndarray:
         """Among those decoded so far."""
-        return np.unique(np.concatenate([np.zeros(0, int), *(each.damaged() for each in self._decodings)]))
+        return np.unique(np.concatenate([*self._damaged, *(each.damaged() for each in self._decodings)]))
 
     def timestamps(self) -> np.ndarray:
         """Of the packets seen so far, in display order."""
@@ -184,7 +185,7 @@ class Video:
         nearest = int(np.searchsorted(keyframes.frames, start, side="right")) - 1
         position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
         is_playable = codec.codec.canonical_name in COPIED_CODECS and codec.color_trc not in HDR_TRANSFERS
-        if not is_playable or self.is_raw or self._is_turned(address):
+        if not is_playable or self.is_raw or self._turns_of(next(self._packets_from(address))):
             return None
         packets, shown = list[av.Packet](), list[int]()
         for packet, is_shown in self._from_keyframe(self._packets_from(address)):
@@ -209,10 +210,13 @@ class Video:
                 out.mux(own)
         return file.getvalue(), places
 
-    def _is_turned(self, address: int) -> bool:
-        decoder = self._stream.codec_context
-        packet = next(self._packets_from(address))
-        return any(map(turns_of, [*decoder.decode(packet), *decoder.decode(None)]))
+    def _turns_of(self, keyframe: av.Packet) -> Filters | None:
+        """Only the stream's own decoder hears what the container says of that. None if it gives no picture."""
+        decoder, pictures = self._stream.codec_context, []
+        with suppress(av.InvalidDataError):
+            pictures = [*decoder.decode(av.Packet(bytes(keyframe))), *decoder.decode(None)]  # a copy is never hidden
+        decoder.flush_buffers()
+        return next(map(turns_of, pictures), None)
 
     def _packets_from(self, address: int) -> Iterator[av.Packet]:
         if self.is_raw:
@@ -222,32 +226,36 @@ class Video:
         self._container.seek(address - int(1 / self.time_base), stream=self._stream)
         return dropwhile(lambda packet: packet.pts != address, self._demux())
 
-    def _from_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[tuple[av.Packet, bool]]:
+    def _from_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[Shown]:
         """No picture can be made of what comes before the first keyframe, in stored order or in shown order."""
         first_stamp, is_leading = None, True
         for count, packet in enumerate(dropwhile(lambda packet: not packet.is_keyframe, packets)):
             if not count:
                 first_stamp = packet.pts
             elif is_leading:
-                is_leading = _is_leading_picture(packet) if self.is_raw else (packet.pts or 0) < (first_stamp or 0)
+                is_leading = self._is_leading(packet) if self.is_raw else (packet.pts or 0) < (first_stamp or 0)
             yield packet, not (packet.is_discard or (count and is_leading))
 
     def _demux(self) -> Iterator[av.Packet]:
+        # Some recorders mark every packet as a keyframe, and for HEVC FFmpeg takes the container's word.
+        units = self._units if self._codec == "hevc" and not self.is_raw else None
         try:
             for packet in self._container.demux(self._stream):
                 if packet.size:
                     if packet.pts is None:
                         packet.pts = packet.dts
-                    if packet.is_keyframe and self._length_bytes:  # some recorders mark every packet as one
-                        packet.is_keyframe = _starts_afresh(memoryview(packet), self._length_bytes)
+                    if packet.is_keyframe and units:
+                        packet.is_keyframe = units.starts_afresh(packet)
                     yield packet
         except av.InvalidDataError:
             self.damaged_packets += 1
         if self._reader.failure:
             raise self._reader.failure
 
-    def _decode(self, packets: Iterator[tuple[av.Packet, bool]], first_frame: int) -> Iterator[av.VideoFrame]:
-        self._decodings.append(Decoding(self._stream.codec_context, first_frame))
+    def _decode(
+        self, packets: Iterator[Shown], first_frame: int, turns: Filters | None = None
+    ) -> Iterator[av.VideoFrame]:
+        self._decodings.append(Decoding(self._stream.codec_context, first_frame, turns))
         return self._decodings[-1].frames(packets)
 
     def _index(self, packet: av.Packet, is_shown: bool) -> None:
@@ -260,22 +268,11 @@ class Video:
             return
         if packet.is_keyframe:
             self._keys.append([count, (packet.pos or 0) if self.is_raw else stamp])
-        elif self.is_raw and self._keys and self._keys[-1][0] == count - 1 and _is_leading_picture(packet):
+        elif self.is_raw and self._keys and self._keys[-1][0] == count - 1 and self._is_leading(packet):
             self._keys[-1][0] += 1
 
-
-def _starts_afresh(data: memoryview, length_bytes: int) -> bool:
-    """Whether an HEVC packet's picture needs no earlier one. FFmpeg takes the container's word for that."""
-    while len(data) > length_bytes:
-        if (kind := data[length_bytes] >> 1) < 32:  # the first unit that holds a picture
-            return 16 <= kind <= 23
-        data = data[length_bytes + int.from_bytes(data[:length_bytes]) :]
-    return False
-
-
-def _is_leading_picture(packet: av.Packet) -> bool:
-    header = _SLICE_HEADER.search(bytes(packet))
-    return header is not None and header[1][0] >> 1 in _LEADING_PICTURES
+    def _is_leading(self, packet: av.Packet) -> bool:
+        return bool(self._units and self._units.is_leading(packet))
 
 
 def _duration_s(stream: av.stream.Stream) -> float | None:

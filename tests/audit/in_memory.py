@@ -53,6 +53,11 @@ def one_thread():
     cv2.setNumThreads(threads)
 
 
+def show(collector, frame, luma, codes):
+    picture = None if luma is None else collector.picture_glance(frame, luma)
+    collector.add(frame, picture, None if codes is None else collector.depth_glance(frame, codes))
+
+
 def evidence_of(c, depth=True):
     """Faults in the logs leave the pixels as they are, so their evidence is gathered once."""
     key = (c.fps, c.rgb[:, ::9, ::9].tobytes(), depth and c.depth_m[:, ::9, ::9].tobytes())
@@ -60,8 +65,7 @@ def evidence_of(c, depth=True):
         collector = EvidenceCollector(float(c.fps))
         with one_thread():
             for frame, (rgb, metres) in enumerate(zip(c.rgb, c.depth_m, strict=True)):
-                codes = ENCODING.codes(metres) if depth else None
-                collector.add(frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), codes)
+                show(collector, frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), ENCODING.codes(metres) if depth else None)
             _EVIDENCE[key] = collector.finish(len(c))
     return _EVIDENCE[key]
 

@@ -27,7 +27,7 @@ def peak_mb(session):
 
 
 def measure() -> dict[str, float]:
-    short, long = (peak_mb(footage(seconds, "320X180")) for seconds in (180, 1800))
+    short, long = (peak_mb(footage(seconds, (320, 180))) for seconds in (180, 1800))
     return {
         "3_minutes_mb": short,
         "30_minutes_mb": long,

@@ -8,21 +8,26 @@ from pathlib import Path
 from tests.recorder.capture import capture
 from tests.recorder.engine_layout import engine
 from tests.recorder.make_benchmark import FPS, FRAMES, loop
+from tests.recorder3d.session import record
+from tests.recorder3d.spec import Spec
 
 FOLDER = Path(__file__).parents[2] / ".tools" / "bench"
 RENDERED_S = FRAMES // FPS
+GAMES = ("freedoom", "second")
 
 
-def footage(seconds, size="1920X1080"):
-    """An `engine` session at 60 fps with depth: five rendered seconds, looped."""
-    folder, draft = FOLDER / f"{size}-{seconds}s", FOLDER / "draft"
+def footage(seconds, size=(1920, 1080), game="freedoom"):
+    """An `engine` session at 60 fps with depth: five rendered seconds of one of GAMES, looped."""
+    folder, draft = FOLDER / f"{game}-{size[1]}p-{seconds}s", FOLDER / f"{game}-draft"
     if not folder.exists():
-        rendered = None if seconds == RENDERED_S else footage(RENDERED_S, size)
+        rendered = None if seconds == RENDERED_S else footage(RENDERED_S, size, game)
         shutil.rmtree(draft, ignore_errors=True)
         if rendered:
             loop(shutil.copytree(rendered, draft), seconds // RENDERED_S)
+        elif game == "freedoom":
+            engine(FOLDER, capture(draft.name, "Citadel", "map15", 3, FRAMES, FPS, size="{}X{}".format(*size)), crf=17)
         else:
-            engine(FOLDER, capture(draft.name, "Citadel", "map15", 3, FRAMES, FPS, size=size), crf=17)
+            record(FOLDER, Spec(draft.name, 3, "first", "terrain", 90, FPS, RENDERED_S, size=size), crf=17)
         draft.rename(folder)
     return folder
 

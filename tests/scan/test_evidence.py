@@ -4,7 +4,7 @@ import pytest
 
 from gamerec_platform.steps.scan.evidence import EvidenceCollector
 from gamerec_platform.steps.scan.picture import WIDTH
-from tests.audit.in_memory import one_thread
+from tests.audit.in_memory import one_thread, show
 
 FPS = 30
 BLOCKS = np.random.default_rng(0).integers(40, 220, (18, 96), np.uint8)
@@ -19,7 +19,7 @@ def collected(frames, count):
     collector = EvidenceCollector(FPS)
     with one_thread():
         for frame in frames:
-            collector.add(*frame)
+            show(collector, *frame)
         return collector.finish(count)
 
 

@@ -1,6 +1,7 @@
 """All that the audit needs from the pixels: the picture's evidence, the depth's, and how well they match."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,7 +18,7 @@ from gamerec_platform.steps.scan.picture import (
     shrink_depth,
     shrink_picture,
 )
-from gamerec_platform.steps.scan.tracks import TrackLog
+from gamerec_platform.steps.scan.tracks import TrackLog, View
 from gamerec_platform.steps.stored import block_frames
 
 EDGE_MAP_SIZE = (HEIGHT - 1) // 2 * (WIDTH - 2)
@@ -178,8 +179,22 @@ class DepthScores:
         self._scores.append(cosines.reshape(-1, self._block, cosines.shape[1]).mean(axis=1).astype(np.float16))
 
 
+class PictureGlance(NamedTuple):
+    thumbnail: np.ndarray
+    view: View | None
+
+
+class DepthGlance(NamedTuple):
+    thumbnail: np.ndarray
+    edges: np.ndarray
+    grid: np.ndarray
+
+
 class EvidenceCollector:
-    """Call `add` for each decoded frame, in rising order and with or without jumps, then `finish` once."""
+    """Call `add` for each decoded frame, in rising order and with or without jumps, then `finish` once.
+
+    It takes glances, which are small, and which any thread can make in any order.
+    """
 
     def __init__(self, fps: float) -> None:
         self._picture = PictureLog(fps)
@@ -188,21 +203,25 @@ class EvidenceCollector:
         self._tracks = TrackLog(fps)
         self._has_depth = False
 
-    def add(self, frame: int, picture: np.ndarray | None, depth: np.ndarray | None) -> None:
-        """`picture` is 8-bit luma and `depth` 10-bit log codes, of any sizes. Neither is kept after the call."""
-        if picture is not None:
-            self._tracks.add(frame, picture, depth, self._picture.detail.scene)
-            picture = shrink_picture(picture)
-            self._picture.add(frame, picture)
-        if depth is not None:
-            depth = shrink_depth(depth)
-            self._depth.add(frame, depth)
+    def picture_glance(self, frame: int, luma: np.ndarray) -> PictureGlance:
+        """Of 8 bits, at any size."""
+        return PictureGlance(shrink_picture(luma), self._tracks.view(frame, luma))
+
+    def depth_glance(self, frame: int, codes: np.ndarray) -> DepthGlance:
+        """Of 10-bit log codes, at any size."""
+        return DepthGlance(thumbnail := shrink_depth(codes), depth_edges(thumbnail), self._tracks.grid(frame, codes))
+
+    def add(self, frame: int, picture: PictureGlance | None, depth: DepthGlance | None) -> None:
+        if picture:
+            if picture.view:
+                self._tracks.add(frame, picture.view, depth.grid if depth else np.zeros(0), self._picture.detail.scene)
+            self._picture.add(frame, picture.thumbnail)
+        if depth:
+            self._depth.add(frame, depth.thumbnail)
             self._has_depth = True
         if self._has_depth:
             self._scores.add(
-                frame,
-                None if picture is None else picture_edges(picture),
-                None if depth is None else depth_edges(depth),
+                frame, picture_edges(picture.thumbnail) if picture else None, depth.edges if depth else None
             )
 
     def finish(self, frames: int) -> dict[str, pa.Table]:

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.media.images import depth_sample, model_sample, picture_sample
+from gamerec_platform.media.images import model_sample, picture_sample
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.schemas import INT, schema
 from gamerec_platform.model.settings import SampleSettings
@@ -21,7 +21,7 @@ class ScanJob:
     storage: Storage
     samples: SampleSettings | None = None  # None takes none
     quick: bool = False
-    threads: int = 0  # for each decoder; 0 leaves it to FFmpeg
+    threads: int = 0  # that decode; 0 is for all cores
     takes_evidence: bool = True  # without, packets are counted and only the samples are decoded
     index: Result | None = None  # of an earlier scan, which spares the counting too
 
@@ -63,17 +63,6 @@ def sample_frames(frames: int, fps: float, settings: SampleSettings) -> np.ndarr
     return (2 * np.arange(count) + 1) * frames // (2 * max(count, 1))
 
 
-class Samples:
-    def __init__(self, planned: np.ndarray) -> None:
-        self.planned = set(planned.tolist())
-        self._rows: list[dict[str, object]] = []
-
-    def offer(self, frame: int, picture: av.VideoFrame | None, codes: np.ndarray | None) -> None:
-        if picture is not None and frame in self.planned:
-            jpeg, is_blank = picture_sample(picture)
-            depth = None if codes is None else depth_sample(codes)
-            images = {"rgb_jpeg": jpeg, "model_png": model_sample(picture), "depth_codes": depth}
-            self._rows.append({"frame": frame, "is_blank": is_blank, **images})
-
-    def table(self) -> pa.Table:
-        return pa.Table.from_pylist(self._rows, TAKEN)
+def picture_columns(picture: av.VideoFrame) -> dict[str, object]:
+    jpeg, is_blank = picture_sample(picture)
+    return {"is_blank": is_blank, "rgb_jpeg": jpeg, "model_png": model_sample(picture)}

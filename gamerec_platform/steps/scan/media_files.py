@@ -2,18 +2,18 @@
 
 import errno
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 
-import av
 import numpy as np
 import pyarrow as pa
 import zstandard
 
 from gamerec_platform.media.footage import KEYFRAMES
-from gamerec_platform.media.images import depth_codes
 from gamerec_platform.media.stills import Media, open_media
-from gamerec_platform.media.video import MAX_FRAMES, Keyframes
+from gamerec_platform.media.video import MAX_FRAMES, Kept, Keyframes, Survey
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
@@ -64,8 +64,12 @@ class MediaFile:
     packet_bytes: np.ndarray = field(default_factory=lambda: np.zeros(0))
     keyframes: Keyframes = field(default_factory=lambda: Keyframes(np.zeros(0, int), np.zeros(0, int)))
 
-    def decode(self, threads: int) -> Iterator[av.VideoFrame]:
-        return self._read(threads, lambda media: media.frames())
+    def read_header(self) -> None:
+        with suppress(ContentError), open_media(self._reader, self.source, self.recording, 1) as video:
+            self._note_header(video)
+
+    def survey(self, survey: Survey[Kept], first: int, threads: int) -> Iterator[Kept | None]:
+        return self._read(threads, lambda media: media.survey(survey, first))
 
     def count(self) -> None:
         """Without decoding a picture."""
@@ -73,24 +77,22 @@ class MediaFile:
             for _ in self._read(1, _no_frames):
                 pass
             return
-        reader = self._reader()
         try:
-            self.frames = count_samples(reader, self.source.path)
+            self.frames = count_samples(self._reader, self.source.path)
             self.has_audio, self.audio_s = True, self.frames / SAMPLE_RATE
         except ContentError as error:
             self.fault = str(error)
-        self._finish(reader)
+        self._finish()
 
-    def _read(self, threads: int, frames_of: Callable[[Media], Iterator[av.VideoFrame]]) -> Iterator[av.VideoFrame]:
-        reader, decoded = self._reader(), 0
+    def _read(self, threads: int, frames_of: Callable[[Media], Iterator[Kept | None]]) -> Iterator[Kept | None]:
+        self._reader.seek(0)
+        decoded = 0
         try:
-            with open_media(reader, self.source, self.recording, threads) as video:
+            with open_media(self._reader, self.source, self.recording, threads) as video:
                 self._note_header(video)
-                for frame in frames_of(video):
-                    if self.source.stream == "depth" and not decoded:
-                        depth_codes(frame, self.source.path, self.recording)
-                    decoded += 1
-                    yield frame
+                for kept in frames_of(video):
+                    decoded += kept is not None
+                    yield kept
                 shown = video.timestamps()
                 if not (len(shown) if frames_of is _no_frames else decoded):
                     raise ContentError(self.source.path, "holds no frame that can be decoded")
@@ -99,7 +101,7 @@ class MediaFile:
                 self.damaged_packets, self.damaged_frames = video.damaged_packets, video.damaged_frames()
         except ContentError as error:
             self.fault = str(error)
-        self._finish(reader)
+        self._finish()
 
     def _note_header(self, video: Media) -> None:
         self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
@@ -107,17 +109,20 @@ class MediaFile:
         by_length = round((video.duration_s or 0) * (video.nominal_rate or 0))
         self.expected_frames = min(video.header_frames or by_length, MAX_FRAMES)
 
+    @cached_property
     def _reader(self) -> SourceReader:
         return SourceReader(self.root / self.source.path, self.source.size_bytes or 0, self.on_block)
 
-    def _finish(self, reader: SourceReader) -> None:
+    def _finish(self) -> None:
+        reader = self._reader
+        del self._reader  # with the blocks that it holds
         self.sha256 = reader.sha256()
         now = reader.location.stat()
         if now is None or (now.size, now.version) != (self.source.size_bytes, self.source.version):
             raise OSError(errno.ESTALE, "the file has changed since it was listed", reader.location.uri)
 
 
-def _no_frames(video: Media) -> Iterator[av.VideoFrame]:
+def _no_frames(video: Media) -> Iterator[None]:
     for _ in video.packets():
         pass
     return iter(())

@@ -1,8 +1,13 @@
 """The scan itself."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from itertools import chain, zip_longest
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
 
 import av
 import numpy as np
@@ -10,22 +15,56 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, luma
-from gamerec_platform.media.video import MAX_FRAMES
+from gamerec_platform.media.images import depth_codes, depth_sample, luma
+from gamerec_platform.media.video import MAX_FRAMES, Survey
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.recording import MEDIA_STREAMS, Clock
+from gamerec_platform.model.recording import MEDIA_STREAMS, Clock, RecordingInfo
 from gamerec_platform.model.schemas import conform
 from gamerec_platform.steps.scan.evidence import EvidenceCollector
-from gamerec_platform.steps.scan.job import Samples, ScanJob, quick_stretches, sample_frames
+from gamerec_platform.steps.scan.job import (
+    TAKEN,
+    WHOLE_UP_TO_S,
+    ScanJob,
+    picture_columns,
+    quick_stretches,
+    sample_frames,
+)
 from gamerec_platform.steps.scan.media_files import FALLBACK_RATE, MediaFile, clock_of, keyframe_index
 from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, scanned_clock
 from gamerec_platform.store.outputs import Result
 
-Pair = tuple[int, av.VideoFrame | None, np.ndarray | None]  # a frame's number, its picture and its depth codes
+
+class Seen(NamedTuple):
+    """All that is kept of one frame of one stream."""
+
+    shape: tuple[int, ...]
+    glance: Any  # for the evidence
+    sample: dict[str, object]  # its columns, if the frame is sampled
+
+
+Pair = tuple[int, Seen | None, Seen | None]  # a frame's number, its picture and its depth
 Damaged = dict[str, np.ndarray]  # frames, by stream; a pass fills it in when it ends
-DECODED = ("video", "depth")
+Decoded = Literal["video", "depth"]
+DECODED: tuple[Decoded, ...] = ("video", "depth")
 EVIDENCE_RATES = (1, 240)  # a header can claim any rate, and the evidence grows with its square
 MISJUDGED_SHARE = 0.01  # samples that were planned on a length this far out are not spread evenly
+
+
+@dataclass(frozen=True)
+class _Viewer:
+    recording: RecordingInfo
+    evidence: EvidenceCollector
+    sampled: Collection[int]
+    is_rough: bool = False
+
+    def see(self, stream: str, path: str, frame: int, shown: av.VideoFrame, exact: av.VideoFrame | None) -> Seen:
+        if stream == "video":
+            glance = self.evidence.picture_glance(frame, luma(shown))
+            return Seen((shown.height, shown.width), glance, picture_columns(exact) if exact else {})
+        codes, sample = depth_codes(shown, path, self.recording), dict[str, object]()
+        if exact:
+            sample["depth_codes"] = depth_sample(codes if exact is shown else depth_codes(exact, path, self.recording))
+        return Seen(codes.shape, self.evidence.depth_glance(frame, codes), sample)
 
 
 def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) -> Result:
@@ -35,9 +74,7 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
             tables["media_files"].filter(pc.field("fault").is_valid() & pc.field("stream").isin(DECODED))
         )
         clock = scanned_clock(tables, job.index.facts)
-        taken = (
-            _sought_samples(job, tables["keyframes"], clock, advance) if is_readable else Samples(np.zeros(0)).table()
-        )
+        taken = _sought_samples(job, tables["keyframes"], clock, advance) if is_readable else TAKEN.empty_table()
         return Result({**tables, "raw_samples": taken}, job.index.facts)
     root = job.storage.locate(job.recording.root)
     files = [MediaFile(file, job.recording, root, lambda: advance(0)) for file in job.recording.present(*MEDIA_STREAMS)]
@@ -46,23 +83,24 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
     for file in files:
         if not decodes_all or file.source.stream not in DECODED:
             file.count()
+    for video in videos if decodes_all else ():
+        video.read_header()
+        if video.rate:
+            break
 
-    damaged: Damaged = {}
-    pairs = _everything(job, videos, depths, damaged) if decodes_all else _stretches(job, files, videos, damaged)
-    first = next(pairs, None)  # by now the first video is open, and has told its rate and length
     rate = float(np.clip(float(next((video.rate for video in videos if video.rate), FALLBACK_RATE)), *EVIDENCE_RATES))
-    expected = decodes_all * sum(video.expected_frames or video.source.declared_frames or 0 for video in videos)
-    evidence, sizes = EvidenceCollector(rate), _Sizes()
-    samples = Samples(
-        sample_frames(int(np.clip(expected, 0, MAX_FRAMES)), rate, job.samples) if job.samples else np.zeros(0)
-    )
-    for frame, picture, codes in chain([first] if first else [], pairs):
-        evidence.add(frame, None if picture is None else luma(picture), codes)
-        samples.offer(frame, picture, codes)
-        sizes.add(frame, picture, codes)
+    expected = sum(video.expected_frames or video.source.declared_frames or 0 for video in videos)
+    planned = sample_frames(min(max(expected, 0), MAX_FRAMES), rate, job.samples).tolist() if job.samples else []
+    evidence, sizes, samples, damaged = EvidenceCollector(rate), _Sizes(), [], Damaged()
+    # A short session's samples lie so close that decoding them apart would cost more than roughness saves.
+    viewer = _Viewer(job.recording, evidence, set(planned * decodes_all), is_rough=expected > WHOLE_UP_TO_S * rate)
+    for frame, picture, depth in (_everything if decodes_all else _stretches)(job, files, viewer, damaged):
+        evidence.add(frame, picture.glance if picture else None, depth.glance if depth else None)
+        samples += _sample(frame, picture, depth)
+        sizes.add(frame, picture, depth)
         advance(1)
 
-    clock, taken = clock_of(videos), samples.table()
+    clock, taken = clock_of(videos), pa.Table.from_pylist(samples, TAKEN)
     if job.samples and not any(file.fault for file in (*videos, *depths)):
         wanted = sample_frames(clock.frames, clock.fps, job.samples)
         if len(wanted) != len(taken) or abs(expected - clock.frames) > MISJUDGED_SHARE * clock.frames:
@@ -71,7 +109,7 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
     rows = [vars(file) | {"path": file.source.path, "stream": file.source.stream} for file in files]
     spoilt = pa.concat_tables(
         [DAMAGED_FRAMES.empty_table()]
-        + [conform(DAMAGED_FRAMES, {"frame": frames}, stream=stream) for stream, frames in damaged.items()]
+        + [conform(DAMAGED_FRAMES, {"frame": damaged[stream]}, stream=stream) for stream in DECODED if damaged]
     )
     tables = {
         "media_files": pa.Table.from_pylist(rows, MEDIA_FILES),
@@ -96,43 +134,51 @@ class _Sizes:
         self.rows: list[dict[str, object]] = []
         self._latest: dict[str, tuple[int, ...]] = {}
 
-    def add(self, frame: int, picture: av.VideoFrame | None, codes: np.ndarray | None) -> None:
-        shapes = {"video": picture and (picture.height, picture.width), "depth": None if codes is None else codes.shape}
-        for stream, shape in shapes.items():
-            if shape and shape != self._latest.get(stream):
+    def add(self, frame: int, *pair: Seen | None) -> None:
+        for stream, seen in zip(DECODED, pair, strict=True):
+            if seen and (shape := seen.shape) != self._latest.get(stream):
                 self._latest[stream] = shape
                 self.rows.append({"stream": stream, "frame": frame, "width": shape[1], "height": shape[0]})
 
 
-def _everything(job: ScanJob, videos: list[MediaFile], depths: list[MediaFile], damaged: Damaged) -> Iterator[Pair]:
-    pictures = chain.from_iterable(video.decode(job.threads) for video in videos)
-    codes = (
-        depth_codes(frame, depth.source.path, job.recording) for depth in depths for frame in depth.decode(job.threads)
-    )
-    yield from ((frame, *pair) for frame, pair in enumerate(zip_longest(pictures, codes)))
-    for stream, files in (("video", videos), ("depth", depths)):
-        starts = np.cumsum([0, *(file.frames for file in files)])
-        own = (start + file.damaged_frames for start, file in zip(starts, files, strict=False))
-        damaged[stream] = np.concatenate([np.zeros(0, int), *own])
+def _sample(frame: int, picture: Seen | None, depth: Seen | None) -> list[dict[str, object]]:
+    return [{"frame": frame, **picture.sample, **(depth.sample if depth else {})}] if picture and picture.sample else []
 
 
-def _stretches(job: ScanJob, files: list[MediaFile], videos: list[MediaFile], damaged: Damaged) -> Iterator[Pair]:
-    if job.takes_evidence and (videos := [file for file in videos if file.frames]):
+def _everything(job: ScanJob, files: list[MediaFile], viewer: _Viewer, damaged: Damaged) -> Iterator[Pair]:
+    threads = job.threads or os.cpu_count() or 1
+
+    def surveyed(stream: str) -> Iterator[Seen | None]:
+        first, spoilt = 0, [np.zeros(0, int)]
+        for file in (file for file in files if file.source.stream == stream):
+            keep, start = partial(viewer.see, stream, file.source.path), first
+            for seen in file.survey(Survey(keep, viewer.sampled, viewer.is_rough, pool, threads), start, job.threads):
+                first += 1
+                yield seen
+            spoilt.append(start + file.damaged_frames)
+        damaged[stream] = np.concatenate(spoilt)
+
+    with ThreadPoolExecutor(threads) as pool:
+        yield from ((frame, *pair) for frame, pair in enumerate(zip_longest(surveyed("video"), surveyed("depth"))))
+
+
+def _stretches(job: ScanJob, files: list[MediaFile], viewer: _Viewer, damaged: Damaged) -> Iterator[Pair]:
+    if job.takes_evidence and (videos := [file for file in files if file.source.stream == "video" and file.frames]):
         index, sizes = keyframe_index(videos), np.concatenate([video.packet_bytes for video in videos])
         keyframes = index["file_start"].to_numpy() + index["frame"].to_numpy()
+        stretches = quick_stretches(sizes, keyframes, clock_of(videos).fps)
         with _noting_faults(files):
-            yield from _ranges(
-                job, keyframe_index(files), quick_stretches(sizes, keyframes, clock_of(videos).fps), damaged
-            )
+            yield from _ranges(job, keyframe_index(files), stretches, viewer, damaged)
 
 
 def _sought_samples(job: ScanJob, index: pa.Table, clock: Clock, advance: Callable[[int], None]) -> pa.Table:
     assert job.samples
-    samples, damaged = Samples(wanted := sample_frames(clock.frames, clock.fps, job.samples)), Damaged()
-    for pair in _ranges(job, index, ((frame, frame + 1) for frame in wanted.tolist()), damaged):
-        samples.offer(*pair)
+    wanted, samples, damaged = sample_frames(clock.frames, clock.fps, job.samples).tolist(), [], Damaged()
+    viewer = _Viewer(job.recording, EvidenceCollector(float(FALLBACK_RATE)), set(wanted))
+    for pair in _ranges(job, index, ((frame, frame + 1) for frame in wanted), viewer, damaged):
+        samples += _sample(*pair)
         advance(0)
-    return _undamaged(samples.table(), damaged)
+    return _undamaged(pa.Table.from_pylist(samples, TAKEN), damaged)
 
 
 def _undamaged(samples: pa.Table, damaged: Damaged) -> pa.Table:
@@ -147,16 +193,22 @@ def _noting_faults(files: list[MediaFile]) -> Iterator[None]:
         next(file for file in files if file.source.path == error.path).fault = str(error)
 
 
-def _ranges(job: ScanJob, index: pa.Table, ranges: Iterable[tuple[int, int]], damaged: Damaged) -> Iterator[Pair]:
+def _ranges(
+    job: ScanJob, index: pa.Table, ranges: Iterable[tuple[int, int]], viewer: _Viewer, damaged: Damaged
+) -> Iterator[Pair]:
     root = job.storage.locate(job.recording.root)
-    depth_path = next((file.path for file in job.recording.present("depth")), "")
+
+    def seen(stream: Decoded, start: int, end: int) -> Iterator[Seen]:
+        path = next((file.path for file in job.recording.present(stream)), "")
+        for frame, shown in footage[stream].read(start, end):
+            yield viewer.see(stream, path, frame, shown, shown if frame in viewer.sampled else None)
+
     with ExitStack() as stack:
-        pictures, depths = (
-            stack.enter_context(Footage(root, job.recording, stream, index, job.threads))
+        footage: dict[str, Footage] = {
+            stream: stack.enter_context(Footage(root, job.recording, stream, index, job.threads, viewer.is_rough))
             for stream in ("video", "depth")
-        )
+        }
         for start, end in ranges:
-            for picture, depth in zip_longest(pictures.read(start, end), depths.read(start, end)):
-                codes = depth and depth_codes(depth[1], depth_path, job.recording)
-                yield (picture or depth)[0], picture and picture[1], codes
-        damaged |= {"video": pictures.damaged_frames(), "depth": depths.damaged_frames()}
+            pairs = zip_longest(seen("video", start, end), seen("depth", start, end))
+            yield from ((frame, *pair) for frame, pair in enumerate(pairs, start))
+        damaged |= {stream: own.damaged_frames() for stream, own in footage.items()}

@@ -1,5 +1,7 @@
 """Follow a few points through each block of frames, and keep a coarse depth map of the block's first frame."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import pyarrow as pa
@@ -71,6 +73,11 @@ def follow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> np.ndar
     return found
 
 
+class View(NamedTuple):
+    even: np.ndarray
+    plain: np.ndarray  # only where a block starts
+
+
 class TrackLog:
     def __init__(self, fps: float) -> None:
         self._block, self._offsets = block_frames(fps), track_offsets(fps).tolist()
@@ -78,19 +85,30 @@ class TrackLog:
         self._start, self._points = 0, list[np.ndarray]()
         self._image, self._grid = np.zeros(0), np.zeros(0)
 
-    def add(self, frame: int, luma: np.ndarray, depth: np.ndarray | None, scene: np.ndarray) -> None:
+    def view(self, frame: int, luma: np.ndarray) -> View | None:
+        """All that `add` needs of this frame's picture."""
+        if frame % self._block not in self._offsets:
+            return None
+        plain = shrunk(luma)
+        return View(even_contrast(plain), np.zeros(0) if frame % self._block else plain)
+
+    def grid(self, frame: int, codes: np.ndarray) -> np.ndarray:
+        """And of its depth."""
+        return (
+            np.zeros(0) if frame % self._block else cv2.resize(codes, DEPTH_GRID, interpolation=cv2.INTER_NEAREST_EXACT)
+        )
+
+    def add(self, frame: int, view: View, grid: np.ndarray, scene: np.ndarray) -> None:
         """A block's last step is the next block's first frame. `scene` is 0 on overlays, at any size."""
         is_due = bool(self._points) and frame == self._start + self._offsets[len(self._points)]
         if not is_due and frame % self._block:
             return
-        image = even_contrast(plain := shrunk(luma))
         if is_due:
-            self._points.append(follow(self._image, image, self._points[-1]))
+            self._points.append(follow(self._image, view.even, self._points[-1]))
         if frame % self._block == 0:
             self._close()
-            self._start, self._points = frame, [corners(plain, scene)]
-            self._grid = np.zeros(0) if depth is None else _coarse(depth)
-        self._image = image
+            self._start, self._points, self._grid = frame, [corners(view.plain, scene)], grid
+        self._image = view.even
 
     def table(self) -> pa.Table:
         self._close()
@@ -100,7 +118,3 @@ class TrackLog:
         if self._points:
             self._rows.append(Tracks.row(self._start, np.array(self._points), self._grid))
         self._points = []
-
-
-def _coarse(codes: np.ndarray) -> np.ndarray:
-    return cv2.resize(codes, DEPTH_GRID, interpolation=cv2.INTER_NEAREST_EXACT)
