@@ -10,5 +10,7 @@ select
     scene_x_max, -- Right edge.
     scene_y_min, -- Lower edge.
     scene_y_max, -- Upper edge.
-    reason -- Why there is no map; null when there is one.
+    reason, -- Why there is no map; null when there is one.
+    -- How many of the samples came after the fit, and were placed among its points. A card asks for a new fit.
+    coalesce(placed_points, 0) as placed_points
 from {{ source('coverage_maps') }}

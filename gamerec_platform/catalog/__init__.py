@@ -26,7 +26,8 @@ from gamerec_platform.model.settings import MotionSettings
 
 Sources = Mapping[str, Sequence[Path] | pa.Table]
 
-GROWN = ("audits", "frames", "motion_windows")  # their files lack some columns where an earlier release wrote them
+# Their files lack some columns where an earlier release wrote them.
+GROWN = ("audits", "coverage_maps", "frames", "motion_windows")
 SCHEMAS = {name.lower(): shape for name, shape in vars(schemas).items() if isinstance(shape, pa.Schema)}
 
 

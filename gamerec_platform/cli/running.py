@@ -59,8 +59,7 @@ def run_command(call: Namespace) -> int:
 
 def bring_up_to_date(runner: Runner, intake: Intake, embed: bool, workers: int | None = None) -> None:
     sessions = [SessionSteps(runner.home, record) for record in intake.records.values()]
-    runner.update_sessions(sessions, embed, workers)
-    runner.update_releases(Snapshot.live(runner.home, sessions), embed)
+    runner.update_releases(Snapshot.live(runner.home, runner.update_sessions(sessions, embed, workers)), embed)
 
 
 def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] = ()) -> int:
@@ -125,7 +124,7 @@ def demo_command(call: Namespace) -> int:
     with running(home) as runner:
         for release, folders in RELEASES.items():
             intake = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
-        runner.update_sessions((SessionSteps(home, record) for record in intake.records.values()), not call.no_embed)
+        runner.update_sessions([SessionSteps(home, record) for record in intake.records.values()], not call.no_embed)
         earlier, later = RELEASES
         steps = ReleaseSteps(snapshot := Snapshot.live(home))
         runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))

@@ -240,6 +240,7 @@ COVERAGE_MAPS = schema(
     scene_y_min=REAL,
     scene_y_max=REAL,
     reason=TEXT,
+    placed_points=INT,
 )
 COVERAGE_POINTS = schema(
     release=TEXT,

@@ -267,6 +267,19 @@ class ScanSettings(Section):
     """A decoder that makes no progress for this long is stopped."""
 
 
+Processor = Literal["auto", "cpu", "cuda"]
+
+
+class ComputeSettings(Section):
+    device: Processor = "auto"
+    """What embeds the samples. It is no part of a session's settings, so a change makes nothing stale."""
+
+    @property
+    def for_queries(self) -> Processor:
+        """A few texts need no GPU, and a cluster's main machine may have none."""
+        return "cpu" if self.device == "cpu" else "auto"
+
+
 class WatchSettings(Section):
     source: SettingsPath
     release: str = "default"
@@ -312,6 +325,7 @@ class Settings(Section):
     coop: tuple[CoopPair, ...] = ()
     audit: AuditSettings = AuditSettings()
     scan: ScanSettings = ScanSettings()
+    compute: ComputeSettings = ComputeSettings()
     samples: SampleSettings = SampleSettings()
     clips: ClipSettings = ClipSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()

@@ -19,6 +19,7 @@ from gamerec_platform.model.errors import explain
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.pipeline.migrations import migrated
+from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import CONFIG_VARIABLE, DEFAULT_HOME, HOME_VARIABLE, Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process, with_access
@@ -41,6 +42,10 @@ class Workplace:
     home: Home
     decoder_threads: int = 0
     progress: Progress = field(default_factory=Progress)
+    known: Snapshot | None = None  # a command has just taken it, and a large home takes seconds to read
+
+    def snapshot(self) -> Snapshot:
+        return self.known or Snapshot.live(self.home)
 
 
 class HomeResource(dg.ConfigurableResource):
@@ -111,7 +116,8 @@ def described(pending: Pending) -> dict[str, Any]:
     (_, output), *sides = pending.outputs.items()
     metadata: dict[str, Any] = {"path": dg.MetadataValue.path(output.folder.uri), "reused": pending.is_reused}
     metadata |= {f"path/{name}": dg.MetadataValue.path(side.folder.uri) for name, side in sides}
-    metadata |= {f"rows/{name}": count for name, count in output.rows.items()} | output.facts
+    metadata |= {f"rows/{name}": count for name, count in output.rows.items()}
+    metadata |= {name: fact for name, fact in output.facts.items() if not name.startswith("_")}
     for name, shown in pending.previews(output).items() if output.rows else ():
         metadata[name] = _table_preview(shown) if isinstance(shown, pa.Table) else _image_preview(shown)
     return {name: value for name, value in metadata.items() if value is not None}

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import dagster as dg
@@ -58,15 +58,15 @@ class Launcher:
             register_partitions(self.instance, workplace.home)
             fail_abandoned_runs(self.instance, COMMAND_LINE)
 
-    def materialize(self, work: Work) -> None:
+    def materialize(self, work: Work, snapshot: Snapshot | None = None) -> None:
         """Raises the first step's error. The steps that do not depend on it are still done."""
         on_workers = self._workplace.home.settings.cluster and job_of(work.assets[0]) == SESSION_JOB
         with run_history():
-            result = self._on_workers(work) if on_workers else self._here(work)
+            result = self._on_workers(work) if on_workers else self._here(work, snapshot)
         if not result.success:
             raise _first_error(result.all_events)
 
-    def _here(self, work: Work) -> dg.ExecuteInProcessResult:
+    def _here(self, work: Work, snapshot: Snapshot | None) -> dg.ExecuteInProcessResult:
         with _defining:
             job = _job(work.assets, tuple(MODULES))
         if work.partition and job.partitions_def in (PAIRS, SELECTIONS):
@@ -76,7 +76,7 @@ class Launcher:
             instance=self.instance,
             partition_key=work.partition,
             raise_on_error=False,
-            resources={"workplace": self._workplace},
+            resources={"workplace": replace(self._workplace, known=snapshot)},
             tags=TAGS,
         )
 
@@ -173,10 +173,21 @@ class Runner:
         """Made only when there is work."""
         return Launcher(Workplace(self.home, self._decoder_threads, self.progress), self.held)
 
-    def update_sessions(self, sessions: Iterable[SessionSteps], embed: bool, workers: int | None = None) -> None:
-        pending = session_work(self.home, list(sessions), embed)
-        if not pending:
-            return
+    def update_sessions(
+        self, sessions: Sequence[SessionSteps], embed: bool, workers: int | None = None
+    ) -> Sequence[SessionSteps]:
+        """Of all the home's sessions. Returns them as they then are; only those that changed are read again."""
+        if not (pending := session_work(self.home, sessions, embed)):
+            return sessions
+        self._work_through(pending, embed, workers)
+        worked = {steps.record.session_id for steps, _ in pending}
+        idle = {name: steps for steps in sessions if (name := steps.record.session_id) not in worked}
+        return [
+            steps if (steps := idle.get(now.session_id)) and steps.record == now else SessionSteps(self.home, now)
+            for now in self.home.sessions.all()
+        ]
+
+    def _work_through(self, pending: list[tuple[SessionSteps, Work]], embed: bool, workers: int | None) -> None:
         # The largest go first, so that none is left to run alone at the end.
         pending.sort(key=lambda item: -item[0].record.recording.size_bytes)
         cores = Cores.shared_by(len(pending), workers)
@@ -212,18 +223,18 @@ class Runner:
     ) -> None:
         """The routine steps, or those given; then the catalog."""
         for work in release_work(ReleaseSteps(snapshot).routine() if steps is None else steps, embed):
-            self._attempt(work)
+            self._attempt(work, snapshot)
         if not CatalogStep(snapshot).is_current():
-            self._attempt(CATALOG_WORK)
+            self._attempt(CATALOG_WORK, snapshot)
 
-    def materialize(self, work: Work) -> None:
+    def materialize(self, work: Work, snapshot: Snapshot | None = None) -> None:
         doing = DOING.get(work.assets[-1], f"Materializing {work.assets[-1]}")
         self.progress.say(f"{doing} of {work.partition}" if work.partition else doing)
         self.launched += 1
-        self.launcher.materialize(work)
+        self.launcher.materialize(work, snapshot)
 
-    def _attempt(self, work: Work) -> None:
+    def _attempt(self, work: Work, snapshot: Snapshot) -> None:
         try:
-            self.materialize(work)
+            self.materialize(work, snapshot)
         except GamerecError as error:
             self.failures.append(str(error))

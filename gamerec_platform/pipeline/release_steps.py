@@ -1,7 +1,8 @@
 """The steps that look across sessions, and the work that is left to do, as runs to launch."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 
 PAIR_SEPARATOR = "@"  # no safe name holds one
 EVERYTHING = "all"
+FITTED = "_fitted"  # a map's fact: the embeddings that UMAP saw
 
 
 def pair_key(release: str, against: str | None) -> str:
@@ -84,6 +86,7 @@ class ReleaseTask:
     partition: str | None
     output: Output
     build: Callable[[], Result]
+    config: dict[str, Any] = field(default_factory=dict)  # what its asset needs to be told
 
     def ensure(self) -> Output:
         if not self.output.is_complete():
@@ -109,18 +112,18 @@ class ReleaseSteps:
             self.reference_motion(),
             self.terrain_prompts(),
             self.contributions(release),
-            self.coverage(release, against),
+            self.coverage(release, against, refit=True),
         )
         return filter(None, steps)
 
-    def task(self, step: ReleaseStep, *releases: str | None) -> ReleaseTask | None:
+    def task(self, step: ReleaseStep, *releases: str | None, **config: Any) -> ReleaseTask | None:
         makers: dict[ReleaseStep, Callable[..., ReleaseTask | None]] = {
             PROMPTS: self.terrain_prompts,
             REFERENCES: self.reference_motion,
             CONTRIBUTIONS: self.contributions,
             COVERAGE: self.coverage,
         }
-        return makers[step](*releases)
+        return makers[step](*releases, **config)
 
     def finished(self) -> list[ReleaseTask]:
         names = self.snapshot.releases
@@ -133,7 +136,8 @@ class ReleaseSteps:
         prompts, record = self.snapshot.settings.coverage.terrain_prompts, embedded.record
 
         def build() -> Result:
-            return Result({"terrain_prompts": embed_prompts(prompts, load_model(record.settings.embedding))})
+            model = load_model(record.settings.embedding, self.snapshot.home.settings.compute.for_queries)
+            return Result({"terrain_prompts": embed_prompts(prompts, model)})
 
         return self._task(PROMPTS, None, (PROMPTS_VERSION, record.model, list(prompts.items())), build)
 
@@ -160,20 +164,48 @@ class ReleaseSteps:
 
         return self._task(CONTRIBUTIONS, safe_name(release), inputs, build)
 
-    def coverage(self, release: str, against: str | None = None) -> ReleaseTask | None:
+    def coverage(self, release: str, against: str | None = None, refit: bool = False) -> ReleaseTask | None:
+        """Without `refit`, a release that has grown keeps its map, and the new samples are placed on it."""
         members, others = self._embedded(release), [] if against is None else self._embedded(against)
         if not (members or others) or not (prompts := self.terrain_prompts()):
             return None
-        settings = self.snapshot.settings.coverage
+        settings, key = self.snapshot.settings.coverage, pair_key(release, against)
         inputs = coverage.COVERAGE_VERSION, _identity(members), _identity(others), prompts.output.path, settings
+        basis = fingerprint(coverage.COVERAGE_VERSION, prompts.output.path, settings)
 
-        def build() -> Result:
+        def build(stored: Output | None = None) -> Result:
             if not prompts.output.is_complete():
                 raise StepError(f"{COVERAGE.name} needs {PROMPTS.name}, which is not up to date; make it first")
             terrains, theirs = prompts.output.table("terrain_prompts"), None if against is None else _samples(others)
-            return Result(coverage.map_coverage(release, against, _samples(members), theirs, terrains, settings))
+            fitted, points = _fitted(members, stored) if stored else members, None
+            if stored:
+                names = [session.record.session_id for session in fitted]
+                points = stored.table("coverage_points").filter(pc.field("session_id").isin(names))
+            tables = coverage.map_coverage(release, against, _samples(members), theirs, terrains, settings, points)
+            paths = [path for path, _ in _identity(fitted)] * bool(len(tables["coverage_points"]))
+            return Result(tables, {"basis": basis, FITTED: paths} if against is None else {})
 
-        return self._task(COVERAGE, pair_key(release, against), inputs, build)
+        fit = replace(self._task(COVERAGE, key, inputs, build), config={"refit": True} if refit else {})
+        if refit or against is not None or self.snapshot.frozen or fit.output.is_complete():
+            return fit
+        placing = self._task(COVERAGE, key, (*inputs, "placed"), build)
+        if placing.output.is_complete():
+            return placing
+        stored = self._stored_map(key, basis, members)
+        return replace(placing, build=partial(build, stored)) if stored else fit
+
+    def _stored_map(self, key: str, basis: str, members: list[FinishedSession]) -> Output | None:
+        """The one that was fitted to most of these samples, if that is at least half of them."""
+
+        def samples(sessions: list[FinishedSession]) -> int:
+            return sum(session.outputs[EMBEDDINGS].rows[EMBEDDINGS] for session in sessions)
+
+        home, folder = self.snapshot.home, f"{COVERAGE.name}/{key}"
+        names = sorted({entry.path.partition("/")[0] for entry in (home.outputs / folder).walk()})
+        maps = (home.output(f"{folder}/{name}") for name in names)
+        usable = (each for each in maps if each.is_complete() and each.facts.get("basis") == basis)
+        best = max(usable, key=lambda each: samples(_fitted(members, each)), default=None)
+        return best if best and 2 * samples(_fitted(members, best)) >= samples(members) else None
 
     def _embedded(self, release: str) -> list[FinishedSession]:
         return [session for session in self.snapshot.members(release) if session.is_embedded]
@@ -189,6 +221,11 @@ class ReleaseSteps:
 
 def _identity(sessions: list[FinishedSession]) -> list[tuple[str, str]]:
     return [(session.outputs[EMBEDDINGS].path, session.record.settings.title) for session in sessions]
+
+
+def _fitted(sessions: list[FinishedSession], stored: Output) -> list[FinishedSession]:
+    paths = set(stored.facts[FITTED])
+    return [session for session in sessions if session.outputs[EMBEDDINGS].path in paths]
 
 
 def _samples(sessions: list[FinishedSession]) -> pa.Table:
@@ -232,4 +269,4 @@ def release_work(tasks: Iterable[ReleaseTask], embed: bool) -> Iterator[Work]:
     for task in tasks:
         if (embed or not task.step.needs_embeddings) and not task.output.is_complete():
             before = ("release_membership",) if task.step == CONTRIBUTIONS else ()
-            yield Work((*before, task.step.name), task.partition)
+            yield Work((*before, task.step.name), task.partition, task.config)

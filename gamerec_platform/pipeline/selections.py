@@ -15,7 +15,7 @@ def model_of(snapshot: Snapshot) -> Model:
     """The one that embedded the samples."""
     if not (embedded := next((session for session in snapshot.sessions.values() if session.is_embedded), None)):
         raise UsageError("no frame is embedded; use `gamerec run` without --no-embed first")
-    return load_model(embedded.record.settings.embedding)
+    return load_model(embedded.record.settings.embedding, snapshot.home.settings.compute.for_queries)
 
 
 def make_selection(snapshot: Snapshot, name: str, rule: Rule) -> Selection:

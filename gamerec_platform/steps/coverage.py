@@ -15,6 +15,7 @@ from gamerec_platform.model.settings import CoverageSettings
 from gamerec_platform.steps.stored import embedding_matrix
 
 COVERAGE_VERSION = 1
+PLACED_AMONG = 3  # neighbours
 
 
 def draw_weights(is_member: np.ndarray, draw_size: int, settings: CoverageSettings) -> np.ndarray:
@@ -52,7 +53,7 @@ def lay_out(vectors: np.ndarray, metric: str, settings: CoverageSettings) -> np.
     search = NearestNeighbors(n_neighbors=settings.neighbours, metric=metric).fit(vectors)
     distances, neighbours = search.kneighbors(vectors)
     with _numba_turn, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=r"precomputed_knn\[2\]")  # We never place new points on a map.
+        warnings.filterwarnings("ignore", message=r"precomputed_knn\[2\]")  # Only its `transform` needs that.
         mapper = _umap_class()(
             n_neighbors=settings.neighbours,
             min_dist=settings.min_dist,
@@ -64,6 +65,17 @@ def lay_out(vectors: np.ndarray, metric: str, settings: CoverageSettings) -> np.
             precomputed_knn=(neighbours.astype(np.int32), distances.astype(np.float32)),
         )
         return mapper.fit_transform(vectors).astype(np.float64)
+
+
+def place(vectors: np.ndarray, positions: np.ndarray, metric: str) -> np.ndarray:
+    """Fills in the rows of `positions` that are NaN. A mean would land between islands; a median stays on one."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if (is_new := np.isnan(positions[:, 0])).any():
+        search = NearestNeighbors(n_neighbors=PLACED_AMONG, metric=metric).fit(vectors[~is_new])
+        nearest = search.kneighbors(vectors[is_new], return_distance=False)
+        positions[is_new] = np.median(positions[~is_new][nearest], axis=1)
+    return positions
 
 
 @cache
@@ -87,6 +99,7 @@ def _umap_class() -> Any:
 
 # From the samples of one or two releases to the coverage tables.
 SAMPLE_KEY = ["session_id", "frame"]
+IN_ORDER = [(column, "ascending") for column in SAMPLE_KEY]
 
 
 def map_coverage(
@@ -96,8 +109,12 @@ def map_coverage(
     against_samples: pa.Table | None,
     prompts: pa.Table,
     settings: CoverageSettings,
+    fitted: pa.Table | None = None,
 ) -> dict[str, pa.Table]:
-    """`coverage_maps`, `coverage_points` and `coverage_cells` for EMBEDDED_SAMPLES and TERRAIN_PROMPTS."""
+    """`coverage_maps`, `coverage_points` and `coverage_cells` for EMBEDDED_SAMPLES and TERRAIN_PROMPTS.
+
+    The `fitted` points of an earlier map stay where they are, and the other samples are placed among them.
+    """
 
     def tables(summary: dict[str, Any], points: pa.Table, cells: pa.Table) -> dict[str, pa.Table]:
         pair = {"release": release, "against": against}
@@ -120,7 +137,15 @@ def map_coverage(
     if (distinct := len(np.unique(scenes.round(5), axis=0))) <= settings.neighbours:
         return no_map(f"a map needs more than {settings.neighbours} distinct samples, and has {distinct}")
 
-    frame_map, scene_map = lay_out(looks, "cosine", settings), lay_out(scenes, "euclidean", settings)
+    if fitted is None or len(fitted) <= settings.neighbours:
+        placed, frame_map, scene_map = 0, lay_out(looks, "cosine", settings), lay_out(scenes, "euclidean", settings)
+    else:
+        known = points.select(SAMPLE_KEY).join(fitted, SAMPLE_KEY).sort_by(IN_ORDER)
+        frame_map, scene_map = (
+            place(vectors, np.column_stack([known[f"{name}_x"], known[f"{name}_y"]]), metric)
+            for name, vectors, metric in (("map", looks, "cosine"), ("scene", scenes, "euclidean"))
+        )
+        placed = known["map_x"].null_count
     members = {"share": points["in_release"].to_numpy()}
     if against_samples is not None:
         members["against_share"] = points["in_against"].to_numpy()
@@ -128,6 +153,7 @@ def map_coverage(
     weights = {name: draw_weights(is_member, draw_size, settings) for name, is_member in members.items()}
 
     summary: dict[str, Any] = {"points": len(points), "draws": settings.draws, "draw_size": draw_size}
+    summary["placed_points"] = placed
     for axis, in_frame_map, in_scene_map in zip("xy", frame_map.T, scene_map.T, strict=True):
         summary |= {f"scene_{axis}_min": in_scene_map.min(), f"scene_{axis}_max": in_scene_map.max()}
         points = points.append_column(f"map_{axis}", [in_frame_map]).append_column(f"scene_{axis}", [in_scene_map])
@@ -142,7 +168,7 @@ def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> 
         .append_column("row", [np.arange(len(both))])
         .group_by(SAMPLE_KEY)
         .aggregate([("row", "min"), ("row", "max")])
-        .sort_by([(column, "ascending") for column in SAMPLE_KEY])
+        .sort_by(IN_ORDER)
     )
     first, last = sources["row_min"].to_numpy(), sources["row_max"].to_numpy()
     points = both.select([*SAMPLE_KEY, "rgb_embedding"]).take(first)

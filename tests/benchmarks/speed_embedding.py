@@ -13,10 +13,11 @@ from PIL import Image
 from gamerec_platform.model.settings import EmbeddingSettings
 from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
 from gamerec_platform.steps.embedding.siglip import ARCHITECTURE, vision_weights
-from gamerec_platform.steps.embedding.towers import CORES, DEVICE
+from gamerec_platform.steps.embedding.towers import CORES, Placement
 from tests.recorder.takes import play
 
 ROUNDS = 5
+DEVICE = Placement.of("auto").device
 STOCK_BATCH = 32
 STOCK_PREPROCESS = {"mean": (0.5,) * 3, "std": (0.5,) * 3, "resize_mode": "squash"}
 

@@ -8,7 +8,6 @@ import dagster as dg
 from gamerec_platform.catalog import IDS_SHOWN, CheckFailed, check_queries
 from gamerec_platform.orchestration.assets import Place
 from gamerec_platform.pipeline.catalog_step import CatalogStep, models, writers
-from gamerec_platform.pipeline.snapshot import Snapshot
 
 CATALOG = dg.AssetKey("catalog")
 ALL_CHECKS = "sql_checks_pass"
@@ -68,7 +67,7 @@ def catalog_asset() -> dg.AssetsDefinition:
         check_specs=[*checks, dg.AssetCheckSpec(ALL_CHECKS, asset=CATALOG, description="Every other check passes.")],
     )
     def catalog(workplace: Place) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
-        step = CatalogStep(Snapshot.live(workplace.home))
+        step = CatalogStep(workplace.snapshot())
         try:
             rows = step.ensure()
         except CheckFailed as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -21,7 +22,7 @@ from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.folder import list_left_out
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.deliverables import export_folder, make_card, make_export
-from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
+from gamerec_platform.pipeline.release_steps import COVERAGE, RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
 from gamerec_platform.pipeline.selections import make_selection
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import EMBEDDINGS, Snapshot
@@ -32,6 +33,7 @@ from gamerec_platform.store.records import Rule
 
 GROUP = "releases"
 ACROSS = dg.AllPartitionMapping()  # or Dagster would match two sets of dynamic partitions by identical key
+REFIT = {"refit": dg.Field(bool, False, description="Fit a new map, rather than place new samples on the stored one.")}
 
 
 @dg.asset(
@@ -43,7 +45,7 @@ ACROSS = dg.AllPartitionMapping()  # or Dagster would match two sets of dynamic 
 def release_membership(context: Context, workplace: Place) -> dg.MaterializeResult:
     """The sessions that were put in the release. The kept ones are the release, and the others its exclusions."""
     name, _ = releases_of(workplace.home, context.partition_key)
-    snapshot = Snapshot.live(workplace.home)
+    snapshot = workplace.snapshot()
     release, finished = snapshot.releases[name], snapshot.members(name)
     kept = sum(session.is_kept for session in finished)
     counts = {"kept": kept, "excluded": len(finished) - kept, "waiting": len(release.members) - len(finished)}
@@ -64,12 +66,14 @@ def asset_of(step: ReleaseStep, model_pool: str | None) -> dg.AssetsDefinition:
         io_manager_key=IO_MANAGER,
         retry_policy=RETRIES,
         backfill_policy=SCOPES[step.scope] and RUN_EACH,
+        config_schema=REFIT if step == COVERAGE else None,
         pool=model_pool if step.name == "terrain_prompts" else None,
     )
     def materialize(context: Context, workplace: Place):  # type: ignore[no-untyped-def]  # Dagster takes no union
         stop_if_terminated(context)
         with retried_if_passing():
-            task = _task_of(workplace.home, step, context.partition_key if context.has_partition_key else None)
+            partition = context.partition_key if context.has_partition_key else None
+            task = _task_of(workplace.snapshot(), step, partition, **context.op_execution_context.op_config or {})
             if task is None:
                 return dg.MaterializeResult(metadata={"skipped": "No embedded session, or no reference, to work on."})
             return dg.Output(_pending(task), data_version=dg.DataVersion(task.output.folder.name))
@@ -80,7 +84,7 @@ def asset_of(step: ReleaseStep, model_pool: str | None) -> dg.AssetsDefinition:
 def stored_output(home: Home, asset: str, partition: str | None) -> Output:
     """Where the IO manager finds an asset's partition."""
     if step := next((step for step in RELEASE_STEPS if step.name == asset), None):
-        output = (task := _task_of(home, step, partition)) and task.output
+        output = (task := _task_of(Snapshot.live(home), step, partition)) and task.output
     else:
         output = (SessionSteps(home, session_of(home, str(partition))).listed() or {}).get(asset)
     if output and output.is_complete():
@@ -88,9 +92,9 @@ def stored_output(home: Home, asset: str, partition: str | None) -> Output:
     raise dg.Failure(f"{asset} has no output for {partition or 'this home'}; materialize it first")
 
 
-def _task_of(home: Home, step: ReleaseStep, partition: str | None) -> ReleaseTask | None:
-    releases = releases_of(home, partition) if partition else ()
-    return ReleaseSteps(Snapshot.live(home)).task(step, *releases[: 1 if step.scope == "release" else 2])
+def _task_of(snapshot: Snapshot, step: ReleaseStep, partition: str | None, **config: Any) -> ReleaseTask | None:
+    releases = releases_of(snapshot.home, partition) if partition else ()
+    return ReleaseSteps(snapshot).task(step, *releases[: 1 if step.scope == "release" else 2], **config)
 
 
 def _pending(task: ReleaseTask) -> Pending:

@@ -62,7 +62,7 @@ def _vectors(rows: np.ndarray) -> pa.Array:
 
 def _run(inputs: Inputs) -> Result:
     images, raw = inputs["frame_samples"].table("sample_images"), inputs[RAW_SAMPLES].table("raw_samples")
-    model = load_model(inputs.settings.embedding)
+    model = load_model(inputs.settings.embedding, inputs.home.settings.compute.device)
     # Older samples have only the JPEG, and another model may want another size.
     if "model_png" in raw.column_names and model.is_siglip:
         images = images.append_column("model_png", raw["model_png"].filter(pc.is_in(raw["frame"], images["frame"])))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gamerec_platform.model.errors import StepError
-from gamerec_platform.model.settings import HUB_PREFIX, SIGLIP, EmbeddingSettings
+from gamerec_platform.model.settings import HUB_PREFIX, SIGLIP, EmbeddingSettings, Processor
 
 SIGLIP_COMMIT = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 SIGLIP_WEIGHTS, SIGLIP_TOKENIZER = "model.safetensors", "tokenizer.json"
@@ -80,7 +80,7 @@ if TYPE_CHECKING:
     from gamerec_platform.steps.embedding.towers import Towers
 
 _loading = threading.Lock()
-_loaded: dict[EmbeddingSettings, "Model"] = {}
+_loaded: dict[tuple[EmbeddingSettings, bool], "Model"] = {}
 
 
 class Model:
@@ -103,14 +103,18 @@ class Model:
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def load_model(settings: EmbeddingSettings) -> Model:
+def load_model(settings: EmbeddingSettings, device: Processor = "auto") -> Model:
+    if device == "cuda":
+        from gamerec_platform.steps.embedding.towers import require_gpu
+
+        require_gpu()
     with _loading:
-        if settings not in _loaded:
-            _loaded[settings] = Model(load_towers(settings))
-        return _loaded[settings]
+        if (key := (settings, device == "cpu")) not in _loaded:
+            _loaded[key] = Model(load_towers(settings, device=device))
+        return _loaded[key]
 
 
-def load_towers(settings: EmbeddingSettings, precision: str | None = None) -> "Towers":
+def load_towers(settings: EmbeddingSettings, precision: str | None = None, device: Processor = "auto") -> "Towers":
     """`precision` names a torch type for the image tower; the default is the fastest that the machine has."""
     from huggingface_hub import constants
 
@@ -119,14 +123,14 @@ def load_towers(settings: EmbeddingSettings, precision: str | None = None) -> "T
         # Finding the files comes first, so that a missing model is reported without the wait for torch.
         folder = None if settings.pretrained else model_folder(settings)
         from gamerec_platform.steps.embedding.siglip import siglip_towers
-        from gamerec_platform.steps.embedding.towers import fastest_precision, open_clip_towers
+        from gamerec_platform.steps.embedding.towers import Placement, open_clip_towers
 
-        precision = precision or fastest_precision()
+        placement = Placement.of(device, precision)
         if folder is None:
-            return open_clip_towers(settings.model, settings.pretrained, precision)
+            return open_clip_towers(settings.model, settings.pretrained, placement)
         if (folder / OPEN_CLIP_CONFIG).is_file():
-            return open_clip_towers(f"local-dir:{folder}", None, precision)
-        return siglip_towers(folder, precision)
+            return open_clip_towers(f"local-dir:{folder}", None, placement)
+        return siglip_towers(folder, placement)
     except StepError:
         raise
     except Exception as error:  # The Hub client, open_clip, safetensors and tokenizers share no narrower base.

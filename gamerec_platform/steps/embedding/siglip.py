@@ -12,7 +12,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from gamerec_platform.steps.embedding.model import SIGLIP_TOKENIZER, SIGLIP_WEIGHTS
-from gamerec_platform.steps.embedding.towers import Towers, fastest_precision
+from gamerec_platform.steps.embedding.towers import Placement, Towers
 
 # The operators that torch.compile would call, which spares its minute of compiling and its need for a C++ compiler.
 ONEDNN = torch.ops.mkldnn
@@ -86,7 +86,7 @@ TEXT_NAMES = {
 }
 
 
-def siglip_towers(folder: Path, precision: str) -> Towers:
+def siglip_towers(folder: Path, placement: Placement) -> Towers:
     for name in (SIGLIP_WEIGHTS, SIGLIP_TOKENIZER):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"the folder holds neither an open_clip model nor SigLIP's {name}")
@@ -96,7 +96,7 @@ def siglip_towers(folder: Path, precision: str) -> Towers:
     with torch.device("meta"):  # Allocates and initialises nothing: every weight comes from the file.
         model = open_clip.CustomTextCLIP(config["embed_dim"], config["vision_cfg"], config["text_cfg"]).eval()
     model.visual.trunk.load_state_dict(vision_weights(folder), assign=True)
-    if precision == fastest_precision() == "bfloat16":
+    if placement == Placement.of("cpu") and placement.dtype == torch.bfloat16:
         fuse_blocks(model.visual.trunk)
 
     tokenizer = Tokenizer.from_file(str(folder / SIGLIP_TOKENIZER))
@@ -115,7 +115,7 @@ def siglip_towers(folder: Path, precision: str) -> Towers:
     preprocess = open_clip.image_transform(
         config["vision_cfg"]["image_size"], is_train=False, mean=(0.5,) * 3, std=(0.5,) * 3, resize_mode="squash"
     )
-    return Towers(model.visual, preprocess, encode_texts, config["embed_dim"], precision, is_siglip=True)
+    return Towers(model.visual, preprocess, encode_texts, config["embed_dim"], placement, is_siglip=True)
 
 
 def vision_weights(folder: Path) -> Weights:
