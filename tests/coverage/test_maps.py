@@ -8,7 +8,7 @@ from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, TERRAIN_PROMPTS, conform
 from gamerec_platform.model.settings import CoverageSettings
 from gamerec_platform.steps.coverage import map_coverage
-from tests.embedded import cluster, one_session_a_title, shuffled
+from tests.embedded import cluster, one_session_a_title, session, shuffled
 
 PROMPTS = conform(
     TERRAIN_PROMPTS, {"terrain": list("abcd"), "embedding": [cluster(seed, 1, spread=0)[0] for seed in range(4)]}
@@ -19,9 +19,9 @@ LOST, KEPT, NEW = (
 BEFORE, AFTER = pa.concat_tables([LOST, KEPT]), pa.concat_tables([KEPT, NEW])
 
 
-def mapped(samples, against_samples=None, prompts=PROMPTS):
+def mapped(samples, against_samples=None, prompts=PROMPTS, fitted=None):
     against = None if against_samples is None else "a"
-    tables = map_coverage("b", against, samples, against_samples, prompts, CoverageSettings())
+    tables = map_coverage("b", against, samples, against_samples, prompts, CoverageSettings(), fitted)
     schemas = {"coverage_maps": COVERAGE_MAPS, "coverage_points": COVERAGE_POINTS, "coverage_cells": COVERAGE_CELLS}
     assert {name: table.schema for name, table in tables.items()} == schemas
     return tables["coverage_maps"].to_pylist()[0], tables["coverage_points"], tables["coverage_cells"]
@@ -106,3 +106,20 @@ def test_too_few_samples_give_a_reason_and_no_map(samples, against_samples, reas
 def test_embeddings_of_two_models_are_refused():
     with pytest.raises(StepError, match="8 and 64 values"):
         mapped(one_session_a_title(other=cluster(0, 30, width=8)))
+
+
+def test_new_samples_are_placed_among_their_like_and_move_no_point():
+    _, fitted, _ = mapped(BEFORE)
+    more = session("kept-2", "kept", cluster(9, 15, centre=1))
+
+    summary, points, cells = mapped(shuffled(pa.concat_tables([BEFORE, more])), fitted=fitted)
+
+    assert (summary["points"], summary["placed_points"]) == (95, 15)
+    assert points.filter(pc.field("session_id") != "kept-2") == fitted
+    assert pc.sum(main_grid(cells)["share"]).as_py() == pytest.approx(1)
+    for kind in ("map", "scene"):
+        old, new = (
+            np.column_stack([table[f"{kind}_x"], table[f"{kind}_y"]])
+            for table in (fitted, points.filter(pc.field("session_id") == "kept-2"))
+        )
+        assert set(np.array(fitted["session_id"])[KDTree(old).query(new)[1]]) == {"kept-1"}

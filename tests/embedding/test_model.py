@@ -1,7 +1,10 @@
 import io
 import json
+import os
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import av
@@ -14,7 +17,7 @@ from gamerec_platform.model.schemas import EMBEDDINGS, SAMPLE_IMAGES, TERRAIN_PR
 from gamerec_platform.model.settings import EmbeddingSettings
 from gamerec_platform.steps.embedding import embed_prompts, embed_samples
 from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
-from tests.commands import SAMPLE, query
+from tests.commands import EXECUTABLE, SAMPLE, query, verdicts
 from tests.recorder.takes import play
 
 pytestmark = pytest.mark.slow
@@ -113,6 +116,42 @@ def test_pictures_keep_their_order_across_cores_and_callers(model):
         forward, backward = threads.map(model.embed_images, [pictures, pictures[::-1]])
     assert (forward @ backward.T).argmax(axis=1).tolist() == list(range(9))[::-1]
     assert forward[8] @ model.embed_images(pictures[8:])[0] > 0.999
+
+
+def test_callers_who_wait_share_a_batch_and_each_gets_its_own_rows_or_the_error():
+    import torch
+
+    from gamerec_platform.steps.embedding.towers import SharedBatches
+
+    layer, sizes, all_wait = torch.nn.Linear(4, 3).requires_grad_(False), [], threading.Event()
+    inputs = [torch.rand(count, 4) for count in (1, 2, 2, 2, 2)]
+
+    def encode(rows):
+        sizes.append(len(rows))
+        all_wait.wait()
+        return layer(rows)
+
+    batches = SharedBatches(encode, size=5)
+    with ThreadPoolExecutor(len(inputs)) as threads:
+        futures = []
+        for rows in inputs:
+            futures.append(threads.submit(batches, rows))
+            while len(sizes) + len(batches.waiting) < len(futures):
+                time.sleep(0.001)
+        all_wait.set()
+    assert sizes == [1, 4, 4]
+    assert all(torch.allclose(own.result(), layer(rows)) for own, rows in zip(futures, inputs, strict=True))
+    with pytest.raises(RuntimeError, match="shapes"):
+        batches(torch.rand(2, 9))
+
+
+def test_a_gpu_that_is_asked_for_and_absent_is_a_clear_error_and_costs_no_verdict(delivery, tmp_path):
+    (config := tmp_path / "gpu.toml").write_text('[compute]\ndevice = "cuda"')
+    command = EXECUTABLE, "run", delivery / "flat", "--home", tmp_path / "home", "--config", config
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert done.returncode == 1 and 'flat: embeddings: compute.device is "cuda", but torch' in done.stderr
+    assert verdicts(tmp_path / "home") == {"flat": "certified"}
+    assert query(tmp_path / "home", "select count(rgb_embedding) from samples") == [(0,)]
 
 
 def test_an_open_clip_folder_loads_only_with_its_weights(tmp_path, pictures):
