@@ -1,4 +1,6 @@
-"""Each row of docs/performance.md beside its baseline: python -m tests.benchmarks.speed [ROW ...]
+"""Each row of docs/performance.md beside its baseline and its target:
+
+    python -m tests.benchmarks.speed [ROW ...]
 
 Footage is recorded once, into .tools/bench. Keep the machine otherwise idle.
 """
@@ -6,18 +8,11 @@ Footage is recorded once, into .tools/bench. Keep the machine otherwise idle.
 import argparse
 import importlib
 
-ROWS = (
-    "decoding",
-    "starting",
-    "embedding",
-    "tables",
-    "contribution",
-    "catalog",
-    "memory",
-    "scale",
-    "selection",
-    "data_juicer",
-)
+from tests.benchmarks import speed_decoding
+
+DECODING = {row.__name__: row for row in speed_decoding.ROWS}
+OTHERS = "starting", "embedding", "tables", "contribution", "catalog", "memory", "scale", "selection", "data_juicer"
+ROWS = *DECODING, *OTHERS
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -26,5 +21,6 @@ if __name__ == "__main__":
     if unknown := set(rows).difference(ROWS):
         parser.error(f"no row is called {min(unknown)}; the rows are: {', '.join(ROWS)}")
     for row in rows:
-        for name, value in importlib.import_module(f"tests.benchmarks.speed_{row}").measure().items():
-            print(f"{row:14}{name:34}{value:10.6g}", flush=True)
+        measure = DECODING.get(row) or importlib.import_module(f"tests.benchmarks.speed_{row}").measure
+        for measured in measure():
+            print(f"{row:14}{measured}", flush=True)

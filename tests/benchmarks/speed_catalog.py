@@ -7,17 +7,17 @@ from pathlib import Path
 from gamerec_platform.catalog import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.settings import MotionSettings
+from tests.benchmarks.workbench import Row
 from tests.simulated import NEW, simulate
 
 
-def measure() -> dict[str, float]:
+def measure():
     with tempfile.TemporaryDirectory() as scratch:
         catalog = Path(scratch) / "catalog.duckdb"
         build_catalog(catalog, simulate(Path(scratch), titles=20, sessions=231, samples=63_000), MotionSettings())
         began = time.perf_counter()
         with open_catalog(catalog) as db:
-            opened = time.perf_counter()
             rows = db.execute("from title_stats where release = ?", [NEW]).fetchall()
             answered = time.perf_counter()
     assert len(rows) == 20
-    return {"query_s": answered - opened, "with_the_opening_s": answered - began}
+    yield Row("a per-title query, with the opening", answered - began, at_most=0.1)

@@ -8,6 +8,7 @@ from vendi_score import vendi
 
 from gamerec_platform.model.settings import ContributionSettings
 from gamerec_platform.steps.contribution.vendi import leave_one_out, plan_draws
+from tests.benchmarks.workbench import Row
 from tests.embedded import cluster
 
 
@@ -28,7 +29,7 @@ def _score_without(kernel, removed):
     return vendi.score_K(np.delete(np.delete(kernel, removed, axis=0), removed, axis=1))
 
 
-def measure() -> dict[str, float]:
+def measure():
     """One modality of 20 titles of unequal size and variety, at the default of 2,048 frames a draw."""
     random, settings = np.random.default_rng(0), ContributionSettings()
     counts, spreads = random.integers(100, 600, 20), random.uniform(0.2, 0.5, 20)
@@ -40,9 +41,5 @@ def measure() -> dict[str, float]:
     between = time.perf_counter()
     plain = plain_ratios(embeddings, plan_draws(titles, settings), settings.kernel_scale)
     ours_s, plain_s = between - start, time.perf_counter() - between
-    return {
-        "ours_s": ours_s,
-        "plain_loop_s": plain_s,
-        "speedup": plain_s / ours_s,
-        "worst_ratio_difference": float(max(abs(ours[title]["ratio"] - ratio) for title, ratio in plain.items())),
-    }
+    assert max(abs(ours[title]["ratio"] - ratio) for title, ratio in plain.items()) < 1e-4
+    yield Row("20 titles", ours_s, ("plain vendi-score loop", plain_s), faster=3)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tests.benchmarks.workbench import FOLDER, footage, timed
+from tests.benchmarks.workbench import FOLDER, Row, footage, timed
 from tests.commands import EXECUTABLE
 
 SECONDS = 5  # it seeks after every frame, and takes minutes for these
@@ -20,7 +20,7 @@ print("seconds:", time.perf_counter() - began)
 """
 
 
-def measure() -> dict[str, float]:
+def measure():
     """The operator's time leaves out its imports; ours is the whole process."""
     uv, python = Path(sys.executable).with_name("uv"), ENVIRONMENT / "bin" / "python"
     timed(uv, "venv", "--allow-existing", "--python", sys.executable, ENVIRONMENT)
@@ -30,4 +30,4 @@ def measure() -> dict[str, float]:
     _, said = timed(python, "-c", SCORE, footage(SECONDS) / "video" / "prehud.mp4")
     operator_s = float(said.partition("seconds:")[2].split()[0])
     audit_s, _ = timed(EXECUTABLE, "audit", footage(SECONDS))
-    return {"operator_s": operator_s, "audit_s": audit_s, "operator_over_audit": operator_s / audit_s}
+    yield Row("audit of 5 s", audit_s, ("its motion score", operator_s), faster=2.3)

@@ -14,6 +14,7 @@ from gamerec_platform.model.settings import EmbeddingSettings
 from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
 from gamerec_platform.steps.embedding.siglip import ARCHITECTURE, vision_weights
 from gamerec_platform.steps.embedding.towers import CORES, Placement
+from tests.benchmarks.workbench import Row
 from tests.recorder.takes import play
 
 ROUNDS = 5
@@ -36,7 +37,7 @@ with torch.inference_mode():
 """
 
 
-def measure() -> dict[str, float]:
+def measure():
     """A cold start is a new process up to its first embedding. The warm rates are the best of rounds taken in turn."""
     ours, in_float32 = load_model(EmbeddingSettings()), Model(load_towers(EmbeddingSettings(), "float32"))
     count = max(STOCK_BATCH, ours.batch_size)
@@ -64,16 +65,12 @@ def measure() -> dict[str, float]:
         float32_s = min(float32_s, _timed(in_float32.embed_images, images)[0])
         seconds, stock_rows = _timed(by_stock, images)
         stock_s = min(stock_s, seconds)
-    return {
-        "ours_cold_start_s": ours_cold_s,
-        "stock_cold_start_s": stock_cold_s,
-        "ours_images_per_s": count / ours_s,
-        "stock_images_per_s": count / stock_s,
-        "speedup": stock_s / ours_s,
-        "speedup_without_bfloat16": stock_s / float32_s,
-        "bare_products_speedup": _product_s(torch.float32) / _product_s(torch.bfloat16),
-        "worst_cosine": float(np.vecdot(our_rows, stock_rows).min()),
-    }
+    stock_ms = "stock open_clip", 1000 * stock_s / count
+    yield Row(f"an image, on the {DEVICE}", 1000 * ours_s / count, stock_ms, "ms", faster=3.5)
+    yield Row("an image, in float32", 1000 * float32_s / count, stock_ms, "ms", faster=1)
+    yield Row("bare products in bfloat16", _product_s(torch.bfloat16), ("in float32", _product_s(torch.float32)))
+    yield Row("1 - the worst cosine with stock open_clip", 1 - np.vecdot(our_rows, stock_rows).min(), unit="")
+    yield Row("a new process, up to its first embedding", ours_cold_s, ("stock open_clip", stock_cold_s))
 
 
 def _product_s(dtype):

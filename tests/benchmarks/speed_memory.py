@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.benchmarks.workbench import footage
+from tests.benchmarks.workbench import Row, footage
 from tests.commands import EXECUTABLE
 
 
@@ -26,11 +26,7 @@ def peak_mb(session):
     return peak / 1e6
 
 
-def measure() -> dict[str, float]:
+def measure():
     short, long = (peak_mb(footage(seconds, (320, 180))) for seconds in (180, 1800))
-    return {
-        "3_minutes_mb": short,
-        "30_minutes_mb": long,
-        "ratio": long / short,
-        "30_s_of_1080p_mb": peak_mb(footage(30)),
-    }
+    yield Row("peak of audit, 30 minutes", long, ("3 minutes", short), "MB", at_most=1.3)
+    yield Row("peak of audit, 65 s of 1080p60", peak_mb(footage(65)), unit="MB", at_most=1000)

@@ -9,7 +9,7 @@ from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import Effort, output_names
 from gamerec_platform.store.home import Home
 from tests.audit.homes import make_steps
-from tests.benchmarks.workbench import FOLDER, timed
+from tests.benchmarks.workbench import FOLDER, Row, timed
 from tests.commands import EXECUTABLE, gamerec, outputs, redone
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
@@ -39,7 +39,7 @@ def fill():
     READY.touch()
 
 
-def measure() -> dict[str, float]:
+def measure():
     if not READY.exists():
         fill()
     run = EXECUTABLE, "run", SOURCE, "--home", HOME
@@ -55,4 +55,5 @@ def measure() -> dict[str, float]:
     finally:
         shutil.rmtree(added)
         gamerec("remove", added.name, "--home", HOME)
-    return {"nothing_to_do_s": idle_s, "one_added_s": added_s}
+    yield Row("run on 2,310 sessions, with nothing to do", idle_s, at_most=20)
+    yield Row("with one session added", added_s, ("nothing to do", idle_s), at_most=2)

@@ -19,7 +19,7 @@ from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.steps.embedding.model import load_model
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Result
-from tests.benchmarks.workbench import FOLDER, timed
+from tests.benchmarks.workbench import FOLDER, Row, timed
 from tests.commands import EXECUTABLE, gamerec
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
@@ -64,7 +64,7 @@ def home_of(clips):
     return Home.open(path / "home")
 
 
-def measure() -> dict[str, float]:
+def measure():
     figures = {}
     for clips in (63_000, 630_000):
         home = home_of(clips)
@@ -78,6 +78,10 @@ def measure() -> dict[str, float]:
         with open_sealed(home.catalog) as db:
             nearest_clips(db, model.embed_texts(["a dark corridor"])[0], 12, None, "idle_share < 0.5")
         figures[f"search_{clips}_s"] = time.perf_counter() - began
-    return figures | {
-        f"{row}_tenfold": figures[f"{row}_630000_s"] / figures[f"{row}_63000_s"] for row in ("select", "search")
-    }
+    yield Row("select among 63,000 clips", figures["select_63000_s"], at_most=60)
+    yield Row("its peak", figures["select_63000_peak_mb"], unit="MB", at_most=2000)
+    yield Row("search among them", figures["search_63000_s"], at_most=1)
+    for row in ("select", "search"):
+        tenth = "a tenth of the clips", figures[f"{row}_63000_s"]
+        yield Row(f"{row} among 630,000 clips", figures[f"{row}_630000_s"], tenth, at_most=12)
+    yield Row("the peak of select", figures["select_630000_peak_mb"], unit="MB")

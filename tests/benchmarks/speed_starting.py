@@ -3,17 +3,16 @@
 import os
 import tempfile
 
-from tests.benchmarks.workbench import timed
+from tests.benchmarks.workbench import Row, timed
 from tests.commands import EXECUTABLE, SAMPLE
 
 
-def measure() -> dict[str, float]:
-    times = {}
-    for name, call in {"help": ["--help"], "audit": ["audit", SAMPLE / "first-delivery" / "citadel-1"]}.items():
+def measure():
+    for name, call in {"--help": ["--help"], "audit": ["audit", SAMPLE / "first-delivery" / "citadel-1"]}.items():
         with tempfile.TemporaryDirectory() as scratch:
-            times[f"{name}_cold_s"], _ = timed(EXECUTABLE, *call, env=os.environ | {"PYTHONPYCACHEPREFIX": scratch})
-        times[f"{name}_warm_s"], _ = timed(EXECUTABLE, *call)
+            cold_s, _ = timed(EXECUTABLE, *call, env=os.environ | {"PYTHONPYCACHEPREFIX": scratch})
+        yield Row(f"{name}, cold", cold_s)
+        yield Row(f"{name}, warm", timed(EXECUTABLE, *call)[0], at_most=0.5 if name == "--help" else None)
     with tempfile.TemporaryDirectory() as scratch:  # the first demo after `make setup`: numba has compiled nothing
         fresh = os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/numba"}
-        times["first_demo_s"], _ = timed(EXECUTABLE, "demo", "--home", f"{scratch}/home", env=fresh)
-    return times
+        yield Row("the first demo", timed(EXECUTABLE, "demo", "--home", f"{scratch}/home", env=fresh)[0])

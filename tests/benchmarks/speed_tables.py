@@ -22,6 +22,7 @@ from gamerec_platform.steps.streams import read_streams
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, Result
 from gamerec_platform.store.storage import Storage
+from tests.benchmarks.workbench import Row
 from tests.recorder.media import write_json, write_jsonl
 
 FPS, QPC_HZ, QPC_START = 60, 10_000_000, 2_333_000_000_000
@@ -187,7 +188,7 @@ def _assert_equal(ours, plain):
             assert ours[name].equals(plain[name]), name
 
 
-def measure() -> dict[str, float]:
+def measure():
     """CPU time counts every thread, so it compares on a busy machine too."""
     _compare(frames=600, events=3000)  # so that neither side pays for the libraries' lazy imports
     return _compare(frames=216_000, events=1_000_000)
@@ -204,13 +205,8 @@ def _compare(frames, events):
         mapped_s, _ = _timed(our_conversion, folder, frames, out, "mapped")
         same = ["keys", "keys_down", "buttons", "mouse_dx", "scroll", "actions"]
         _assert_equal(*(pq.read_table(out / f"{maker}/frames.parquet", columns=same) for maker in ("mapped", "engine")))
-    return {
-        "ours_s": ours_s,
-        "plain_loop_s": plain_s,
-        "speedup": plain_s / ours_s,
-        "mapped_s": mapped_s,
-        "mapped_over_built_in": mapped_s / ours_s,
-        "ours_cpu_s": ours_cpu_s,
-        "plain_loop_cpu_s": plain_cpu_s,
-        "cpu_speedup": plain_cpu_s / ours_cpu_s,
-    }
+    return [
+        Row("one hour of logs", ours_s, ("row-by-row reader", plain_s), faster=5),
+        Row("its CPU time", ours_cpu_s, ("row-by-row reader", plain_cpu_s)),
+        Row("through a mapping", mapped_s, ("built-in layout", ours_s), at_most=2),
+    ]

@@ -1,8 +1,9 @@
-"""The footage that the speed benchmarks share, and their stopwatch."""
+"""What the speed benchmarks share: their footage, their stopwatch, and the row that they report."""
 
 import shutil
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from tests.recorder.capture import capture
@@ -14,6 +15,25 @@ from tests.recorder3d.spec import Spec
 FOLDER = Path(__file__).parents[2] / ".tools" / "bench"
 RENDERED_S = FRAMES // FPS
 GAMES = ("freedoom", "second")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    value: float
+    baseline: tuple[str, float] | None = None
+    unit: str = "s"
+    at_most: float | None = None  # times the baseline; without one, of the value
+    faster: float | None = None  # at least so many times
+
+    def __str__(self):
+        name, base = self.baseline or ("", 1)
+        ratio = base / self.value if self.faster else self.value / base
+        unit = "× faster" if self.faster else "×" if self.baseline else f" {self.unit}"
+        is_met = ratio >= self.faster if self.faster else ratio <= (self.at_most or ratio)
+        target = f"target {self.faster or self.at_most:g}{unit}: {'met' if is_met else 'MISSED'}"
+        beside = f"{name} {base:.4g} {self.unit}: {ratio:.2f}{unit}" if self.baseline else ""
+        return f"{self.work:52}{self.value:9.4g} {self.unit:4}{beside:52}{target * bool(self.faster or self.at_most)}"
 
 
 def footage(seconds, size=(1920, 1080), game="freedoom"):
