@@ -1,5 +1,5 @@
 -- One row per run of frames with equal actions.
-{{ config(grain=['session_id', 'start_frame']) }}
+{{ config(grain=['session_id', 'start_frame'], depends_on='session') }}
 select
     session_id,
     start_frame,

@@ -1,4 +1,5 @@
 -- One row per source file of a kept session.
+{{ config(depends_on='session') }}
 select
     session_id,
     path, -- The file's path within its delivery.

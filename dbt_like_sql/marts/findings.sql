@@ -1,4 +1,5 @@
 -- One row per finding of the audit, for every session.
+{{ config(depends_on='session') }}
 select
     session_id,
     severity, -- error, warning or info. An error keeps the session out of every release.

@@ -1,5 +1,5 @@
 -- One row per session with depth, pose or intrinsics: whether they describe the picture, after any repair.
-{{ config(grain=['session_id']) }}
+{{ config(grain=['session_id'], depends_on='session') }}
 select
     session_id,
     status, -- consistent, wrong or unmeasured.

@@ -1,5 +1,5 @@
 -- One row per session, key and the action that the key is bound to.
-{{ config(grain=['session_id', 'key', 'action']) }}
+{{ config(grain=['session_id', 'key', 'action'], depends_on='session') }}
 select distinct
     session_id,
     key,

@@ -1,6 +1,6 @@
 -- One row per whole window of camera motion. A teleport voids its window.
 -- Where the pose is absent or has a gap, the window is estimated from the picture.
-{{ config(grain=['session_id', 'start_frame']) }}
+{{ config(grain=['session_id', 'start_frame'], depends_on='title') }}
 with windows as (
     select windows.*, title, pose_is_metric
     from {{ source('motion_windows') }} as windows

@@ -1,5 +1,5 @@
 -- One row per thing that a repair undid in the derived tables. The source files are unchanged.
-{{ config(grain=['session_id', 'stream', 'cause', 'start_frame']) }}
+{{ config(grain=['session_id', 'stream', 'cause', 'start_frame'], depends_on='title') }}
 with changes as (
     {%- for stream in audited_streams %}
     select session_id, '{{ stream }}' as stream, 'lag' as cause, {{ stream }}_shift_frames as shift_frames

@@ -1,5 +1,5 @@
 -- One row per point on the route of a session in title_examples, thinned to at most 1,000 points a session.
-{{ config(grain=['session_id', 'frame']) }}
+{{ config(grain=['session_id', 'frame'], depends_on='title') }}
 with examples as (
     select session_id, ceil(frames / 1000)::integer as stride
     from {{ ref('sessions') }}

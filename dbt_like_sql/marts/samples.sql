@@ -1,5 +1,5 @@
 -- One row per sampled frame of a kept, trainable session.
-{{ config(grain=['session_id', 'frame']) }}
+{{ config(grain=['session_id', 'frame'], depends_on='title') }}
 with nearest_prompts as (
     select
         session_id,

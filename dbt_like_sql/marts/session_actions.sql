@@ -1,5 +1,5 @@
 -- One row per session and action. Actions overlap, so their seconds may add up to more than the session.
-{{ config(grain=['session_id', 'action']) }}
+{{ config(grain=['session_id', 'action'], depends_on='session') }}
 with uses as (
     select session_id, unnest(actions) as action, duration_ns from {{ ref('stg_frame_states') }}
 )

@@ -1,5 +1,5 @@
 -- One row per session and kind of input event, kind of game event or game state field.
-{{ config(grain=['session_id', 'stream', 'kind']) }}
+{{ config(grain=['session_id', 'stream', 'kind'], depends_on='session') }}
 with counted as (
     select session_id, 'input' as stream, type as kind, count(*) as events from {{ ref('input_events') }} group by all
     union all

@@ -1,5 +1,5 @@
 -- One row per session and key or button that it uses.
-{{ config(grain=['session_id', 'device', 'key']) }}
+{{ config(grain=['session_id', 'device', 'key'], depends_on='session') }}
 with uses as (
     {%- for device, column in [('keyboard', 'keys'), ('mouse', 'buttons'), ('gamepad', 'pad_buttons')] %}
     select session_id, '{{ device }}' as device, unnest({{ column }}) as key, duration_ns, 0 as presses

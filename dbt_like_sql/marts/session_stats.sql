@@ -1,5 +1,5 @@
 -- One row per kept session: totals over its frames, events and samples.
-{{ config(grain=['session_id']) }}
+{{ config(grain=['session_id'], depends_on='session') }}
 with frame_totals as (
     select
         session_id,

@@ -1,5 +1,5 @@
 -- One row per session found, whatever its verdict.
-{{ config(grain=['session_id']) }}
+{{ config(grain=['session_id'], depends_on='title') }}
 with near_plane_votes as (
     select title, near_plane_cm, count(*) as votes
     from {{ ref('stg_recordings') }}

@@ -1,5 +1,5 @@
 -- One row per session and stream that it has, after any repair. An audit before version 3 has none.
-{{ config(grain=['session_id', 'stream']) }}
+{{ config(grain=['session_id', 'stream'], depends_on='session') }}
 select
     session_id,
     stream, -- video, depth, pose or input.

@@ -1,5 +1,5 @@
 -- One row per stream and stretch, after any repair. A stream's spans tile the session.
-{{ config(grain=['session_id', 'stream', 'start_frame']) }}
+{{ config(grain=['session_id', 'stream', 'start_frame'], depends_on='session') }}
 select
     session_id,
     stream, -- video, depth, pose or input.

@@ -1,4 +1,5 @@
 -- One row per stream and window in which the audit looked for a lag.
+{{ config(depends_on='session') }}
 select
     session_id,
     stream, -- depth, pose or input.

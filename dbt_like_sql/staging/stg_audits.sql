@@ -1,4 +1,5 @@
 -- The audit of each session.
+{{ config(depends_on='title') }}
 select
     * exclude (repaired, audit_version),
     coalesce(repaired, false) as repaired,

@@ -1,5 +1,5 @@
 -- The one full pass over `frames`: the time that each session spent in each distinct state of input and flags.
-{{ config(materialized='table') }}
+{{ config(materialized='table', depends_on='session') }}
 select
     session_id,
     keys,

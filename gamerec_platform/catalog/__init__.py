@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -106,6 +107,13 @@ def run_checks(db: duckdb.DuckDBPyConnection, models: Sequence[SqlModel]) -> Non
 SOURCE_FIELD = "A field of the source's own records; null for sessions that lack it."
 
 
+class Part(NamedTuple):
+    """Sessions whose rows are to be made again or dropped, and the sources without the other sessions' files."""
+
+    session_ids: Collection[str]
+    sources: Sources
+
+
 def build_catalog(
     path: Path,
     sources: Sources,
@@ -113,10 +121,12 @@ def build_catalog(
     models: list[SqlModel] | None = None,
     changed: Collection[str] | None = None,
     frozen: Mapping[str, Path | None] | None = None,
+    parts: Mapping[str | None, Part] | None = None,
 ) -> dict[str, int]:
     """Replaces the catalog at `path` and returns the row counts of the tables and views that it built.
 
     With `changed`, only the models that depend on those sources are built, and the others are kept as they are.
+    Of a model whose `depends_on` is in `parts`, only that part is built.
     The rows of the `frozen` releases are taken from their own catalogs.
     After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
@@ -124,12 +134,16 @@ def build_catalog(
     models = (models or load_models()) + telemetry
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
+    views = {model.name: model for model in models if (model.layer, model.materialized) == ("marts", "view")}
     models = models if changed is None else _affected(models, changed)
     with replacing(path, from_a_copy=changed is not None) as db:
         db.begin()  # a few commits, not one for each table and comment
         for model in models:
             try:
-                _create(db, model, sources, motion)
+                if part := (parts or {}).get(model.depends_on):
+                    _amend(db, model, part, motion, views)
+                else:
+                    _create(db, model, _query(db, model, sources, motion))
             except (duckdb.Error, OSError) as error:
                 raise StepError(f"the catalog was not replaced, because {model.name} failed: {error}") from error
         run_checks(db, models)
@@ -152,14 +166,8 @@ def _take_rows(db: duckdb.DuckDBPyConnection, models: list[SqlModel], release: s
     if catalog:
         attach(db, catalog, "frozen")
     for model in models:
-        name, own = identifier(model.name), f"release = {literal(release)}"
-        own += " and against is null" * ("against" in model.columns)
-        db.execute(f"create or replace temporary table others as from {name} where ({own}) is not true")
-        theirs = f" union all by name from frozen.main.{name} where {own}" * bool(catalog)
-        order = ", ".join(map(identifier, model.grain)) or "all"
-        db.begin().execute(f"drop table {name}")
-        create_table(db, model.name, f"from (from others{theirs}) order by {order}")
-        write_comments(db, "table", model.name, model.description, model.columns)
+        own = f"release = {literal(release)}" + " and against is null" * ("against" in model.columns)
+        _replace_rows(db.begin(), model, own, f"from frozen.main.{identifier(model.name)}" if catalog else None)
         db.commit()
     db.execute("detach database if exists frozen")
 
@@ -176,8 +184,39 @@ def _affected(models: list[SqlModel], changed: Collection[str]) -> list[SqlModel
     return [model for model in models if model.name in names]
 
 
-def _create(db: duckdb.DuckDBPyConnection, model: SqlModel, sources: Sources, motion: MotionSettings) -> None:
-    query = model.sql(partial(relation, db, sources, union_by_name=model.open_ended, shape=model.shape), motion)
+def _query(
+    db: duckdb.DuckDBPyConnection,
+    model: SqlModel,
+    sources: Sources,
+    motion: MotionSettings,
+    views: Mapping[str, SqlModel] | None = None,
+) -> str:
+    """The `views` are written out, so that they read these sources too."""
+
+    def ref(name: str) -> str:
+        return f"({_query(db, views[name], sources, motion, views)}\n)" if views and name in views else name
+
+    return model.sql(partial(relation, db, sources, union_by_name=model.open_ended, shape=model.shape), motion, ref)
+
+
+def _amend(
+    db: duckdb.DuckDBPyConnection, model: SqlModel, part: Part, motion: MotionSettings, views: Mapping[str, SqlModel]
+) -> None:
+    query = _query(db, model, part.sources, motion, views)
+    if model.layer == "marts":
+        db.register("amended", pa.table({"session_id": pa.array(part.session_ids, pa.string())}))
+        _replace_rows(db, model, "session_id in (from amended)", query)
+    else:
+        _create(db, model, query)
+
+
+def _replace_rows(db: duckdb.DuckDBPyConnection, model: SqlModel, condition: str, query: str | None) -> None:
+    name, new = identifier(model.name), f" union all by name from ({query}\n) where {condition}" * bool(query)
+    db.execute(f"create or replace temporary table others as from {name} where ({condition}) is not true")
+    _create(db, model, f"from (from others{new}){'' if model.grain else ' order by all'}")
+
+
+def _create(db: duckdb.DuckDBPyConnection, model: SqlModel, query: str) -> None:
     name = identifier(model.name)
     if model.layer != "marts":
         db.execute(f"create temporary {model.materialized} {name} as {query}")

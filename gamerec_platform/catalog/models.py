@@ -88,10 +88,12 @@ class SqlModel:
     file: str
     shape: pa.Schema | None = None
     """Of its source, where that is a step's table with no SQL of its own."""
+    depends_on: str | None = None
+    """`session` if a session's rows depend on it alone, or `title` if on its title's sessions alone."""
 
-    def sql(self, source: Callable[[str], str], motion: MotionSettings) -> str:
-        """The model's query, in which `source` turns a source's name into a relation."""
-        return _render(self.file, this=self.name, ref=str, source=source, config=lambda **_: "", motion=motion)
+    def sql(self, source: Callable[[str], str], motion: MotionSettings, ref: Callable[[str], str] = str) -> str:
+        """The model's query, in which `source` and `ref` turn names into relations."""
+        return _render(self.file, this=self.name, ref=ref, source=source, config=lambda **_: "", motion=motion)
 
 
 def load_models() -> list[SqlModel]:
@@ -138,6 +140,7 @@ def _load(name: str, layer: str, file: str) -> SqlModel:
         grain=tuple(config.get("grain", ())),
         open_ended=config.get("open_ended", False),
         file=file,
+        depends_on=config.get("depends_on"),
     )
 
 

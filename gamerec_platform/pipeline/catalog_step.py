@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog import Part, build_catalog
 from gamerec_platform.catalog.database import copy_tables
 from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
 from gamerec_platform.media.video import VIDEO_SUFFIXES
@@ -28,7 +28,7 @@ from gamerec_platform.model.schemas import (
     TELEMETRY_PREFIX,
     conform,
 )
-from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, pair_key
+from gamerec_platform.pipeline.release_steps import PROMPTS, RELEASE_STEPS, ReleaseSteps, pair_key
 from gamerec_platform.pipeline.revisions import earlier_revisions
 from gamerec_platform.pipeline.snapshot import FinishedSession, Snapshot
 from gamerec_platform.steps import session_steps
@@ -172,10 +172,18 @@ class CatalogStep:
 
     @cached_property
     def outputs(self) -> list[Output]:
-        sessions = self._snapshot.sessions.values()
+        return self._outputs_of(self._snapshot.sessions)
+
+    def _outputs_of(self, session_ids: Collection[str]) -> list[Output]:
+        """And those that belong to no session."""
+        sessions = (session for name, session in self._snapshot.sessions.items() if name in session_ids)
         steps = [step.name for step in session_steps().values() if step.writes]
         own = [session.outputs[step] for session in sessions for step in steps if step in session.outputs]
-        return own + [step.output for step in ReleaseSteps(self._snapshot).finished()]
+        return own + self._across
+
+    @cached_property
+    def _across(self) -> list[Output]:
+        return [step.output for step in ReleaseSteps(self._snapshot).finished()]
 
     @cached_property
     def _declared(self) -> dict[str, pa.Table]:
@@ -210,7 +218,27 @@ class CatalogStep:
         for output, table in self._tables():
             sources[table].append(output.path)
         pinned = [(each.name, each.members) for each in self._left_behind]
-        return {"": fingerprint(rest, *pinned)} | {name: fingerprint(parts) for name, parts in sources.items()}
+        everywhere = fingerprint(rest, sources.get(PROMPTS.name), *pinned)  # the prompts label every session
+        return {"": everywhere} | {name: fingerprint(parts) for name, parts in sources.items()}
+
+    @cached_property
+    def _sessions(self) -> dict[str, list[str]]:
+        """Each one's title, and a fingerprint of all that the models are told about it."""
+        releases = defaultdict(list)
+        for row in self._declared["release_members"].to_pylist():
+            releases[row["session_id"]].append(row["release"])
+        rows = zip(self._declared["recordings"].to_pylist(), self._snapshot.sessions.items(), strict=True)
+        return {
+            name: [row["title"], fingerprint(row, releases[name], {k: v.path for k, v in session.outputs.items()})]
+            for row, (name, session) in rows
+        }
+
+    def _parts(self, before: dict[str, list[str]]) -> dict[str | None, Part]:
+        both = [*before.items(), *self._sessions.items()]
+        changed = {name for name, _ in both if before.get(name) != self._sessions.get(name)}
+        titles = {title for name, (title, _) in both if name in changed}
+        scopes = {"session": changed, "title": {name for name, (title, _) in both if title in titles}}
+        return {scope: Part(ids, self._declared | self._files(self._outputs_of(ids))) for scope, ids in scopes.items()}
 
     @property
     def fingerprint(self) -> str:
@@ -225,7 +253,7 @@ class CatalogStep:
         with self._home.lock("catalog"):
             if not self.is_current():
                 built = self._built()
-                before, sources = built.get("versions", {}), self._declared | self._files()
+                before, sources = built.get("versions", {}), self._declared | self._files(self.outputs)
                 changed = {name for name in before | self._versions if before.get(name) != self._versions.get(name)}
                 frozen = {each.name: self._frozen_catalog(each.name) for each in self._left_behind}
                 is_amended = "" not in changed and before.keys() <= self._versions.keys() and not frozen
@@ -236,11 +264,12 @@ class CatalogStep:
                     models(),
                     changed if is_amended else None,
                     frozen,
+                    self._parts(built["sessions"]) if is_amended else None,
                 )
                 if self._home.is_remote and not self._snapshot.frozen:
                     self._publish()
                 rows = (built["rows"] if is_amended else {}) | counts
-                stamp = {"file": self._file(), "versions": self._versions, "rows": rows}
+                stamp = {"file": self._file(), "versions": self._versions, "sessions": self._sessions, "rows": rows}
                 self._stamp.write_bytes(json.dumps(stamp).encode())
             return json.loads(self._stamp.read_bytes())["rows"]
 
@@ -256,15 +285,15 @@ class CatalogStep:
         file = LocalLocation(self.path).stat()
         return [file.size, file.version] if file else None
 
-    def _tables(self) -> Iterator[tuple[Output, str]]:
+    def _tables(self, outputs: list[Output] | None = None) -> Iterator[tuple[Output, str]]:
         written = writers()
-        for output in self.outputs:
+        for output in self.outputs if outputs is None else outputs:
             wanted = (name for name in output.rows if name in written or name.startswith(TELEMETRY_PREFIX))
             yield from ((output, name) for name in wanted if output.rows[name])
 
-    def _files(self) -> dict[str, list[Path]]:
+    def _files(self, outputs: list[Output]) -> dict[str, list[Path]]:
         files = defaultdict(list)
-        for output, table in self._tables():
+        for output, table in self._tables(outputs):
             files[table].append(self._local(output, table))
         return files
 

@@ -1,5 +1,6 @@
 """The steps that look across sessions, and the work that is left to do, as runs to launch."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,6 +26,7 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 PAIR_SEPARATOR = "@"  # no safe name holds one
 EVERYTHING = "all"
 FITTED = "_fitted"  # a map's fact: the embeddings that UMAP saw
+BY_TITLE = "_by_title"  # a fact of the contributions: what each title's sessions were scored on
 
 
 def pair_key(release: str, against: str | None) -> str:
@@ -160,7 +162,18 @@ class ReleaseSteps:
         inputs = contribution.CONTRIBUTION_VERSION, _identity(members), settings
 
         def build() -> Result:
-            return Result(contribution.contributions(release, _samples(members), settings))
+            titles = defaultdict(list)
+            for path, title in _identity(members):
+                titles[title].append(path)
+            now = {title: fingerprint(inputs[0], paths, settings) for title, paths in titles.items()}
+
+            def unchanged(stored: Output) -> list[str]:
+                return [title for title, then in stored.facts.get(BY_TITLE, {}).items() if now.get(title) == then]
+
+            best = max(self._stored(CONTRIBUTIONS, safe_name(release)), key=lambda s: len(unchanged(s)), default=None)
+            rows, same = (best.table("session_contributions").to_pylist(), unchanged(best)) if best else ([], [])
+            known = [row for row in rows if row["title"] in same]
+            return Result(contribution.contributions(release, _samples(members), settings, known), {BY_TITLE: now})
 
         return self._task(CONTRIBUTIONS, safe_name(release), inputs, build)
 
@@ -200,12 +213,14 @@ class ReleaseSteps:
         def samples(sessions: list[FinishedSession]) -> int:
             return sum(session.outputs[EMBEDDINGS].rows[EMBEDDINGS] for session in sessions)
 
-        home, folder = self.snapshot.home, f"{COVERAGE.name}/{key}"
-        names = sorted({entry.path.partition("/")[0] for entry in (home.outputs / folder).walk()})
-        maps = (home.output(f"{folder}/{name}") for name in names)
-        usable = (each for each in maps if each.is_complete() and each.facts.get("basis") == basis)
+        usable = (each for each in self._stored(COVERAGE, key) if each.facts.get("basis") == basis)
         best = max(usable, key=lambda each: samples(_fitted(members, each)), default=None)
         return best if best and 2 * samples(_fitted(members, best)) >= samples(members) else None
+
+    def _stored(self, step: ReleaseStep, partition: str) -> Iterator[Output]:
+        home, folder = self.snapshot.home, f"{step.name}/{partition}"
+        names = sorted({entry.path.partition("/")[0] for entry in (home.outputs / folder).walk()})
+        return filter(Output.is_complete, (home.output(f"{folder}/{name}") for name in names))
 
     def _embedded(self, release: str) -> list[FinishedSession]:
         return [session for session in self.snapshot.members(release) if session.is_embedded]

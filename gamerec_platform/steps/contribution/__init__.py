@@ -1,6 +1,6 @@
 """What each title and session adds to a release's diversity, and which ones repeat each other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,13 @@ def title_similarities(embeddings: np.ndarray, titles: np.ndarray) -> Iterator[d
 Row = dict[str, Any]
 
 
-def contributions(release: str, samples: pa.Table, settings: ContributionSettings) -> dict[str, pa.Table]:
-    """`title_contributions`, `session_contributions`, `title_similarities` and `near_duplicates`."""
+def contributions(
+    release: str, samples: pa.Table, settings: ContributionSettings, known: Sequence[Row] = ()
+) -> dict[str, pa.Table]:
+    """`title_contributions`, `session_contributions`, `title_similarities` and `near_duplicates`.
+
+    `known` has the `session_contributions` of titles whose samples have not changed.
+    """
     samples = samples.sort_by([("session_id", "ascending"), ("frame", "ascending")])
     titles, sessions = _names(samples["title"]), _names(samples["session_id"])
     looks = embedding_matrix(samples["rgb_embedding"])
@@ -49,7 +54,7 @@ def contributions(release: str, samples: pa.Table, settings: ContributionSetting
 
     return {
         "title_contributions": table(TITLE_CONTRIBUTIONS, _of_titles(samples, titles, settings)),
-        "session_contributions": table(SESSION_CONTRIBUTIONS, _of_sessions(looks, titles, sessions, settings)),
+        "session_contributions": table(SESSION_CONTRIBUTIONS, _of_sessions(looks, titles, sessions, settings, known)),
         "title_similarities": table(TITLE_SIMILARITIES, title_similarities(looks, titles)),
         "near_duplicates": table(NEAR_DUPLICATES, near_duplicates(_footage(samples, looks))),
     }
@@ -66,9 +71,12 @@ def _of_titles(samples: pa.Table, titles: np.ndarray, settings: ContributionSett
 
 
 def _of_sessions(
-    looks: np.ndarray, titles: np.ndarray, sessions: np.ndarray, settings: ContributionSettings
+    looks: np.ndarray, titles: np.ndarray, sessions: np.ndarray, settings: ContributionSettings, known: Sequence[Row]
 ) -> Iterator[Row]:
     for title in np.unique(titles).tolist():
+        if own := [row for row in known if row["title"] == title]:
+            yield from own
+            continue
         _, outcomes = leave_one_out(looks[titles == title], sessions[titles == title], "session", settings)
         yield from ({"title": title, "session_id": session} | outcome for session, outcome in outcomes.items())
 
