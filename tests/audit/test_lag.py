@@ -6,6 +6,7 @@ import pytest
 
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
 from tests.audit.in_memory import delivered, judge, mend
+from tests.panning import panning
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, drifting, during, keys_only_take, other_take, take
 
@@ -130,6 +131,13 @@ def test_input_that_stops_with_nothing_held_passes_for_a_cutscene_and_is_pointed
     (silence,) = judged.findings
     assert (judged.status, silence.severity, silence.code) == ("certified", "info", "input_silent")
     assert (silence.start_frame, silence.end_frame) == pytest.approx((120, 270), abs=10)
+
+
+@pytest.mark.parametrize("frames", [5, 6])
+def test_a_repeated_mouse_count_is_no_freeze_however_short_the_session(frames):
+    repeating = panning(frames=frames)
+    repeating.mouse[1:3, 0] = 3
+    assert "stream_frozen" not in {finding.code for finding in judge(repeating, ("input",)).findings}
 
 
 def test_a_short_freeze_is_a_warning():

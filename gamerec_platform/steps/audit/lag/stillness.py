@@ -16,7 +16,7 @@ def judge_freezes(stream: str, stuck: np.ndarray, paused: np.ndarray, scene: Sce
     """`stuck` marks the steps in which the stream repeats itself, and `paused` those in which the game does."""
     frames, fps = scene.timeline.frames, scene.timeline.fps
     limit = max(1, min(round(slip_s * fps), frames) - 2)  # n frames have n − 1 steps, and the rate may be rounded
-    spans = _across_flickers(runs(stuck), min(tuning.STEADY_S * fps, tuning.SOME * limit))
+    spans = _across_flickers(runs(stuck), min(tuning.STEADY_S, tuning.SOME * slip_s) * fps)
     faults, findings, suspect = [], [], False
     for start, end in spans[np.diff(spans)[:, 0] >= tuning.SOME * limit].tolist():
         moving = _most_in_a_row(scene.moving[start:end], limit) / limit
