@@ -33,7 +33,7 @@ def test_a_log_gets_plain_lines_with_a_rate_and_the_time_left(monkeypatch, capsy
 
 @pytest.mark.parametrize(
     ("available", "sessions", "workers", "expected"),
-    [(2, 9, None, (2, 1)), (2, 1, None, (1, 4)), (8, 9, 2, (2, 6)), (2, 9, 5, (5, 1)), (64, 1, None, (1, 16))],
+    [(2, 9, None, (2, 1)), (2, 1, None, (1, 2)), (8, 9, 2, (2, 4)), (2, 9, 5, (5, 1)), (64, 1, None, (1, 16))],
 )
 def test_cores_go_to_sessions_first_and_then_to_decoders(monkeypatch, available, sessions, workers, expected):
     monkeypatch.setattr(cores, "available_cores", lambda: available)

@@ -32,6 +32,7 @@ _EXACT = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
 _ROUGH = _EXACT | {"skip_loop_filter": "all"}
 _SETUP = ("extradata", "reorder_depth", "color_range", "colorspace", "color_primaries", "color_trc")
 LARGE_PIXELS = 1280 * 720  # below it, the edges of blocks would show in a thumbnail, and decoding costs little
+WAITING_THREADS = 2  # a decoder's threads wait for each other's frames; without spare ones, a sixth of the time is idle
 
 Kept = TypeVar("Kept")
 
@@ -67,7 +68,7 @@ class Video:
         if self._stream.codec_context is None:
             raise ContentError(name, "is in a codec that cannot be decoded")
         self._stream.codec_context.thread_type = "AUTO"
-        self._stream.codec_context.thread_count = threads
+        self._stream.codec_context.thread_count = threads + WAITING_THREADS * (threads > 1)
         self._stream.codec_context.options = dict(_EXACT)
         self.width, self.height = self._stream.width, self._stream.height  # as stored, before any turn
         if max(self.width, self.height) > MAX_SIDE_PIXELS:

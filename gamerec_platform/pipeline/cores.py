@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 
-WAITING_THREADS = 2  # a decoder's threads wait for each other's frames; without spare ones, a sixth of the time is idle
 MOST_THREADS = 16  # each holds frames, and more gain nothing
 
 
@@ -20,5 +19,4 @@ class Cores:
     def shared_by(cls, sessions: int, workers: int | None) -> "Cores":
         """Whole sessions in parallel waste less than threads within one decoder do."""
         count = max(1, min(workers or available_cores(), sessions))
-        share = available_cores() // count
-        return cls(count, min(share + WAITING_THREADS, MOST_THREADS) if share > 1 else 1)
+        return cls(count, max(1, min(available_cores() // count, MOST_THREADS)))

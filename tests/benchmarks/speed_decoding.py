@@ -14,11 +14,17 @@ from tests.commands import EXECUTABLE, SAMPLE
 
 # Not multiples of 10 s, or every sample would fall on one frame of the loop, and there would be nothing to map.
 MINUTE, FIVE_MINUTES, TWENTY_MINUTES, HOUR = 65, 305, 1205, 3605
+BASELINE_S = {"bare": FIVE_MINUTES, "plain": 20}
 
 
 @cache
-def decode_s(game, seconds, baseline="bare"):
-    return timed(sys.executable, baselines.__file__, baseline, footage(seconds, game=game))[0]
+def timed_baseline_s(game, baseline):
+    return timed(sys.executable, baselines.__file__, baseline, footage(BASELINE_S[baseline], game=game))[0]
+
+
+def baseline_s(game, seconds, baseline="bare"):
+    """The footage is a loop, so a baseline takes time in proportion to the length."""
+    return timed_baseline_s(game, baseline) * seconds / BASELINE_S[baseline]
 
 
 @cache
@@ -44,23 +50,22 @@ def run_s(game, seconds, *flags):
 def audit():
     for game in GAMES:
         took_s = audit_s(game, FIVE_MINUTES)
-        yield Row(f"{game}, 5 minutes", took_s, ("bare decode", decode_s(game, FIVE_MINUTES)), at_most=0.85)
-        plain = "plain script", decode_s(game, 20, "plain") * FIVE_MINUTES / 20
+        yield Row(f"{game}, 5 minutes", took_s, ("bare decode", baseline_s(game, FIVE_MINUTES)), at_most=0.85)
+        plain = "plain script", baseline_s(game, FIVE_MINUTES, "plain")
         yield Row(f"{game}, 5 minutes", took_s, plain, faster=2.3)
 
 
 def run():
     warm_up()
     for game in GAMES:
-        bare = "bare decode", decode_s(game, TWENTY_MINUTES)
+        bare = "bare decode", baseline_s(game, TWENTY_MINUTES)
         yield Row(f"{game}, 20 minutes, to the catalog", run_s(game, TWENTY_MINUTES), bare, at_most=1.05)
 
 
 def quick():
-    """The footage is a loop, so a bare decode takes time in proportion to the length."""
     for game in GAMES:
         for name, seconds, target in (("5 minutes", FIVE_MINUTES, 9), ("one hour", HOUR, 20)):
-            bare = "bare decode", decode_s(game, FIVE_MINUTES) * seconds / FIVE_MINUTES
+            bare = "bare decode", baseline_s(game, seconds)
             yield Row(f"{game}, {name}", audit_s(game, seconds, "--quick"), bare, faster=target)
 
 

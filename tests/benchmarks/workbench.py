@@ -31,9 +31,10 @@ class Row:
         ratio = base / self.value if self.faster else self.value / base
         unit = "× faster" if self.faster else "×" if self.baseline else f" {self.unit}"
         is_met = ratio >= self.faster if self.faster else ratio <= (self.at_most or ratio)
-        target = f"target {self.faster or self.at_most:g}{unit}: {'met' if is_met else 'MISSED'}"
+        bound = self.faster or self.at_most
+        target = f"target {bound:g}{unit}: {'met' if is_met else 'MISSED'}" if bound else ""
         beside = f"{name} {base:.4g} {self.unit}: {ratio:.2f}{unit}" if self.baseline else ""
-        return f"{self.work:52}{self.value:9.4g} {self.unit:4}{beside:52}{target * bool(self.faster or self.at_most)}"
+        return f"{self.work:52}{self.value:9.4g} {self.unit:4}{beside:52}{target}"
 
 
 def footage(seconds, size=(1920, 1080), game="freedoom"):
