@@ -66,6 +66,13 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         for finding in report["findings"]
         if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
     ]
+    warned = sum(
+        r["sync_status"] == "certified" and any(f["severity"] == "warning" for f in r["findings"]) for r in reports
+    )
+    if warned and not warnings:
+        reasons.append(
+            f"Certified with warnings: {warned}. `gamerec inspect SESSION` and the `findings` table have them."
+        )
     mapped = (r["layout"] for r in reports if r["sync_status"] == "withheld" and r["layout"] not in BUILT_IN_LAYOUTS)
     if layout := next(mapped, None):
         reasons.append(

@@ -198,6 +198,10 @@ class Runner:
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
                 self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
+            if embed and self.home.settings.compute.device == "cuda":  # now, and not after hours of decoding
+                from gamerec_platform.steps.embedding.towers import require_gpu
+
+                require_gpu()
             at_once, scanned = (
                 cores.workers,
                 [steps.record for steps, _ in pending if not steps.output(EVIDENCE).is_complete()],

@@ -17,7 +17,7 @@ from gamerec_platform.model.schemas import EMBEDDINGS, SAMPLE_IMAGES, TERRAIN_PR
 from gamerec_platform.model.settings import EmbeddingSettings
 from gamerec_platform.steps.embedding import embed_prompts, embed_samples
 from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
-from tests.commands import EXECUTABLE, SAMPLE, query, verdicts
+from tests.commands import EXECUTABLE, SAMPLE, outputs, query
 from tests.recorder.takes import play
 
 pytestmark = pytest.mark.slow
@@ -145,13 +145,12 @@ def test_callers_who_wait_share_a_batch_and_each_gets_its_own_rows_or_the_error(
         batches(torch.rand(2, 9))
 
 
-def test_a_gpu_that_is_asked_for_and_absent_is_a_clear_error_and_costs_no_verdict(delivery, tmp_path):
+def test_a_gpu_that_is_asked_for_and_absent_is_refused_before_any_decoding(delivery, tmp_path):
     (config := tmp_path / "gpu.toml").write_text('[compute]\ndevice = "cuda"')
     command = EXECUTABLE, "run", delivery / "flat", "--home", tmp_path / "home", "--config", config
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
-    assert done.returncode == 1 and 'flat: embeddings: compute.device is "cuda", but torch' in done.stderr
-    assert verdicts(tmp_path / "home") == {"flat": "certified"}
-    assert query(tmp_path / "home", "select count(rgb_embedding) from samples") == [(0,)]
+    assert done.returncode == 2 and 'gamerec: compute.device is "cuda", but torch' in done.stderr
+    assert not outputs(tmp_path / "home")
 
 
 def test_an_open_clip_folder_loads_only_with_its_weights(tmp_path, pictures):

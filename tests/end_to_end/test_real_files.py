@@ -13,6 +13,7 @@ from tests.commands import gamerec, query, verdicts
 from tests.export.burned import burned, numbers_in
 from tests.export.reading import manifest, samples
 from tests.media.files import encode, hide_start, joined, spoil, store_turned
+from tests.panning import panning
 from tests.recorder import faults
 from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip, obs
@@ -136,6 +137,13 @@ def test_damaged_frames_are_flagged_and_neither_sampled_nor_exported(home, clips
     assert query(home, "select frame from frames where is_damaged order by 1") == damaged
     assert not query(home, "from samples join frames using (session_id, frame) where is_damaged")
     assert exported_frames(clips, "scratched") == [*range(90), *range(105, 285)]
+
+
+def test_a_run_points_to_the_warnings_of_a_certified_session(tmp_path):
+    capture = panning(frames=300)
+    spoil(encode(clip(tmp_path / "in", capture) / "clip.mp4", capture.rgb, bf="0", sc_threshold="0"), 275)
+    said = gamerec("run", tmp_path / "in", "--home", tmp_path / "home", "--no-embed", status=0).out
+    assert "Certified with warnings: 1." in said
 
 
 def test_an_export_finds_the_damage_that_a_quick_audit_did_not_look_for(tmp_path):

@@ -12,7 +12,7 @@ import open_clip
 import torch
 from PIL.Image import Image
 
-from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import Processor
 
 CORES = torch.get_num_threads()
@@ -45,7 +45,7 @@ class Placement(NamedTuple):
 def require_gpu() -> None:
     if not torch.cuda.is_available():
         cause = "finds no NVIDIA GPU with a driver" if torch.version.cuda else "was built without CUDA"
-        raise StepError(f'compute.device is "cuda", but torch {torch.__version__} {cause}. "auto" would use the CPU')
+        raise UsageError(f'compute.device is "cuda", but torch {torch.__version__} {cause}. "auto" would use the CPU')
 
 
 class SharedBatches:
