@@ -194,13 +194,13 @@ def _axes(yaw: np.ndarray, pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:
 
 def errors(pairs: Pairs, poses: np.ndarray, camera: Camera, zooms: np.ndarray = NO_ZOOM) -> np.ndarray:
     """(blocks, readings): the typical miss. NaN where there is no pose or too little was tracked."""
-    readings, found = max(poses.shape[1], len(zooms)), []
-    bounds = pairs.nearness(camera)[:, :, None]
-    for start in range(0, max(len(pairs), 1), size := max(1, CHUNK // (readings * pairs.used.shape[1]))):
-        part = slice(start, start + size)
-        rays = Rays.of(pairs[part], poses[part], camera, zooms)
-        found.append(pairs[part].typical(rays.misses(*bounds[:, part])))
-    return np.concatenate(found) + 0 * pairs.flow[:, None]
+    readings, tracked = max(poses.shape[1], len(zooms)), np.flatnonzero(np.isfinite(pairs.flow))
+    found = np.full((len(pairs), readings), np.nan, pairs.flow.dtype)
+    bounds, size = pairs.nearness(camera)[:, :, None], max(1, CHUNK // (readings * pairs.used.shape[1]))
+    for part in (tracked[start : start + size] for start in range(0, len(tracked), size)):
+        rays = Rays.of(own := pairs[part], poses[part], camera, zooms)
+        found[part] = own.typical(rays.misses(*bounds[:, part]))
+    return found
 
 
 def best_possible(pairs: Pairs, camera: Camera) -> np.ndarray:
@@ -232,12 +232,12 @@ def best_possible(pairs: Pairs, camera: Camera) -> np.ndarray:
 
 def limits(pairs: Pairs, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """For each block, the largest typical miss that explains it, and the least that refutes a reading; or NaN."""
-    parts = [pairs[start : start + CHUNK // 400] for start in range(0, max(len(pairs), 1), CHUNK // 400)]
-    best = np.concatenate([best_possible(part, camera) for part in parts])
-    limit = np.where(pairs.flow > 0, tuning.MISS_RATIO * best + tuning.MISS_SHARE * pairs.flow, np.nan)
-    limit *= np.where(
-        pairs.has_depth, 1, tuning.HALF
-    )  # a homography leaves the parallax that the epipolar error does not
+    best, moving, size = np.full(len(pairs), np.nan), np.flatnonzero(pairs.flow > 0), CHUNK // 400
+    for part in (moving[start : start + size] for start in range(0, len(moving), size)):
+        best[part] = best_possible(pairs[part], camera)
+    limit = tuning.MISS_RATIO * best + tuning.MISS_SHARE * pairs.flow
+    # A homography leaves the parallax that the epipolar error does not.
+    limit *= np.where(pairs.has_depth, 1, tuning.HALF)
     is_sure = pairs.is_clear & (best < tuning.SOME * pairs.flow) & (pairs.used.sum(axis=1) >= tuning.MIN_POINTS)
     return np.minimum(limit, tuning.HALF * pairs.flow), np.where(is_sure, limit, np.nan)
 

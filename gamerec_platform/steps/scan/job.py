@@ -28,8 +28,8 @@ class ScanJob:
 
 # Which stretches a quick scan decodes.
 STRETCH_S = 8
-FEWEST, MOST = 4, 24
-SESSION_S_A_STRETCH = 120
+FEWEST, MOST = 4, 12  # three cannot tell a slow drift from a slip
+SESSION_S_A_STRETCH = 240
 WHOLE_UP_TO_S = 60  # skipping parts of so short a session saves little and costs much evidence
 
 
