@@ -15,11 +15,8 @@ from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import BUILT_IN_LAYOUTS, LAYOUT_NAME, Settings, load_settings
 from gamerec_platform.model.toml import read_toml
 from gamerec_platform.model.wording import duration
-from gamerec_platform.outputs.acceptance import Brief, Decision, decide
-from gamerec_platform.outputs.report import Entry, figures_of, render_report
+from gamerec_platform.outputs.acceptance import Brief, Decision, Entry, decide
 from gamerec_platform.pipeline.cores import Cores
-from gamerec_platform.pipeline.delivery import entry_of
-from gamerec_platform.pipeline.guess import guess_layout
 from gamerec_platform.pipeline.standalone import examine, refuse_as_output, titles_of
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import Storage
@@ -42,8 +39,12 @@ def audit_command(call: Namespace) -> int:
     storage = Storage(settings.storage)
     found = find_sessions(call.sources, settings, storage, call.layout)
     recordings = found.recordings
-    for recording in recordings if call.report else ():
-        refuse_as_output(call.report, storage.locate(recording.root), recording)
+    if call.report:  # a plain audit should not wait for the pages' imports
+        from gamerec_platform.outputs.report import figures_of, render_report
+        from gamerec_platform.pipeline.delivery import entry_of
+
+        for recording in recordings:
+            refuse_as_output(call.report, storage.locate(recording.root), recording)
     cores, progress = Cores.shared_by(len(recordings), call.workers), Progress()
     progress.expect_frames(recordings, call.quick)
 
@@ -90,6 +91,8 @@ def audit_command(call: Namespace) -> int:
 
 
 def layout_command(call: Namespace) -> int:
+    from gamerec_platform.pipeline.guess import guess_layout  # an audit should not wait for it
+
     if call.name in BUILT_IN_LAYOUTS or not re.fullmatch(LAYOUT_NAME, call.name):
         raise UsageError("--name takes letters, digits, '_' and '-', and not the name of a built-in layout")
     settings = load_settings(call.config)

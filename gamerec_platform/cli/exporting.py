@@ -15,8 +15,9 @@ from gamerec_platform.outputs.export import SPLITS, TYPING, ExportOptions
 from gamerec_platform.outputs.export.folder import MANIFEST, Manifest, list_left_out
 from gamerec_platform.outputs.publication import private_key
 from gamerec_platform.pipeline.deliverables import plan_of, staging_folder
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, Work
+from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.work import Work
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, safe_name
 

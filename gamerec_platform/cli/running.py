@@ -19,12 +19,12 @@ from gamerec_platform.model.progress import printable
 from gamerec_platform.orchestration.runner import Runner, run_history, running
 from gamerec_platform.orchestration.runs import forget_session
 from gamerec_platform.pipeline.deliverables import card_folder
-from gamerec_platform.pipeline.planner import Intake, register
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, Work, pair_key
+from gamerec_platform.pipeline.planner import register
+from gamerec_platform.pipeline.release_steps import ReleaseSteps, pair_key
 from gamerec_platform.pipeline.releases import cut_release, freeze_release
-from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.upkeep import clean, remove_session
+from gamerec_platform.pipeline.work import Work
 from gamerec_platform.store.home import HOME_VARIABLE, SETTINGS_FILE, Home
 from gamerec_platform.store.location import safe_name
 from gamerec_platform.store.storage import local_path
@@ -49,17 +49,13 @@ def run_command(call: Namespace) -> int:
         intake = register(home, found, call.release, call.quick, call.repair, call.salvage, call.supersede)
         for name, flag in intake.undone.items():
             warn(f"{name}: its {flag} is undone, since this run has no --{flag}. Add that to keep the session.")
-        bring_up_to_date(runner, intake, not call.no_embed, call.workers)
+        snapshot = runner.update_sessions(intake.records.values(), not call.no_embed, call.workers)
+        runner.update_releases(snapshot, not call.no_embed)
     if not (runner.launched or intake.refusals):
         warn("Everything is up to date.")
     status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
     return 1 if any(not intake.records[name].recording.files for name in found.clashes) else status
-
-
-def bring_up_to_date(runner: Runner, intake: Intake, embed: bool, workers: int | None = None) -> None:
-    sessions = [SessionSteps(runner.home, record) for record in intake.records.values()]
-    runner.update_releases(Snapshot.live(runner.home, runner.update_sessions(sessions, embed, workers)), embed)
 
 
 def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] = ()) -> int:
@@ -124,9 +120,8 @@ def demo_command(call: Namespace) -> int:
     with running(home) as runner:
         for release, folders in RELEASES.items():
             intake = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
-        runner.update_sessions([SessionSteps(home, record) for record in intake.records.values()], not call.no_embed)
         earlier, later = RELEASES
-        steps = ReleaseSteps(snapshot := Snapshot.live(home))
+        steps = ReleaseSteps(snapshot := runner.update_sessions(intake.records.values(), not call.no_embed))
         runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))
         readme = _write_card(runner, later, earlier)
     status = report(runner, intake.found, intake.refusals)

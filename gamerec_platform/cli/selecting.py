@@ -19,8 +19,8 @@ from gamerec_platform.model.wording import counted, duration
 from gamerec_platform.orchestration.partitions import SELECTIONS
 from gamerec_platform.orchestration.runner import running
 from gamerec_platform.outputs.selection.sheet import render_sheet
-from gamerec_platform.pipeline.release_steps import Work
 from gamerec_platform.pipeline.selections import freeze_selection, refuse_if_frozen
+from gamerec_platform.pipeline.work import Work
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.records import Rule, Selection
 from gamerec_platform.store.storage import SourceReader

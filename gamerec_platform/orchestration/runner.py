@@ -28,20 +28,15 @@ from gamerec_platform.orchestration.runs import (
 )
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.cores import Cores
-from gamerec_platform.pipeline.release_steps import (
-    CATALOG_WORK,
-    RELEASE_STEPS,
-    ReleaseSteps,
-    ReleaseTask,
-    Work,
-    release_work,
-    session_work,
-)
+from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps, ReleaseTask
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work, session_work
 from gamerec_platform.steps import MODULES
+from gamerec_platform.steps.embedding.model import require_device
 from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
+from gamerec_platform.store.records import SessionRecord
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 TAGS = {LAUNCHER_TAG: COMMAND_LINE}
@@ -135,7 +130,6 @@ def _first_error(events: Sequence[dg.DagsterEvent]) -> GamerecError:
     return StepError("the run failed, perhaps because a worker's process died; `gamerec ui` shows its log")
 
 
-# Bring a home up to date: its sessions side by side, then its releases, then the catalog.
 DOING = {
     **{step.name: step.doing for step in RELEASE_STEPS},
     "clip_selection": "Picking the clips",
@@ -173,19 +167,18 @@ class Runner:
         """Made only when there is work."""
         return Launcher(Workplace(self.home, self._decoder_threads, self.progress), self.held)
 
-    def update_sessions(
-        self, sessions: Sequence[SessionSteps], embed: bool, workers: int | None = None
-    ) -> Sequence[SessionSteps]:
-        """Of all the home's sessions. Returns them as they then are; only those that changed are read again."""
-        if not (pending := session_work(self.home, sessions, embed)):
-            return sessions
-        self._work_through(pending, embed, workers)
-        worked = {steps.record.session_id for steps, _ in pending}
-        idle = {name: steps for steps in sessions if (name := steps.record.session_id) not in worked}
-        return [
-            steps if (steps := idle.get(now.session_id)) and steps.record == now else SessionSteps(self.home, now)
-            for now in self.home.sessions.all()
-        ]
+    def update_sessions(self, records: Iterable[SessionRecord], embed: bool, workers: int | None = None) -> Snapshot:
+        """Of all the home's sessions. Returns the home as it then is; only those that changed are read again."""
+        sessions = [SessionSteps(self.home, record) for record in records]
+        if pending := session_work(self.home, sessions, embed):
+            self._work_through(pending, embed, workers)
+            worked = {steps.record.session_id for steps, _ in pending}
+            idle = {name: steps for steps in sessions if (name := steps.record.session_id) not in worked}
+            sessions = [
+                steps if (steps := idle.get(now.session_id)) and steps.record == now else SessionSteps(self.home, now)
+                for now in self.home.sessions.all()
+            ]
+        return Snapshot.live(self.home, sessions)
 
     def _work_through(self, pending: list[tuple[SessionSteps, Work]], embed: bool, workers: int | None) -> None:
         # The largest go first, so that none is left to run alone at the end.
@@ -198,14 +191,10 @@ class Runner:
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
                 self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
-            if embed and self.home.settings.compute.device == "cuda":  # now, and not after hours of decoding
-                from gamerec_platform.steps.embedding.towers import require_gpu
-
-                require_gpu()
-            at_once, scanned = (
-                cores.workers,
-                [steps.record for steps, _ in pending if not steps.output(EVIDENCE).is_complete()],
-            )
+            if embed:
+                require_device(self.home.settings.compute.device)  # now, and not after hours of decoding
+            at_once = cores.workers
+            scanned = [steps.record for steps, _ in pending if not steps.output(EVIDENCE).is_complete()]
             self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))
             self.progress.expect_images()
         countdown, pool = Countdown([steps.record.recording for steps, _ in pending]), ThreadPoolExecutor(at_once)

@@ -16,8 +16,9 @@ from gamerec_platform.orchestration.assets import Place
 from gamerec_platform.orchestration.partitions import register_partitions
 from gamerec_platform.pipeline.arrivals import Arrivals
 from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.release_steps import CATALOG_WORK, ReleaseSteps, Work, release_work
+from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import fingerprint
 

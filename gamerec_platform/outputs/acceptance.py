@@ -40,6 +40,15 @@ class Brief(Section):
 
 
 @dataclass(frozen=True)
+class Entry:
+    """A session of a delivery."""
+
+    report: Report
+    mended: Report | None = None  # of a withheld session, as --repair and --salvage would leave it
+    evidence: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
 class Decision:
     accepted_hours: float
     delivered_hours: float

@@ -9,8 +9,8 @@ from gamerec_platform.model.errors import GamerecError, explain
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import WatchSettings
 from gamerec_platform.pipeline.planner import register
-from gamerec_platform.pipeline.release_steps import Work, session_work
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.work import Work, session_work
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import fingerprint

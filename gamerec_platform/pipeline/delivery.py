@@ -1,9 +1,10 @@
 """A session's part of the report on a delivery, made while its audit is still in memory."""
 
+from gamerec_platform.outputs.acceptance import Entry
 from gamerec_platform.outputs.inspection.excerpts import choose_excerpts
 from gamerec_platform.outputs.inspection.preview import read_previews
 from gamerec_platform.outputs.inspection.subject import Subject
-from gamerec_platform.outputs.report import Entry, evidence_of
+from gamerec_platform.outputs.report import evidence_of
 from gamerec_platform.pipeline.standalone import Examined
 from gamerec_platform.store.storage import Storage
 

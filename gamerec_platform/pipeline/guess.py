@@ -14,7 +14,8 @@ from gamerec_platform.layouts.guess.columns import UNITS, Keys, Unsure, has_name
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.mapped import find
 from gamerec_platform.layouts.mapped.camera import angles_of, as_logged, in_our_axes, pose_fields, read_lens
-from gamerec_platform.layouts.mapped.rows import Rows, Session
+from gamerec_platform.layouts.mapped.rows import Rows
+from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.layouts.reading.fields import listed
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import Mapping, Pose, directions

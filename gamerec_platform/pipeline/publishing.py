@@ -18,11 +18,11 @@ from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.of_clips import write_card_of_clips
 from gamerec_platform.outputs.export.folder import Manifest
 from gamerec_platform.outputs.export.plan import Plan
-from gamerec_platform.outputs.publication import MANIFEST, SIGNATURE, Listing, as_pem, sha256_of
+from gamerec_platform.outputs.publication import MANIFEST, SIGNATURE, Listing, as_pem
 from gamerec_platform.pipeline.catalog_step import CatalogStep
 from gamerec_platform.pipeline.deliverables import anonymizer_of
 from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.store.location import Location
+from gamerec_platform.store.location import Location, sha256_of
 
 UNFINISHED = "unfinished.json"  # the listing of an upload that is under way
 

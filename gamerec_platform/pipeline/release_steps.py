@@ -1,7 +1,7 @@
-"""The steps that look across sessions, and the work that is left to do, as runs to launch."""
+"""The steps that look across sessions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,14 +12,12 @@ import pyarrow.compute as pc
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import EMBEDDED_SAMPLES, conform
-from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import EMBEDDINGS, FinishedSession, Snapshot
 from gamerec_platform.steps import contribution, coverage
 from gamerec_platform.steps.embedding import PROMPTS_VERSION, embed_prompts
 from gamerec_platform.steps.embedding.model import load_model
 from gamerec_platform.steps.motion import REFERENCES_VERSION
 from gamerec_platform.steps.motion.references import reference_windows
-from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 
@@ -250,38 +248,3 @@ def _samples(sessions: list[FinishedSession]) -> pa.Table:
         vectors = session.outputs[EMBEDDINGS].table(EMBEDDINGS).filter(pc.invert(is_blank))
         parts.append(conform(EMBEDDED_SAMPLES, vectors, title=session.record.settings.title))
     return pa.concat_tables(parts)
-
-
-@dataclass(frozen=True)
-class Work:
-    assets: tuple[str, ...]
-    partition: str | None = None
-    config: dict[str, Any] = field(default_factory=dict)  # of the first asset
-
-    @property
-    def run_config(self) -> dict[str, Any]:
-        return {"ops": {self.assets[0]: {"config": self.config}}} if self.config else {}
-
-
-CATALOG_WORK = Work(("catalog",))
-
-
-def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:
-    works = home.store.map(lambda steps: _work_of(steps, embed), sessions)
-    return [(steps, work) for steps, work in zip(sessions, works, strict=True) if work]
-
-
-def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
-    missing = steps.missing(embed)
-    if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
-        return None
-    if "streams" in missing:  # the planner has only just listed its files
-        return Work(("recordings", *missing), steps.record.key, {"look_again": False})
-    return Work(tuple(missing), steps.record.key) if missing else None
-
-
-def release_work(tasks: Iterable[ReleaseTask], embed: bool) -> Iterator[Work]:
-    for task in tasks:
-        if (embed or not task.step.needs_embeddings) and not task.output.is_complete():
-            before = ("release_membership",) if task.step == CONTRIBUTIONS else ()
-            yield Work((*before, task.step.name), task.partition, task.config)

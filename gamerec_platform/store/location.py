@@ -180,6 +180,11 @@ _PLAIN = re.compile(r"[A-Za-z0-9]+([ _.-]{1,2}[A-Za-z0-9]+)*")
 MAX_PLAIN_LENGTH = 80
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def safe_name(name: str) -> str:
     """A plain name stays as it is. Any other becomes a readable part, a tilde and a hash of the whole."""
     if len(name) <= MAX_PLAIN_LENGTH and _PLAIN.fullmatch(name):

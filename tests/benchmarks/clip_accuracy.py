@@ -17,7 +17,7 @@ import numpy as np
 from tabulate import tabulate
 
 from gamerec_platform.model.settings import ContributionSettings
-from gamerec_platform.steps.contribution.vendi import Diversity
+from gamerec_platform.steps.contribution.vendi import vendi_of
 from tests.benchmarks import audit_second_engine as second_engine
 from tests.benchmarks.audit_accuracy import recorded
 from tests.commands import gamerec, query
@@ -84,7 +84,7 @@ def selection(home):
     vectors = np.array([(total := np.sum(own, axis=0)) / np.linalg.norm(total) for own in samples], np.float32)
     is_picked, random = np.isin(names, list(picked)), np.random.default_rng(1)
     draws = [is_picked, *(random.permutation(is_picked) for _ in range(RANDOM_PICKS))]
-    own, *others = (Diversity(vectors[rows], ContributionSettings().kernel_scale).score for rows in draws)
+    own, *others = (vendi_of(vectors[rows], ContributionSettings().kernel_scale) for rows in draws)
     print(f"Vendi score {own:.1f}; random picks of as many clips {min(others):.1f} to {max(others):.1f}\n")
     yield "random picks beaten", sum(own > other for other in others), RANDOM_PICKS, 1, 1
 

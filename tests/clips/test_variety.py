@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gamerec_platform.outputs.selection import variety
 from gamerec_platform.outputs.selection.variety import balanced, gains, within
-from gamerec_platform.steps.contribution.vendi import Diversity
+from gamerec_platform.steps.contribution.vendi import vendi_of
 
 
 def scenes(seed, count=900):
@@ -21,8 +21,8 @@ def test_the_first_third_is_more_varied_than_any_of_twenty_random_ones(seed, lea
     monkeypatch.setattr(variety, "LEAF", leaf)
     vectors, random = scenes(seed), np.random.default_rng(0)
     own = np.argsort(-gains(vectors, np.ones(len(vectors)), 0.1))[:300]
-    others = [Diversity(random.permutation(vectors)[:300], 0.1).score for _ in range(20)]
-    assert Diversity(vectors[own], 0.1).score > max(others)
+    others = [vendi_of(random.permutation(vectors)[:300], 0.1) for _ in range(20)]
+    assert vendi_of(vectors[own], 0.1) > max(others)
 
 
 def test_exact_copies_come_last():

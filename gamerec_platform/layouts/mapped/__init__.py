@@ -16,7 +16,7 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.mapped.camera import read_lens, read_pose
 from gamerec_platform.layouts.mapped.input import read_input
 from gamerec_platform.layouts.mapped.patterns import Match, candidates, is_numbered, look_up, matching, summary
-from gamerec_platform.layouts.mapped.rows import Session
+from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.layouts.reading.fields import Kind, Renames, listed
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import DepthValues, Lookup, Mapping

@@ -5,7 +5,8 @@ from functools import reduce
 import numpy as np
 
 from gamerec_platform.layouts.axes import matrix_angles, pose_rows, usual_lens
-from gamerec_platform.layouts.mapped.rows import Fields, Rows, Session
+from gamerec_platform.layouts.mapped.rows import Fields, Rows
+from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.mapping import Lens, Pose, directions

@@ -32,7 +32,8 @@ from gamerec_platform.layouts.keys import (
     virtual_key_name,
 )
 from gamerec_platform.layouts.log_files import with_few_names
-from gamerec_platform.layouts.mapped.rows import Fields, Rows, Session
+from gamerec_platform.layouts.mapped.rows import Fields, Rows
+from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.model.columns import name_lists, spanned
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import EventType, Input, Reference

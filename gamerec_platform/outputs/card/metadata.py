@@ -15,7 +15,7 @@ from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.settings import CardSettings
 from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
-from gamerec_platform.outputs.publication import sha256_of
+from gamerec_platform.store.location import sha256_of
 
 TABLES = ("sessions", "files")
 # Paths on our machine and the supplier's unvetted metadata are not for publishing.

@@ -1,6 +1,5 @@
 """A publication's manifest and signature. The buyer's side needs no more than this, so it imports little."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -57,11 +56,6 @@ def read_start(path: Path, most: int) -> bytes:
     """One byte more than is allowed, so that the caller can tell."""
     with path.open("rb") as file:
         return file.read(min(most, path.stat().st_size) + 1)
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def private_key(path: Path) -> Ed25519PrivateKey:

@@ -15,9 +15,9 @@ from gamerec_platform.outputs.publication import (
     SIGNATURE,
     Listing,
     read_start,
-    sha256_of,
     signature_fault,
 )
+from gamerec_platform.store.location import sha256_of
 
 BOOKKEEPING = (".git", ".gitattributes", ".cache/huggingface")  # the Hub's own tools add these
 

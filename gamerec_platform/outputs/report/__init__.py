@@ -3,13 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from gamerec_platform.model.findings import WHY_NOT_CERTIFIED, Code
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs import inspection
-from gamerec_platform.outputs.acceptance import ABSENT, Decision, Report
+from gamerec_platform.outputs.acceptance import ABSENT, Decision, Entry, Report
 from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_charts
 from gamerec_platform.outputs.inspection.geometry import tracked_paths
 from gamerec_platform.outputs.inspection.preview import Preview
@@ -32,13 +31,6 @@ FIXES = {
     **dict.fromkeys((*ABSENT, Code.UNREADABLE, Code.HASH_MISMATCH, Code.FILE_TRUNCATED), SEND_AGAIN),
     **dict.fromkeys((Code.MEDIA_DAMAGED, Code.DECODE_ERRORS), SEND_AGAIN),
 }
-
-
-@dataclass(frozen=True)
-class Entry:
-    report: Report
-    mended: Report | None = None  # of a withheld session, as --repair and --salvage would leave it
-    evidence: dict[str, Any] | None = None
 
 
 def evidence_of(subject: Subject, preview: Preview) -> dict[str, Any]:

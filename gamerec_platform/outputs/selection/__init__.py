@@ -13,7 +13,7 @@ from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import ContributionSettings
 from gamerec_platform.model.wording import counted, duration, listed
 from gamerec_platform.outputs.selection.variety import balanced, gains, within
-from gamerec_platform.steps.contribution.vendi import Diversity
+from gamerec_platform.steps.contribution.vendi import vendi_of
 from gamerec_platform.steps.stored import embedding_matrix
 from gamerec_platform.store.records import PickedClips, Rule, Selection
 
@@ -158,5 +158,5 @@ def _scores(vectors: np.ndarray, chosen: np.ndarray, settings: ContributionSetti
     """Of the pick, and the mean of a few random picks of as many clips."""
     random, size = np.random.default_rng(settings.seed), min(len(chosen), settings.draw_size)
     draws = [chosen, *[np.arange(len(vectors))] * RANDOM_PICKS]
-    own, *others = (Diversity(vectors[random.choice(rows, size, False)], settings.kernel_scale).score for rows in draws)
+    own, *others = (vendi_of(vectors[random.choice(rows, size, False)], settings.kernel_scale) for rows in draws)
     return own, float(np.mean(others))

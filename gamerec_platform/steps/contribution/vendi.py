@@ -17,13 +17,35 @@ SHIFT_WEIGHTS = _weights * SHIFTS * 6 / (1 - _points**2)
 CALL_COST = 20_000_000  # Costs are in operations of a matrix product; even the smallest call takes about this long.
 
 
-class Diversity:
+def _kernel_of(embeddings: np.ndarray, kernel_scale: float) -> np.ndarray:
     """Single precision throughout: it is twice as fast, and moves a score by about a millionth."""
+    kernel = np.exp((np.minimum(embeddings @ embeddings.T, 1) - 1) / np.float32(kernel_scale))
+    np.fill_diagonal(kernel, 1)
+    return kernel
+
+
+def _score_of(kernel: np.ndarray) -> float:
+    from vendi_score import vendi
+
+    return float(vendi.score_K(kernel))
+
+
+def vendi_of(embeddings: np.ndarray, kernel_scale: float) -> float:
+    return _score_of(_kernel_of(embeddings, kernel_scale))
+
+
+class Diversity:
+    """A set of frames that is scored again and again, without some of them."""
 
     def __init__(self, embeddings: np.ndarray, kernel_scale: float) -> None:
-        self._kernel = np.exp((np.minimum(embeddings @ embeddings.T, 1) - 1) / np.float32(kernel_scale))
-        np.fill_diagonal(self._kernel, 1)
-        self.score = _vendi_score(self._kernel)
+        self._kernel = _kernel_of(embeddings, kernel_scale)
+
+    @cached_property
+    def score(self) -> float:
+        """As `vendi.score_K` gives it, from the eigenvalues that the drops need anyway."""
+        from vendi_score import vendi
+
+        return float(np.exp(vendi.entropy_q(self._spectrum[0] / len(self._kernel))))
 
     def drop(self, removed: np.ndarray) -> float:
         """How far the score falls without the rows `removed`, by the cheaper of two ways that agree."""
@@ -34,7 +56,7 @@ class Diversity:
 
     def rescored_drop(self, removed: np.ndarray) -> float:
         kept = np.delete(np.arange(len(self._kernel)), removed)
-        return self.score - _vendi_score(self._kernel[np.ix_(kept, kept)])
+        return self.score - _score_of(self._kernel[np.ix_(kept, kept)])
 
     def updated_drop(self, removed: np.ndarray) -> float:
         """The same drop from the whole kernel's eigenvectors, at a cost that depends on the few rows removed.
@@ -46,8 +68,10 @@ class Diversity:
         values, vectors = self._spectrum
         rows, size = vectors[removed], len(values)
         # (1 + s)·G is close to the identity at a large s, so only the difference is taken in single precision.
-        gains = ((1 - values) / (values + SHIFTS[:, None])).astype(np.float32)
-        blocks = np.eye(len(rows)) + np.stack([(rows * gain) @ rows.T for gain in gains])
+        gains = np.sqrt(np.abs(1 - values) / (values + SHIFTS[:, None])).astype(np.float32)
+        # The difference adds below an eigenvalue of 1 and subtracts above. A matrix times its transpose costs half.
+        parts = (np.hsplit(rows * gain, [np.searchsorted(values, 1)]) for gain in gains)
+        blocks = np.eye(len(rows)) + np.stack([below @ below.T - above @ above.T for below, above in parts])
         fall = SHIFT_WEIGHTS @ np.linalg.slogdet(blocks).logabsdet
         kept, total = size - len(rows), size * np.log(size / self.score)
         return float(self.score - kept * np.exp(-(total - fall) / kept))
@@ -70,12 +94,6 @@ def _update_cost(size: int, removed: int) -> float:
 
 def _rescore_cost(size: int, removed: int) -> float:
     return 2.5 * (size - removed) ** 3
-
-
-def _vendi_score(kernel: np.ndarray) -> float:
-    from vendi_score import vendi
-
-    return float(vendi.score_K(kernel))
 
 
 # Which frames are scored, and which are removed. Groups are titles, or the sessions of one title.

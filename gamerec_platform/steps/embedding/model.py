@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.settings import HUB_PREFIX, SIGLIP, EmbeddingSettings, Processor
+from gamerec_platform.store.location import sha256_of
 
 SIGLIP_COMMIT = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 SIGLIP_WEIGHTS, SIGLIP_TOKENIZER = "model.safetensors", "tokenizer.json"
@@ -69,8 +70,7 @@ def _local_folder(settings: EmbeddingSettings) -> Path:
 @cache
 def _digest(path: Path, size: int, mtime_ns: int) -> str:
     """The size and time are there to key the cache."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(path)
 
 
 # One loaded model a process, shared by its threads.
@@ -103,11 +103,18 @@ class Model:
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def load_model(settings: EmbeddingSettings, device: Processor = "auto") -> Model:
-    if device == "cuda":
-        from gamerec_platform.steps.embedding.towers import require_gpu
+def require_device(device: Processor) -> None:
+    if device != "cuda":
+        return
+    import torch
 
-        require_gpu()
+    if not torch.cuda.is_available():
+        cause = "finds no NVIDIA GPU with a driver" if torch.version.cuda else "was built without CUDA"
+        raise UsageError(f'compute.device is "cuda", but torch {torch.__version__} {cause}. "auto" would use the CPU')
+
+
+def load_model(settings: EmbeddingSettings, device: Processor = "auto") -> Model:
+    require_device(device)
     with _loading:
         if (key := (settings, device == "cpu")) not in _loaded:
             _loaded[key] = Model(load_towers(settings, device=device))

@@ -12,7 +12,6 @@ import open_clip
 import torch
 from PIL.Image import Image
 
-from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import Processor
 
 CORES = torch.get_num_threads()
@@ -40,12 +39,6 @@ class Placement(NamedTuple):
         features = torch.cpu.get_capabilities()
         fastest = "bfloat16" if features.get("avx512_bf16") or features.get("amx_bf16") else "float32"
         return cls("cpu", getattr(torch, precision or fastest))
-
-
-def require_gpu() -> None:
-    if not torch.cuda.is_available():
-        cause = "finds no NVIDIA GPU with a driver" if torch.version.cuda else "was built without CUDA"
-        raise UsageError(f'compute.device is "cuda", but torch {torch.__version__} {cause}. "auto" would use the CPU')
 
 
 class SharedBatches:

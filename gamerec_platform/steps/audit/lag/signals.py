@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gamerec_platform.model.columns import column, runs
 from gamerec_platform.model.findings import Finding
@@ -73,9 +74,7 @@ def shifted(values: np.ndarray, lags: np.ndarray | float) -> np.ndarray:
 
 def largest_around(values: np.ndarray, reach: int) -> np.ndarray:
     """The largest of the `reach` values on either side of each."""
-    from scipy.ndimage import maximum_filter1d  # slow to import, and most commands audit nothing
-
-    ahead = maximum_filter1d(np.pad(values, reach), reach, origin=-(reach // 2))  # over [k − reach, k)
+    ahead = sliding_window_view(np.pad(values, reach), reach).max(axis=1)  # over [k − reach, k)
     return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
 
 
