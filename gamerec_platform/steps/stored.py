@@ -54,6 +54,11 @@ def block_frames(fps: float) -> int:
     return max(tuning.MIN_BLOCK_FRAMES, round(tuning.BLOCK_S * fps))
 
 
+def in_parts(blocks: int, size: int = 256) -> list[slice]:
+    """Work on all of a long session's blocks at once would take many times the memory of its result."""
+    return [slice(start, min(start + size, blocks)) for start in range(0, blocks, size)]
+
+
 # The form in which tracks are kept. Every picture is squeezed to one size, whatever its shape.
 TRACK_SIZE, TRACK_POINTS, TRACK_STEPS, DEPTH_GRID = (320, 180), 60, 10, (48, 27)
 TRACK_CELL = 20  # pixels; it divides both sides, and holds one point at most
@@ -90,16 +95,18 @@ class Tracks:
 
     @classmethod
     def read(cls, table: pa.Table, blocks: int, fps: float) -> Self:
-        table = table.filter(pc.field("start_frame") < blocks * block_frames(fps))
         own, shape = table["start_frame"].to_numpy() // block_frames(fps), (TRACK_STEPS + 1, TRACK_POINTS, 2)
-        planes = np.frombuffer(b"".join(table["steps"].to_pylist()), np.uint8).reshape(len(own), 2, np.prod(shape))
-        steps = planes.mT.copy().view("<i2").reshape(len(own), *shape)
+        own = own[own < blocks]  # they rise
         points = np.full((blocks, *shape), np.nan, np.float32)
-        points[own] = np.where(steps == _LOST, np.nan, steps / np.float32(_TICKS_A_PIXEL)).cumsum(axis=1)
-        has_depth = np.isin(np.arange(blocks), own[np.asarray(table["depth"].is_valid())])
-        grids = np.zeros((blocks, *DEPTH_GRID[::-1]), np.uint8)
-        stored = np.frombuffer(b"".join(table["depth"].drop_null().to_pylist()), np.uint8)
-        grids[has_depth] = stored.reshape(-1, *DEPTH_GRID[::-1])
+        grids, has_depth = np.zeros((blocks, *DEPTH_GRID[::-1]), np.uint8), np.zeros(blocks, bool)
+        for part in in_parts(len(own)):
+            rows, places = table[part], own[part]
+            planes = np.frombuffer(b"".join(rows["steps"].to_pylist()), np.uint8).reshape(-1, 2, np.prod(shape))
+            steps = planes.mT.copy().view("<i2").reshape(-1, *shape)
+            points[places] = np.where(steps == _LOST, np.nan, steps / np.float32(_TICKS_A_PIXEL)).cumsum(axis=1)
+            has_depth[with_depth := places[np.asarray(rows["depth"].is_valid())]] = True
+            stored = np.frombuffer(b"".join(rows["depth"].drop_null().to_pylist()), np.uint8)
+            grids[with_depth] = stored.reshape(-1, *DEPTH_GRID[::-1])
         return cls(track_offsets(fps), points, grids, has_depth)
 
 

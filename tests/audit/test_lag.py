@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.stored import in_parts
 from tests.audit.in_memory import delivered, judge, mend
 from tests.panning import panning
 from tests.recorder import faults, troubles
@@ -62,6 +63,15 @@ def test_a_constant_lag_is_exact_and_withholds(stream, lag):
 @pytest.mark.parametrize(("fps", "earliest"), [(20, -3), (29.97, -4), (59.999, -9), (60, -9), (144, -21)])
 def test_input_may_be_early_by_a_time_and_late_by_a_frame(fps, earliest):
     assert Tolerances().limits("input", fps) == (earliest, 1)
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_working_in_parts_as_a_long_session_does_changes_no_result(stream, monkeypatch):
+    whole = judge(slipping := take(**{stream: during(6, 12, 8)}))
+    monkeypatch.setattr(in_parts, "__defaults__", (5,))
+    parts = judge(slipping)
+    assert whole.status == "withheld"
+    assert (parts.findings, parts.measured.streams) == (whole.findings, whole.measured.streams)
 
 
 def test_tolerances_are_settings():

@@ -72,6 +72,7 @@ def audit_session(
     salvage: bool = False,
     is_depth_relative: bool = False,
 ) -> Result:
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow kept from reading the logs
     clock, evidence = scanned_clock(scan.tables, scan.facts), scanned_evidence(scan.tables)
     media, quick = scan.tables["media_files"].to_pylist(), scan.facts["quick"]
     hashes = {row["path"]: row["sha256"] for row in (*media, *streams.tables["hashes"].to_pylist())}

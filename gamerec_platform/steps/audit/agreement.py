@@ -1,7 +1,7 @@
 """Hold each block's tracks against the pose and the depth: for a lag, and for stretches that no lag explains."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,9 @@ from gamerec_platform.steps.audit.geometry import is_better
 from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, lag_text, span_text
 from gamerec_platform.steps.audit.lag.signals import Timeline, largest_around, pose_steps, shifted
 from gamerec_platform.steps.audit.reprojection import Blocks, Camera, Pairs, errors, limits
+from gamerec_platform.steps.stored import in_parts
 
-BLOCKS_AT_ONCE, PART_BLOCKS = 256, 64
+PART_BLOCKS = 64
 PARTS = {"position": slice(0, 3), "rotation": slice(3, 6)}
 
 
@@ -33,15 +34,13 @@ class Agreement:
     def misses(self, lags: np.ndarray) -> np.ndarray:
         """(blocks, lags), for each block's own lags or for one row of them."""
         lags = np.broadcast_to(lags, (len(self.pairs), lags.shape[-1]))
-        parts = (slice(start, start + BLOCKS_AT_ONCE) for start in range(0, len(self.pairs), BLOCKS_AT_ONCE))
-        return np.concatenate(
-            [errors(own := self.pairs[part], own.poses(self.poses, lags[part]), self.camera) for part in parts]
-        )
+        return errors(self.pairs, self.pairs.poses(self.poses, lags), self.camera)
 
-    def score(self, timeline: Timeline) -> np.ndarray:
-        """Log likelihoods. A block that no lag explains speaks for none."""
-        misses = np.fmin(self.misses(timeline.lags) / self.largest[:, None], 1)
-        return -tuning.TRACK_SAMPLES * np.log(misses, dtype=np.float32)
+    def add_scores(self, likelihood: np.ndarray, timeline: Timeline) -> None:
+        """Log likelihoods, to (blocks, lags). A block that no lag explains speaks for none."""
+        for part in in_parts(len(self.pairs)):
+            misses = replace(self, pairs=self.pairs[part]).misses(timeline.lags) / self.largest[part, None]
+            likelihood[part] -= tuning.TRACK_SAMPLES * np.log(np.fmin(misses, 1), dtype=np.float32)
 
     def blocks(self, lags: np.ndarray) -> Blocks:
         """A frame either way is allowed."""

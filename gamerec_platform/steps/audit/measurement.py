@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +47,7 @@ from gamerec_platform.steps.audit.lag.signals import (
 from gamerec_platform.steps.audit.lag.stillness import judge_absence, judge_freezes, judge_input, pauses
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs
 from gamerec_platform.steps.audit.verdicts import StreamVerdict
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks
+from gamerec_platform.steps.stored import TRACK_SIZE, Tracks, in_parts
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,8 @@ class Measurement:
         def score(agreement: Agreement, timeline: Timeline) -> Scores:
             motion = pose_motion(agreement.camera.correction.pose(self.poses))
             scores = score_channels(pose_channels(motion, self.scene.motion), timeline)
-            return replace(scores, likelihood=scores.likelihood + agreement.score(timeline))
+            agreement.add_scores(scores.likelihood, timeline)
+            return scores
 
         rough = Agreement(self._pairs(None), self.poses, self.declared)
         first = search(lambda at: score(rough, at), [self.scene.motion], [*pose_motion(self.poses)], self.timeline)
@@ -238,12 +240,11 @@ class Measurement:
         """By frame. Sky or a bare plain has no depth to change, however the camera travels."""
         if not self.tracks.has_depth.any():
             return self._depth(Geometry(self.declared)).steps("is_sky") == 0
-        bends = (np.abs(np.diff(self.tracks.grids.astype(np.int16), 2, axis)) for axis in (1, 2))
-        edges = sum(
-            (Tracks.codes(bend.max(axis=axis)) > tuning.DEPTH_STEP / 2).sum(axis=1)
-            for bend, axis in zip(bends, (1, 2), strict=True)
-        )
-        return shifted(self.timeline.spread(np.asarray(edges) > 2 * tuning.STRAY_CELLS), self.depth_shifts) == 1
+        edges = np.zeros(self.timeline.blocks, int)
+        for part, axis in product(in_parts(len(edges)), (1, 2)):
+            bend = np.abs(np.diff(self.tracks.grids[part].astype(np.int16), 2, axis))
+            edges[part] += (Tracks.codes(bend.max(axis=axis)) > tuning.DEPTH_STEP / 2).sum(axis=1)
+        return shifted(self.timeline.spread(edges > 2 * tuning.STRAY_CELLS), self.depth_shifts) == 1
 
     def _depth_estimate(self, views: list[Motion], geometry: Geometry) -> LagEstimate:
         own = self._depth(geometry)

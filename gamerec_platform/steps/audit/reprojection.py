@@ -9,7 +9,7 @@ from gamerec_platform.model.recording import MAPPED_DEPTH, DepthEncoding
 from gamerec_platform.model.repair import Correction
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA
-from gamerec_platform.steps.stored import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tracks
+from gamerec_platform.steps.stored import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tracks, in_parts
 
 CHUNK = 100_000  # points at a time, so that the arrays stay in the cache
 RATIOS = np.geomspace(1 / 4, 4, 57)  # tried for a focal length and for a scale
@@ -100,6 +100,8 @@ class Pairs:
 
     def nearness(self, camera: Camera) -> np.ndarray:
         """(2, blocks, points): the least and the most inverse depth among the four samples around each point."""
+        if len(parts := in_parts(len(self))) > 1:
+            return np.concatenate([self[part].nearness(camera) for part in parts], axis=1)
         bounds = np.stack([np.zeros(self.used.shape), np.full(self.used.shape, np.inf)])
         if camera.encoding is None or not self.has_depth.any():
             return bounds.astype(np.float32)
@@ -197,7 +199,7 @@ def errors(pairs: Pairs, poses: np.ndarray, camera: Camera, zooms: np.ndarray = 
     readings, tracked = max(poses.shape[1], len(zooms)), np.flatnonzero(np.isfinite(pairs.flow))
     found = np.full((len(pairs), readings), np.nan, pairs.flow.dtype)
     bounds, size = pairs.nearness(camera)[:, :, None], max(1, CHUNK // (readings * pairs.used.shape[1]))
-    for part in (tracked[start : start + size] for start in range(0, len(tracked), size)):
+    for part in (tracked[each] for each in in_parts(len(tracked), size)):
         rays = Rays.of(own := pairs[part], poses[part], camera, zooms)
         found[part] = own.typical(rays.misses(*bounds[:, part]))
     return found
@@ -232,8 +234,8 @@ def best_possible(pairs: Pairs, camera: Camera) -> np.ndarray:
 
 def limits(pairs: Pairs, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """For each block, the largest typical miss that explains it, and the least that refutes a reading; or NaN."""
-    best, moving, size = np.full(len(pairs), np.nan), np.flatnonzero(pairs.flow > 0), CHUNK // 400
-    for part in (moving[start : start + size] for start in range(0, len(moving), size)):
+    best, moving = np.full(len(pairs), np.nan), np.flatnonzero(pairs.flow > 0)
+    for part in (moving[each] for each in in_parts(len(moving))):
         best[part] = best_possible(pairs[part], camera)
     limit = tuning.MISS_RATIO * best + tuning.MISS_SHARE * pairs.flow
     # A homography leaves the parallax that the epipolar error does not.

@@ -1,5 +1,9 @@
-"""Score a stream against the picture, for each block at each lag, on one scale that can be added up."""
+"""Score a stream against the picture, for each block at each lag, on one scale that can be added up.
 
+The arrays of blocks by lags are most of a long audit's memory, so they are made in parts, or changed in place.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +21,7 @@ from gamerec_platform.steps.audit.lag.signals import (
     flow_motion,
     shifted,
 )
+from gamerec_platform.steps.stored import in_parts
 
 
 def to_support(likelihood: np.ndarray) -> np.ndarray:
@@ -25,8 +30,11 @@ def to_support(likelihood: np.ndarray) -> np.ndarray:
     A block without signal gives 0 everywhere. However sure, a block gives at most log(lags) for its lag and
     log(tuning.WILD_SHARE) against the others, so that only several blocks that agree can establish a lag.
     """
-    odds = np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
-    return np.log(tuning.WILD_SHARE + (1 - tuning.WILD_SHARE) * odds / odds.mean(axis=1, keepdims=True))
+    odds = likelihood - likelihood.max(axis=1, keepdims=True)
+    mean = np.exp(odds, out=odds).mean(axis=1, keepdims=True)
+    odds *= 1 - tuning.WILD_SHARE
+    odds /= mean
+    return np.log(np.add(odds, tuning.WILD_SHARE, out=odds), out=odds)
 
 
 # Score how fast the view turns against how fast a log says it should.
@@ -55,15 +63,14 @@ def turn_rate_likelihood(channels: list[Channel], support: np.ndarray, timeline:
             continue
         ours, theirs = seen[known], rates[known, lag]
         gain = turn_gain(ours, theirs)
-        variance = (2 * np.median(np.abs(ours - gain * theirs)) + 2 * channel.seen.noise) ** 2 + (
-            tuning.GAIN_ERROR * seen
-        ) ** 2
-        misfit = np.log1p((seen[:, None] - gain * rates) ** 2 / variance[:, None])
-        measured = np.isfinite(misfit)
-        typical = np.nansum(misfit, axis=1, keepdims=True) / measured.sum(axis=1, keepdims=True, dtype=np.float32).clip(
-            1
-        )
-        likelihood -= tuning.TURN_SAMPLES * np.where(measured, misfit, typical)
+        scatter = 2 * np.median(np.abs(ours - gain * theirs)) + 2 * channel.seen.noise
+        variance = scatter**2 + (tuning.GAIN_ERROR * seen) ** 2
+        for part in in_parts(len(seen)):
+            misfit = np.log1p((seen[part, None] - gain * rates[part]) ** 2 / variance[part, None])
+            measured = np.isfinite(misfit)
+            counts = measured.sum(axis=1, keepdims=True, dtype=np.float32).clip(1)
+            typical = np.nansum(misfit, axis=1, keepdims=True) / counts
+            likelihood[part] -= tuning.TURN_SAMPLES * np.where(measured, misfit, typical)
     return likelihood
 
 
@@ -83,9 +90,7 @@ def score_channels(channels: list[Channel], timeline: Timeline, may_invert: bool
         seen, logged = changes(channel.seen), changes(channel.logged)
         if not (seen.any() and logged.any()):
             continue
-        upright, inverted = _likelihoods(seen, logged, timeline)
-        is_inverted = may_invert and _persistence(inverted) > _persistence(upright) + tuning.MATCHED
-        total += inverted if is_inverted else upright
+        total += _likelihood(seen, logged, timeline, may_invert)
         seen_lively |= _is_lively(seen, timeline)
         log_lively |= _is_lively(logged, timeline)
     total += turn_rate_likelihood([channel for channel in channels if channel.is_turn], to_support(total), timeline)
@@ -108,20 +113,19 @@ def is_jerky(speed: Speed, timeline: Timeline) -> np.ndarray:
     return _is_lively(changes(speed), timeline)
 
 
-def _likelihoods(seen: np.ndarray, logged: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """(2, blocks, lags): the log likelihood ratio of a match, with the axis as it is and inverted.
+def _likelihood(seen: np.ndarray, logged: np.ndarray, timeline: Timeline, may_invert: bool) -> np.ndarray:
+    """(blocks, lags): the log likelihood ratio of a match, with the axis as it is or, if clearly better, inverted.
 
     The sharp scale pins the frame where the footage is clean, and the coarse one still works where it is not.
     """
-    both = np.zeros((2, timeline.blocks, len(timeline.lags)), np.float32)
-    for kernel, samples in zip(
-        (np.array([0, 1, -1]), np.ones(1), _coarse_kernel(timeline)), tuning.SAMPLES, strict=True
-    ):
-        r = _correlate(_filter(seen, kernel), _filter(logged, kernel), timeline)
-        ratio = -samples / 2 * np.log1p((tuning.MISFIT_FLOOR - 1) * r * r)
-        both[0] += ratio * (r > 0)
-        both[1] += ratio * (r < 0)
-    return both
+    upright, inverted = np.zeros((2, timeline.blocks, len(timeline.lags)), np.float32)
+    kernels = np.array([0, 1, -1]), np.ones(1), _coarse_kernel(timeline)
+    for kernel, samples in zip(kernels, tuning.SAMPLES, strict=True):
+        for blocks, r in _correlations(_filter(seen, kernel), _filter(logged, kernel), timeline):
+            ratio = -samples / 2 * np.log1p((tuning.MISFIT_FLOOR - 1) * r * r)
+            upright[blocks] += ratio * (r > 0)
+            inverted[blocks] += ratio * (r < 0)
+    return inverted if may_invert and _persistence(inverted) > _persistence(upright) + tuning.MATCHED else upright
 
 
 def _coarse_kernel(timeline: Timeline) -> np.ndarray:
@@ -133,7 +137,7 @@ def _filter(values: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     return np.convolve(values, (kernel / np.linalg.norm(kernel)).astype(np.float32))[len(kernel) // 2 :][: len(values)]
 
 
-def _correlate(seen: np.ndarray, logged: np.ndarray, timeline: Timeline) -> np.ndarray:
+def _correlations(seen: np.ndarray, logged: np.ndarray, timeline: Timeline) -> Iterator[tuple[slice, np.ndarray]]:
     """Each side's energy has the noise's added to it, so that two specks of noise never correlate well."""
     block, reach = timeline.block, timeline.reach
     ours = timeline.split(seen)
@@ -141,8 +145,10 @@ def _correlate(seen: np.ndarray, logged: np.ndarray, timeline: Timeline) -> np.n
     around = sliding_window_view(padded, block + 2 * reach)[::block]
     theirs = sliding_window_view(around, 2 * reach + 1, axis=1)  # (blocks, frames in a block, lags), not a copy
     energy = np.convolve(padded * padded, np.ones(block, np.float32), "valid") + block
-    energies = sliding_window_view(energy, 2 * reach + 1)[::block] * ((ours * ours).sum(1, keepdims=True) + block)
-    return np.einsum("bf,bfl->bl", ours, theirs) / np.sqrt(energies)
+    our_energy, their_energy = (ours * ours).sum(1, keepdims=True) + block, sliding_window_view(energy, 2 * reach + 1)
+    for part in in_parts(len(ours)):
+        products = np.einsum("bf,bfl->bl", ours[part], theirs[part])
+        yield part, products / np.sqrt(their_energy[::block][part] * our_energy[part])
 
 
 def _around(values: np.ndarray, timeline: Timeline) -> np.ndarray:
@@ -213,13 +219,14 @@ class DepthEvidence:
 
     def _edges(self, timeline: Timeline) -> np.ndarray:
         lags, table = len(timeline.lags), self.tables["depth_scores"]
-        cosines = np.zeros((timeline.blocks, lags), np.float32)
         codes = table["scores"].combine_chunks().flatten().to_numpy().reshape(len(table), lags)
-        blocks = table["start_frame"].to_numpy() // timeline.block
-        inside = blocks < timeline.blocks
-        cosines[blocks[inside]] = (codes * table["scale"].to_numpy()[:, None])[inside]
-        z = cosines / (MAD_TO_SIGMA * np.median(np.abs(cosines), axis=1, keepdims=True) + tuning.COSINE_NOISE)
-        z *= tuning.SURE_Z / np.maximum(z.max(axis=1, keepdims=True), tuning.SURE_Z)
-        stored = timeline.lags + self.shifts[:: timeline.block, None] + timeline.reach
-        found = np.take_along_axis((z - tuning.CHANCE_Z).clip(0) ** 2 / 2, stored.clip(0, lags - 1), axis=1)
-        return found * ((stored >= 0) & (stored < lags))
+        blocks, scales = table["start_frame"].to_numpy() // timeline.block, table["scale"].to_numpy()[:, None]
+        blocks, likelihood = blocks[blocks < timeline.blocks], np.zeros((timeline.blocks, lags), np.float32)
+        for part in in_parts(len(blocks)):
+            cosines = codes[part] * scales[part]
+            z = cosines / (MAD_TO_SIGMA * np.median(np.abs(cosines), axis=1, keepdims=True) + tuning.COSINE_NOISE)
+            z *= tuning.SURE_Z / np.maximum(z.max(axis=1, keepdims=True), tuning.SURE_Z)
+            stored = timeline.lags + self.shifts[blocks[part] * timeline.block, None] + timeline.reach
+            found = np.take_along_axis((z - tuning.CHANCE_Z).clip(0) ** 2 / 2, stored.clip(0, lags - 1), axis=1)
+            likelihood[blocks[part]] = found * ((stored >= 0) & (stored < lags))
+        return likelihood
