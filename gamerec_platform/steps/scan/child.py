@@ -46,7 +46,6 @@ class _Parent:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    sys.modules["pandas"] = None  # type: ignore[assignment]  # or Arrow loads it, for nothing: 0.3 s and 40 MB
     parent = _Parent()
     while job := parent.jobs.get():
         parent.advance(0, now=True)
