@@ -68,7 +68,8 @@ def test_hours_are_counted_by_title_and_only_where_certified():
 def test_a_session_of_unknown_length_counts_against_the_share():
     decision = decide([report(), report("b", sync_status="unreadable", duration_s=None)], Brief())
     assert decision.reasons[0].startswith("50% is certified with 1 session of unknown length taken as average")
-    assert decision.summary == "1.00 h of 1.00 h accepted; 100% certified; 1 session of unknown length not counted"
+    assert decision.summary == "1.00 h accepted, of 1.00 h and 1 session of unknown length; about 50% certified"
+    assert decision.certified_share == 0.5
 
 
 def test_an_audit_that_did_not_finish_rejects():

@@ -28,7 +28,8 @@ def find_sessions(sources: Sequence[str], settings: Settings, storage: Storage, 
         warn(note)
     if not found.recordings:
         names = ", ".join(each.name for each in sought_layouts(settings, layout))
-        raise UsageError(f"found no session in {', '.join(sources)}; the layouts that are read: {names}. {ADVICE}")
+        advice = "" if any(ADVICE in note for note in found.notes) else f" {ADVICE}"
+        raise UsageError(f"found no session in {', '.join(sources)}; the layouts that are read: {names}.{advice}")
     return found
 
 

@@ -2,8 +2,10 @@
 
 import os
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
+from gamerec_platform.cli.printing import warn
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.home import DEFAULT_HOME, FORMAT_VERSION, HOME_VARIABLE, Home
 
@@ -18,6 +20,13 @@ def open_home(call: Namespace) -> Home:
 
 def established(home: Home) -> Home:
     return _up_to_date(home.establish())
+
+
+def warn_of_absent_watches(home: Home) -> None:
+    """Of folders only: an S3 prefix need not exist before its first object does."""
+    for source in (watch.source for watch in home.settings.watch):
+        if not source.startswith("s3://") and not Path(source).exists():
+            warn(f"Cannot watch {source}: no such file or folder.")
 
 
 def _up_to_date(home: Home) -> Home:

@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from gamerec_platform.catalog.confinement import clips_where, open_sealed
-from gamerec_platform.cli.homes import open_home
+from gamerec_platform.cli.homes import open_home, warn_of_absent_watches
 from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
@@ -25,6 +25,7 @@ from gamerec_platform.pipeline.status import read_status
 
 def status_command(call: Namespace) -> int:
     home = open_home(call)
+    warn_of_absent_watches(home)
     status = read_status(home)
     if call.json:
         for session in status.sessions:

@@ -52,7 +52,7 @@ def run_command(call: Namespace) -> int:
         snapshot = runner.update_sessions(intake.records.values(), not call.no_embed, call.workers)
         runner.update_releases(snapshot, not call.no_embed)
     if not (runner.launched or intake.refusals):
-        warn("Everything is up to date.")
+        warn("Everything is up to date." + " Name a source to have its files looked at again." * (not call.sources))
     status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
     return 1 if any(not intake.records[name].recording.files for name in found.clashes) else status
@@ -185,9 +185,8 @@ def remove_command(call: Namespace) -> int:
             f"This Python's SQLite leaves deleted rows in its files. Delete {home.path / 'dagster'} to be sure."
         )
     if removed.source:
-        lines.append(
-            f"Its source is untouched: {removed.source}. The sensor skips it; `gamerec run` would add it again."
-        )
+        lines.append(f"Whatever is at its source is untouched: {removed.source}.")
+        lines.append("The sensor skips the session from now on; `gamerec run` on that source would add it again.")
     print(*map(printable, lines), sep="\n")
     for failure in runner.failures:
         warn(f"gamerec: {failure}")

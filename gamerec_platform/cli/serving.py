@@ -7,7 +7,7 @@ import socket
 import sys
 from argparse import Namespace
 
-from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
+from gamerec_platform.cli.homes import established, home_path, open_home, s3_client, warn_of_absent_watches
 from gamerec_platform.cli.printing import warn
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import QUEUES
@@ -21,19 +21,23 @@ from gamerec_platform.store.home import Home, is_home
 HOW_TO_BEGIN = """{home} is not a gamerec home yet. To begin, do one of these:
   gamerec demo && gamerec ui --home gamerec-demo       to look around
   gamerec run RECORDINGS && gamerec ui                 with your own files, and the same --home for both
-  add [[watch]] and source = "RECORDINGS" to the home's gamerec.toml, for the UI to fill the home as files arrive"""
+or have the UI fill the home as files arrive. For that, create {home}/gamerec.toml with these two lines:
+  [[watch]]
+  source = "/full/path/to/recordings"
+"""
 
 
 def ui_command(call: Namespace) -> int:
     """This process becomes Dagster's web server and daemon."""
     home = Home.for_run(home_path(call), call.config, s3_client)
     if not home.settings.watch and not is_home(home.path):
-        raise UsageError(HOW_TO_BEGIN.format(home=home.path))
+        raise UsageError(HOW_TO_BEGIN.format(home=home.path).rstrip())
     home = established(home) if home.settings.watch else open_home(call)
     _claim(home, f"http://{call.host}:{call.port}")
     with run_history(), open_instance(home) as instance:
         register_partitions(instance, home)
         fail_abandoned_runs(instance, None)
+    warn_of_absent_watches(home)
     warn(f"Dagster's UI will be at http://{call.host}:{call.port}. Ctrl-C stops it.")
     code = ["--module-name", "gamerec_platform.definitions", "--working-directory", str(home.path)]
     address = ["--host", call.host, "--port", str(call.port), "--log-level", "warning"]

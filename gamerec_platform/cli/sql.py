@@ -20,6 +20,7 @@ from gamerec_platform.store.home import Home
 MAX_TABLE_ROWS = 1000
 BATCH_ROWS = 10_000
 NO_FILES = "`gamerec sql` only reads. Redirect --format csv to save an answer."
+LOST_FILES = "If the home has moved or has lost an output, `gamerec run` mends it; add --no-embed if you use that."
 
 
 def sql_command(call: Namespace) -> int:
@@ -33,7 +34,7 @@ def sql_command(call: Namespace) -> int:
         except duckdb.PermissionException as error:
             raise UsageError(f"{error}\n{NO_FILES}") from error
         except duckdb.IOException as error:
-            raise UsageError(f"{error}\nIf the home has moved, `gamerec run --no-embed` mends its catalog.") from error
+            raise UsageError(f"{error}\n{LOST_FILES}") from error
         except duckdb.Error as error:
             # DuckDB puts the Python traceback before an error of the read-only file system.
             raise UsageError(re.sub(r"(?s)^Traceback.*\n\w+Error: ", "", str(error))) from error

@@ -62,9 +62,10 @@ class Decision:
     @property
     def summary(self) -> str:
         accepted, delivered = (duration(h, self.delivered_hours) for h in (self.accepted_hours, self.delivered_hours))
-        unknown = f"; {counted(self.sessions_of_unknown_length, 'session')} of unknown length not counted"
-        words = f"{accepted} of {delivered} accepted; {percent(self.certified_share)} certified"
-        return words + unknown * bool(self.sessions_of_unknown_length)
+        if self.sessions_of_unknown_length:
+            unknown = f"{counted(self.sessions_of_unknown_length, 'session')} of unknown length"
+            return f"{accepted} accepted, of {delivered} and {unknown}; about {percent(self.certified_share)} certified"
+        return f"{accepted} of {delivered} accepted; {percent(self.certified_share)} certified"
 
     @property
     def is_accepted(self) -> bool:
@@ -114,7 +115,6 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
             )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
     disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
-    share = certified / sum(lengths) if lengths else 0
     return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown)
 
 

@@ -36,6 +36,10 @@ class SessionSteps:
         wanted = (step for step in self.steps.values() if embed or not step.uses_model)
         return [step.name for step in wanted if (_follows_audit(step) and not is_audited) or self._lacks(step)]
 
+    def lost(self) -> list[str]:
+        """Outputs that were finished once, and are now absent or damaged."""
+        return [name for name, made in self.ledger.made.items() if not self._at(made.path).is_complete()]
+
     @property
     def verdict(self) -> dict[str, Any]:
         return self.output(AUDIT).facts

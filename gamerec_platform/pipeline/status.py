@@ -65,6 +65,7 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     missing, needed = today.missing(), today.missing(embed=False)
     if failure and failure.step in missing:
         return "failed", f"{failure.step}: {failure.message}"
+    lost = f"lost or damaged: {', '.join(names)}" if missing and (names := today.lost()) else None
     if has_changed:
         root = steps.home.storage.locate(settled.recording.root)
         there = [bool((root / file.path).stat()) for file in settled.recording.files if file.is_present]
@@ -73,7 +74,10 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
         if any(there):
             return "stale", "its source files have changed, and some are gone; `gamerec remove` takes it out"
         results = f"an earlier gamerec's {', '.join(today.older)}" if today.older else "its results"
-        return "stale", f"its source files are gone, and {results} stay in use; `gamerec remove` takes it out"
+        fate = f"these outputs are {lost}" if lost else f"{results} stay in use"
+        return "stale", f"its source files are gone, and {fate}; `gamerec remove` takes it out"
+    if lost:
+        return "stale", lost
     if is_outdated(settled) and settled.recording.files:
         return "stale", "an earlier gamerec audited it, and that stays in use until the next run"
     if needed:

@@ -87,8 +87,24 @@ def test_a_lost_or_damaged_output_is_made_again(home, spoil):
     spoil(next(home.glob("store/outputs/frame_tables/flat/*/frames.parquet")))
     before = outputs(home)
     assert states(home)["flat"] == "stale"
+    assert "lost or damaged: frame_tables" in gamerec("status", "--home", home, status=0).out
     run(home)
     assert (redone(home, before), query(home, "from frames order by all")) == ({("frame_tables", "flat")}, sound)
+
+
+def test_status_does_not_say_that_a_lost_output_stays_in_use(delivery, tmp_path):
+    run(home := tmp_path / "home", delivery / "flat")
+    shutil.rmtree(delivery / "flat")
+    assert "its results stay in use" in gamerec("status", "--home", home, status=0).out
+    next(home.glob("store/outputs/frame_tables/flat/*/frames.parquet")).unlink()
+    said = gamerec("status", "--home", home, status=0).out
+    assert "are gone, and these outputs are lost or damaged: frame_tables" in said and "stay in use" not in said
+
+
+def test_status_names_a_watched_folder_that_is_not_there(home):
+    (home / "gamerec.toml").write_text('[[watch]]\nsource = "recordigns"\n\n[[watch]]\nsource = "."')
+    said = gamerec("status", "--home", home, status=0).err
+    assert said == f"Cannot watch {home / 'recordigns'}: no such file or folder.\n"
 
 
 def test_each_run_records_its_own_options(delivery, tmp_path):
