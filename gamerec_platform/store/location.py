@@ -175,14 +175,14 @@ def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]], linked: b
                 raise
 
 
-# Users' names as folder names and partition keys.
-_PLAIN = re.compile(r"[A-Za-z0-9]+([ _.-]{1,2}[A-Za-z0-9]+)*")
-MAX_PLAIN_LENGTH = 80
-
-
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+# Users' names as folder names and partition keys.
+_PLAIN = re.compile(r"[A-Za-z0-9]+([ _.-]{1,2}[A-Za-z0-9]+)*")
+MAX_PLAIN_LENGTH = 80
 
 
 def safe_name(name: str) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gamerec_platform.model.columns import runs, spanned
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks, block_frames
+from gamerec_platform.steps.stored import TRACK_SIZE, Tracks, block_frames, in_parts
 
 VIEWS_DEG = (85, 50, 60, 70, 78, 92, 100, 110)  # across; the first is the usual one
 VIEW_PULL = 0.05  # what a focal length of e times the usual one must gain
@@ -92,7 +92,7 @@ def _focal(points: np.ndarray, used: np.ndarray) -> float:
 def _fit(points: np.ndarray, used: np.ndarray, focal: float) -> _Fit:
     rays = np.concatenate([points / focal, np.ones_like(points[..., :1])], axis=-1).astype(np.float32)
     shares, noise = (used / used.sum(axis=1, keepdims=True)).astype(np.float32), (tuning.TRACK_NOISE_PX / focal) ** 2
-    parts = (slice(start, start + PAIRS_AT_ONCE) for start in range(0, len(points), PAIRS_AT_ONCE))
+    parts = in_parts(len(points), PAIRS_AT_ONCE)
     fits = (_Pairs(rays[part, 0], rays[part, 1], shares[part], float(noise)).fit() for part in parts)
     cost, turned, travel = map(np.concatenate, zip(*fits, strict=True))
     return _Fit(cost + np.log(focal), turned, travel)
