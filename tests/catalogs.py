@@ -38,7 +38,8 @@ def assert_same(ours, theirs):
     for name in ours:
         mine, others = ([_without_embeddings(row) for row in side[name]] for side in (ours, theirs))
         assert len(mine) == len(others), name
-        assert next(((a, b) for a, b in zip(mine, others, strict=True) if a != b), None) is None, name
+        unlike = [(a, b) for a, b in zip(mine, others, strict=True) if a != b]
+        assert not unlike, f"{name}: {len(unlike)} rows differ, the first {unlike[0]}"
 
 
 def _without_embeddings(row):

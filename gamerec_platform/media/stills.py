@@ -48,7 +48,7 @@ def read_by(format: str, reader: SourceReader, name: str) -> Any:
 class Stills:
     """It answers as a `Video` does. Nothing is decoded until a frame is asked for."""
 
-    has_audio, audio_s, duration_s, damaged_packets = False, None, None, 0
+    has_audio, audio_s, duration_s, damaged_packets, has_raced = False, None, None, 0, False
 
     def __init__(self, count: int, size: tuple[int, int], load: Callable[[int], np.ndarray], fps: float | None) -> None:
         self.header_frames, (self.width, self.height), self._load = count, size, load

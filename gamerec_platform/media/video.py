@@ -164,6 +164,11 @@ class Video:
         """Among those decoded so far."""
         return np.unique(np.concatenate([*self._damaged, *(each.damaged() for each in self._decodings)]))
 
+    @property
+    def has_raced(self) -> bool:
+        """Whether FFmpeg's own threads met damage, which they conceal differently from one run to the next."""
+        return self._stream.codec_context.thread_count != 1 and any(each.damaged().size for each in self._decodings)
+
     def timestamps(self) -> np.ndarray:
         """Of the packets seen so far, in display order."""
         return np.sort(np.array(self._stamps, np.int64))

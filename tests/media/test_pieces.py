@@ -97,6 +97,14 @@ def test_damage_is_seen_in_any_piece_and_moves_no_frame(tmp_path, frame, is_lost
         assert kept[number][0] == number and np.abs(kept[number][1].astype(int) - sound[number]).mean() < 2
 
 
+@pytest.mark.parametrize(("keyframe_every", "threads", "has_raced"), [(15, 3, False), (250, 3, True), (250, 1, False)])
+def test_only_damage_in_a_decoder_with_threads_is_a_race(tmp_path, keyframe_every, threads, has_raced):
+    path = spoil(encode(tmp_path / "v.mp4", PICTURES, keyframe_every=keyframe_every, bf="0", sc_threshold="0"), 20)
+    with opened(path, threads) as file, ThreadPoolExecutor(threads) as pool:
+        list(file.survey(Survey(lambda *_: None, (), False, pool, threads), 0))
+        assert file.damaged_frames().size and file.has_raced == has_raced
+
+
 def test_a_false_keyframe_is_no_place_to_cut(tmp_path):
     def all_marked(packets):
         for packet in packets:

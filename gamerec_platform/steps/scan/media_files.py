@@ -58,6 +58,7 @@ class MediaFile:
     has_audio: bool = False
     damaged_packets: int = 0
     damaged_frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    has_raced: bool = False
     rate: Fraction | None = None
     expected_frames: int = 0
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -99,6 +100,7 @@ class MediaFile:
                 self.frames, self.times_s = len(shown), shown * float(video.time_base)
                 self.keyframes, self.packet_bytes = video.keyframes(), np.array(video.packet_bytes)
                 self.damaged_packets, self.damaged_frames = video.damaged_packets, video.damaged_frames()
+                self.has_raced = video.has_raced
         except ContentError as error:
             self.fault = str(error)
         self._finish()

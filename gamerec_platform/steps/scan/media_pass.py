@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
@@ -67,6 +67,10 @@ class _Viewer:
         return Seen(codes.shape, self.evidence.depth_glance(frame, codes), sample)
 
 
+class _RaceError(Exception):
+    """The evidence holds pictures that another run would not give."""
+
+
 def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) -> Result:
     if job.index:
         tables = job.index.tables
@@ -76,6 +80,12 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         clock = scanned_clock(tables, job.index.facts)
         taken = _sought_samples(job, tables["keyframes"], clock, advance) if is_readable else TAKEN.empty_table()
         return Result({**tables, "raw_samples": taken}, job.index.facts)
+    with suppress(_RaceError):
+        return _scan(job, advance)
+    return _scan(replace(job, threads=1), lambda _: advance(0))
+
+
+def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
     root = job.storage.locate(job.recording.root)
     files = [MediaFile(file, job.recording, root, lambda: advance(0)) for file in job.recording.present(*MEDIA_STREAMS)]
     videos, depths = ([file for file in files if file.source.stream == stream] for stream in ("video", "depth"))
@@ -99,6 +109,9 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         samples += _sample(frame, picture, depth)
         sizes.add(frame, picture, depth)
         advance(1)
+    # A quick scan cuts no video into pieces, so all its damage went through FFmpeg's threads.
+    if any(file.has_raced for file in files) or (job.quick and job.threads != 1 and any(map(len, damaged.values()))):
+        raise _RaceError
 
     clock, taken = clock_of(videos), pa.Table.from_pylist(samples, TAKEN)
     if job.samples and not any(file.fault for file in (*videos, *depths)):
