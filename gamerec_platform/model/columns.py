@@ -17,6 +17,7 @@ INPUT_COLUMNS = (*KEY_COLUMNS, *BUTTON_COLUMNS, *MOUSE_COLUMNS, *PAD_COLUMNS, "a
 STREAM_COLUMNS = {"pose": (*POSE_COLUMNS, "focal_scale"), "input": (*INPUT_COLUMNS, "is_unfocused")}
 UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
 MISALIGNED_SPANS = "misaligned"  # a fact of the audit's, where there are any
+DAMAGED_SPANS = "damaged"  # likewise; they lie within the misaligned ones
 TELEPORT_FACTOR, TELEPORT_PERCENTILE = 20, 95
 DEAD_ZONE = 0.25  # a stick or a trigger counts as pushed beyond this, as in XInput
 PUSHES = (

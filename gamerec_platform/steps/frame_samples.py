@@ -14,7 +14,7 @@ from gamerec_platform.media.images import (
     encode_image,
     median_depth,
 )
-from gamerec_platform.model.columns import MISALIGNED_SPANS, spanned
+from gamerec_platform.model.columns import DAMAGED_SPANS, MISALIGNED_SPANS, spanned
 from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import SAMPLE_IMAGES, SAMPLES, conform
@@ -62,7 +62,8 @@ def _run(inputs: Inputs) -> Result:
 
 
 def _lost(inputs: Inputs) -> list[list[int]]:
-    return inputs.verdict.get(MISALIGNED_SPANS, []) if inputs.verdict["sync_status"] == "partial" else []
+    """A sample that was found by seeking can lie in damage that only a whole decode sees."""
+    return inputs.verdict.get(MISALIGNED_SPANS if inputs.verdict["sync_status"] == "partial" else DAMAGED_SPANS, [])
 
 
 def _settings(inputs: Inputs) -> object:

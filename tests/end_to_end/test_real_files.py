@@ -139,6 +139,24 @@ def test_damaged_frames_are_flagged_and_neither_sampled_nor_exported(home, clips
     assert exported_frames(clips, "scratched") == [*range(90), *range(105, 285)]
 
 
+@pytest.mark.parametrize("cause", ["another setting", "a quick audit"])
+def test_samples_that_were_found_by_seeking_avoid_known_damage(tmp_path, cause):
+    """A seek stops before the next keyframe, where a lost frame is first missed."""
+    capture, home = burned("long", "Tiles", 1, frames=2100), tmp_path / "home"
+    video = encode(clip(tmp_path / "in", capture) / "clip.mp4", capture.rgb, bf="0", sc_threshold="0")
+    spoil(video, 457, 1112, 1637, is_lost=True)
+
+    def run(*flags):
+        gamerec("run", tmp_path / "in", "--home", home, "--no-embed", *flags, status=0)
+
+    run(*["--quick"] * (cause == "a quick audit"))
+    if cause == "another setting":
+        (home / "gamerec.toml").write_text("samples.at_least = 300")
+    run()
+    assert query(home, "select count(*) from frames where is_damaged and frame in (459, 1115, 1640)") == [(3,)]
+    assert query(home, "select distinct is_damaged from samples join frames using (session_id, frame)") == [(False,)]
+
+
 def test_a_run_points_to_the_warnings_of_a_certified_session(tmp_path):
     capture = panning(frames=300)
     spoil(encode(clip(tmp_path / "in", capture) / "clip.mp4", capture.rgb, bf="0", sc_threshold="0"), 275)

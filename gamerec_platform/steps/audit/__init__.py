@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import MISALIGNED_SPANS, UNTRUSTED_INPUT, runs
+from gamerec_platform.model.columns import DAMAGED_SPANS, MISALIGNED_SPANS, UNTRUSTED_INPUT, runs
 from gamerec_platform.model.findings import DOUBTS, Code, Finding, findings_in, has_error
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
@@ -166,12 +166,13 @@ def audit_session(
         "corrections": mended.corrections,
         "files": (file.model_dump() | {"sha256": hashes[path]} for path, file in distinct.items()),
     }
-    named = {"session_id": recording.session_id}
+    named, damaged = {"session_id": recording.session_id}, np.asarray(flags["is_damaged"].fill_null(False))
     return Result(
         {name: pa.Table.from_pylist([named | row for row in rows[name]], WRITES[name]) for name in rows}
         | {"flags": flags},
         {"sync_status": status, "is_kept": status in KEPT, **done.facts()}
         | ({} if aligned.all() else {MISALIGNED_SPANS: runs(~aligned).tolist()})
+        | ({DAMAGED_SPANS: runs(damaged).tolist()} if damaged.any() else {})
         | ({UNTRUSTED_INPUT: untrusted.start_frame} if untrusted else {}),
     )
 
