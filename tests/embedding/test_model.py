@@ -118,33 +118,6 @@ def test_pictures_keep_their_order_across_cores_and_callers(model):
     assert forward[8] @ model.embed_images(pictures[8:])[0] > 0.999
 
 
-def test_callers_who_wait_share_a_batch_and_each_gets_its_own_rows_or_the_error():
-    import torch
-
-    from gamerec_platform.steps.embedding.towers import SharedBatches
-
-    layer, sizes, all_wait = torch.nn.Linear(4, 3).requires_grad_(False), [], threading.Event()
-    inputs = [torch.rand(count, 4) for count in (1, 2, 2, 2, 2)]
-
-    def encode(rows):
-        sizes.append(len(rows))
-        all_wait.wait()
-        return layer(rows)
-
-    batches = SharedBatches(encode, size=5)
-    with ThreadPoolExecutor(len(inputs)) as threads:
-        futures = []
-        for rows in inputs:
-            futures.append(threads.submit(batches, rows))
-            while len(sizes) + len(batches.waiting) < len(futures):
-                time.sleep(0.001)
-        all_wait.set()
-    assert sizes == [1, 4, 4]
-    assert all(torch.allclose(own.result(), layer(rows)) for own, rows in zip(futures, inputs, strict=True))
-    with pytest.raises(RuntimeError, match="shapes"):
-        batches(torch.rand(2, 9))
-
-
 def test_a_gpu_that_is_asked_for_and_absent_is_refused_before_any_decoding(delivery, tmp_path):
     (config := tmp_path / "gpu.toml").write_text('[compute]\ndevice = "cuda"')
     command = EXECUTABLE, "run", delivery / "flat", "--home", tmp_path / "home", "--config", config

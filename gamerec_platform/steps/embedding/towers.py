@@ -2,15 +2,16 @@
 
 import math
 import threading
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import open_clip
 import torch
 from PIL.Image import Image
+from torchvision.transforms import Compose
 
 from gamerec_platform.model.settings import Processor
 
@@ -41,71 +42,63 @@ class Placement(NamedTuple):
         return cls("cpu", getattr(torch, precision or fastest))
 
 
-class SharedBatches:
-    """One caller at a time has the GPU, and takes along the images of all who wait for it."""
-
-    def __init__(self, encode: Callable[[torch.Tensor], torch.Tensor], size: int) -> None:
-        self._encode, self._size = encode, size
-        self._turn, self.waiting = threading.Lock(), deque[tuple[torch.Tensor, Future[torch.Tensor]]]()
-
-    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
-        self.waiting.append((pixels, own := Future[torch.Tensor]()))
-        with self._turn:
-            while not own.done():
-                self._run_one()
-        return own.result()
-
-    def _run_one(self) -> None:
-        taken = [self.waiting.popleft()]
-        while self.waiting and sum(len(pixels) for pixels, _ in (*taken, self.waiting[0])) <= self._size:
-            taken.append(self.waiting.popleft())
-        parts, futures = zip(*taken, strict=True)
-        try:
-            rows = self._encode(torch.cat(parts)).split(list(map(len, parts)))
-        except BaseException as error:  # each caller raises it
-            for future in futures:
-                future.set_exception(error)
-        else:
-            for future, own in zip(futures, rows, strict=True):
-                future.set_result(own)
-
-
 class Towers:
     """Any number of threads may call it."""
 
     def __init__(
         self,
         visual: torch.nn.Module,
-        preprocess: Callable[[Image], torch.Tensor],
+        preprocess: Compose,
         encode_texts: Callable[[list[str]], torch.Tensor],
         width: int,
         placement: Placement,
         is_siglip: bool = False,
     ) -> None:
-        self.is_siglip = is_siglip
+        self.is_siglip, self.width = is_siglip, width
         self._device, self._dtype = placement
         self._visual = visual.eval().to(self._device, self._dtype)
-        self._preprocess, self._encode_texts = preprocess, encode_texts
-        self._gpu = SharedBatches(torch.inference_mode()(lambda few: visual(few.cuda()).float().cpu()), GPU_BATCH)
-        self.width, self.batch_size = width, GPU_BATCH if self._device == "cuda" else 4 * CORES * CORE_BATCH
+        # The cores only resize. Turning bytes into numbers costs them more than that, and costs a GPU nothing.
+        *resizing, _to_tensor, normalise = preprocess.transforms
+        self._resize = Compose(resizing)
+        self._mean = torch.tensor(normalise.mean, device=self._device).view(3, 1, 1)
+        self._deviation = torch.tensor(normalise.std, device=self._device).view(3, 1, 1)
+        self._encode_texts = encode_texts
+        self._gpu_turn = threading.Lock()
+        self.batch_size = 8 * GPU_BATCH if self._device == "cuda" else 4 * CORES * CORE_BATCH
 
     def encode_images(self, images: Sequence[Image]) -> np.ndarray:
         if self._device == "cpu":
-            return _on_every_core(lambda few: self._visual(self._pixels(few)), images).float().numpy()
-        return self._gpu(_on_every_core(self._pixels, images)).numpy()
+            rows = list(_on_every_core(lambda few: self._encode(self._resized(few)), images))
+        else:
+            rows = list(self._on_gpu(_on_every_core(self._resized, images)))
+        return torch.cat(rows).float().cpu().numpy()
 
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Texts are few, so their tower stays on the CPU in float32."""
         return _cores.submit(torch.inference_mode()(self._encode_texts), list(texts)).result().numpy()
 
-    def _pixels(self, images: Sequence[Image]) -> torch.Tensor:
-        return torch.stack([self._preprocess(image.convert("RGB")) for image in images]).to(self._dtype)
+    def _resized(self, images: Sequence[Image]) -> torch.Tensor:
+        """Bytes, as images × rows × columns × colours."""
+        return torch.from_numpy(np.stack([self._resize(image) for image in images]))
+
+    def _on_gpu(self, prepared: Iterator[torch.Tensor]) -> Iterator[torch.Tensor]:
+        """Nothing here waits for the GPU, so it works on one batch while the cores prepare the next."""
+        while parts := list(islice(prepared, GPU_BATCH // CORE_BATCH)):
+            pinned = torch.empty((sum(map(len, parts)), *parts[0].shape[1:]), dtype=torch.uint8, pin_memory=True)
+            np.concatenate(parts, out=pinned.numpy())
+            with self._gpu_turn:  # Only one batch at a time takes the GPU's memory.
+                rows = self._encode(pinned.cuda(non_blocking=True))
+            yield rows
+
+    @torch.inference_mode()
+    def _encode(self, resized: torch.Tensor) -> Any:
+        pixels = resized.permute(0, 3, 1, 2).contiguous() / 255
+        return self._visual(pixels.sub_(self._mean).div_(self._deviation).to(self._dtype))
 
 
-def _on_every_core(work: Callable[[Sequence[Image]], torch.Tensor], images: Sequence[Image]) -> torch.Tensor:
+def _on_every_core(work: Callable[[Sequence[Image]], torch.Tensor], images: Sequence[Image]) -> Iterator[torch.Tensor]:
     size = min(CORE_BATCH, math.ceil(len(images) / CORES))
-    batches = (images[start : start + size] for start in range(0, len(images), size))
-    return torch.cat(list(_cores.map(torch.inference_mode()(work), batches)))
+    return _cores.map(work, (images[start : start + size] for start in range(0, len(images), size)))
 
 
 def open_clip_towers(name: str, pretrained: str | None, placement: Placement) -> Towers:
