@@ -27,7 +27,7 @@ SLOW_FIXTURES = {"demo_home", "delivery", "audited", "browser_page", "card_folde
 @pytest.hookimpl(tryfirst=True)  # before -m picks by mark
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames) or item.path.parent.name == "end_to_end":
+        if SLOW_FIXTURES.intersection(item.fixturenames) or item.path.parent.name in ("end_to_end", "safety"):
             item.add_marker(pytest.mark.slow)
 
 

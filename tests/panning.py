@@ -9,9 +9,10 @@ from tests.recorder.capture import Capture, focal_px
 DEGREES_A_COUNT, TILES_AROUND = 0.6, 64
 
 
-def panning(name="tiles", title="Tiles", seed=0, frames=120, fps=30, size=(160, 90), input_lag=0):
+def panning(name="tiles", title="Tiles", seed=0, frames=120, fps=30, size=(160, 90), input_lag=0, resting=slice(0)):
     rng, height, tile = np.random.default_rng(seed), size[1], 2 * np.pi / TILES_AROUND
     mouse = np.rint(np.convolve(rng.normal(0, 3, frames + 3), [0.4, 0.6, 0.4, 0.2], "valid")).astype(int)
+    mouse[resting] = 0
     left = np.concatenate([[0], np.cumsum(mouse[:-1])])
     x, y = ((np.arange(side) + 0.5 - side / 2) / focal for side, focal in zip(size, focal_px(*size), strict=True))
     rows = (y[:, None] / np.hypot(1, x) // tile).astype(int) % height

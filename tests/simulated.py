@@ -254,6 +254,7 @@ def _embedded(rng, plan, prompts):
             duration_s=step / plan["fps"],
             stretch=0,
             is_aligned=True,
+            barred_for=[[]] * count,
         ),
         "samples": table("samples", **of_session, t_s=frame / plan["fps"], is_blank=blank, depth_median=median),
         "embeddings": table(

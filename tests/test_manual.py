@@ -14,7 +14,7 @@ from gamerec_platform.model.settings import Settings, load_settings
 from tests.commands import gamerec, verdicts
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -59,7 +59,7 @@ def test_a_page_has_real_flags_and_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["settings.md", "mappings.md", "engineer.md", "deployment.md", "card.md", "methods.md", "privacy.md"]
+    "page", ["settings.md", "mappings.md", "engineer.md", "deployment.md", "card.md", "methods.md", "privacy.md", "gate.md"]
 )
 def test_the_example_settings_are_valid(page, tmp_path):
     for example in blocks(f"docs/{page}", "toml"):

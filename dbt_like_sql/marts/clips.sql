@@ -1,4 +1,4 @@
--- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a menu or a misaligned span.
+-- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch.
 {{ config(grain=['session_id', 'start_frame']) }}
 with motions as (
     select clip_id, arg_max(motion_class, (windows, motion_class)) as motion_class
@@ -35,7 +35,7 @@ copies as (
             greatest(spans.start_s + duration_s / 2 + offset_s, 0) as middle_s
         from {{ ref('stg_clips') }} as spans
         join {{ ref('shared_footage') }} as footage using (session_id)
-        where spans.start_s + duration_s / 2 between footage.start_s - 2 and end_s + 2
+        where spans.start_s + duration_s / 2 between footage.start_s and end_s
     ) as shared
     asof join {{ ref('stg_clips') }} as original on original.session_id = original_session_id and middle_s >= original.start_s
     where middle_s < original.start_s + original.duration_s + 1
@@ -81,7 +81,8 @@ select
             {{ in_words('game_events', '; the game logs the event') }}
         )),
         '.'
-    ) as caption
+    ) as caption,
+    barred_for -- What keeps it out of an export by default, such as typing or menu; empty if nothing does.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
 left join motions using (clip_id)

@@ -85,7 +85,8 @@ select
     case when sync_status = 'partial' then aligned_s when is_kept then duration_s end as kept_s,
     coalesce(revision, 1) as revision, -- From 1. `revisions` has the earlier ones.
     declared_duplicate_frames, -- Frames that the recorder marks as repeats; null where it marks none.
-    measured_duplicate_frames -- Frames that the audit found to be repeats; null after a quick audit.
+    measured_duplicate_frames, -- Frames that the audit found to be repeats; null after a quick audit.
+    redistributable -- False if no card or publication may show the session.
 from {{ ref('stg_recordings') }}
 left join {{ ref('stg_audits') }} using (session_id)
 left join usual_near_planes using (title)

@@ -1,10 +1,24 @@
--- One row per stretch of a session that another session shows too, found by the camera's path. The other is the one to keep.
+-- One row per stretch of a session that another session shows too, found by the camera's path or by the video's bytes. The other is the one to keep.
 {{ config(grain=['session_id', 'original_session_id', 'start_s', 'offset_s']) }}
 with ranked as (
     select
         session_id,
+        duration_s,
         row_number() over (order by sync_status != 'certified', width * height desc, fps desc, duration_s desc, session_id) as place
     from {{ ref('sessions') }}
+),
+
+same_videos as (
+    select place, min(place) over (partition by content) as original
+    from (
+        select session_id, md5(string_agg(sha256, '' order by path)) as content
+        from {{ ref('files') }}
+        semi join {{ ref('stg_clips') }} using (session_id)
+        where stream = 'video'
+        group by session_id
+    )
+    join ranked using (session_id)
+    qualify place > original
 ),
 
 marks as materialized (
@@ -44,16 +58,25 @@ in_one_stretch as (
         select * replace (coalesce(t_s - lag(t_s) over (partition by place, original, alignment order by mark) > 15, true) as is_new)
         from at_one_offset
     )
+),
+
+-- A mark describes the 3 s around it, and a copy goes on for a while beyond its first and its last.
+stretches as (
+    select place, original, min(t_s) - 5 as start_s, max(t_s) + 5 as end_s, round(median(offset_s), 2) as offset_s
+    from in_one_stretch
+    anti join same_videos using (place, original)
+    group by place, original, alignment, stretch
+    having count(*) >= 3 and count(*) >= 0.3 * (max(mark) - min(mark) + 1)
+    union all
+    select place, original, 0, 'infinity'::double, 0 from same_videos
 )
 
-select
+select distinct
     own.session_id,
     other.session_id as original_session_id, -- The certified one, else the larger, the faster, the longer, or the first by id.
-    greatest(min(t_s) - 3, 0) as start_s, -- Where the stretch begins in `session_id`, to within about 3 s.
-    max(t_s) + 3 as end_s, -- Where it ends.
-    round(median(offset_s), 2) as offset_s -- What to add to a time to get the original's.
-from in_one_stretch
+    greatest(start_s, -offset_s, 0) as start_s, -- Where the stretch begins in `session_id`, or up to 5 s before that.
+    least(end_s, other.duration_s - offset_s, own.duration_s) as end_s, -- Where it ends, or up to 5 s after that.
+    offset_s -- What to add to a time to get the original's.
+from stretches
 join ranked as own using (place)
 join ranked as other on other.place = original
-group by own.session_id, other.session_id, alignment, stretch
-having count(*) >= 3 and count(*) >= 0.3 * (max(mark) - min(mark) + 1)

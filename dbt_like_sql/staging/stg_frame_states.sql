@@ -2,13 +2,13 @@
 {{ config(materialized='table', depends_on='session') }}
 select
     session_id,
-    keys,
-    keys_down,
+    if(is_typing, [], keys) as keys, -- A typed key is no action, and even a count of it tells of the text.
+    if(is_typing, [], keys_down) as keys_down,
     buttons,
     buttons_down,
     pad_buttons,
     pad_buttons_down,
-    actions,
+    if(is_typing and actions is not null, [], actions) as actions,
     coalesce(mouse_dx, left_stick_x, right_stick_x, left_trigger, right_trigger) is not null as has_axes,
     coalesce(
         greatest(abs(left_stick_x), abs(left_stick_y), abs(right_stick_x), abs(right_stick_y), left_trigger, right_trigger)

@@ -51,7 +51,7 @@ def audit_command(call: Namespace) -> int:
 
     def audited(recording: RecordingInfo, title: str) -> Entry:
         examined = examine(recording, settings, call.quick, cores.decoder_threads, progress.add_frames)
-        entry = entry_of(examined, storage) if call.report else Entry(examined.report())
+        entry = entry_of(examined, settings, storage) if call.report else Entry(examined.report())
         return replace(entry, report={**entry.report, "title": title})
 
     countdown, pool = Countdown(recordings), ThreadPoolExecutor(cores.workers)

@@ -11,23 +11,22 @@ from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.wording import duration
 from gamerec_platform.orchestration.runner import Runner, running
-from gamerec_platform.outputs.export import SPLITS, TYPING, ExportOptions
-from gamerec_platform.outputs.export.folder import MANIFEST, Manifest, list_left_out
+from gamerec_platform.outputs.export import SPLITS, ExportOptions
+from gamerec_platform.outputs.export.folder import MANIFEST, Manifest, list_barred, list_left_out
 from gamerec_platform.outputs.publication import private_key
-from gamerec_platform.pipeline.deliverables import plan_of, staging_folder
+from gamerec_platform.pipeline.exports import export_options, plan_of, staging_folder
 from gamerec_platform.pipeline.release_steps import ReleaseSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.work import Work
-from gamerec_platform.store.home import Home
+from gamerec_platform.pipeline.written import writing
 from gamerec_platform.store.location import LocalLocation, safe_name
 
 MOST_LINK_DAYS = 7  # S3's own limit
 
 
 def export_command(call: Namespace) -> int:
-    options = _options(home := open_home(call), call)
-    with running(home) as runner:
-        _snapshot(runner, call.release)
+    with running(open_home(call)) as runner:
+        _, options = _prepare(runner, call)
         _export(runner, call.release, options, call.out)
     print(f"Export: {call.out}")
     return 0
@@ -36,17 +35,18 @@ def export_command(call: Namespace) -> int:
 def publish_command(call: Namespace) -> int:
     from gamerec_platform.pipeline.publishing import check_terms, earlier_hashes, publish  # it imports matplotlib
 
-    call.format, call.without = ExportOptions.format, [*call.without, TYPING]
-    options = _options(home := open_home(call), call)
+    home, call.format = open_home(call), ExportOptions.format
     key, target = call.sign and private_key(call.sign), home.storage.locate(call.out)
     if call.links and (isinstance(target, LocalLocation) or call.links > MOST_LINK_DAYS):
         raise UsageError(f"--links needs an s3:// prefix for --out, and lasts at most {MOST_LINK_DAYS} days")
     earlier_hashes(target)
     with running(home) as runner:
-        snapshot = _snapshot(runner, call.release)
-        warnings = list(check_terms(snapshot, plan_of(snapshot, call.release, options)))
+        snapshot, options = _prepare(runner, call)
+        warnings = list(check_terms(snapshot, plan := plan_of(snapshot, call.release, options)))
         _export(runner, call.release, options, staging := staging_folder(home, call.release))
-        manifest = publish(snapshot, call.release, staging, target, key, call.links)
+        sessions = [each.source.recording.session_id for each in plan.sessions]
+        with writing(home, "publication", call.release, target, sessions):
+            manifest = publish(snapshot, call.release, staging, target, key, call.links)
     for warning in warnings:
         warn(f"Warning: {warning}")
     print(f"Published{' and signed' * bool(key)}: {target.uri}")
@@ -55,25 +55,22 @@ def publish_command(call: Namespace) -> int:
     return 0
 
 
-def _options(home: Home, call: Namespace) -> ExportOptions:
-    selection = home.selection(call.selection) if call.selection else None
-    call.release = call.release or (selection.rule.release if selection else DEFAULT_RELEASE)
-    if call.clip_seconds is None:
-        call.clip_seconds = home.settings.clips.max_s / 5 if selection else ExportOptions.clip_seconds
-    return ExportOptions.of(call)
-
-
-def _snapshot(runner: Runner, release: str) -> Snapshot:
-    snapshot = Snapshot.of(runner.home, release)
+def _prepare(runner: Runner, call: Namespace) -> tuple[Snapshot, ExportOptions]:
+    """Settles the call's release, and brings what the export reads up to date."""
+    if not call.release:
+        call.release = runner.home.selection(call.selection).rule.release if call.selection else DEFAULT_RELEASE
+    snapshot = Snapshot.of(runner.home, call.release)
+    options = export_options(snapshot, call)
     if not snapshot.frozen:  # a frozen release has a catalog of its own, which the export's step builds
-        runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(release)]))
+        runner.update_releases(snapshot, steps=filter(None, [ReleaseSteps(snapshot).contributions(call.release)]))
         if runner.failures:
             raise StepError(runner.failures[0])
-    return snapshot
+    return snapshot, options
 
 
 def _export(runner: Runner, release: str, options: ExportOptions, out: Path) -> None:
     config = to_jsonable_python(options) | {"out": str(out)}
+    config["with"] = config.pop("including")
     try:
         runner.materialize(Work(("training_export",), safe_name(release), config))
     except StepError:
@@ -95,8 +92,10 @@ def _report(manifest: Manifest) -> None:
     whole = sum(session.source_frames / session.source_fps for session in manifest.sessions) / 3600
     source = "that is selected in these sessions" if manifest.options.selection else "of these sessions"
     hint = " A shorter --clip-seconds may keep more." * (hours < 0.9 * whole)
-    print(f"\nThe clips span {duration(hours, whole)} of the {duration(whole)} {source}.{hint}")
+    spanned = f"{duration(hours, whole)} of the {duration(whole)} {source}"
+    print(f"\nThe clips span {spanned}, at {manifest.options.fps} fps.{hint}")
     print(f"Sessions left out: {list_left_out(manifest.left_out)}")
+    print(f"Stretches left out: {list_barred(manifest.barred_s)}")
     if manifest.failed:
         print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
     for note in manifest.notes:

@@ -15,6 +15,7 @@ from gamerec_platform.cli.printing import print_json, print_records, print_table
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.wording import duration
+from gamerec_platform.outputs.gate import LOOKING
 from gamerec_platform.outputs.search import embedding_of, nearest_clips, write_contact_sheet
 from gamerec_platform.pipeline.evidence import inspection_path, write_inspection, write_view
 from gamerec_platform.pipeline.revisions import CHANGES, differences
@@ -99,7 +100,7 @@ def search_command(call: Namespace) -> int:
     else:
         print_records(hits.to_pylist())
     if call.sheet:
-        write_contact_sheet(hits, snapshot.sample_images, call.sheet)
+        write_contact_sheet(hits, snapshot.images_for(LOOKING), call.sheet)
         warn(f"Contact sheet: {call.sheet}")
     return 0
 

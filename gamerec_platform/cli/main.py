@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gamerec_platform.model.errors import FormatVersionError, GamerecError, UsageError, explain
-from gamerec_platform.outputs.export import FORMATS, OMISSIONS, ExportOptions
+from gamerec_platform.outputs.export import FITS, FORMATS, OMISSIONS, ExportOptions
 
 
 def size(text: str) -> tuple[int, ...]:
@@ -42,11 +42,21 @@ def add_export_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--release", type=name, metavar="NAME", help=f"default: the selection's, or {DEFAULT_RELEASE}")
     add("--selection", type=name, metavar="NAME", help="only this selection's clips, with their captions")
-    add("--fps", type=int, default=usual.fps, metavar="N", help="slower sessions are left out (default: %(default)s)")
+    about_fps = f"slower sessions are left out (default: {usual.fps}, or the rate of a selection's slowest)"
+    add("--fps", type=int, metavar="N", help=about_fps)
     add("--size", type=size, metavar="WxH", help="default: the commonest size among the sessions")
+    add("--fit", choices=FITS, default=usual.fit, help="for a picture of another shape (default: %(default)s)")
     add("--depth", action="store_true", help="add lossless depth codes, with their constants")
-    add("--without", choices=OMISSIONS, nargs="+", action="extend", default=[], help="what to leave out")
-    add("--include-unverified", action="store_true", help="take unverified sessions too")
+    omissions: dict[str, Any] = {
+        "choices": OMISSIONS,
+        "nargs": "+",
+        "action": "extend",
+        "default": [],
+        "metavar": "WHAT",
+    }
+    add("--with", dest="including", help="take these too: typing, menu, black, duplicates", **omissions)
+    add("--without", help="leave these out too: idle, unbound-keys", **omissions)
+    add("--include-unverified", action="store_true", help="take unverified sessions too, and silent input as null")
     add(
         "--split",
         type=shares,
@@ -78,6 +88,14 @@ def name(text: str) -> str:
     return text
 
 
+class PrintVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # Every other call would wait for it.
+
+        print(f"gamerec {version('gamerec')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gamerec",
@@ -85,6 +103,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done; 1 a session unreadable or a step failed (for audit, withheld too); 2 wrong call.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action=PrintVersion, nargs=0, help="show the version, and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(
@@ -126,11 +145,13 @@ def build_parser() -> argparse.ArgumentParser:
     flags(run, "--release", "--layout", "--quick", "--no-embed", "--workers")
     run.add_argument(
         "--repair",
-        action="store_true",
-        help="undo a constant lag or a named convention in the derived tables, and audit again",
+        action=argparse.BooleanOptionalAction,
+        help="undo a constant lag or a named convention in the derived tables; it holds until --no-repair",
     )
     run.add_argument(
-        "--salvage", action="store_true", help="keep the aligned spans of sessions that are faulty in stretches"
+        "--salvage",
+        action=argparse.BooleanOptionalAction,
+        help="keep the aligned spans of sessions that are faulty in stretches; it holds until --no-salvage",
     )
     run.add_argument("--supersede", action="store_true", help="take a recording with a known id as its next revision")
 
@@ -225,7 +246,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add_export_flags(export)
 
-    publish = command("publish", "write clips without typing, their own card and a manifest of hashes")
+    publish = command("publish", "write clips, their own card and a manifest of hashes")
     flags(publish, "--anonymize")
     publish.add_argument(
         "--out", type=name, required=True, metavar="DIR|s3://…", help="new, empty, or a publication to replace"

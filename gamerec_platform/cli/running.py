@@ -1,7 +1,5 @@
 """The commands that change a home: `run`, `demo`, `card`, `release`, `clean` and `remove`."""
 
-import os
-import sqlite3
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,17 +14,18 @@ from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.findings import MEASURED_CODES
 from gamerec_platform.model.progress import printable
+from gamerec_platform.orchestration.forgetting import forget_session
 from gamerec_platform.orchestration.runner import Runner, run_history, running
-from gamerec_platform.orchestration.runs import forget_session
-from gamerec_platform.pipeline.deliverables import card_folder
+from gamerec_platform.pipeline.cards import card_folder
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.release_steps import ReleaseSteps, pair_key
 from gamerec_platform.pipeline.releases import cut_release, freeze_release
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.pipeline.upkeep import clean, remove_session
 from gamerec_platform.pipeline.work import Work
-from gamerec_platform.store.home import HOME_VARIABLE, SETTINGS_FILE, Home
-from gamerec_platform.store.location import safe_name
+from gamerec_platform.pipeline.written import is_ours
+from gamerec_platform.store.home import SETTINGS_FILE, Home, is_home
+from gamerec_platform.store.records import Written
 from gamerec_platform.store.storage import local_path
 
 REPORTS = """
@@ -47,8 +46,6 @@ def run_command(call: Namespace) -> int:
         home, found = open_home(call), Discovery()
     with running(home) as runner:
         intake = register(home, found, call.release, call.quick, call.repair, call.salvage, call.supersede)
-        for name, flag in intake.undone.items():
-            warn(f"{name}: its {flag} is undone, since this run has no --{flag}. Add that to keep the session.")
         snapshot = runner.update_sessions(intake.records.values(), not call.no_embed, call.workers)
         runner.update_releases(snapshot, not call.no_embed)
     if not (runner.launched or intake.refusals):
@@ -71,18 +68,28 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
             )
     if reports:
         print_verdicts(reports)
-    errors = [[f for f in r["findings"] if f["severity"] == "error"] for r in reports if r["sync_status"] == "withheld"]
-    errors = [own for own in errors if all(finding["code"] in MEASURED_CODES for finding in own)]
-    if any(all(finding["start_frame"] is None for finding in own) for own in errors):
-        warn("`gamerec run --repair`, without --quick, undoes a constant lag or a named convention.")
-    if any(all(finding["start_frame"] is not None for finding in own) for own in errors):
-        warn("`gamerec run --salvage`, without --quick, keeps what is aligned in a session with faulty stretches.")
+    for advice in sorted({each for report in reports if (each := _advice(runner.home, report))}):
+        warn(advice)
     if quick := sum(r["audit_mode"] == "quick" and r["sync_status"] == "unverified" for r in reports):
         warn(f"A quick audit never certifies. Run the sources again without --quick, for the {quick} that it kept.")
     for failure in (*refusals, *runner.failures):
         warn(f"gamerec: {failure}")
     is_unreadable = any(report["sync_status"] == "unreadable" for report in reports)
     return int(bool(runner.failures or refusals or is_unreadable))
+
+
+def _advice(home: Home, report: Report) -> str | None:
+    """What might keep a withheld session, and has not been tried on it."""
+    errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
+    if report["sync_status"] != "withheld" or any(finding["code"] not in MEASURED_CODES for finding in errors):
+        return None
+    record = home.session(report["session_id"])
+    how = "on its source, without --quick, " if record.quick else ""
+    if all(finding["start_frame"] is None for finding in errors) and (record.quick or not record.repair):
+        return f"`gamerec run --repair` {how}undoes a constant lag or a named convention."
+    if all(finding["start_frame"] is not None for finding in errors) and (record.quick or not record.salvage):
+        return f"`gamerec run --salvage` {how}keeps what is aligned in a session with faulty stretches."
+    return None
 
 
 def card_command(call: Namespace) -> int:
@@ -111,10 +118,13 @@ def _write_card(
 # `gamerec demo`
 SAMPLE = Path(__file__).parents[1] / "sample"
 RELEASES = {"v1": [SAMPLE / "first-delivery"], "v2": [SAMPLE / "first-delivery", SAMPLE / "second-delivery"]}
+FIRST_SAMPLE = "citadel-1"  # A home that has this session is the demo's.
 
 
 def demo_command(call: Namespace) -> int:
-    path = local_path(call.home or os.environ.get(HOME_VARIABLE) or "gamerec-demo")
+    path = local_path(call.home or "gamerec-demo")
+    if is_home(path) and (held := Home.open(path, call.config, s3_client).sessions.keys()) and FIRST_SAMPLE not in held:
+        raise UsageError(f"{path} is a home with sessions of its own; give the demo a new folder with --home")
     config = call.config or (None if (path / SETTINGS_FILE).exists() else SAMPLE / SETTINGS_FILE)
     home = established(Home.for_run(path, config, s3_client))
     with running(home) as runner:
@@ -168,22 +178,14 @@ def remove_command(call: Namespace) -> int:
     with running(home) as runner:
         removed = remove_session(home, call.session)
         with run_history():
-            forget_session(runner.launcher.instance, safe_name(call.session), remaining := Snapshot.live(home))
+            forget_session(runner.launcher.instance, call.session, remaining := Snapshot.live(home))
         runner.update_releases(remaining)
     lines = [
         f"Removed {call.session}.",
         *(f"The frozen release {release.name} has changed." for release in removed.releases if release.pins),
-        *(
-            f"The card of {release} showed it, and is deleted; `gamerec card` writes it anew."
-            for release in removed.cards
-        ),
-        *(f"The card in {folder} still shows it." for folder in removed.cards_elsewhere),
-        "Exports and pages that were written outside the home are yours to delete.",
+        *map(_fate_of, removed.written),
+        "Pages and sheets that were written with --out or --sheet are yours to delete.",
     ]
-    if not home.settings.cluster and not sqlite3.connect(":memory:").execute("pragma secure_delete").fetchone()[0]:
-        lines.append(
-            f"This Python's SQLite leaves deleted rows in its files. Delete {home.path / 'dagster'} to be sure."
-        )
     if removed.source:
         lines.append(f"Whatever is at its source is untouched: {removed.source}.")
         lines.append("The sensor skips the session from now on; `gamerec run` on that source would add it again.")
@@ -191,3 +193,11 @@ def remove_command(call: Namespace) -> int:
     for failure in runner.failures:
         warn(f"gamerec: {failure}")
     return int(bool(runner.failures))
+
+
+def _fate_of(written: Written) -> str:
+    if not is_ours(written.folder):
+        return f"The {written.kind} in {written.folder} still holds it, and is yours to delete."
+    if written.kind == "card":
+        return f"The card of {written.release} showed it, and is deleted; `gamerec card` writes it anew."
+    return f"The export in {written.folder} held it, and is deleted."

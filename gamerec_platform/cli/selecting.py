@@ -18,8 +18,9 @@ from gamerec_platform.model.progress import printable
 from gamerec_platform.model.wording import counted, duration
 from gamerec_platform.orchestration.partitions import SELECTIONS
 from gamerec_platform.orchestration.runner import running
+from gamerec_platform.outputs.gate import LOOKING
 from gamerec_platform.outputs.selection.sheet import render_sheet
-from gamerec_platform.pipeline.selections import freeze_selection, refuse_if_frozen
+from gamerec_platform.pipeline.selections import export_terms, freeze_selection, refuse_if_frozen
 from gamerec_platform.pipeline.work import Work
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.records import Rule, Selection
@@ -49,7 +50,8 @@ def select_command(call: Namespace) -> int:
     _report(selection := home.selection(call.name))
     if call.sheet:
         with open_sealed(home.catalog) as db:
-            LocalLocation(call.sheet).write_bytes(render_sheet(db, selection, snapshot.sample_images).encode())
+            page = render_sheet(db, selection, export_terms(snapshot, selection.rule), snapshot.images_for(LOOKING))
+        LocalLocation(call.sheet).write_bytes(page.encode())
         print(f"Sheet: {call.sheet}")
     return 0
 

@@ -1,9 +1,11 @@
 """Find the recordings under the folders that a user names."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from gamerec_platform.layouts import clip, csv, engine, obs, owa, owl, segments, video, vpt
 from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, NotDownloaded
@@ -53,6 +55,7 @@ def is_copy(first: RecordingInfo, second: RecordingInfo, storage: Storage) -> bo
 LAYOUTS = {module.LAYOUT.name: module.LAYOUT for module in (engine, segments, csv, obs, clip, vpt, owa, owl, video)}
 READER_VERSION = 2  # raise it when the same manifests would now be described otherwise
 NAMES_SHOWN = 3
+MACHINE_NAMES = re.compile(r"(host|computer|machine|hardware)[ _-]?(name|id)|(mac|ip)[ _-]?address", re.IGNORECASE)
 ADVICE = (
     "`gamerec layout guess FOLDER` drafts a mapping for other files, and `--layout video` takes videos as they are."
 )
@@ -103,6 +106,7 @@ def discover(sources: Iterable[str], settings: Settings, storage: Storage, only:
                 rivals.append(other)
         if rivals:
             found.clashes[session_id] = [first, *rivals]
+            found.notes.append(clash_message([each.source for each in (first, *rivals)], session_id))
         found.recordings.append(clash_of([first, *rivals]) if rivals else first)
     for index, ids in listed.items():
         if absent := sorted(ids - by_id.keys()):
@@ -115,11 +119,24 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMES_SHOWN]) + ", …" * (len(names) > NAMES_SHOWN)
 
 
+def clash_message(places: Sequence[str], session_id: str) -> str:
+    return f"{' and '.join(places)} are different recordings with one id, {session_id!r}. Give each its own."
+
+
+def _shortest_endings(paths: Sequence[str]) -> list[str]:
+    """Just enough of each path to tell them apart."""
+    parts = [path.split("/") for path in paths]
+    length = 1
+    while length < max(map(len, parts)) and len({tuple(each[-length:]) for each in parts}) < len(parts):
+        length += 1
+    return ["/".join(each[-length:]) for each in parts]
+
+
 def clash_of(recordings: list[RecordingInfo]) -> RecordingInfo:
     """What stands for an id that several recordings claim: none of them is read."""
     first = recordings[0]
-    sources = " and ".join(recording.source for recording in recordings)
-    message = f"{sources} are different recordings with one id, {first.session_id!r}. Give each its own."
+    # Findings go into reports and cards, whose readers have no business with our folders.
+    message = clash_message(_shortest_endings([each.source for each in recordings]), first.session_id)
     return RecordingInfo(
         session_id=first.session_id,
         layout=first.layout,
@@ -174,7 +191,18 @@ def _storable(recording: RecordingInfo) -> RecordingInfo | str:
         names.encode()
     except UnicodeEncodeError:
         return f"{recording.source!r} is left out: a name in it is not UTF-8. Rename it."
-    return recording
+    return without_machine_names(recording)
+
+
+def without_machine_names(recording: RecordingInfo) -> RecordingInfo:
+    """What identifies a player's machine is not even stored, at whatever depth a manifest has it."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(inner) for key, inner in value.items() if not MACHINE_NAMES.fullmatch(key.strip())}
+        return list(map(cleaned, value)) if isinstance(value, list) else value
+
+    return recording.model_copy(update={"metadata": cleaned(recording.metadata)})
 
 
 def _folders(folder: Folder) -> Iterator[Folder]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PureWindowsPath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +23,6 @@ from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInf
 
 MANIFEST, LOG, REJECTED = "metadata.json", "inputs.csv", ".invalid"
 METADATA = (Field("session_id", "text"), Field("game_exe", "text"), Field("start_timestamp", "number"))
-PRIVATE = "hardware_id"  # it identifies a person's machine, so it is not even stored
 MARK = "mark"
 TYPES = {
     **dict.fromkeys(("start", "end", "video_start", "video_end", "hook_start"), MARK),
@@ -82,7 +80,7 @@ def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSessi
             "session_id": metadata["session_id"],
             "title": metadata["game_exe"] and PureWindowsPath(metadata["game_exe"]).stem,
             "recorded_at": as_time(metadata["start_timestamp"]),
-            "metadata": _without_private(document),
+            "metadata": document,
             "hints": {"start_s": metadata["start_timestamp"]},
             "findings": (rejection,) if REJECTED in folder.hidden else None,
         }
@@ -91,12 +89,6 @@ def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSessi
     yield described(
         RecordingInfo(session_id=folder.location.name, layout="owl", root=folder.location.uri, files=files), describe
     )
-
-
-def _without_private(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_private(inner) for key, inner in value.items() if key.strip().lower() != PRIVATE}
-    return list(map(_without_private, value)) if isinstance(value, list) else value
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:

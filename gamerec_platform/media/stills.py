@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import islice
 from typing import IO, Any, cast
 
 import av
@@ -71,6 +72,10 @@ class Stills:
                 ("rgb24", "u1") if pixels.ndim == 3 else ("gray16le", "<u2") if is_whole else ("grayf32le", "<f4")
             )
             yield av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels, kind), form)
+
+    def frames_between(self, start_s: float, end_s: float) -> Iterator[av.VideoFrame]:
+        first, last = (round(time_s * self.nominal_rate) for time_s in (max(start_s, 0), end_s))
+        return islice(self.frames_from(first, self.keyframes()), last - first + 1)
 
     def timestamps(self) -> np.ndarray:
         return np.arange(self.header_frames)

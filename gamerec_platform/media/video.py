@@ -17,13 +17,14 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from gamerec_platform.media.decoding import Decoding, Shown, Units
-from gamerec_platform.media.images import HDR_TRANSFERS, Filters, turns_of
+from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.store.storage import SourceReader
 
 MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000
 RAW_HEVC = "hevc"
+LONGEST_USUAL_GROUP_S = 10  # from one keyframe to the next
 COPIED_CODECS = ("h264", "hevc", "av1", "vp9")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".flv", ".avi", ".ts", ".m4v")
 # Some formats are playlists that name other files or hosts, and FFmpeg goes by content, not by suffix.
@@ -184,6 +185,19 @@ class Video:
             raise ContentError(self.name, f"has no keyframe at or before frame {start}")
         position, address = int(keyframes.frames[nearest]), int(keyframes.addresses[nearest])
         return islice(self._decode(self._from_keyframe(self._packets_from(address)), position), start - position, None)
+
+    def frames_between(self, start_s: float, end_s: float) -> Iterator[av.VideoFrame]:
+        """By their timestamps, for a video that has no index yet."""
+        origin = self._stream.start_time or 0
+        # A transport stream has no index of its own either, and a seek in it misses the keyframe before.
+        lead_s = LONGEST_USUAL_GROUP_S if self._container.format.name == "mpegts" else 0
+        self._container.seek(origin + int(max(start_s - lead_s, 0) / self.time_base), stream=self._stream)
+        for frame in self._container.decode(self._stream):
+            time_s = ((frame.pts or 0) - origin) * self.time_base
+            if time_s > end_s:
+                return
+            if time_s >= start_s:
+                yield as_shown(frame, turns_of(frame))
 
     def copy(self, start: int, end: int, keyframes: Keyframes) -> tuple[bytes, np.ndarray] | None:
         """These frames' packets as an MP4 file, and their places in it; None if a plain player cannot show it."""

@@ -63,6 +63,18 @@ def masked(column: pa.Array | pa.ChunkedArray, known: np.ndarray) -> pa.Array | 
     return column if known.all() else column.take(pa.array(np.arange(len(known)), mask=~known))
 
 
+def only_in(rows: pa.Table, columns: Sequence[str], known: np.ndarray) -> pa.Table:
+    """With these columns null in all other rows."""
+    for name in columns:
+        rows = rows.set_column(rows.column_names.index(name), name, masked(rows[name], known))
+    return rows
+
+
+def without_typing(frames: pa.Table) -> pa.Table:
+    """For summaries of play. A typed key is no action, and even a count of it tells of the text."""
+    return only_in(frames, (*KEY_COLUMNS, "actions"), ~np.asarray(frames["is_typing"].fill_null(False)))
+
+
 def column(table: pa.Table, name: str, frames: int) -> np.ndarray:
     """A column as exactly `frames` floats, NaN where it is null, not finite, too short or absent."""
     values = np.full(frames, np.nan)

@@ -48,6 +48,7 @@ RECORDINGS = schema(
     production_certified=FLAG,
     run_stop_reason=TEXT,
     trainable=FLAG,
+    redistributable=FLAG,
     licence=TEXT,
     supplier=TEXT,
     batch=TEXT,
@@ -205,6 +206,7 @@ CLIP_SPANS = schema(
     is_aligned=FLAG,
     **dict.fromkeys(("idle_share", "menu_share", "typing_share", "brightness"), REAL),
     **dict.fromkeys(("actions", "inputs", "game_events"), NAMES),
+    barred_for=NAMES,
 )
 MOTION_MARKS = schema(session_id=TEXT, t_s=REAL, shape=VECTOR, hashes=pa.list_(INT))
 

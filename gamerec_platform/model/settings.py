@@ -70,17 +70,23 @@ class TitleSettings(Section):
     units_per_metre: float | None = Field(None, gt=0)
     relative_depth: bool = False
     bindings: dict[str, Names] = {}
-    blank: Blanks = ()
+    blank: Blanks | None = None  # None leaves a session's rectangles as they are, and an empty list lifts them.
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
 
 
 class DeliverySettings(Section):
+    """A term that is None is not spoken of, so it neither restricts a session nor lifts a restriction."""
+
     path: SettingsPath
     title: str | None = None
     supplier: str | None = None
     batch: str | None = None
     licence: str | None = None
-    trainable: bool = True
-    redistributable: bool = True
+    trainable: bool | None = None
+    redistributable: bool | None = None
     delete_by: date | None = None
 
 
@@ -317,6 +323,13 @@ class SessionSettings(Section):
     motion: MotionSettings = MotionSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
 
+    def without_restrictions(self) -> Self:
+        """A session's restrictions outlast its settings, so they are stored apart."""
+        terms = dict.fromkeys(("trainable", "redistributable", "delete_by"))
+        delivery = self.delivery and self.delivery.model_copy(update=terms)
+        of_title = self.of_title.model_copy(update={"blank": None})
+        return self.model_copy(update={"delivery": delivery, "of_title": of_title})
+
 
 class Settings(Section):
     titles: dict[str, TitleSettings] = {}
@@ -359,9 +372,12 @@ class Settings(Section):
     def mappings(self) -> dict[str, Mapping]:
         return {name: table for name, table in self.layouts.items() if isinstance(table, Mapping)}
 
-    def for_session(self, source: str, layout: str, declared_title: str | None) -> SessionSettings:
-        holders = [d for d in self.deliveries.values() if f"{source}/".startswith(f"{d.path}/")]
-        delivery = max(holders, key=lambda holder: len(holder.path), default=None)
+    def for_session(
+        self, source: str, layout: str, declared_title: str | None, known_delivery: DeliverySettings | None = None
+    ) -> SessionSettings:
+        """A session that no delivery holds any longer stays with the one that it came in."""
+        holders = [delivery for delivery in self.deliveries.values() if lies_in(source, delivery.path)]
+        delivery = max(holders, key=lambda holder: len(holder.path), default=known_delivery)
         title = declared_title or (delivery and delivery.title) or UNKNOWN_TITLE
         for name, settings in self.titles.items():
             if folded(title) in map(folded, (name, *settings.aliases)):
@@ -378,7 +394,7 @@ class Settings(Section):
             audit=self.audit,
             motion=self.motion,
             embedding=self.embedding,
-        )
+        ).without_restrictions()
 
 
 def load_settings(path: Path | None) -> Settings:

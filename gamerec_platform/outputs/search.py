@@ -86,8 +86,11 @@ def write_contact_sheet(hits: pa.Table, images: Callable[[str], pa.Table], path:
         for rank in np.flatnonzero(pc.equal(hits["session_id"], session_id)).tolist():
             (hit,) = hits.slice(rank, 1).to_pylist()
             left, top = GAP + rank % columns * width, GAP + rank // columns * height
-            jpeg = stored.filter(pc.field("frame") == hit["frame"])["rgb_jpeg"][0].as_py()
-            sheet.paste(ImageOps.pad(Image.open(io.BytesIO(jpeg)).convert("RGB"), TILE), (left, top))
+            if jpegs := stored.filter(pc.field("frame") == hit["frame"])["rgb_jpeg"].to_pylist():
+                sheet.paste(ImageOps.pad(Image.open(io.BytesIO(jpegs[0])).convert("RGB"), TILE), (left, top))
+            else:
+                pen.rectangle((left, top, left + TILE[0] - 1, top + TILE[1] - 1), "#eee")
+                pen.text((left + TILE[0] / 2, top + TILE[1] / 2), "This frame may not be shown", "#555", font, "mm")
             when = f"{hit['t_s']:.1f} s, frame {hit['frame']}, similarity {hit['similarity']:.3f}"
             for row, line in enumerate((f"{rank + 1}. {hit['title']}", hit["clip_id"], when)):
                 pen.text((left, top + TILE[1] + 2 + row * LINE_HEIGHT), _fitted(line, font), "black", font)

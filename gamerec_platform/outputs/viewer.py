@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import rerun as rr
 import rerun.blueprint as rrb
 from scipy.spatial.transform import Rotation
 
-from gamerec_platform.media.images import encode_image, fitted, rgb
+from gamerec_platform.media.images import blanked, encode_image, fitted, rgb
 from gamerec_platform.media.playback import Playback
 from gamerec_platform.model.columns import column, flattened, runs
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_AXES, POSE_COLUMNS
-from gamerec_platform.model.settings import Blanks
 from gamerec_platform.outputs.export.encoder import converter, write_video
+from gamerec_platform.outputs.gate import Glimpse
 
 CAMERA, PICTURE, DEPTH = "world/camera", "world/camera/picture", "world/camera/depth"
 PIECE_S = 30  # of video in one message
@@ -39,11 +39,10 @@ class Shown:
     start: int
     end: int
     clock: Clock
-    rows: pa.Table  # FRAMES, of the whole session
+    glimpse: Glimpse  # of the whole session
     findings: Sequence[Finding]
     lens: tuple[float, float, float, float] | None  # fx, fy, cx, cy
     depth_matches_pose: bool  # both are in metres
-    blanks: Blanks = ()
 
 
 def write_recording(shown: Shown, playback: Playback, path: Path) -> None:
@@ -63,7 +62,8 @@ def open_viewer(recording: Path, settings: Path) -> int:
 
 class _Writer:
     def __init__(self, stream: rr.RecordingStream, shown: Shown, playback: Playback) -> None:
-        self.stream, self.shown, self.playback, self.rows = stream, shown, playback, shown.rows[shown.start : shown.end]
+        self.stream, self.shown, self.playback = stream, shown, playback
+        self.rows, self.is_hidden = shown.glimpse.rows[shown.start : shown.end], shown.glimpse.is_hidden
         self.frames, self.size = np.arange(shown.start, shown.end), shown.clock.picture_size
         poses = np.column_stack([column(self.rows, name, len(self.rows)) for name in POSE_COLUMNS])
         self.posed = np.flatnonzero(np.isfinite(poses[:, :4]).all(axis=1))
@@ -117,14 +117,22 @@ class _Writer:
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[np.ndarray, bytes, np.ndarray]]:
         """Frames, an MP4 file that holds them, and their places in it. They pass through unless they cannot."""
-        copies = [] if self.shown.blanks else list(self.playback.video.copies(start, end))
+        # A copy reaches to the keyframes on either side, so it could carry a hidden frame from outside the piece.
+        is_whole = not (self.shown.glimpse.blanks or self.is_hidden.any())
+        copies = list(self.playback.video.copies(start, end)) if is_whole else []
         if copies and all(data for _, data, _ in copies):
             yield from ((np.arange(first, first + len(places)), data, places) for first, data, places in copies)
             return
         size, frames = (self.size[0] // 2 * 2, self.size[1] // 2 * 2), []
+        visible, hidden = converter(size, blanks=self.shown.glimpse.blanks), converter(size, blanks=((0, 0, 1, 1),))
+
+        def pictures() -> Iterator[av.VideoFrame]:
+            for frame, picture in self.playback.video.read(start, end):
+                frames.append(frame)
+                yield hidden(picture) if self.is_hidden[frame] else visible(picture)
+
         with tempfile.TemporaryDirectory() as folder:
-            pictures = (frames.append(frame) or picture for frame, picture in self.playback.video.read(start, end))  # type: ignore[func-returns-value]
-            write_video(file := Path(folder, "piece.mp4"), map(converter(size, self.shown.blanks), pictures), size, 30)
+            write_video(file := Path(folder, "piece.mp4"), pictures(), size, 30)
             yield np.array(frames), file.read_bytes(), np.arange(len(frames))
 
     def _depth(self) -> bool:
@@ -133,7 +141,8 @@ class _Writer:
         fps, size = self.shown.clock.fps, fitted(*self.size, DEPTH_SIDE)
         step = 1 if len(self.frames) <= EVERY_MAP_UP_TO_S * fps else max(1, round(fps / MAPS_A_SECOND))
         self._pinhole(DEPTH, size)
-        for frame, metres in self.playback.distances(self.frames[::step].tolist(), size):
+        frames = self.frames[::step]
+        for frame, metres in self.playback.distances(frames[~self.is_hidden[frames]].tolist(), size):
             known = metres[np.isfinite(metres)]
             per_metre = 65535 / float(known.max(initial=encoding.far_m * 1e-6))
             png = encode_image(np.rint(np.nan_to_num(metres) * per_metre).astype(np.uint16), "PNG", compress_level=1)
@@ -169,11 +178,11 @@ class _Writer:
             for (_, metres), (_, picture) in zip(
                 self.playback.distances(frame, size), self.playback.pictures(frame), strict=False
             ):
-                if (known := np.isfinite(metres)).any():
+                if (known := np.isfinite(metres) & ~self.is_hidden[frame]).any():
                     known &= metres <= np.percentile(metres[known], CLOUD_PERCENTILE)
                     yield (
                         (rays * metres[..., None])[known] @ self.turns[place].T + self.positions[place],
-                        rgb(picture, *size)[known],
+                        blanked(rgb(picture, *size), self.shown.glimpse.blanks)[known],
                     )
 
     def _input(self) -> Iterator[rrb.View]:

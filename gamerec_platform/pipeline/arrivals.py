@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from gamerec_platform.layouts.discovery import Discovery, discover, some_of
 from gamerec_platform.model.errors import GamerecError, explain
 from gamerec_platform.model.recording import RecordingInfo
-from gamerec_platform.model.settings import WatchSettings
+from gamerec_platform.model.settings import WatchSettings, lies_in
 from gamerec_platform.pipeline.planner import register
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.work import Work, session_work
@@ -41,7 +41,7 @@ class Arrivals:
                 found = discover([watch.source], home.settings, home.storage, watch.layout)
                 wanted = [each for each in found.recordings if Removal.name_of(each.session_id) not in removed]
                 arrived = [recording for recording in wanted if self._has_arrived(recording, watch, before)]
-                mends = watch.repair or None, watch.salvage or None
+                mends = (watch.repair or None, watch.salvage or None) if arrived else (None, None)
                 intake = register(home, replace(found, recordings=arrived), watch.release, False, *mends)
                 self.faults += intake.refusals
                 self._notes += found.notes or [f"{watch.source} holds no session."] * (not found.recordings)
@@ -75,7 +75,7 @@ class Arrivals:
         gone += [
             steps.record.session_id
             for steps in others
-            if any(f"{steps.record.recording.source}/".startswith(f"{w.source}/") for w in self.home.settings.watch)
+            if any(lies_in(steps.record.recording.source, watch.source) for watch in self.home.settings.watch)
             and not steps.is_source_there
         ]
         if gone:

@@ -105,9 +105,7 @@ def _recording_row(session: FinishedSession) -> dict[str, Any]:
         "recorded_at",
         "engine",
     }
-    delivery = (
-        settings.delivery.model_dump(include={"licence", "supplier", "batch", "delete_by"}) if settings.delivery else {}
-    )
+    delivery = settings.delivery.model_dump(include={"licence", "supplier", "batch"}) if settings.delivery else {}
     return (
         recording.model_dump(include=as_declared)
         | delivery
@@ -120,6 +118,8 @@ def _recording_row(session: FinishedSession) -> dict[str, Any]:
             "segments": sum(file.path.lower().endswith(VIDEO_SUFFIXES) for file in videos) or len(videos[:1]),
             "supplier_session_id": recording.supplier_session_id or recording.session_id,
             "trainable": session.record.trainable,
+            "redistributable": session.record.restrictions.allows("redistributable"),
+            "delete_by": session.record.restrictions.delete_by,
             "has_normals": bool(recording.present("normals")),
             "depth_transform": recording.depth and recording.depth.transform,
             "near_plane_cm": recording.depth and recording.depth.near_plane_cm,

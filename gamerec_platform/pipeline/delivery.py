@@ -1,5 +1,7 @@
 """A session's part of the report on a delivery, made while its audit is still in memory."""
 
+from gamerec_platform.model.restrictions import Restrictions
+from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.acceptance import Entry
 from gamerec_platform.outputs.inspection.excerpts import choose_excerpts
 from gamerec_platform.outputs.inspection.preview import read_previews
@@ -9,14 +11,15 @@ from gamerec_platform.pipeline.standalone import Examined
 from gamerec_platform.store.storage import Storage
 
 
-def entry_of(examined: Examined, storage: Storage) -> Entry:
+def entry_of(examined: Examined, settings: Settings, storage: Storage) -> Entry:
     report, recording, scan = examined.report(), examined.recording, examined.scan
     if report["sync_status"] == "certified" or not examined.clock.frames:
         return Entry(report)
-    subject = Subject.of(recording, examined.settings, scan, examined.streams.tables["rows"], examined.audit)
-    media, index, blanks = scan.tables["media_files"], scan.tables["keyframes"], examined.settings.of_title.blank
-    (preview,) = read_previews(
-        subject, storage.locate(recording.root), media, index, choose_excerpts(subject)[:1], blanks, {}
+    restrictions = Restrictions().under(settings, recording.source, examined.settings.title)
+    subject = Subject.of(
+        recording, examined.settings, restrictions, scan, examined.streams.tables["rows"], examined.audit
     )
+    media, index = scan.tables["media_files"], scan.tables["keyframes"]
+    (preview,) = read_previews(subject, storage.locate(recording.root), media, index, choose_excerpts(subject)[:1], {})
     mended = examined.mended().report() if report["sync_status"] == "withheld" else None
     return Entry(report, mended, evidence_of(subject, preview))

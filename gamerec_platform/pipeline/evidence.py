@@ -31,14 +31,14 @@ def inspection_path(home: Home, session_id: str) -> Path:
 
 def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path) -> list[str]:
     """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
-    steps = SessionSteps(home, home.session(session_id))
+    steps = SessionSteps(home, home.restricted_session(session_id))
     subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
     refuse_as_output(out, root := home.storage.locate(recording.root), recording)
     excerpts = choose_excerpts(subject, at_s)
     fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
     lost: dict[str, str] = {stream: fate for stream, fate in fates.items() if fate}
     media, index = outputs[EVIDENCE].table("media_files"), outputs[KEYFRAME_INDEX].table("keyframes")
-    previews = read_previews(subject, root, media, index, excerpts, home.blanks(steps.record), lost)
+    previews = read_previews(subject, root, media, index, excerpts, lost)
     LocalLocation(out).write_bytes(render_page(subject, previews).encode(errors="backslashreplace"))
     return [f"{recording.root}: {fate}" for fate in lost.values()]
 
@@ -53,7 +53,8 @@ def _audited(steps: SessionSteps) -> dict[str, Output]:
 def _subject(record: SessionRecord, outputs: dict[str, Output]) -> Subject:
     tables, rows = outputs.get("frame_tables"), outputs["streams"].table("rows")
     more = findings_in(tables.table("findings")) if tables and "findings" in tables.rows else []
-    return Subject.of(record.recording, record.settings, outputs[EVIDENCE].read(), rows, outputs[AUDIT].read(), more)
+    scan, audit = outputs[EVIDENCE].read(), outputs[AUDIT].read()
+    return Subject.of(record.recording, record.settings, record.restrictions, scan, rows, audit, more)
 
 
 def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
@@ -81,24 +82,25 @@ def write_view(home: Home, name: str, out: Path) -> None:
         is_metric = db.execute(
             "select depth_is_metric and pose_is_metric from sessions where session_id = ?", clip[:1]
         ).fetchone()
-    steps = SessionSteps(home, home.session(clip[0]))
+    steps = SessionSteps(home, home.restricted_session(clip[0]))
     subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
     root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
     refuse_as_output(out, root, recording)
     if lost := _first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):
         raise StepError(f"{recording.source}: {lost}")
-    rows = conform(FRAMES, tables.table("frames")) if tables and tables.rows else subject.rows
+    glimpse = subject.glimpse_of(conform(FRAMES, tables.table("frames"))) if tables and tables.rows else subject.glimpse
+    if glimpse.refusal:
+        raise UsageError(f"the session {clip[0]!r} is {glimpse.refusal}, so nothing of it is shown")
     lens = tuple(subject.audit[name] for name in ("fx", "fy", "cx", "cy")) if subject.audit["fx"] else None
     shown = Shown(
         name,
         clip[1],
-        clip[2] or len(rows),
+        clip[2] or subject.clock.frames,
         subject.clock,
-        rows,
+        glimpse,
         subject.findings,
         lens,
         bool(is_metric and is_metric[0]),
-        home.blanks(steps.record),
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     with Playback(

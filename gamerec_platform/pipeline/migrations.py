@@ -1,15 +1,25 @@
 """From each format of a home to the next. A migration deletes no output, and can be done again after a kill."""
 
-from collections.abc import Callable
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
+from gamerec_platform.layouts.discovery import without_machine_names
 from gamerec_platform.media.video import open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS
+from gamerec_platform.model.restrictions import Restriction, Restrictions
+from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS
+from gamerec_platform.pipeline.exports import keep_splits
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.pipeline.written import CARDS, EXPORTS
 from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
 from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import Output, fingerprint
-from gamerec_platform.store.records import SessionRecord
+from gamerec_platform.store.records import SessionRecord, Written
 from gamerec_platform.store.storage import SourceReader
 
 
@@ -99,4 +109,69 @@ def _shows_as_stored(steps: SessionSteps, scan: Output) -> bool:
     return True
 
 
-MIGRATIONS: list[Callable[[Home], None]] = [_keep_ledgers]  # the first leads from format 1 to format 2
+def _keep_restrictions(home: Home) -> None:
+    """Format 2 took a session's restrictions from its latest settings, and kept no record of what it had exported."""
+    releases, pinned = home.releases.all(), defaultdict(list)
+    for pin in (pin for release in releases if release.pins for pin in release.pins.sessions):
+        pinned[pin.record.session_id].append(pin.record)  # It may have a restriction that a later run dropped.
+    for record in home.sessions.all():
+        newer = _in_format_3(home, record, pinned[record.session_id])
+        if newer.recording != record.recording:
+            SessionSteps(home, newer).take_over(
+                SessionSteps(home, newer.model_copy(update={"recording": record.recording}))
+            )
+        home.sessions.put(record.session_id, newer)
+    for release in releases:
+        if pins := release.pins:
+            sessions = tuple(pin.model_copy(update={"record": _in_format_3(home, pin.record)}) for pin in pins.sessions)
+            home.releases.put(
+                release.name, release.model_copy(update={"pins": pins.model_copy(update={"sessions": sessions})})
+            )
+    LocalLocation(home.path / FROZEN_CATALOGS).delete()  # They hold the records as they were, and are built again.
+    _list_cards(home)
+    _list_exports(home)
+
+
+def _in_format_3(home: Home, record: SessionRecord, pinned: Iterable[SessionRecord] = ()) -> SessionRecord:
+    names = {delivery.path: name for name, delivery in home.settings.deliveries.items()}
+    parts = []
+    for each in (record, *pinned):
+        delivery = each.settings.delivery
+        terms = Restriction.all_in(names.get(delivery.path, ""), delivery) if delivery else []
+        parts += [each.restrictions, Restrictions(terms=tuple(terms), blank=each.settings.of_title.blank or ())]
+    return record.model_copy(
+        update={
+            "recording": without_machine_names(record.recording),
+            "settings": record.settings.without_restrictions(),
+            "restrictions": Restrictions.joined(parts),
+        }
+    )
+
+
+def _list_cards(home: Home) -> None:
+    cards = home.store / "written-cards"
+    for entry in [entry for entry in cards.walk() if entry.path.endswith(".json")]:
+        card = Written(kind="card", **json.loads((cards / entry.path).read_bytes()))
+        if card.folder.removesuffix("~anonymous") == safe_name(card.release):
+            card = card.model_copy(update={"folder": f"{CARDS}/{card.folder}"})
+        home.written.put(card.folder, card)
+    cards.delete()
+
+
+def _list_exports(home: Home) -> None:
+    """One that is anonymous or unfinished may hold any session."""
+    everyone = [record.session_id for record in home.sessions.all()]
+    for folder in sorted(filter(Path.is_dir, (home.path / EXPORTS).glob("*/*"))):
+        manifest, names = Manifest.read(folder), everyone
+        if manifest and not manifest.options.anonymize:
+            splits = {each.session_id: each.split for each in manifest.sessions}
+            keep_splits(home, manifest.options, {name: splits[name] for name in splits.keys() & everyone})
+            names = [*splits, *manifest.failed]
+        place = folder.relative_to(home.path).as_posix()
+        home.written.put(place, Written(kind="export", release=folder.parent.name, folder=place, sessions=tuple(names)))
+
+
+MIGRATIONS: list[Callable[[Home], None]] = [
+    _keep_ledgers,
+    _keep_restrictions,
+]  # the first leads from format 1 to format 2

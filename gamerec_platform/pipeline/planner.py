@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gamerec_platform.layouts import video
-from gamerec_platform.layouts.discovery import READER_VERSION, Discovery, clash_of, discover, is_copy
+from gamerec_platform.layouts.discovery import READER_VERSION, Discovery, clash_message, discover, is_copy
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import RecordingInfo
-from gamerec_platform.model.repair import Repair
+from gamerec_platform.pipeline.inheritance import Inheritance
 from gamerec_platform.pipeline.migrations import keep_sound_scan
 from gamerec_platform.pipeline.revisions import history_lengths, remember
+from gamerec_platform.pipeline.same_footage import shows_other_footage
 from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.steps import AUDIT
 from gamerec_platform.steps.embedding.model import model_identity
 from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
@@ -23,7 +23,6 @@ from gamerec_platform.store.records import Release, Removal, SessionRecord
 class Intake:
     records: dict[str, SessionRecord]  # every session in the home
     found: list[str] = field(default_factory=list)  # those under the sources
-    undone: dict[str, str] = field(default_factory=dict)  # those whose repair or salvage no longer applies, and which
     refusals: list[str] = field(default_factory=list)  # recordings whose id already belongs to another
 
 
@@ -32,18 +31,21 @@ def register(
     found: Discovery,
     release: str | None,
     quick: bool = False,
-    repair: bool | None = False,
-    salvage: bool | None = False,
+    repair: bool | None = None,
+    salvage: bool | None = None,
     supersede: bool = False,
 ) -> Intake:
     """Store a record for each recording, add them to the release, and apply today's settings to all the others.
 
-    A `repair` or `salvage` of None leaves each session's own as it is.
+    A `repair` or `salvage` of None leaves each session's own as it is. Any other is for the recordings that were
+    found or, if there are none, for every session of the home.
     """
+    mends = {name: value for name, value in (("repair", repair), ("salvage", salvage)) if value is not None}
     with home.lock("records"):
         target = (home.releases.get(release) or Release(name=release)) if release and found.recordings else None
         stored = {record.session_id: record for record in home.sessions.all()}
         intake = Intake({name: resettled(home, record) for name, record in stored.items()})
+        inheritance = Inheritance(stored.values())
         members = {*(target.members if target else ()), *(recording.session_id for recording in found.recordings)}
         if target and target.pins and members != set(target.members):
             raise UsageError(
@@ -58,21 +60,24 @@ def register(
                     original = rivals[0]
                 elif rivals:
                     advice = f" Or run {rivals[-1].source} with --supersede, to make it the session's next revision."
-                    intake.refusals.append(clash_of([original, *rivals]).findings[0].message + advice)
+                    places = [each.source for each in (original, *rivals)]
+                    intake.refusals.append(clash_message(places, recording.session_id) + advice)
                     if original not in candidates:  # the one in the home is not what was asked for
                         continue
                 recording = original
-            asked = {"quick": False, "repair": repair, "salvage": salvage, "wants_tracks": None if quick else True}
-            record = _record(home, recording, known).model_copy(
-                update={k: v for k, v in asked.items() if v is not None}
-            )
+            if known and not supersede and (refusal := _why_no_revision(home, known, recording)):
+                intake.refusals.append(refusal)
+                continue
+            record = _record(home, recording, known or inheritance.first_record(home, recording))
+            wants_tracks = record.wants_tracks or not quick
+            record = record.model_copy(update={"quick": False, "wants_tracks": wants_tracks} | mends)
             # A full scan answers all that a quick one would.
             if quick and not _is_scanned(SessionSteps(home, record)):
                 record = record.model_copy(update={"quick": True})
             intake.records[recording.session_id] = record
             intake.found.append(recording.session_id)
-            if known and (flag := _dropped_flag(SessionSteps(home, known), record)):
-                intake.undone[recording.session_id] = flag
+        if not found.recordings:
+            intake.records = {name: record.model_copy(update=mends) for name, record in intake.records.items()}
         _upgrade_others(home, intake, stored)
         forgotten = _forget_absent(home, intake, found.absent)
         for name, record in intake.records.items():
@@ -86,6 +91,16 @@ def register(
             if filled != target:
                 home.releases.put(target.name, filled)
     return intake
+
+
+def _why_no_revision(home: Home, known: SessionRecord, recording: RecordingInfo) -> str | None:
+    if not shows_other_footage(home, known, recording):
+        return None
+    return (
+        f"{recording.source} shows other footage than the session {known.session_id!r}, which came from "
+        f"{known.recording.source}, so the session stays as it is. Give the new recording an id of its own, or run it "
+        "with --supersede to replace the session."
+    )
 
 
 def _rivals(home: Home, original: RecordingInfo, candidates: Sequence[RecordingInfo]) -> list[RecordingInfo]:
@@ -137,6 +152,8 @@ def refresh(home: Home, record: SessionRecord) -> SessionRecord:
     is_stale = is_outdated(record) or _is_read_otherwise(fresh, record) or changed_sessions(home, [record])
     if is_stale:
         found = _found_again(home, recording)
+        if found and (refusal := _why_no_revision(home, record, found)):
+            raise UsageError(refusal)
         fresh = _record(home, found, record) if found else _with_mapping_of(record, fresh)
     if fresh != record:
         with home.lock("records"):
@@ -161,10 +178,13 @@ def _put(home: Home, record: SessionRecord, known: SessionRecord | None) -> None
 
 
 def resettled(home: Home, record: SessionRecord) -> SessionRecord:
+    """The record under today's settings."""
     settings = home.settings_today(record)
     # A session keeps the mapping that it was read by, if the settings no longer have one of that name.
     settings = settings.model_copy(update={"mapping": settings.mapping or record.settings.mapping})
-    return record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})
+    return home.restricted(
+        record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})
+    )
 
 
 def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
@@ -181,14 +201,11 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     return changed
 
 
-def _record(home: Home, found: RecordingInfo, known: SessionRecord | None) -> SessionRecord:
-    """With what the last run on it asked for."""
-    settings = home.settings.for_session(found.source, found.layout, found.title)
-    model = model_identity(settings.embedding)
-    asked = known.model_dump(include={"quick", "repair", "salvage", "wants_tracks"}) if known else {}
-    return SessionRecord(
-        recording=_as_stored(found), settings=settings, model=model, reader_version=READER_VERSION, **asked
-    )
+def _record(home: Home, found: RecordingInfo, known: SessionRecord) -> SessionRecord:
+    """The record with these files. All that belongs to the session stays, such as its restrictions and its repair."""
+    settings = known.settings.model_copy(update={"mapping": None})  # Today's mapping found these files.
+    update = {"recording": _as_stored(found), "settings": settings, "reader_version": READER_VERSION}
+    return resettled(home, known.model_copy(update=update))
 
 
 def is_outdated(record: SessionRecord) -> bool:
@@ -199,16 +216,6 @@ def _is_scanned(steps: SessionSteps) -> bool:
     """At this version or an earlier one."""
     last = steps.ledger.made.get(EVIDENCE)
     return steps.output(EVIDENCE).is_complete() or bool(last and last.stamp == steps.stamp_at(EVIDENCE, 1))
-
-
-def _dropped_flag(known: SessionSteps, record: SessionRecord) -> str | None:
-    drops_repair, drops_salvage = known.record.repair > record.repair, known.record.salvage > record.salvage
-    if not ((drops_repair or drops_salvage) and (outputs := known.listed())):
-        return None
-    verdict = outputs[AUDIT].facts
-    if drops_repair and Repair.of(verdict):
-        return "repair"
-    return "salvage" if drops_salvage and verdict["sync_status"] == "partial" else None
 
 
 def _as_stored(recording: RecordingInfo) -> RecordingInfo:

@@ -18,9 +18,11 @@ from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.of_clips import write_card_of_clips
 from gamerec_platform.outputs.export.folder import Manifest
 from gamerec_platform.outputs.export.plan import Plan
+from gamerec_platform.outputs.gate import PUBLICATION
 from gamerec_platform.outputs.publication import MANIFEST, SIGNATURE, Listing, as_pem
+from gamerec_platform.pipeline.cards import anonymizer_of
 from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.deliverables import anonymizer_of
+from gamerec_platform.pipeline.exports import purpose_of
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.location import Location, sha256_of
 
@@ -29,18 +31,21 @@ UNFINISHED = "unfinished.json"  # the listing of an upload that is under way
 
 def check_terms(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
     """Refuses what may not be passed on, and gives a warning for each doubt."""
-    by_licence, barred, own = defaultdict(list), [], snapshot.settings.card
+    by_licence, barred, own = defaultdict(list), {}, snapshot.settings.card
     for name in sorted(session.source.recording.session_id for session in plan.sessions):
-        record = snapshot.sessions[name].record
-        current = snapshot.home.sessions.get(name) or record
-        terms = [record.settings.delivery] * bool(snapshot.frozen)
-        terms += [snapshot.home.settings_today(each).delivery for each in (current, record)]
-        barred += [name] * any(each and not each.redistributable for each in terms)
-        by_licence[terms[-1] and terms[-1].licence].append(name)
+        clearance = snapshot.clearance(name, purpose_of(plan.options, PUBLICATION))
+        record = clearance.record
+        if clearance.refusal:
+            barred[name] = next(each for each in record.restrictions.terms if each.term == "redistributable")
+        delivery = snapshot.home.settings_today(record).delivery
+        by_licence[delivery and delivery.licence].append(name)
     if barred:
+        first = barred[min(barred)]
         raise UsageError(
-            f"the settings mark {counted(len(barred), 'session')} as not redistributable: {listed(barred, 10)}. "
-            "Publish a release or a selection without them: see `gamerec release cut --where`"
+            f"the settings have marked {counted(len(barred), 'session')} as not redistributable: {listed(barred, 10)}. "
+            "Publish a release or a selection without them, such as one from `gamerec release cut NAME --where "
+            f"redistributable`. Only `redistributable = true` lifts the mark, in the table of the delivery "
+            f"{first.delivery!r} at {first.path}"
         )
     stated = {_plain(text) for text in (own.licence_id, own.licence) if text}
     if not stated:

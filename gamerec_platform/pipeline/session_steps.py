@@ -36,6 +36,26 @@ class SessionSteps:
         wanted = (step for step in self.steps.values() if embed or not step.uses_model)
         return [step.name for step in wanted if (_follows_audit(step) and not is_audited) or self._lacks(step)]
 
+    def returned_to(self) -> list[str]:
+        """The steps whose output is there from earlier settings, while the ledger and Dagster name another."""
+        if not self.output(AUDIT).is_complete():
+            return []
+        noted = {name: made.path for name, made in self.ledger.made.items()}
+        if self.ledger.last_audit:
+            noted[AUDIT] = self.ledger.last_audit
+        return [
+            name
+            for name in self.steps
+            if name in noted and noted[name] != self._identify(name).path and self.output(name).is_complete()
+        ]
+
+    @property
+    def has_current_verdict(self) -> bool:
+        """Whether the verdict that is listed was reached under the settings in the session's record."""
+        if not self.missing(embed=False):
+            return True
+        return AUDIT in self.ledger.made and self.ledger.made[AUDIT].key == self._identify(AUDIT).key
+
     def lost(self) -> list[str]:
         """Outputs that were finished once, and are now absent or damaged."""
         return [name for name, made in self.ledger.made.items() if not self._at(made.path).is_complete()]
@@ -68,13 +88,16 @@ class SessionSteps:
             raise StepError(f"{self.record.recording.source} is gone, wholly or in part. {advice}") from error
         return {each: result if each == name else result.sides[each] for each in wanted}
 
-    def store(self, results: Mapping[str, Result]) -> None:
+    def store(self, step: str, results: Mapping[str, Result]) -> None:
         for name, result in results.items():
             self.output(name).write(result)
-        self.update_ledger()
+        self.update_ledger(self.output(AUDIT).path if step == AUDIT else None)
 
-    def update_ledger(self) -> None:
-        if not self.missing(embed=False) and (ledger := Ledger(files=self._files, made=self._in_use())) != self.ledger:
+    def update_ledger(self, last_audit: str | None = None) -> None:
+        ledger = self.ledger.model_copy(update={"last_audit": last_audit or self.ledger.last_audit})
+        if not self.missing(embed=False):
+            ledger = ledger.model_copy(update={"files": self._files, "made": self._in_use()})
+        if ledger != self.ledger:
             self.home.ledgers.put(self.record.session_id, ledger)
             self.ledger = ledger
 
@@ -95,6 +118,18 @@ class SessionSteps:
             self._made[name] = self._fresh(step, replace(product, version=version)).model_copy(update={"path": path})
         made = self.ledger.made | {name: self._made[name] for name in stored}
         self.home.ledgers.put(self.record.session_id, Ledger(files=self.ledger.files or self._files, made=made))
+
+    def take_over(self, before: "SessionSteps") -> None:
+        """For a migration that changes a record and none of its results: keep the outputs under their new keys."""
+        made, is_audited = dict(before.ledger.made), before.output(AUDIT).is_complete()
+        for name, (step, product) in self._owners.items():
+            if _follows_audit(step) and not is_audited:
+                break
+            old, new = before._fresh(step, product), self._fresh(step, product)
+            if (last := made.get(name)) and last.key == old.key:
+                stamp = new.stamp if last.stamp == old.stamp else last.stamp
+                made[name] = self._made[name] = Made(path=last.path, key=new.key, stamp=stamp)
+        self.home.ledgers.put(self.record.session_id, before.ledger.model_copy(update={"made": made}))
 
     def stamp_at(self, name: str, version: int) -> str:
         step, product = self._owners[name]

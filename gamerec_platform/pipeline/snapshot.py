@@ -1,16 +1,16 @@
 """The finished sessions and the releases that a catalog is built from: today's, or as a frozen release pins them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
 from gamerec_platform.model.errors import StepError
-from gamerec_platform.model.schemas import SAMPLE_IMAGES
-from gamerec_platform.model.settings import Settings, usual_spellings
+from gamerec_platform.model.settings import AuditSettings, Settings, usual_spellings
+from gamerec_platform.outputs.gate import Clearance, Purpose
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.steps import AUDIT
 from gamerec_platform.store.home import Home
@@ -27,6 +27,8 @@ class FinishedSession:
     frozen_depth_is_metric: bool | None = None
     is_stale: bool = False  # it has steps to do, and these are its outputs from before
     earlier: tuple[Revision, ...] = ()  # its history
+    has_current_verdict: bool = True  # It was reached under the settings in `record`.
+    is_pinned: bool = False
 
     @property
     def is_kept(self) -> bool:
@@ -64,7 +66,9 @@ class Snapshot:
                 settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
                 record = own.record.model_copy(update={"settings": settings})
                 name, is_stale = record.session_id, bool(own.missing(embed=False))
-                sessions[name] = FinishedSession(record, outputs, None, is_stale, earlier.get(name, ()))
+                sessions[name] = FinishedSession(
+                    record, outputs, None, is_stale, earlier.get(name, ()), own.has_current_verdict
+                )
         releases = {release.name: release for release in home.releases.all()}
         return cls(home, home.settings, dict(sorted(sessions.items())), releases).with_selections()
 
@@ -89,16 +93,26 @@ class Snapshot:
     def members(self, release: str) -> list[FinishedSession]:
         return [self.sessions[name] for name in self.releases[release].members if name in self.sessions]
 
-    def sample_images(self, session_id: str) -> pa.Table:
-        """As they may leave the home."""
+    def clearance(self, session_id: str, purpose: Purpose) -> Clearance:
         session = self.sessions[session_id]
-        output = session.outputs.get("frame_samples")
-        table = output.table("sample_images") if output and output.rows else SAMPLE_IMAGES.empty_table()
-        if blanks := self.home.blanks(session.record):
-            pictures = (blanked(decode_image(jpeg), blanks) for jpeg in table["rgb_jpeg"].to_pylist())
-            jpegs = pa.array((encode_image(each, "JPEG", quality=JPEG_QUALITY) for each in pictures), pa.binary())
-            table = table.set_column(table.column_names.index("rgb_jpeg"), "rgb_jpeg", jpegs)
-        return table
+        is_current = session.is_pinned or (
+            session.has_current_verdict and session.record.settings.audit in self._tolerances
+        )
+        return Clearance(self._records_today.get(session_id, session.record), session.outputs, purpose, is_current)
+
+    def images_for(self, purpose: Purpose) -> Callable[[str], pa.Table]:
+        """What gives the SAMPLE_IMAGES of a session, by its id, as they may leave the home."""
+        return lambda session_id: self.clearance(session_id, purpose).sample_images()
+
+    @cached_property
+    def _records_today(self) -> dict[str, SessionRecord]:
+        return self.home.restricted_sessions()
+
+    @cached_property
+    def _tolerances(self) -> list[AuditSettings]:
+        """Those that still stand: this command's, and the home's own if the command was given another file."""
+        own = Home.open(self.home.path, None, self.home.storage.s3_client) if self.home.config else self.home
+        return [self.home.settings.audit, own.settings.audit]
 
 
 def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
@@ -112,5 +126,5 @@ def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
             )
         history = home.histories.get(name) if (name := pin.record.session_id) in release.since else None
         earlier = history.earlier[: release.since[name]] if history else ()
-        sessions[name] = FinishedSession(pin.record, outputs, pin.depth_is_metric, earlier=earlier)
+        sessions[name] = FinishedSession(pin.record, outputs, pin.depth_is_metric, earlier=earlier, is_pinned=True)
     return sessions

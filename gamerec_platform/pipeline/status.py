@@ -43,11 +43,6 @@ def read_status(home: Home) -> Status:
         row = {"session_id": name, "title": titles[settled.settings.title], "sync_status": verdict}
         return row | {"state": state, "detail": detail}
 
-    owners = Counter(resettled(home, record).settings.delivery for record in records)
-    deliveries = [
-        {"delivery": name, "sessions": owners[delivery]} | delivery.model_dump(exclude={"path", "title"})
-        for name, delivery in home.settings.deliveries.items()
-    ]
     selections = [
         {"selection": each.name, "release": each.rule.release, "clips": len(each.clips.clip_id)}
         | {"length": duration(each.hours), "frozen": each.is_frozen}
@@ -55,8 +50,35 @@ def read_status(home: Home) -> Status:
     ]
     releases = [_release_row(snapshot, name) for name in snapshot.releases]
     return Status(
-        home.store.map(session_row, recorded), releases, deliveries, CatalogStep(snapshot).is_current(), selections
+        home.store.map(session_row, recorded),
+        releases,
+        _deliveries(home, records),
+        CatalogStep(snapshot).is_current(),
+        selections,
     )
+
+
+def _deliveries(home: Home, records: list[SessionRecord]) -> list[dict[str, Any]]:
+    """Each delivery, with the terms that hold for its sessions, whether or not the settings still have them."""
+    names = {delivery.path: name for name, delivery in home.settings.deliveries.items()}
+    rows = []
+    for record in (resettled(home, record) for record in records):
+        if delivery := record.settings.delivery:
+            restrictions = record.restrictions
+            known_as = next((each.delivery for each in restrictions.terms if each.path == delivery.path), None)
+            rows.append(
+                {"delivery": names.get(delivery.path) or known_as or delivery.path}
+                | delivery.model_dump(include={"supplier", "batch", "licence"})
+                | {term: restrictions.allows(term) for term in ("trainable", "redistributable")}
+                | {"delete_by": restrictions.delete_by}
+            )
+    counts = Counter(tuple(row.items()) for row in rows)
+    found = [{"delivery": None, "sessions": count} | dict(row) for row, count in counts.items()]
+    for name in set(names.values()) - {row["delivery"] for row in found}:
+        found.append(
+            {"delivery": name, "sessions": 0} | home.settings.deliveries[name].model_dump(exclude={"path", "title"})
+        )
+    return sorted(found, key=lambda row: row["delivery"])
 
 
 def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failure: Failure | None) -> tuple[str, str]:

@@ -4,19 +4,18 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from gamerec_platform.pipeline.catalog_step import FROZEN_CATALOGS, MIRROR, stamp_of
-from gamerec_platform.pipeline.deliverables import CARDS, EXPORTS
 from gamerec_platform.pipeline.evidence import INSPECTIONS
 from gamerec_platform.pipeline.release_steps import RELEASE_STEPS, ReleaseSteps
 from gamerec_platform.pipeline.session_steps import SessionSteps
 from gamerec_platform.pipeline.snapshot import Snapshot
+from gamerec_platform.pipeline.written import take_down
 from gamerec_platform.steps import output_names
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import PARTIAL_SUFFIX, LocalLocation, safe_name
 from gamerec_platform.store.outputs import Output
-from gamerec_platform.store.records import Release, Removal
+from gamerec_platform.store.records import Release, Removal, Written
 
 ABANDONED_AFTER_S = 3600  # a younger partial file may belong to a step that the UI is running
 
@@ -71,8 +70,7 @@ ACROSS_SESSIONS = tuple(step.name for step in RELEASE_STEPS if step.scope != "ho
 class Removed:
     source: str | None  # None if an earlier call had already taken its record
     releases: list[Release]  # that held it
-    cards: list[str]  # that showed it, and are gone
-    cards_elsewhere: list[str]  # that show it, and lie outside the home
+    written: list[Written]  # that held it. The home's own are gone.
 
 
 def remove_session(home: Home, session_id: str) -> Removed:
@@ -83,7 +81,6 @@ def remove_session(home: Home, session_id: str) -> Removed:
         home.removals.put(Removal.name_of(session_id), Removal())
         releases = [release for release in home.releases.all() if session_id in release.members]
         for release in releases:
-            LocalLocation(home.path / EXPORTS / release.key).delete()
             home.releases.put(release.name, _without(release, session_id))
         for selection in home.selections.all():
             if (rest := selection.without(session_id)) != selection:
@@ -91,6 +88,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         home.failures.delete(session_id)
         home.ledgers.delete(session_id)
         home.histories.delete(session_id)
+        home.splits.delete(session_id)
         home.sessions.delete(session_id)
     # Earlier maps and scores may hold its samples, whichever releases it is in today.
     is_wanted, own = referenced(home), tuple(f"{step}/{key}/" for step in output_names())
@@ -101,7 +99,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
     LocalLocation(home.path / FROZEN_CATALOGS).delete()
     LocalLocation(stamp_of(home.catalog)).delete()  # a catalog that is only amended keeps old rows in its free blocks
     LocalLocation(home.path / INSPECTIONS / f"{key}.html").delete()
-    return Removed(record.recording.source if record else None, releases, *_remove_cards(home, session_id))
+    return Removed(record.recording.source if record else None, releases, take_down(home, session_id))
 
 
 def _without(release: Release, session_id: str) -> Release:
@@ -112,20 +110,3 @@ def _without(release: Release, session_id: str) -> Release:
         outputs = {folder: path for folder, path in pins.outputs.items() if not folder.startswith(ACROSS_SESSIONS)}
         update["pins"] = pins.model_copy(update={"sessions": sessions, "outputs": outputs})
     return release.model_copy(update=update)
-
-
-def _remove_cards(home: Home, session_id: str) -> tuple[list[str], list[str]]:
-    gone, elsewhere = [], []
-    with home.lock("cards"):
-        for card in (card for card in home.written_cards.all() if session_id in card.sessions):
-            if Path(card.folder).is_absolute():
-                elsewhere.append(card.folder)
-                others = tuple(name for name in card.sessions if name != session_id)
-                home.written_cards.put(card.folder, card.model_copy(update={"sessions": others}))
-                continue
-            LocalLocation(home.path / CARDS / card.folder).delete()
-            if home.is_remote:
-                (home.store / CARDS / card.folder).delete()
-            home.written_cards.delete(card.folder)
-            gone.append(card.release)
-    return gone, elsewhere

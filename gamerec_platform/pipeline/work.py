@@ -31,10 +31,13 @@ def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> l
 def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
     missing = steps.missing(embed)
     if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
-        return None
+        missing = []
+    # An asset whose output is there does no work. It only tells the ledger and Dagster.
+    wanted = {*missing, *steps.returned_to()}
+    assets = tuple(name for name in steps.steps if name in wanted)
     if "streams" in missing:  # the planner has only just listed its files
-        return Work(("recordings", *missing), steps.record.key, {"look_again": False})
-    return Work(tuple(missing), steps.record.key) if missing else None
+        return Work(("recordings", *assets), steps.record.key, {"look_again": False})
+    return Work(assets, steps.record.key) if assets else None
 
 
 def release_work(tasks: Iterable[ReleaseTask], embed: bool) -> Iterator[Work]:

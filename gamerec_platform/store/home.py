@@ -8,7 +8,7 @@ from filelock import BaseFileLock, FileLock
 
 from gamerec_platform.model.errors import FormatVersionError, UsageError
 from gamerec_platform.model.recording import Frozen
-from gamerec_platform.model.settings import Blanks, SessionSettings, Settings, load_settings
+from gamerec_platform.model.settings import SessionSettings, Settings, load_settings
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import (
@@ -20,11 +20,12 @@ from gamerec_platform.store.records import (
     Removal,
     Selection,
     SessionRecord,
-    WrittenCard,
+    Splits,
+    Written,
 )
 from gamerec_platform.store.storage import S3Client, Storage, local_path, plain_s3_client
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HOME_MARKER = "gamerec-home.json"
 SETTINGS_FILE, LAST_SETTINGS, SHARED_SETTINGS = "gamerec.toml", "last-settings.json", "shared-settings.json"
 HOME_VARIABLE, CONFIG_VARIABLE, DEFAULT_HOME = "GAMEREC_HOME", "GAMEREC_CONFIG", "gamerec-home"
@@ -50,7 +51,8 @@ class Home:
         self.selections = Documents(self.store / "selections", Selection)
         self.histories = Documents(self.store / "histories", History)
         self.removals = Documents(self.store / "removals", Removal)
-        self.written_cards = Documents(self.store / "written-cards", WrittenCard)
+        self.written = Documents(self.store / "written", Written)
+        self.splits = Documents(self.store / "splits", Splits)
         self.catalog = path / "catalog.duckdb"
         _check_format(self.store)
 
@@ -119,11 +121,30 @@ class Home:
         return type(self)(self.path, shared.model_copy(update=own), self.config, self.storage.s3_client)
 
     def settings_today(self, record: SessionRecord) -> SessionSettings:
-        return self.settings.for_session(record.recording.source, record.recording.layout, record.recording.title)
+        recording = record.recording
+        return self.settings.for_session(recording.source, recording.layout, recording.title, record.settings.delivery)
 
-    def blanks(self, record: SessionRecord) -> Blanks:
-        """A new one holds at once: before the next run, and in a frozen release too."""
-        return tuple(dict.fromkeys((*record.settings.of_title.blank, *self.settings_today(record).of_title.blank)))
+    def restricted(self, record: SessionRecord) -> SessionRecord:
+        """The record, with the restrictions that today's settings add or lift."""
+        title = self.settings_today(record).title
+        restrictions = record.restrictions.under(self.settings, record.recording.source, title)
+        return record.model_copy(update={"restrictions": restrictions})
+
+    def restricted_session(self, session_id: str) -> SessionRecord:
+        """A restriction is stored by the first command that sees it, so that it holds without a run."""
+        stored = self.session(session_id)
+        if self.restricted(stored) == stored:
+            return stored
+        with self.lock("records"):  # The sensor may have changed the record since it was read.
+            self.sessions.put(session_id, record := self.restricted(self.session(session_id)))
+        return record
+
+    def restricted_sessions(self) -> dict[str, SessionRecord]:
+        """The same for every session, by id."""
+        return {
+            each.session_id: each if self.restricted(each) == each else self.restricted_session(each.session_id)
+            for each in self.sessions.all()
+        }
 
     def was_removed(self, session_id: str) -> bool:
         return self.removals.get(Removal.name_of(session_id)) is not None

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from gamerec_platform.model.errors import GamerecError
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Frozen, RecordingInfo
+from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.settings import SessionSettings, Settings
 from gamerec_platform.store.location import Location, safe_name
 
@@ -21,6 +22,7 @@ class SessionRecord(Frozen):
     recording: RecordingInfo
     settings: SessionSettings
     model: str  # names the embedding model's weights
+    restrictions: Restrictions = Restrictions()
     quick: bool = False
     repair: bool = False
     salvage: bool = False
@@ -38,7 +40,7 @@ class SessionRecord(Frozen):
 
     @property
     def trainable(self) -> bool:
-        return self.recording.trainable and (self.settings.delivery is None or self.settings.delivery.trainable)
+        return self.recording.trainable and self.restrictions.allows("trainable")
 
 
 class Made(Frozen):
@@ -52,6 +54,7 @@ class Ledger(Frozen):
 
     files: str  # a fingerprint of the source's listing
     made: dict[str, Made]
+    last_audit: str = ""  # The path of the audit that Dagster last heard of, even if its run got no further.
 
 
 class Revision(Frozen):
@@ -87,12 +90,20 @@ class Removal(Frozen):
         return hashlib.sha256(session_id.encode("utf-8", "surrogatepass")).hexdigest()
 
 
-class WrittenCard(Frozen):
-    """Which sessions a card shows, so that a takedown can find it."""
+class Written(Frozen):
+    """Which sessions a card, an export or a publication holds, so that a takedown can find it."""
 
+    kind: Literal["card", "export", "publication"]
     release: str
-    folder: str  # below HOME/cards, or a full path
+    folder: str  # Relative to the home if gamerec chose the place, and else a full path or an s3:// prefix.
     sessions: tuple[str, ...]
+
+
+class Splits(Frozen):
+    """The splits in which a session has been exported."""
+
+    session_id: str
+    by_scheme: dict[str, str]  # A scheme is a seed with the shares of the three splits.
 
 
 class PinnedSession(Frozen):

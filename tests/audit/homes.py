@@ -10,7 +10,7 @@ def make_steps(steps, until=None):
     """What a session's run does, up to and with a step. By default that is all that need no model."""
     for step in steps.steps.values():
         if until or not step.uses_model:
-            steps.store(steps.make(step.name))
+            steps.store(step.name, steps.make(step.name))
         if step.name == until:
             return steps.output(until)
 

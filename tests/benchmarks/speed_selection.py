@@ -53,7 +53,10 @@ def home_of(clips):
             vectors = pa.FixedSizeListArray.from_arrays(looks(random, len(starts)).ravel(), WIDTH)
             samples = {"frame": starts + 1, "t_s": starts / 60, "rgb_embedding": vectors}
             for step, table in (
-                ("session_clips", {"clip_spans": conform(CLIP_SPANS, spans, session_id=name, **constants)}),
+                (
+                    "session_clips",
+                    {"clip_spans": conform(CLIP_SPANS, spans, session_id=name, barred_for=[], **constants)},
+                ),
                 ("frame_samples", {"samples": conform(SAMPLES, samples, session_id=name, is_blank=False)}),
                 ("embeddings", {"embeddings": conform(EMBEDDINGS, samples, session_id=name)}),
             ):

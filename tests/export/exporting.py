@@ -7,7 +7,7 @@ from gamerec_platform.model.progress import Progress
 from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.pipeline import cores
-from gamerec_platform.pipeline.deliverables import make_export
+from gamerec_platform.pipeline.exports import make_export
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
 

@@ -24,26 +24,21 @@ def cut(times_s, fps, rows):
     return cut_clips(np.array(times_s), np.arange(len(times_s)) < len(times_s) - 1, fps, rows).tolist()
 
 
-def test_the_last_row_the_row_before_a_pause_and_unfocused_rows_are_unusable():
-    assert unusable(frames(follows_pause=marked(0, 3), is_unfocused=marked(6, 7)), ()) == [2, 6, 7, 11]
-
-
-def test_idle_and_black_rows_are_kept_unless_asked():
-    table = frames(is_idle=marked(1, 2), is_black=marked(5))
-    assert [unusable(table, without) for without in ((), ["idle"], ["black"])] == [[11], [1, 2, 11], [5, 11]]
+def test_the_last_row_and_the_row_before_a_pause_are_unusable():
+    assert unusable(frames(follows_pause=marked(0, 3))) == [2, 11]
 
 
 def test_rows_that_a_repair_or_a_short_depth_stream_leaves_empty_are_unusable():
-    assert unusable(frames(), (), [(np.full(12, -2), 12), (np.full(12, 3), 12)]) == [0, 1, 9, 10, 11]
-    assert unusable(frames(), (), [(np.full(12, -1), 9)]) == [0, 10, 11]
+    assert unusable(frames(), [(np.full(12, -2), 12), (np.full(12, 3), 12)]) == [0, 1, 9, 10, 11]
+    assert unusable(frames(), [(np.full(12, -1), 9)]) == [0, 10, 11]
 
 
 def test_no_clip_spans_a_change_of_shift():
-    assert unusable(frames(), (), [(np.repeat([0, -2], 6), 12)]) == [5, 11]
+    assert unusable(frames(), [(np.repeat([0, -2], 6), 12)]) == [5, 11]
 
 
 def test_a_session_of_one_frame_has_no_clip():
-    assert cut_clips(np.zeros(1), usable_rows(frames(1), ()), 30, 1).shape == (0, 2)
+    assert cut_clips(np.zeros(1), usable_rows(frames(1)), 30, 1).shape == (0, 2)
 
 
 def test_fifty_to_twenty_alternates_two_and_three_frames():

@@ -4,11 +4,15 @@ from collections import Counter
 import duckdb
 import pytest
 
-from gamerec_platform.outputs.export.sessions import assign_splits
-from gamerec_platform.pipeline import deliverables as export_step
+from gamerec_platform.outputs.export import splits as dealing
+from gamerec_platform.pipeline import exports as export_step
 from tests.export.exporting import export
 
 USUAL = (80, 10, 10)
+
+
+def assign_splits(strata, together, shares, seed, exported=None):
+    return dealing.assign_splits(strata, together, shares, seed, exported or {})
 
 
 def certified(**counts):

@@ -6,6 +6,7 @@ import pytest
 
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.schemas import FRAMES, conform
 from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.outputs.inspection import render_page
@@ -39,6 +40,7 @@ def subject():
         Clock(np.arange(LENGTH + 1) / FPS, FPS),
         audit | {"pose_is_metric": True},
         [Finding("error", "lag_slip", "It slips.", SLIP, SLIP + 180), *notes],
+        Restrictions(),
         conform(FRAMES, rows),
         {"picture": pa.table({"shift_x": east})},
         {"sync_spans": spans, "stream_verdicts": [{"stream": "depth", "status": "misaligned"}]},

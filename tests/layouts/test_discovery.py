@@ -102,7 +102,8 @@ def test_two_folders_that_declare_one_id_are_an_error_naming_both(tmp_path):
         clip(tmp_path / name, [{"mouse": {"dx": dx}}], meta={"session_id": "same"})
     assert len(found(tmp_path).clashes["same"]) == 2
     session = audited(tmp_path)
-    assert f"{tmp_path}/monday/clip.mp4 and {tmp_path}/tuesday/clip.mp4" in session.message("duplicate_id")
+    assert session.message("duplicate_id").startswith("monday/clip.mp4 and tuesday/clip.mp4 are different")
+    assert f"{tmp_path}/monday/clip.mp4 and {tmp_path}/tuesday/clip.mp4" in found(tmp_path).notes[0]
     assert session.status == "withheld"
 
 

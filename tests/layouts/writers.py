@@ -217,5 +217,6 @@ def owl(folder, events, frames=4, held=(), marks=("START", "VIDEO_START")):
     )
     put(folder / "inputs.csv", "timestamp,event_type,event_args\n" + "".join(lines))
     declared = {"game_exe": "Keep.exe", "session_id": folder.name, "hardware_id": "machine-4711"}
+    declared["hardware_specs"] = {"system": {"hostname": "machine-4711.example", "os": "Windows"}}
     write_json(folder / "metadata.json", declared | {"start_timestamp": EPOCH_NS / 1e9 - 0.4})
     return folder

@@ -26,17 +26,18 @@ class Daemon:
 
     def tick(self, sensor="new_deliveries", after_s=0):
         """What was launched, and whether each run succeeded."""
-        launched = {}
-        for request in self.requests(sensor, after_s):
-            result = defs.resolve_job_def(request.job_name).execute_in_process(
-                run_config=request.run_config,
-                instance=self.instance,
-                partition_key=request.partition_key,
-                asset_selection=request.asset_selection,
-                raise_on_error=False,
-            )
-            launched[request.partition_key or request.job_name] = result.success
-        return launched
+        requests = self.requests(sensor, after_s)
+        return {request.partition_key or request.job_name: self.carry_out(request) for request in requests}
+
+    def carry_out(self, request):
+        result = defs.resolve_job_def(request.job_name).execute_in_process(
+            run_config=request.run_config,
+            instance=self.instance,
+            partition_key=request.partition_key,
+            asset_selection=request.asset_selection,
+            raise_on_error=False,
+        )
+        return result.success
 
 
 @contextmanager

@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.settings import UNKNOWN_TITLE, load_settings
 
 
@@ -71,7 +72,8 @@ def test_a_session_takes_the_terms_of_the_innermost_delivery_that_holds_it(tmp_p
         """,
     )
     trial, other = (settings.for_session(f"{tmp_path}/in/{name}/a", "owa", None) for name in ("trial", "trial-2"))
-    assert (trial.title, trial.delivery.trainable, trial.delivery.delete_by) == ("Keep", False, date(2027, 3, 4))
+    terms = Restrictions().under(settings, f"{tmp_path}/in/trial/a", trial.title)
+    assert (trial.title, terms.allows("trainable"), terms.delete_by) == ("Keep", False, date(2027, 3, 4))
     assert (other.title, other.delivery.supplier) == (UNKNOWN_TITLE, "Acme")
     assert settings.for_session("s3://bucket/prefix", "csv", None).delivery.licence == "CC-BY-4.0"
     assert settings.for_session("/elsewhere", "csv", None).delivery is None

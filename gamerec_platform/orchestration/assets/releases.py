@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
 from gamerec_platform.orchestration.assets.catalog import CATALOG
@@ -19,9 +20,10 @@ from gamerec_platform.orchestration.partitions import (
 )
 from gamerec_platform.orchestration.resources import Pending, described, retried_if_passing, stop_if_terminated
 from gamerec_platform.outputs.export import ExportOptions
-from gamerec_platform.outputs.export.folder import list_left_out
+from gamerec_platform.outputs.export.folder import list_barred, list_left_out
+from gamerec_platform.pipeline.cards import make_card
 from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.deliverables import export_folder, make_card, make_export
+from gamerec_platform.pipeline.exports import export_folder, export_options, make_export
 from gamerec_platform.pipeline.release_steps import COVERAGE, RELEASE_STEPS, ReleaseStep, ReleaseSteps, ReleaseTask
 from gamerec_platform.pipeline.selections import make_selection
 from gamerec_platform.pipeline.session_steps import SessionSteps
@@ -157,6 +159,10 @@ def clip_selection(context: Context, config: SelectionConfig, workplace: Place) 
     return dg.MaterializeResult(metadata=figures | selection.model_dump(include={"vendi", "random_vendi"}))
 
 
+def _folder(out: str | None) -> Path | None:
+    return Path(out).expanduser().resolve() if out else None
+
+
 class CardConfig(dg.Config):
     anonymize: bool = False
     out: str | None = None
@@ -168,7 +174,7 @@ def dataset_card(context: Context, config: CardConfig, workplace: Place) -> dg.M
     release, against = releases_of(workplace.home, context.partition_key)
     snapshot = Snapshot.of(workplace.home, release, against)
     _catch_up(context, snapshot, ReleaseSteps(snapshot).for_card(release, against))
-    readme = make_card(snapshot, release, against, config.anonymize, Path(config.out) if config.out else None)
+    readme = make_card(snapshot, release, against, config.anonymize, _folder(config.out))
     return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(readme), "anonymized": config.anonymize})
 
 
@@ -177,10 +183,12 @@ class ExportConfig(dg.Config):
 
     format: str = ExportOptions.format
     out: str | None = None
-    clip_seconds: float = ExportOptions.clip_seconds
-    fps: int = ExportOptions.fps
+    clip_seconds: float | None = None
+    fps: int | None = None
     size: list[int] | None = None
+    fit: str = ExportOptions.fit
     depth: bool = False
+    including: list[str] = Field([], alias="with")
     without: list[str] = []
     include_unverified: bool = False
     split: list[float] = list(ExportOptions.split)
@@ -193,8 +201,8 @@ class ExportConfig(dg.Config):
 def training_export(context: Context, config: ExportConfig, workplace: Place) -> dg.MaterializeResult:
     """A release's clips as WebDataset or LeRobot. It goes on from where an earlier run into the folder stopped."""
     release, _ = releases_of(workplace.home, context.partition_key)
-    options = ExportOptions.of(config)
-    out, snapshot = Path(config.out) if config.out else None, Snapshot.of(workplace.home, release)
+    out, snapshot = _folder(config.out), Snapshot.of(workplace.home, release)
+    options = export_options(snapshot, config)
     _catch_up(context, snapshot, filter(None, [ReleaseSteps(snapshot).contributions(release)]))
     manifest = make_export(snapshot, release, options, out, workplace.progress)
     return dg.MaterializeResult(
@@ -204,6 +212,7 @@ def training_export(context: Context, config: ExportConfig, workplace: Place) ->
             "sessions": len(manifest.sessions),
             "clips": sum(session.clips for session in manifest.sessions),
             "left out": list_left_out(manifest.left_out),
+            "stretches left out": list_barred(manifest.barred_s),
             "anonymized": options.anonymize,
         },
         data_version=dg.DataVersion(manifest.fingerprint),

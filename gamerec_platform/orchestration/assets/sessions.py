@@ -84,7 +84,7 @@ def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
 
         def store() -> None:
             with retried_if_passing(note_failure):
-                steps.store(results)
+                steps.store(step.name, results)
             if (failure := home.failures.get(record.session_id)) and failure.step == step.name:
                 home.failures.delete(record.session_id)
 

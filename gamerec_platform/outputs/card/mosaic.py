@@ -22,8 +22,12 @@ SHOWN = """
     from release_sessions join sessions using (session_id) join samples using (session_id)
     where release = ? and not is_blank and sync_status != 'partial'
     group by title, session_id, has_depth, fx, width, engine, repaired, kept_s
-    qualify row_number() over (partition by title order by has_depth desc, repaired, kept_s desc, session_id) = 1
-    order by has_depth desc, row_number() over (partition by engine order by md5(session_id)), md5(session_id)"""
+    -- Each title's best session comes before any second best, and the engines take turns.
+    order by
+        row_number() over (partition by title order by has_depth desc, repaired, kept_s desc, session_id),
+        has_depth desc,
+        row_number() over (partition by engine order by md5(session_id)),
+        md5(session_id)"""
 
 
 def _tile(pixels: np.ndarray) -> Image.Image:
@@ -45,20 +49,22 @@ def write_loop(
     db: duckdb.DuckDBPyConnection, release: str, images: Callable[[str], pa.Table], path: Path
 ) -> tuple[list[str], list[str]]:
     """From the stored samples, so that it needs no source. Returns its columns' titles and its rows' streams."""
-    shown, columns = db.execute(SHOWN, [release]).fetchall()[:MOST_TITLES], []
-    for _, session_id, _, focal, frames in shown:
-        stored = images(session_id)
-        wanted = pa.array(np.take(frames, np.linspace(0, len(frames) - 1, STEPS).astype(int)), pa.int32())
-        columns.append([_tiles(row, focal) for row in stored.take(pc.index_in(wanted, stored["frame"])).to_pylist()])
-    if not shown:
+    by_title, rows = dict[str, list[list[Image.Image]]](), 1
+    for title, session_id, has_depth, focal, frames in db.execute(SHOWN, [release]).fetchall():
+        if title in by_title or len(by_title) == MOST_TITLES:
+            continue
+        if len(stored := images(session_id).filter(pc.field("frame").isin(frames))):
+            steps = stored.take(np.linspace(0, len(stored) - 1, STEPS).astype(int))
+            by_title[title] = [_tiles(row, focal) for row in steps.to_pylist()]
+            rows = len(STREAMS) if has_depth else rows
+    if not (columns := list(by_title.values())):
         return [], []
-    rows = len(STREAMS) if any(has_depth for _, _, has_depth, *_ in shown) else 1
     first, *rest = (
         _sheet((column[step][row] for row in range(rows) for column in columns), len(columns), rows)
         for step in range(STEPS)
     )
     first.save(path, save_all=True, append_images=rest, duration=STEP_MS, loop=0, quality=70)
-    return [title for title, *_ in shown], list(STREAMS[:rows])
+    return list(by_title), list(STREAMS[:rows])
 
 
 def _tiles(sample: dict[str, Any], focal: float) -> list[Image.Image]:

@@ -107,7 +107,9 @@ def _audit(card: CardData) -> dict[str, list[Row]]:
             by="session_id",
         ),
         "findings": card.rows(
-            f"select * exclude (example), {example} as message from release_findings where {OF_RELEASE}",
+            # Unbound keys have a line of their own, which leaves out what was typed even in an older frozen release.
+            f"""select * exclude (example), {example} as message from release_findings
+                where {OF_RELEASE} and code != 'unbound_keys'""",
             by="-severity -sessions code",
         ),
     }

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
 
-# A release as clips for training. `sessions` chooses the sessions, and `write` exports them.
-# Nothing is imported here, because every command reads `options` for its flags.
-VERSION = 2
-
-
-# What a user chooses about an export.
+VERSION = 3
 FORMATS = ("webdataset", "lerobot")
 SPLITS = ("train", "validation", "test")
-IDLE, BLACK, UNBOUND_KEYS, MENU, TYPING = OMISSIONS = ("idle", "black", "unbound-keys", "menu", "typing")
+PAD, CROP, STRETCH = FITS = ("pad", "crop", "stretch")
+UNBOUND_KEYS = "unbound-keys"
+# What --with and --without can name. The gate says which of these an export leaves out by default.
+OMISSIONS = (*map(str, (Bar.TYPING, Bar.MENU, Bar.BLACK, Bar.DUPLICATES, Bar.IDLE)), UNBOUND_KEYS)
+SAME_RATE = 0.99  # 29.97 fps counts as 30
 MAX_FPS, MAX_CLIP_S = 1000, 600
 MIN_SIDE, MAX_SIDE = 16, 8192
 
@@ -25,7 +25,9 @@ class ExportOptions:
     clip_seconds: float = 4.0
     fps: int = 30
     size: tuple[int, ...] | None = None  # width and height; None for the commonest among the sessions
+    fit: str = PAD
     depth: bool = False
+    including: tuple[str, ...] = ()  # This is --with, which Python keeps for itself.
     without: tuple[str, ...] = ()
     include_unverified: bool = False
     split: tuple[float, ...] = (80.0, 10.0, 10.0)
@@ -42,18 +44,29 @@ class ExportOptions:
             raise UsageError(f"--clip-seconds must be from one frame to {MAX_CLIP_S} s")
         if self.size is not None and (len(self.size) != 2 or not all(map(_is_encodable, self.size))):
             raise UsageError(f"--size must be two even numbers from {MIN_SIDE} to {MAX_SIDE}, such as 640x360")
-        if not set(self.without) <= set(OMISSIONS):
-            raise UsageError(f"--without takes {', '.join(OMISSIONS)}")
+        if self.fit not in FITS:
+            raise UsageError(f"--fit takes {', '.join(FITS)}")
+        if not {*self.including, *self.without} <= set(OMISSIONS):
+            raise UsageError(f"--with and --without take {', '.join(OMISSIONS)}")
+        if both := set(self.including) & set(self.without):
+            raise UsageError(f"--with and --without both name {min(both)}")
         if len(self.split) != len(SPLITS) or min(self.split) < 0 or not 0 < sum(self.split) < math.inf:
             raise UsageError("--split must be the shares of train, validation and test, such as 80/10/10")
-        object.__setattr__(self, "without", tuple(sorted(set(self.without))))
+        for name in ("including", "without"):
+            object.__setattr__(self, name, tuple(sorted(set(map(str, getattr(self, name))))))
 
     @classmethod
-    def of(cls, flags: object) -> Self:
-        """From the attributes of the same names: a parsed command line, or a Dagster config."""
-        given = {field.name: getattr(flags, field.name) for field in fields(cls)}
+    def of(cls, flags: object, **defaults: Any) -> Self:
+        """From the attributes of the same names that are set: a parsed command line, or a Dagster config."""
+        given = {field.name: value for field in fields(cls) if (value := getattr(flags, field.name)) is not None}
         given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-        return cls(**given)
+        return cls(**defaults | given)
+
+    @property
+    def split_scheme(self) -> str:
+        """A session keeps its split for as long as this is the same."""
+        shares = "/".join(f"{100 * share / sum(self.split):.6g}" for share in self.split)
+        return f"{shares}, seed {self.seed}"
 
     @property
     def clip_rows(self) -> int:

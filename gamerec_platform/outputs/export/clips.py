@@ -1,6 +1,6 @@
 """One session's clips: where they lie, their rows at the export's rate, and their pictures."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Self
 
@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from gamerec_platform.layouts.keys import BUTTONS, is_known
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, depth_values, resize_codes
+from gamerec_platform.media.images import CODES, depth_codes, depth_values, resize_codes
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.columns import (
     BUTTON_COLUMNS,
     KEY_COLUMNS,
@@ -27,66 +28,21 @@ from gamerec_platform.model.columns import (
     spanned,
 )
 from gamerec_platform.model.errors import StepError
-from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.repair import Repair
-from gamerec_platform.model.schemas import FRAMES, PAD_AXES, PAD_PRESSES
-from gamerec_platform.outputs.export import BLACK, IDLE, MENU, TYPING, UNBOUND_KEYS
+from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES
+from gamerec_platform.outputs.export import UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
-from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession, Source
-
-# The ends of a stretch that was measured are known only to within a block or two.
-MARGIN_S = 1.0
-MEASURED_FAULTS = (
-    Code.LAG_OUT_OF_TOLERANCE,
-    Code.LAG_DRIFT,
-    Code.LAG_SLIP,
-    Code.STREAM_FROZEN,
-    Code.STREAM_UNMATCHED,
-    Code.CLOCK_JUMP,
-)
-
-
-def faulty_frames(source: Source, fps: float, footage: list[tuple[Footage, np.ndarray | int]]) -> np.ndarray:
-    """A warning counts as much as an error. `footage` is the streams that are exported, each with its shift."""
-    frames = source.tables.rows["frames"]
-    faulty, margin = np.zeros(frames, bool), round(MARGIN_S * fps)
-    for finding in findings_in(source.audit.table("findings")):
-        if finding.code in MEASURED_FAULTS:
-            start, end = finding.start_frame or 0, finding.end_frame or frames
-            faulty[max(start - margin, 0) : end + margin] = True
-    if "sizes" in source.scan.rows:
-        changes = source.scan.table("sizes")["frame"].to_numpy()
-        faulty[changes[(changes > 0) & (changes <= frames)] - 1] = True  # the row that leads to the other size
-    flags = source.audit.table("flags")
-    if "is_aligned" in flags.column_names:
-        faulty |= ~np.asarray(flags["is_aligned"])
-    if "is_damaged" in flags.column_names and not flags["is_damaged"].null_count:
-        return faulty | np.asarray(flags["is_damaged"])
-    # A quick audit, or that of an earlier release, has not looked at every frame.
-    for stream, shift in footage:
-        for _ in stream.read(0, stream.frames):
-            pass
-        faulty |= np.isin(np.arange(frames) + shift, stream.damaged_frames())
-    return faulty
-
+from gamerec_platform.outputs.export.fitting import Box
+from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession
 
 # Where a session's clips lie, and which of its frames they show.
 LONGEST_STEP = 2.5  # in intervals of the export: a clip may span one dropped frame, but not two
 TIE_S = 1e-6
 
 
-def usable_rows(
-    frames: pa.Table, without: Collection[str], streams: Iterable[tuple[np.ndarray, int]] = ()
-) -> np.ndarray:
+def usable_rows(frames: pa.Table, streams: Iterable[tuple[np.ndarray, int]] = ()) -> np.ndarray:
     """The rows whose input leads from their picture to the next. `streams` has each one's shifts and its length."""
-
-    def flagged(name: str) -> np.ndarray:
-        return np.asarray(frames[name].fill_null(False))
-
-    usable = np.append(~cuts(frames)[1:], False) & ~flagged("is_unfocused")
-    for omission, flag in ((IDLE, "is_idle"), (BLACK, "is_black"), (MENU, "is_menu")):
-        if omission in without:
-            usable &= ~flagged(flag)
+    usable = np.append(~cuts(frames)[1:], False)
     for shifts, length in streams:
         source = np.arange(len(frames)) + shifts
         usable &= (source >= 0) & (source < length) & (np.diff(shifts, append=shifts[-1:]) == 0)
@@ -150,7 +106,6 @@ def _finite(values: np.ndarray) -> pa.Array:
 
 
 # One session's clips, with their rows and their pictures.
-NOT_EXPORTED = ("session_id", "state", "event_kinds", "is_damaged", "is_aligned", "is_zoomed")
 ONLY_WHERE_PRESENT = (PAD_COLUMNS, ("focal_scale",))  # so that other sessions' rows keep their shape
 
 
@@ -165,8 +120,9 @@ class SessionClips:
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
         self._repair = Repair.of(source.audit.facts)
         self._depth_shifts = self._repair.lags("depth", source.tables.rows["frames"])
-        self._convert = converter(plan.size, source.blanks)
+        self._convert = converter(plan.size, session.description.picture_box, source.clearance.blanks)
         self.presses_dropped = 0
+        self.barred_frames: dict[str, int] = {}  # A frame counts for the first bar that holds it.
 
     def __enter__(self) -> Self:
         return self
@@ -176,19 +132,14 @@ class SessionClips:
 
     def cut(self) -> list[Clip]:
         options, description, tables = self._plan.options, self._session.description, self._session.source.tables
-        frames = tables.table("frames", [name for name in FRAMES.names if name not in NOT_EXPORTED])
-        if "is_menu" not in frames.column_names and {MENU, TYPING} & {*options.without}:
-            raise StepError("it was frozen before menus and typing were flagged; cut a new release from this one")
-        for group in ONLY_WHERE_PRESENT:
-            stored = [name for name in group if name in frames.column_names]
-            frames = frames.drop_columns(stored * all(frames[name].null_count == len(frames) for name in stored))
+        frames, barred = self._session.source.clearance.rows()
         lags = [(self._repair.lags(stream, len(frames)), len(frames)) for stream in ("pose", "input")]
-        streams: list[tuple[Footage, np.ndarray | int]] = [(self._video, 0)]
         if description.depth:
             lags.append((self._depth_shifts, self._depth.frames))
-            streams.append((self._depth, self._depth_shifts))
-        usable, length = usable_rows(frames, options.without, lags), options.clip_rows
-        usable &= ~faulty_frames(self._session.source, description.source_fps, streams)
+        usable, length = usable_rows(frames, lags) & ~self._kept_in(frames, barred), options.clip_rows
+        for group in ONLY_WHERE_PRESENT:
+            if all(frames[name].null_count == len(frames) for name in group):
+                frames = frames.drop_columns(list(group))
         times_s, shown = frames["t_s"].to_numpy(), list[tuple[np.ndarray, Picked | None]]()
         wanted: Sequence[Picked | None] = self._session.source.picked or (None,)
         for picked in wanted:
@@ -199,10 +150,6 @@ class SessionClips:
             ]
         if not shown:
             return []
-        if TYPING in options.without:
-            is_play = ~np.asarray(frames["is_typing"].fill_null(False))
-            for name in (*KEY_COLUMNS, "actions"):
-                frames = frames.set_column(frames.column_names.index(name), name, masked(frames[name], is_play))
         lines = np.array([line for line, _ in shown])
         rows = merge_rows(frames, lines[:, :-1].ravel(), lines[:, 1:].ravel())
         if UNBOUND_KEYS in options.without and (bound := set(tables.table("key_bindings")["key"].to_pylist())):
@@ -219,6 +166,35 @@ class SessionClips:
             for n, (line, own) in enumerate(shown)
         ]
 
+    def _kept_in(self, frames: pa.Table, barred: dict[Bar, np.ndarray]) -> np.ndarray:
+        """The frames that may not leave: the gate's own, the copies among them, and damage that no audit has seen."""
+        source, times_s = self._session.source, frames["t_s"].to_numpy()
+        if frames["is_damaged"].null_count:
+            barred[Bar.MISALIGNED] |= self._damaged_now(len(frames))
+        barred[Bar.DUPLICATES] = np.zeros(len(frames), bool)
+        for start_s, end_s in source.copied_s:
+            barred[Bar.DUPLICATES] |= (start_s <= times_s) & (times_s < end_s)
+        kept_in, wanted = np.zeros(len(frames), bool), np.full(len(frames), not source.picked)
+        for start, end, _ in source.picked or ():
+            wanted[start:end] = True
+        for bar, flags in barred.items():
+            if count := int((flags & wanted & ~kept_in).sum()):
+                self.barred_frames[str(bar)] = count
+            kept_in |= flags
+        return kept_in
+
+    def _damaged_now(self, frames: int) -> np.ndarray:
+        """A quick audit, or that of an earlier release, has not looked at every frame."""
+        streams: list[tuple[Footage, np.ndarray | int]] = [(self._video, 0)]
+        if self._session.description.depth:
+            streams.append((self._depth, self._depth_shifts))
+        damaged = np.zeros(frames, bool)
+        for stream, shift in streams:
+            for _ in stream.read(0, stream.frames):
+                pass
+            damaged |= np.isin(np.arange(frames) + shift, stream.damaged_frames())
+        return damaged
+
     def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
         return map(self._convert, _shown(self._video, clip, 0))
 
@@ -226,15 +202,16 @@ class SessionClips:
         """Each one's codes; and its distances too, where a mapping's files hold more than codes can."""
         recording, size = self._session.source.recording, self._plan.size
         assert recording.depth
+        box = self._session.description.picture_box or Box(0, 0, *size)
         fine = self._repair.encoding(recording.depth).in_16_bits()
         for frame in _shown(self._depth, clip, int(self._depth_shifts[clip.first_frame])):
             if values := recording.depth_values:
                 metres = self._repair.metres(values.metres(depth_values(frame, "depth")), recording.depth)
-                metres = resize_codes(metres, *size)
+                metres = box.placed(resize_codes(metres, *box.size), size, np.nan)
                 yield fine.codes(metres), metres
             else:
                 codes = self._repair.depth(depth_codes(frame, "depth", recording), recording.depth)
-                yield resize_codes(codes, *size), None
+                yield box.placed(resize_codes(codes, *box.size), size, CODES - 1), None
 
 
 def _shown(footage: Footage, clip: Clip, shift: int) -> Iterator[av.VideoFrame]:

@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import Frozen
+from gamerec_platform.model.wording import duration
 from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.clips import LONGEST_STEP
 from gamerec_platform.outputs.export.plan import Description, Plan
@@ -23,6 +24,7 @@ from gamerec_platform.store.location import SYSTEM_FOLDERS, LocalLocation
 WORK = ".gamerec-export"
 CLAIM, LOCK = f"{WORK}/claim.json", f"{WORK}/lock"
 DRAFTS, RECEIPTS, STAGED = f"{WORK}/drafts", f"{WORK}/receipts", f"{WORK}/staged"
+FLAGS = {"including": "--with"}  # Any other option's flag has its own name.
 
 
 class Receipt(Frozen):
@@ -33,6 +35,7 @@ class Receipt(Frozen):
     source_frames: int
     frames_in_clips: int
     presses_dropped: int = 0
+    barred_frames: dict[str, int] = {}
     files: dict[str, int] = {}
 
 
@@ -125,7 +128,7 @@ def _difference(file: Path, ours: Mapping[str, object]) -> str | None:
     except (ValueError, TypeError):
         return "its record is damaged"
     if flags := [name for name in ours if name != "fingerprint" and theirs.get(name) != ours[name]]:
-        return "with another " + ", ".join(f"--{name.replace('_', '-')}" for name in flags)
+        return "with another " + ", ".join(FLAGS.get(name, f"--{name.replace('_', '-')}") for name in flags)
     return None if theirs.get("fingerprint") == ours["fingerprint"] else "its sessions, or gamerec, have changed since"
 
 
@@ -145,13 +148,17 @@ POLICY = {
     "out. Clips are whole and do not overlap; the rest of a stretch is dropped.",
     "faults": "No clip holds a damaged frame or a change of size, or comes within a second of a stretch that a "
     "finding calls misaligned, unmatched or frozen. `lag_frames` is what was measured and is still in the rows.",
+    "gate": "No clip holds typed text, a menu, a black picture, a second copy of footage, or input that is silent "
+    "under a moving camera, unless `options` asks for it. Silent input that is asked for is null.",
+    "fit": "`picture_box` is where the whole source picture lies, as left, top, right and bottom; null if it fills the "
+    "clip exactly. Around it the picture is black and there is no depth. `intrinsics` follow it.",
     "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out.",
     "depth": "Codes are the source's own, resized by nearest pixel. A code above max_valid_code has no depth. "
     "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric. "
     "Depth that a mapping reads has 16-bit codes, and in WebDataset also `metres`, with the source's own precision.",
     "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot, never zero.",
     "splits": "Whole sessions, dealt by count within each title. Near-duplicates, the runs or files of one supplier "
-    "session and co-op partners share a split.",
+    "session and co-op partners share a split. A session that was exported before keeps its split.",
 }
 
 
@@ -172,6 +179,7 @@ class Manifest(Frozen):
     rows_a_clip: int
     policy: dict[str, str] = POLICY
     left_out: dict[str, int]  # sessions, by reason
+    barred_s: dict[str, float] = {}  # What the gate kept in of the other sessions, by reason.
     failed: list[str]  # sessions that the same command would try again
     notes: list[str]
     sessions: list[ExportedSession]
@@ -190,3 +198,7 @@ class Manifest(Frozen):
 
 def list_left_out(left_out: dict[str, int]) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in left_out.items()) or "none"
+
+
+def list_barred(barred_s: dict[str, float]) -> str:
+    return ", ".join(f"{duration(seconds / 3600)} {bar}" for bar, seconds in barred_s.items()) or "none"

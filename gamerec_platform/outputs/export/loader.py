@@ -4,9 +4,12 @@ import io
 import json
 import os
 import tarfile
-from collections.abc import Mapping, Sequence
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +24,10 @@ from torch.utils.data import Dataset
 from gamerec_platform.layouts.keys import BUTTONS, PAD_BUTTONS
 from gamerec_platform.media.images import decode_image
 from gamerec_platform.model.columns import MOUSE_COLUMNS
-from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.schemas import FRAMES, PAD_AXES, conform
 from gamerec_platform.outputs.export import SPLITS
+from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.folder import MANIFEST, ExportedSession, Manifest
 from gamerec_platform.outputs.export.lerobot.features import Vocabulary, row_features
 from gamerec_platform.outputs.export.lerobot.parts import DATA, DEPTH, EPISODES, INFO, PICTURE, VIDEO
@@ -32,6 +36,7 @@ from gamerec_platform.steps.frame_tables import MASK_KEYS
 AXES = (*MOUSE_COLUMNS, *PAD_AXES)
 PRESSES = {"key": MASK_KEYS, "button": BUTTONS, "pad": PAD_BUTTONS}
 Columns = dict[str, np.ndarray]  # each (rows,), under LeRobot's names, with NaN for what is absent
+Members = dict[str, tuple[int, int]]  # The offset and the size of each of a clip's files in its shard, by suffix.
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class ClipDataset(Dataset[dict[str, Any]]):
         if split not in (None, *SPLITS) or not 0 <= rank < world_size:
             raise UsageError(f"`split` is None or one of {', '.join(SPLITS)}, and `rank` is below `world_size`")
         self._manifest = manifest
+        for name, size in manifest.files.items():
+            is_needed = not name.endswith(".tar") or split in (None, name.split("/")[0])
+            if is_needed and (not (folder / name).is_file() or (folder / name).stat().st_size != size):
+                raise ContentError(str(folder / name), f"is missing, or has another size than {MANIFEST} gives")
         self._reader = (_Episodes if manifest.options.format == "lerobot" else _Shards)(folder, manifest, split)
         self._places = range(rank, len(self._reader.clips), world_size)
 
@@ -88,7 +97,11 @@ class ClipDataset(Dataset[dict[str, Any]]):
         for name, values in arrays.items():
             item[f"{name}_mask"] = torch.from_numpy(known := np.isfinite(values))
             item[name] = torch.from_numpy(np.where(known, values, 0).astype(np.float32))
+        height, width = clip.pictures.shape[1:3]
+        box = clip.session.picture_box or Box(0, 0, width, height)
+        is_picture = box.placed(np.ones(box.size[::-1], bool), (width, height), False)
         return item | {
+            "pictures_mask": torch.from_numpy(np.ascontiguousarray(is_picture)),
             "duration_s": torch.from_numpy(columns["duration_s"].astype(np.float32)),
             "pose_is_metric": bool(clip.session.pose_is_metric),
             "session_id": clip.session.session_id,
@@ -114,31 +127,60 @@ def _decoded(file: Any, count: int, from_s: float = 0, fps: int = 1) -> np.ndarr
     with av.open(file, format="mp4") as container:
         container.streams.video[0].codec_context.thread_count, scaler = 1, VideoReformatter()
         container.seek(int(from_s * av.time_base))
-        frames = (frame for frame in container.decode(video=0) if frame.time > from_s - 0.5 / fps)
-        return np.stack(
-            [scaler.reformat(frame, format="rgb24", threads=1).to_ndarray() for frame in islice(frames, count)]
-        )
+        frames = list(islice((each for each in container.decode(video=0) if each.time > from_s - 0.5 / fps), count))
+        if len(frames) < count or any(frame.is_corrupt for frame in frames):
+            raise ValueError("a clip's pictures are lost or spoilt")
+        return np.stack([scaler.reformat(frame, format="rgb24", threads=1).to_ndarray() for frame in frames])
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (av.FFmpegError, tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise ContentError(str(file), f"is damaged ({error}); export or fetch it again") from error
 
 
 def _named(features: Mapping[str, tuple[Sequence[str], np.ndarray]]) -> Columns:
     return {name: own for names, values in features.values() for name, own in zip(names, values.T, strict=True)}
 
 
+def _members_of(shard: Path) -> list[Members]:
+    """For each clip. A tar file has no index, and zeros look like its end."""
+    clips: dict[str, Members] = {}
+    with _blaming(shard), tarfile.open(shard) as tar:
+        for member in tar:
+            key, _, kind = member.name.partition(".")
+            clips.setdefault(key, {})[kind] = member.offset_data, member.size
+    return list(clips.values())
+
+
 class _Shards:
     def __init__(self, folder: Path, manifest: Manifest, split: str | None) -> None:
         self._manifest, self._sessions = manifest, {each.session_id: each for each in manifest.sessions}
-        members: dict[tuple[Path, str], dict[str, tuple[int, int]]] = {}
-        for name in (name for name in manifest.files if name.endswith(".tar") and split in (None, name.split("/")[0])):
-            with tarfile.open(folder / name) as tar:
-                for member in tar:
-                    key, _, kind = member.name.partition(".")
-                    members.setdefault((folder / name, key), {})[kind] = member.offset_data, member.size
-        self.clips = [(shard, parts) for (shard, _), parts in members.items()]
+        self.clips: list[tuple[Path, Members]] = []
+        shards = [name for name in manifest.files if name.endswith(".tar") and split in (None, name.split("/")[0])]
+        # Shards are named for their session, and the manifest lists both in the same order.
+        sessions = [each for each in manifest.sessions if split in (None, each.split)]
+        shards.sort(key=lambda name: [int(number) for number in Path(name).stem.split("-")])
+        by_session = groupby(shards, lambda name: Path(name).stem.partition("-")[0])
+        for session, (_, names) in zip(sessions, by_session, strict=True):
+            own = [folder / name for name in names]
+            clips = [(shard, members) for shard in own for members in _members_of(shard)]
+            whole = sum(len(members) == (3 if session.depth else 2) for _, members in clips)
+            if whole != session.clips:
+                cause = f"is damaged: {whole} of the {session.clips} clips of {session.session_id} are there"
+                raise ContentError(" or ".join(map(str, own)), f"{cause}; export or fetch it again")
+            self.clips += clips
 
     def read(self, place: int) -> _Clip:
-        (shard, parts), data = self.clips[place], {}
+        with _blaming(self.clips[place][0]):
+            return self._read(*self.clips[place])
+
+    def _read(self, shard: Path, members: Members) -> _Clip:
+        data = {}
         with shard.open("rb") as file:
-            for kind, (offset, size) in parts.items():
+            for kind, (offset, size) in members.items():
                 file.seek(offset)
                 data[kind] = io.BytesIO(file.read(size))
         about = json.load(data["json"])
@@ -171,17 +213,18 @@ class _Episodes:
         self._names = {
             key: features[key]["names"] for key in ("action", "observation.state", "scroll", "intrinsics", "duration_s")
         }
-        self.clips = [
-            row for row in pq.ParquetFile(folder / EPISODES).read().to_pylist() if split in (None, row["split"])
-        ]
+        with _blaming(folder / EPISODES):
+            episodes = pq.ParquetFile(folder / EPISODES).read().to_pylist()
+        self.clips = [row for row in episodes if split in (None, row["split"])]
 
     def read(self, place: int) -> _Clip:
         episode, count, fps = self.clips[place], self._manifest.rows_a_clip, self._manifest.options.fps
         session, video = self._sessions[episode["session_id"]], f"videos/{PICTURE}"
         from_s = episode[f"{video}/from_timestamp"]
-        with pq.ParquetFile(
-            self._folder / DATA.format(chunk_index=episode["data/chunk_index"], file_index=episode["data/file_index"])
-        ) as file:
+        data = self._folder / DATA.format(
+            chunk_index=episode["data/chunk_index"], file_index=episode["data/file_index"]
+        )
+        with _blaming(data), pq.ParquetFile(data) as file:
             ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
             first, last = np.searchsorted(ends, (start := round(from_s * fps)) + np.array([0, count - 1]), side="right")
             rows = file.read_row_groups(range(first, last + 1), [*self._names, *[DEPTH] * bool(session.depth)])
@@ -191,6 +234,6 @@ class _Episodes:
         path = VIDEO.format(
             video_key=PICTURE, chunk_index=episode[f"{video}/chunk_index"], file_index=episode[f"{video}/file_index"]
         )
-        with (self._folder / path).open("rb") as pictures:
+        with _blaming(self._folder / path), (self._folder / path).open("rb") as pictures:
             decoded = _decoded(pictures, count, from_s, fps)
         return _Clip(session, episode["first_frame"], episode.get("caption") or "", decoded, columns, codes)

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Frozen, RecordingInfo, SourceFile
-from gamerec_platform.model.settings import Blanks
 from gamerec_platform.outputs.export import VERSION, ExportOptions
+from gamerec_platform.outputs.export.fitting import Box
+from gamerec_platform.outputs.gate import Clearance
 from gamerec_platform.store.location import Entry, Location
 from gamerec_platform.store.outputs import Output, fingerprint
 from gamerec_platform.store.storage import SourceReader
@@ -22,14 +23,13 @@ class Source:
 
     recording: RecordingInfo
     root: Location
-    scan: Output
     index: Output
     audit: Output
     tables: Output
-    is_trainable: bool
+    clearance: Clearance
     is_frozen: bool = False
     picked: Sequence["Picked"] | None = None  # None takes the whole session
-    blanks: Blanks = ()
+    copied_s: Sequence[tuple[float, float]] = ()  # The spans that another session of the export shows too.
 
 
 class Picked(NamedTuple):
@@ -73,6 +73,7 @@ class Description(Frozen):
     pose_is_metric: bool | None
     intrinsics: Lens | None
     depth: DepthConstants | None
+    picture_box: Box | None = None  # None where the picture fills the export exactly.
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,10 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        sessions = [(each.description, each.source.tables.path, each.source.audit.path) for each in self.sessions]
-        picked = [each.source.picked for each in self.sessions if each.source.picked]
-        blanks = [(each.number, each.source.blanks) for each in self.sessions if each.source.blanks]
-        # What came later counts only where it is set, so that an earlier export can still be resumed.
-        options = {name: value for name, value in asdict(self.options).items() if value or name != "selection"}
-        return fingerprint(VERSION, self.release, options, self.size, sessions, *picked, *blanks)
+        sources = [each.source for each in self.sessions]
+        made_from = [(s.tables.path, s.audit.path, s.picked, s.clearance.blanks, s.copied_s) for s in sources]
+        descriptions = [each.description for each in self.sessions]
+        return fingerprint(VERSION, self.release, asdict(self.options), self.size, descriptions, made_from)
 
 
 # Make sure that a source is still the one that was audited.

@@ -1,87 +1,32 @@
-"""Choose a release's sessions for an export from the catalog, and deal them to the splits."""
+"""Choose a release's sessions for an export from the catalog, and describe each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import duckdb
-import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
-from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.anonymize import Anonymizer
-from gamerec_platform.outputs.export import MIN_SIDE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export import MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.plan import DepthConstants, Description, Lens, Plan, PlannedSession, Source
-from gamerec_platform.store.outputs import fingerprint
+from gamerec_platform.outputs.export.splits import assign_splits, related_sessions
+from gamerec_platform.outputs.gate import copied_spans
 
-Stratum = tuple[bool, str]  # whether a session is unverified, and its title
-ROUNDING = 1e-9
-
-
-def assign_splits(
-    strata: Mapping[str, Stratum], together: Iterable[tuple[str, str]], shares: Sequence[float], seed: int
-) -> dict[str, str]:
-    """Each title fills its own quotas. A group that fits in none goes to the split that is furthest behind overall.
-
-    Certified sessions are dealt first, so they meet the shares with or without the unverified ones.
-    """
-    groups = defaultdict(list)
-    for group in _groups(strata, together):
-        groups[min(strata[session] for session in group)].append(group)
-    wanted = np.array(shares) / sum(shares)
-    dealt, splits = np.zeros(len(SPLITS)), dict[str, str]()
-    for stratum in sorted(groups, key=lambda stratum: (stratum[0], fingerprint(seed, stratum))):
-        room = wanted * sum(map(len, groups[stratum]))
-        for group in sorted(groups[stratum], key=lambda group: (-len(group), fingerprint(seed, group[0]))):
-            behind = wanted * (dealt.sum() + len(group)) - dealt
-            split = np.lexsort((-behind, room < ROUNDING, room < len(group) - ROUNDING))[0]
-            room[split] -= len(group)
-            dealt[split] += len(group)
-            splits |= dict.fromkeys(group, SPLITS[split])
-    return splits
-
-
-def _groups(sessions: Mapping[str, Stratum], together: Iterable[tuple[str, str]]) -> list[list[str]]:
-    """A session that is not dealt still joins the two that it is linked to."""
-    joined = DisjointSet(sessions)
-    for pair in together:
-        for session in pair:
-            joined.add(session)
-        joined.merge(*pair)
-    return [group for subset in joined.subsets() if (group := sorted(subset & sessions.keys()))]
-
-
-# Choose a release's sessions for an export, from the catalog.
-SAME_RATE = 0.99  # 29.97 fps counts as 30
 Member = dict[str, Any]
 
 MEMBERS = """
-    select session_id, title, sync_status, trainable, fps, width, height, fx, fy, cx, cy,
+    select session_id, title, sync_status, fps, width, height, fx, fy, cx, cy,
         has_input, has_pose, has_depth, pose_is_metric, depth_is_metric,
         depth_lag_frames, pose_lag_frames, input_lag_frames,
         session_id in (select session_id from samples where rgb_embedding is not null) as is_embedded
     from release_members left join sessions using (session_id)
     where release = $release
     order by session_id
-"""
-BELONG_TOGETHER = """
-    select session_id, other_session_id from near_duplicates where release = $release
-    union all
-    select session_id, original_session_id from shared_footage
-    union all
-    select session_id, partner_id from coop_pairs
-    union all
-    select session_id, min(session_id) over (partition by supplier_session_id) from sessions
-    union all
-    select session_id, min(session_id) over (partition by content) from (
-        -- Images count together, since unrelated sessions can share a black one.
-        select session_id, md5(string_agg(sha256, '' order by path)) as content from files
-        where stream = 'video' and sha256 is not null
-        group by session_id, if(list_contains($videos, lower(regexp_extract(path, '[.][^.]*$'))), path, '')
-    )
 """
 
 
@@ -90,33 +35,33 @@ def plan_export(
     release: str,
     sources: Mapping[str, Source],
     options: ExportOptions,
+    exported: Mapping[str, str],
     anonymizer: Anonymizer | None = None,
 ) -> Plan:
-    """`sources` holds the release's kept sessions."""
+    """`sources` holds the release's kept sessions, and `exported` the splits that sessions were exported in before."""
     members = db.sql(MEMBERS, params={"release": release}).to_arrow_table().to_pylist()
-    barred = {
-        each["session_id"]: _why_never(each, sources) or _why_not_now(each, sources[each["session_id"]], options)
-        for each in members
-    }
-    chosen = [member for member in members if not barred[member["session_id"]]]
-
     # All that some export could hold are dealt, so that no flag but the shares and the seed moves a session.
     strata = {
-        member["session_id"]: (member["sync_status"] == "unverified", member["title"])
+        name: (member["sync_status"] == "unverified", member["title"])
         for member in members
-        if not _why_never(member, sources)
+        if (name := member["session_id"]) in sources and sources[name].clearance.record.trainable
     }
-    together = db.execute(BELONG_TOGETHER, {"release": release, "videos": list(VIDEO_SUFFIXES)}).fetchall()
-    splits = assign_splits(strata, together, options.split, options.seed)
+    splits = assign_splits(strata, related_sessions(db, release), options.split, options.seed, exported)
+    barred = {member["session_id"]: _why_left_out(member, sources, splits, options) for member in members}
+    chosen = [member for member in members if not barred[member["session_id"]]]
+    copied_s = defaultdict(list)
+    for span in copied_spans(db, [member["session_id"] for member in chosen]).to_pylist():
+        if Bar.DUPLICATES in sources[span["session_id"]].clearance.purpose:
+            copied_s[span["session_id"]].append((span["start_s"], span["end_s"]))
 
     size, described = _size(chosen, options), []
     for member in chosen:
         name = member["session_id"]
-        description = _describe(member, sources[name], splits[name], size, options.depth)
+        description = _describe(member, sources[name], splits[name], size, options)
         if anonymizer:
             stand_ins = {"session_id": anonymizer.session(name), "title": anonymizer.title(member["title"])}
             description = description.model_copy(update=stand_ins)
-        described.append((sources[name], description))
+        described.append((replace(sources[name], copied_s=copied_s[name]), description))
     described.sort(key=lambda pair: (SPLITS.index(pair[1].split), pair[1].session_id))
     scrub = anonymizer.scrub if anonymizer else str
     return Plan(
@@ -130,17 +75,17 @@ def plan_export(
     )
 
 
-def _why_never(member: Member, sources: Mapping[str, Source]) -> str | None:
+def _why_left_out(
+    member: Member, sources: Mapping[str, Source], splits: Mapping[str, str], options: ExportOptions
+) -> str | None:
     if (source := sources.get(member["session_id"])) is None:
         return member["sync_status"] or "unfinished"
-    return None if member["trainable"] and source.is_trainable else "non-trainable"
-
-
-def _why_not_now(member: Member, source: Source, options: ExportOptions) -> str | None:
     if options.selection and not source.picked:
         return "with no clip in the selection" if source.picked is None else "changed since the selection"
-    if member["sync_status"] == "unverified" and not (options.include_unverified or options.selection):
-        return "unverified"
+    if refusal := source.clearance.refusal:
+        return str(refusal)
+    if member["session_id"] not in splits:
+        return "related to sessions of two splits"
     return f"slower than {options.fps} fps" if member["fps"] < SAME_RATE * options.fps else None
 
 
@@ -150,12 +95,14 @@ def _size(chosen: list[Member], options: ExportOptions) -> tuple[int, int]:
     return max(width // 2 * 2, MIN_SIDE), max(height // 2 * 2, MIN_SIDE)
 
 
-def _describe(member: Member, source: Source, split: str, size: tuple[int, int], with_depth: bool) -> Description:
-    across, down = size[0] / member["width"], size[1] / member["height"]
+def _describe(member: Member, source: Source, split: str, size: tuple[int, int], options: ExportOptions) -> Description:
+    box = Box.fitted((member["width"], member["height"]), size, options.fit)
+    across, down = box.size[0] / member["width"], box.size[1] / member["height"]
     lens = depth = None
     if member["fx"] is not None:
-        lens = Lens(fx=member["fx"] * across, fy=member["fy"] * down, cx=member["cx"] * across, cy=member["cy"] * down)
-    if with_depth and member["has_depth"] and (encoding := source.recording.depth):
+        centre = box.left + member["cx"] * across, box.top + member["cy"] * down
+        lens = Lens(fx=member["fx"] * across, fy=member["fy"] * down, cx=centre[0], cy=centre[1])
+    if options.depth and member["has_depth"] and (encoding := source.recording.depth):
         encoding = Repair.of(source.audit.facts).encoding(encoding)
         encoding = encoding.in_16_bits() if source.recording.depth_values else encoding
         depth = DepthConstants(**encoding.model_dump(), is_metric=member["depth_is_metric"])
@@ -168,6 +115,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
         lag_frames={name: member[f"{name}_lag_frames"] for name in AUDITED_STREAMS if member[f"has_{name}"]},
         intrinsics=lens,
         depth=depth,
+        picture_box=None if box == (0, 0, *size) else box,
     )
 
 

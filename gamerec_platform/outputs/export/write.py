@@ -1,10 +1,12 @@
 """Carry out a plan, or the rest of it. Each session is written whole or not at all."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from threading import Event
 
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import StepError, UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.model.wording import counted
@@ -18,6 +20,7 @@ from gamerec_platform.outputs.export.folder import (
     Manifest,
     Receipt,
     claimed,
+    list_barred,
     list_left_out,
 )
 from gamerec_platform.outputs.export.lerobot.parts import write_part
@@ -49,6 +52,7 @@ def export_session(
             source_frames=sum(end - start for start, end, _ in session.source.picked or ()) or every,
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
             presses_dropped=footage.presses_dropped,
+            barred_frames=footage.barred_frames,
             files=folder.publish(draft),
         )
     on_frames(every - receipt.frames_in_clips)
@@ -64,12 +68,12 @@ def write_export(
 ) -> Manifest:
     """If sessions fail, the others still make a whole export, and then a StepError names the failures."""
     if not plan.sessions:
-        raise _nothing_to_export(dict(plan.left_out))
+        raise _nothing_to_export(dict(plan.left_out), {})
     with claimed(out, plan, replaces) as folder:
         earlier, failures = Manifest.read(out), dict[str, str]()
         if earlier and not earlier.failed and folder.holds(earlier.files):
             progress.say("It is all there already")
-            manifest = _manifest(plan, earlier.sessions, [], earlier.files)
+            manifest = _manifest(plan, earlier.sessions, [], earlier.files, earlier.barred_s)
         else:
             (out / MANIFEST).unlink(missing_ok=True)
             receipts, failures = _export_sessions(folder, plan, progress, workers, decoder_threads)
@@ -81,7 +85,7 @@ def write_export(
             raise StepError(f"{len(failures)} of {len(plan.sessions)} sessions failed, among them {name}: {cause}")
         folder.tidy()
         if not manifest.sessions:
-            raise _nothing_to_export(manifest.left_out)
+            raise _nothing_to_export(manifest.left_out, manifest.barred_s)
     return manifest
 
 
@@ -129,14 +133,22 @@ def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> M
             folder, plan, [(each, part) for each, receipt in done for part in range(receipt.parts)]
         )
     sessions = [
-        ExportedSession(**each.description.model_dump(), **receipt.model_dump(exclude={"parts", "files"}))
+        ExportedSession(
+            **each.description.model_dump(), **receipt.model_dump(exclude={"parts", "files", "barred_frames"})
+        )
         for each, receipt in done
     ]
     failed = [each.description.session_id for each in plan.sessions if each.number not in receipts]
-    return _manifest(plan, sessions, failed, files)
+    barred_s = defaultdict[str, float](float)
+    for each in (each for each in plan.sessions if each.number in receipts):
+        for bar, frames in receipts[each.number].barred_frames.items():
+            barred_s[bar] += frames / each.description.source_fps
+    return _manifest(plan, sessions, failed, files, {bar: round(barred_s[bar], 3) for bar in sorted(barred_s)})
 
 
-def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int]) -> Manifest:
+def _manifest(
+    plan: Plan, sessions: list[ExportedSession], failed: list[str], files: dict[str, int], barred_s: dict[str, float]
+) -> Manifest:
     too_short = len(plan.sessions) - len(sessions) - len(failed)
     notes = list(plan.notes)
     for stream, name in {"input": "has_input", "pose": "has_pose", "depth": "depth"}.items():
@@ -154,6 +166,7 @@ def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], fi
         height=plan.size[1],
         rows_a_clip=plan.options.clip_rows,
         left_out=dict(plan.left_out) | ({NO_CLIP: too_short} if too_short else {}),
+        barred_s=barred_s,
         failed=failed,
         notes=notes,
         sessions=sessions,
@@ -161,6 +174,12 @@ def _manifest(plan: Plan, sessions: list[ExportedSession], failed: list[str], fi
     )
 
 
-def _nothing_to_export(left_out: dict[str, int]) -> UsageError:
-    hint = "; --include-unverified takes the unverified ones" * ("unverified" in left_out)
-    return UsageError(f"there is nothing to export. Sessions left out: {list_left_out(left_out)}{hint}")
+def _nothing_to_export(left_out: dict[str, int], barred_s: dict[str, float]) -> UsageError:
+    message = f"there is nothing to export. Sessions left out: {list_left_out(left_out)}"
+    if Bar.UNVERIFIED in left_out:
+        message += "; --include-unverified takes the unverified ones"
+    if Bar.STALE_VERDICT in left_out:
+        message += "; `gamerec run` audits them under today's settings"
+    if barred_s:
+        message += f". Stretches left out: {list_barred(barred_s)}"
+    return UsageError(message)

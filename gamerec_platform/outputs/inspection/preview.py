@@ -15,7 +15,6 @@ from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import CODES, blanked, depth_codes, encode_image, resize_codes, rgb
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.settings import Blanks
 from gamerec_platform.outputs.inspection.excerpts import Excerpt
 from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.store.location import Location
@@ -49,7 +48,6 @@ def read_previews(
     media: pa.Table,
     index: pa.Table,
     excerpts: list[Excerpt],
-    blanks: Blanks,
     lost: Mapping[str, str],
 ) -> list[Preview]:
     """`lost` says what has become of the streams that are not to be opened."""
@@ -60,22 +58,26 @@ def read_previews(
             for stream in PREVIEWED
             if stream not in lost
         }
-        return [_preview(subject, footage, faults, excerpt, blanks) for excerpt in excerpts]
+        return [_preview(subject, footage, faults, excerpt) for excerpt in excerpts]
 
 
-def _preview(
-    subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: Excerpt, blanks: Blanks
-) -> Preview:
+def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: Excerpt) -> Preview:
     """Depth is also read where its lag leads, so that the reader can try it with the lag taken out."""
     size = subject.audit["width"] or 1, subject.audit["height"] or 1
     scale = min(1, LARGEST_SIZE[0] / size[0], LARGEST_SIZE[1] / size[1])
     width, height = (max(2, round(side * scale)) for side in size)
     preview, codes, shown = Preview(excerpt, faults=dict(faults)), {}, np.arange(excerpt.start, excerpt.end)
+    glimpse = subject.glimpse
+    if glimpse.is_hidden[shown].any():
+        why = f"The session is {glimpse.refusal}." if glimpse.refusal else "Text is typed here, so no picture is shown."
+        preview.faults.update(dict.fromkeys(PREVIEWED, why) | faults)
     with _noting_faults(preview, "video"):
         for number, frame in footage["video"].read(excerpt.start, excerpt.end) if "video" in footage else ():
-            preview.pictures[number] = _webp(blanked(rgb(frame, width, height), blanks))
+            if not glimpse.is_hidden[number]:
+                preview.pictures[number] = _webp(blanked(rgb(frame, width, height), glimpse.blanks))
     with _noting_faults(preview, "depth"):
         wanted = np.bincount(np.append(shown, shown + depth_lags(subject, excerpt)).clip(0)) > 0
+        wanted &= ~glimpse.is_hidden.take(np.arange(len(wanted)), mode="clip")
         for start, end in runs(wanted).tolist() if "depth" in footage else ():
             for number, frame in footage["depth"].read(start, end):
                 whole = depth_codes(frame, "The depth stream", footage["depth"].recording)

@@ -1,7 +1,8 @@
 """All that is known about the session that a page shows, and its streams' spans as they were delivered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,10 +11,13 @@ import pyarrow as pa
 from gamerec_platform.model.findings import Code, Finding, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
+from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.schemas import FRAMES, conform
 from gamerec_platform.model.settings import SessionSettings
+from gamerec_platform.outputs.gate import Glimpse
 from gamerec_platform.steps.audit import SEVERITIES
 from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.frame_tables import merge_bindings
 from gamerec_platform.steps.stored import scanned_clock, scanned_evidence
 from gamerec_platform.store.outputs import Result
 
@@ -35,7 +39,8 @@ class Subject:
     clock: Clock
     audit: Row  # of AUDITS
     findings: list[Finding]  # errors first
-    rows: pa.Table  # the logs by frame, before any repair
+    restrictions: Restrictions
+    delivered_rows: pa.Table  # The logs by frame, before any repair. Pages show `rows`.
     evidence: Mapping[str, pa.Table]
     judged: Mapping[str, list[Row]]  # the rows of the audit's other tables, by table
     repair: Repair = field(default_factory=Repair)
@@ -46,6 +51,7 @@ class Subject:
         cls,
         recording: RecordingInfo,
         settings: SessionSettings,
+        restrictions: Restrictions,
         scan: Result,
         rows: pa.Table,
         audit: Result,
@@ -59,6 +65,7 @@ class Subject:
             clock,
             tables["audits"].to_pylist()[0],
             sorted([*findings_in(tables["findings"]), *more], key=lambda finding: SEVERITIES.index(finding.severity)),
+            restrictions,
             conform(FRAMES, rows),
             scanned_evidence(scan.tables),
             {name: tables[name].to_pylist() for name in names if name in tables},
@@ -69,6 +76,19 @@ class Subject:
     @property
     def picture(self) -> pa.Table:
         return self.evidence["picture"]
+
+    def glimpse_of(self, rows: pa.Table, input_lags: Iterable[int] = ()) -> Glimpse:
+        bindings = merge_bindings(self.recording.bindings, self.settings.of_title.bindings)
+        return Glimpse.of(self.restrictions, self.picture, rows, bindings, self.clock.fps, input_lags)
+
+    @cached_property
+    def glimpse(self) -> Glimpse:
+        """What may be shown of the session as it was delivered."""
+        return self.glimpse_of(self.delivered_rows, (span.lag for span in self.spans("input") if span.lag))
+
+    @property
+    def rows(self) -> pa.Table:
+        return self.glimpse.rows
 
     def _of(self, table: str, stream: str) -> list[Row]:
         return [row for row in self.judged.get(table, ()) if row["stream"] == stream]

@@ -30,6 +30,7 @@ class Listing(BaseModel):
 
     files: dict[Name, Annotated[int, Field(ge=0)]]
     sha256: dict[Name, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
+    fingerprint: str | None = None  # of its clips
     public_key: str | None = None
     links: dict[str, Annotated[str, Field(pattern="^https?://")]] = {}
     links_expire_at: AwareDatetime | None = None

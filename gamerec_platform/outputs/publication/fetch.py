@@ -23,7 +23,7 @@ from gamerec_platform.outputs.publication import (
     read_start,
     signature_fault,
 )
-from gamerec_platform.outputs.publication.verify import difference, leads_outside
+from gamerec_platform.outputs.publication.verify import difference, leads_outside, names_in
 from gamerec_platform.store.location import LocalLocation
 
 WORK = ".gamerec-fetch"
@@ -58,13 +58,27 @@ def fetch(source: str, folder: Path, key: Ed25519PublicKey | None, connections: 
 
 
 def _claim(folder: Path, listing: Listing) -> None:
-    """A manifest chooses the names, so it must not find a folder with other things to overwrite."""
-    held = {child.name for child in folder.iterdir()} if folder.exists() else set()
-    if held and not held & {WORK, MANIFEST}:
-        raise UsageError(f"{folder} holds other files; fetch into a new or empty folder")
+    """A manifest chooses the names, so it may only write to an empty folder or to an earlier fetch of itself."""
     for name in (name for name in (WORK, *listing.files) if leads_outside(folder, name)):
         raise UsageError(f"{folder / name}: a link leads out of the folder")
+    held = {name for name in names_in(folder) if not name.startswith(f"{WORK}/")} if folder.exists() else set()
+    if held and not _is_earlier_fetch(folder, held, listing):
+        raise UsageError(f"{folder} holds other files than this publication's; fetch into a new or empty folder")
     (folder / WORK).mkdir(parents=True, exist_ok=True)
+
+
+def _is_earlier_fetch(folder: Path, held: set[str], listing: Listing) -> bool:
+    try:
+        earlier = Listing.of(read_start(folder / MANIFEST, MAX_MANIFEST_BYTES), folder)
+    except (GamerecError, OSError):
+        return False
+    # Renewed links come with the same clips, and with a card of a later date.
+    is_same = earlier.sha256 == listing.sha256 or (listing.fingerprint and listing.fingerprint == earlier.fingerprint)
+    files = held - {MANIFEST, SIGNATURE}
+    if not is_same or not files <= earlier.files.keys():
+        return False
+    # A manifest that was only saved beside someone's own README.md does not make that file the publication's.
+    return (folder / WORK).is_dir() or not files or any(not difference(folder, name, earlier) for name in files)
 
 
 def _fetch_files(folder: Path, listing: Listing, connections: int) -> list[str]:

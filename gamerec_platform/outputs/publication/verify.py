@@ -33,7 +33,7 @@ def verify(folder: Path, key: Ed25519PublicKey | None) -> tuple[Listing, list[st
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         faults = [*pool.map(lambda name: difference(folder, name, listing), sorted(listing.files))]
     known = {*listing.files, MANIFEST, *[SIGNATURE] * bool(listing.public_key)}
-    faults += [f"extra: {name}" for name in _names(folder) if name not in known]
+    faults += [f"extra: {name}" for name in names_in(folder) if name not in known]
     return listing, list(filter(None, [signature_fault(manifest, listing, signature, key), *faults]))
 
 
@@ -53,8 +53,8 @@ def difference(folder: Path, name: str, listing: Listing) -> str | None:
     return None if is_same else f"changed: {name}"
 
 
-def _names(folder: Path, prefix: str = "") -> Iterator[str]:
+def names_in(folder: Path, prefix: str = "") -> Iterator[str]:
     """Hidden files count, and no link is followed."""
     for child in sorted((folder / prefix).iterdir()):
         if (name := prefix + child.name) not in BOOKKEEPING:
-            yield from _names(folder, f"{name}/") if child.is_dir() and not child.is_symlink() else [name]
+            yield from names_in(folder, f"{name}/") if child.is_dir() and not child.is_symlink() else [name]

@@ -1,6 +1,7 @@
 """Fill a budget with a release's most varied clips."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import duckdb
 import numpy as np
@@ -9,9 +10,11 @@ import pyarrow.compute as pc
 
 from gamerec_platform.catalog.confinement import clips_where
 from gamerec_platform.catalog.database import identifier
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import ContributionSettings
 from gamerec_platform.model.wording import counted, duration, listed
+from gamerec_platform.outputs.gate import TRAINING, UNPROVED, Purpose, copied_spans
 from gamerec_platform.outputs.selection.variety import balanced, gains, within
 from gamerec_platform.steps.contribution.vendi import vendi_of
 from gamerec_platform.steps.stored import embedding_matrix
@@ -19,48 +22,87 @@ from gamerec_platform.store.records import PickedClips, Rule, Selection
 
 UNPICKED, UNWANTED, UNLISTED, UNEMBEDDED = "beyond the budget", "not wanted by --where", "not listed", "no embedding"
 SHORTEST_S = 2
+LAST_ROW_S = 0.1  # A clip's last row may lead to no picture, and an export then drops it.
 LEAN = 1.0  # a clip that is one standard deviation nearer to the text weighs e to this power as much
 RANDOM_PICKS = 3
-CONSIDERED = f"""
-with own as (from clips semi join (from release_sessions where release = $release) using (session_id))
+LIFTS = {"menus": {Bar.MENU}, "duplicates": {Bar.DUPLICATES}, "unverified": UNPROVED}  # by --include
+ALLOWED = f"""
 select
-    own.*,
+    clips.*,
     case
         when $is_listed and clip_id not in (from listed) then '{UNLISTED}'
         when clip_id not in (from wanted) then '{UNWANTED}'
-        when not is_aligned then 'misaligned'
-        when $is_listed then null
-        when menu_share > 0.5 and 'menus' not in $include then 'menus'
-        when idle_share > 0.5 and 'idle' not in $include then 'idle'
-        when duplicate_of in (select clip_id from own) and 'duplicates' not in $include then 'duplicates'
-        when sync_status = 'unverified' and 'unverified' not in $include then 'unverified'
-        when duration_s < {SHORTEST_S} and 'short' not in $include then 'short'
+        when barred_for is null then 'cut by an earlier gamerec'
+        when list_has_any(barred_for, $bars)
+            then replace(list_filter(barred_for, lambda bar: bar in $bars)[1], 'menu', 'menus')
+        when refusal is not null then refusal
+        when idle_share > 0.5 and 'idle' not in $include and not $is_listed then 'idle'
+    end as reason
+from clips
+semi join (from release_sessions where release = $release) using (session_id)
+left join refusals using (session_id)
+"""
+CONSIDERED = f"""
+select
+    * exclude (reason),
+    case
+        when reason is not null then reason
+        when exists (
+            from copied
+            where copied.session_id = allowed.session_id
+                and copied.start_s < allowed.start_s + duration_s - 1e-3 and allowed.start_s < copied.end_s - 1e-3
+        ) then 'duplicates'
+        when duration_s < $shortest_s and 'short' not in $include then 'short'
         when clip_id not in (
             select clip_id from clip_samples
             semi join (from samples where rgb_embedding is not null) using (session_id, frame)
         ) and $needs_embeddings then '{UNEMBEDDED}'
     end as reason
-from own
+from allowed
 order by session_id, start_frame
 """
 
 
-def considered(db: duckdb.DuckDBPyConnection, rule: Rule) -> pa.Table:
+@dataclass(frozen=True)
+class ExportTerms:
+    """What the export of a selection will hold its clips to, so that none is picked in vain."""
+
+    refusals: Mapping[str, Bar]  # The sessions that the gate refuses, by id.
+    piece_s: float
+
+
+def lifted_by(rule: Rule) -> Purpose:
+    return frozenset(bar for word in rule.include for bar in LIFTS.get(word, ()))
+
+
+def considered(db: duckdb.DuckDBPyConnection, rule: Rule, terms: ExportTerms) -> pa.Table:
     """The release's clips, each with the `reason` for which it cannot be picked, if there is one."""
+    bars, is_listed, include = TRAINING - lifted_by(rule), rule.listed is not None, ["", *rule.include]
+    refusals = {"session_id": list(terms.refusals), "refusal": list(map(str, terms.refusals.values()))}
+    db.register("refusals", pa.table({name: pa.array(values, pa.string()) for name, values in refusals.items()}))
     db.register("wanted", clips_where(db, rule.where))
     db.register("listed", pa.table({"clip_id": pa.array(rule.listed or [], pa.string())}))
-    given = {"release": rule.release, "include": ["", *rule.include], "is_listed": rule.listed is not None}
-    return db.sql(CONSIDERED, params=given | {"needs_embeddings": bool(rule.budget or rule.like)}).to_arrow_table()
+    given = {"release": rule.release, "include": include, "is_listed": is_listed, "bars": list(map(str, bars))}
+    db.register("allowed", allowed := db.sql(ALLOWED, params=given).to_arrow_table())
+    rivals = pc.unique(allowed.filter(pc.field("reason").is_null())["session_id"]).to_pylist()
+    db.register("copied", copied_spans(db, rivals if Bar.DUPLICATES in bars else []))
+    given = {
+        "include": include,
+        "shortest_s": max(terms.piece_s + LAST_ROW_S, 0 if is_listed else SHORTEST_S),
+        "needs_embeddings": bool(rule.budget or rule.like) and not is_listed,
+    }
+    return db.sql(CONSIDERED, params=given).to_arrow_table()
 
 
 def select_clips(
     db: duckdb.DuckDBPyConnection,
     name: str,
     rule: Rule,
+    terms: ExportTerms,
     settings: ContributionSettings,
     embed_text: Callable[[str], np.ndarray],
 ) -> Selection:
-    every = considered(db, rule)
+    every = considered(db, rule, terms)
     clips = every.filter(pc.field("reason").is_null())
     _check(every, clips, rule)
     lengths_s, groups = clips["duration_s"].to_numpy(), [_codes(db, clips, column) for column in rule.balance]
@@ -96,6 +138,8 @@ def _check(every: pa.Table, clips: pa.Table, rule: Rule) -> None:
     counts = {row["values"]: row["counts"] for row in pc.value_counts(every["reason"]).to_pylist()}
     advice = "; `gamerec run` without --no-embed embeds them" * (UNEMBEDDED in counts)
     advice += "; `--include unverified` takes sessions whose alignment is unproven" * ("unverified" in counts)
+    if counts.keys() & {"cut by an earlier gamerec", Bar.STALE_VERDICT}:
+        advice += "; `gamerec run` brings the home up to date"
     reasons = listed(f"{reason}: {count}" for reason, count in counts.items()) if counts else "it has none"
     raise UsageError(f"no clip of the release {rule.release!r} can be picked ({reasons}){advice}")
 

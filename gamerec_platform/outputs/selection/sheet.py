@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from gamerec_platform.outputs.pages import templates_of, thumbnail
-from gamerec_platform.outputs.selection import UNPICKED, considered
+from gamerec_platform.outputs.selection import UNPICKED, ExportTerms, considered
 from gamerec_platform.store.records import Selection
 
 MOST_PICKED, MOST_OF_A_REASON, TILE = 300, 60, (240, 240)
@@ -31,10 +31,12 @@ order by reason nulls first, place
 """
 
 
-def render_sheet(db: duckdb.DuckDBPyConnection, selection: Selection, images: Callable[[str], pa.Table]) -> str:
+def render_sheet(
+    db: duckdb.DuckDBPyConnection, selection: Selection, terms: ExportTerms, images: Callable[[str], pa.Table]
+) -> str:
     """`images(session_id)` gives that session's SAMPLE_IMAGES."""
     ids = selection.clips.clip_id
-    db.register("considered", considered(db, selection.rule))
+    db.register("considered", considered(db, selection.rule, terms))
     db.register("picked", pa.table({"clip_id": pa.array(ids, pa.string()), "rank": range(1, len(ids) + 1)}))
     limits = {"unpicked": UNPICKED, "picked": MOST_PICKED, "left_out": MOST_OF_A_REASON}
     clips = db.sql(SHOWN, params=limits).to_arrow_table().to_pylist()

@@ -1,26 +1,32 @@
 """Cut a session into clips, and describe each from what is stored."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import column, cuts, flattened, gathered, masked, pushes
+from gamerec_platform.model.bars import Bar
+from gamerec_platform.model.columns import column, cuts, flattened, gathered, masked, name_lists, pushes, without_typing
 from gamerec_platform.model.schemas import CLIP_SPANS, FRAMES, MOTION_MARKS, conform
-from gamerec_platform.steps import Inputs, Step
+from gamerec_platform.steps import AUDIT, Inputs, Step
+from gamerec_platform.steps.barred import BarredStretches
 from gamerec_platform.steps.clips.marks import motion_marks
 from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX
 from gamerec_platform.store.outputs import Result
 
-APART = ("is_aligned", "is_menu", "is_unfocused")  # a clip is wholly one or the other
+APART = frozenset(Bar) - {Bar.IDLE}  # Each of these bars the whole of a clip, or none of it.
 PRESSES = ("keys", "keys_down", "buttons", "buttons_down", "pad_buttons", "pad_buttons_down")
 BLACK, WHITE = 16, 235
 SLACK = 1.002  # so that 300 frames at 29.97 fps count as 10 s
 
 
-def clip_spans(frames: pa.Table, picture: pa.Table, max_s: float) -> dict[str, object]:
+def clip_spans(
+    frames: pa.Table, picture: pa.Table, barred: Mapping[Bar, np.ndarray], max_s: float
+) -> dict[str, object]:
     """Each unbroken stretch is cut from its start, so that only its last clip is shorter."""
     count, lengths_s = len(frames), frames["duration_s"].to_numpy()
-    flags = np.array([np.asarray(frames[name].fill_null(name == "is_aligned")) for name in APART])
+    flags = np.array([np.asarray(frames["is_aligned"].fill_null(True)), *barred.values()])
     begins = cuts(frames) | np.diff(flags, prepend=flags[:, :1]).any(axis=0) | (np.arange(count) == 0)
     stretches, edges_s = np.cumsum(begins) - 1, np.append(0, np.cumsum(lengths_s))
     starts = [0]
@@ -48,6 +54,7 @@ def clip_spans(frames: pa.Table, picture: pa.Table, max_s: float) -> dict[str, o
     def known(*names: str) -> np.ndarray:
         return np.bincount(owners, np.any([np.asarray(pc.is_valid(frames[name])) for name in names], axis=0)) > 0
 
+    frames, (barred_clips, bars) = without_typing(frames), np.nonzero(flags[1:, first].T)
     return {
         "start_frame": first,
         "end_frame": ends,
@@ -60,13 +67,15 @@ def clip_spans(frames: pa.Table, picture: pa.Table, max_s: float) -> dict[str, o
         "inputs": masked(union(*frames.select(PRESSES).columns, pushes(frames)), known(*PRESSES, "left_stick_x")),
         "game_events": masked(union(frames["event_kinds"]), known("event_kinds")),
         "brightness": mean(((column(picture, "mean", count) - BLACK) / (WHITE - BLACK)).clip(0, 1)),
+        "barred_for": name_lists(len(first), barred_clips, bars, list(map(str, barred))),
     }
 
 
 def _run(inputs: Inputs) -> Result:
     frames, name = conform(FRAMES, inputs["frame_tables"].table("frames")), inputs.recording.session_id
     picture = inputs[EVIDENCE].table(f"{EVIDENCE_PREFIX}picture")
-    spans, marks = clip_spans(frames, picture, inputs.settings.clips.max_s), motion_marks(frames, picture)
+    barred = BarredStretches(frames, inputs[EVIDENCE], inputs[AUDIT]).flags(APART)
+    spans, marks = clip_spans(frames, picture, barred, inputs.settings.clips.max_s), motion_marks(frames, picture)
     return Result(
         {
             "clip_spans": conform(CLIP_SPANS, spans, session_id=name),
@@ -77,11 +86,12 @@ def _run(inputs: Inputs) -> Result:
 
 STEP = Step(
     name="session_clips",
-    version=1,
+    version=2,
     description="A kept, trainable session's clips, and the marks by which a copy of its footage is found.",
-    needs=(EVIDENCE, "frame_tables"),
+    needs=(EVIDENCE, AUDIT, "frame_tables"),
     takes="trainable",
-    settings=lambda inputs: inputs.settings.clips.max_s,
+    # The slip limit decides which stretches the audit has doubts about.
+    settings=lambda inputs: (inputs.settings.clips.max_s, inputs.settings.audit.slip_s),
     writes={"clip_spans": CLIP_SPANS, "motion_marks": MOTION_MARKS},
     run=_run,
     previews=lambda output: {"preview": output.table("clip_spans")},

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,10 @@ from gamerec_platform.model.columns import (
     gathered,
     masked,
     name_lists,
+    only_in,
     pushes,
     renamed,
+    without_typing,
 )
 from gamerec_platform.model.findings import Code, Finding, findings_table
 from gamerec_platform.model.recording import Clock, RecordingInfo
@@ -168,6 +170,19 @@ def carried_state(game_state: pa.Table, frames: int) -> pa.Array:
     return snapshots["state"].take(pa.array(latest, mask=latest < 0))
 
 
+def flag_scenes(
+    picture: pa.Table | None, rows: pa.Table, telemetry: Mapping[str, pa.Table], bound: Collection[str], fps: float
+) -> dict[str, pa.Array]:
+    if not len(rows):
+        return {}
+    if picture is None:
+        return {"is_typing": typing_frames(pa.table({}), rows, bound, fps)}
+    return {
+        "is_menu": menu_frames(picture, rows, telemetry, fps),
+        "is_typing": typing_frames(picture, rows, bound, fps),
+    }
+
+
 def convert_tables(
     recording: RecordingInfo,
     clock: Clock,
@@ -181,9 +196,9 @@ def convert_tables(
     """The result's facts are the conversion manifest."""
     session_id, rows = recording.session_id, repair.rows(conform(FRAMES, streams.tables["rows"]))
     if UNTRUSTED_INPUT in flags.column_names:
-        rows = _only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
+        rows = only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
     if is_partial:
-        rows = _only_in(rows, (*INPUT_COLUMNS, *POSE_COLUMNS), np.asarray(flags["is_aligned"]))
+        rows = only_in(rows, (*INPUT_COLUMNS, *POSE_COLUMNS), np.asarray(flags["is_aligned"]))
     rows, bindings = renamed(rows, ("actions",), action_name), merge_bindings(recording.bindings, bindings)
     telemetry = {
         name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
@@ -199,19 +214,16 @@ def convert_tables(
         columns["state"] = carried_state(telemetry["game_state"], len(rows))
     if (events := telemetry.get("game_events")) is not None:
         columns["event_kinds"] = gathered(len(rows), events["frame"].fill_null(-1).to_numpy(), events["kind"])
-    if picture is not None and len(rows):
-        columns["is_menu"] = menu_frames(picture, rows, telemetry, clock.fps)
-    if len(rows):
-        columns["is_typing"] = typing_frames(pa.table({}) if picture is None else picture, rows, bindings, clock.fps)
-    frames = conform(FRAMES, columns)
+    frames = conform(FRAMES, columns | flag_scenes(picture, rows, telemetry, bindings, clock.fps))
+    played = without_typing(frames)
     pairs = [{"session_id": session_id, "key": key, "action": action} for key in bindings for action in bindings[key]]
     return Result(
         {
             "frames": frames,
             "input_events": _shifted_events(streams.tables["input_events"], repair.lags("input", clock.frames), clock),
-            "action_spans": conform(ACTION_SPANS, action_spans(frames), session_id=session_id),
+            "action_spans": conform(ACTION_SPANS, action_spans(played), session_id=session_id),
             "key_bindings": pa.Table.from_pylist(pairs, KEY_BINDINGS),
-            "findings": findings_table(session_id, unbound_keys(rows, bindings)),
+            "findings": findings_table(session_id, unbound_keys(played, bindings)),
             **telemetry,
         },
         {
@@ -224,12 +236,6 @@ def convert_tables(
             "source_axes": streams.facts["source_axes"],
         },
     )
-
-
-def _only_in(rows: pa.Table, columns: tuple[str, ...], trusted: np.ndarray) -> pa.Table:
-    for name in columns:
-        rows = rows.set_column(rows.column_names.index(name), name, masked(rows[name], trusted))
-    return rows
 
 
 def _led_by_our_columns(name: str, table: pa.Table, session_id: str) -> pa.Table:
@@ -277,7 +283,7 @@ def _previews(output: Output) -> dict[str, pa.Table]:
 
 STEP = Step(
     name="frame_tables",
-    version=3,
+    version=4,
     description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
     needs=(EVIDENCE, "streams", AUDIT),
     takes="kept",

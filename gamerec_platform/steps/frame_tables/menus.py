@@ -1,17 +1,16 @@
 """The frames that show a menu or a loading screen. docs/clips.md has the rules and their error rate."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import DEAD_ZONE, column, moving_mean, runs, spanned
-from gamerec_platform.model.schemas import POSE_COLUMNS, TELEMETRY_PREFIX
+from gamerec_platform.model.columns import column, moving_mean, runs, spanned
+from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 from gamerec_platform.steps import tuning
+from gamerec_platform.steps.activity import View, steering
 
 SHORTEST_S, FADE_S = 0.7, 0.3
 RESTING_SHARE = 0.9
@@ -19,37 +18,6 @@ QUIET_LEVELS = 1.0  # of change from frame to frame: a cursor or a progress bar,
 NEW_LOOK = 0.25  # the change in the logarithms of brightness and contrast, together
 IGNORED_SHARE, STEERING_SHARE = 0.3, 0.8
 WORDS = r"(^|[^a-z])(in|is|main|pause)?_?(menus?|loading|paused?|gui|inventory_(open|screen))([^a-z]|$|open)"
-
-
-@dataclass(frozen=True)
-class View:
-    """Element k leads to frame k."""
-
-    rests: np.ndarray
-    change: np.ndarray
-    leaps: np.ndarray  # the pose does
-
-    @classmethod
-    def of(cls, picture: pa.Table, rows: pa.Table, fps: float) -> Self:
-        x, y, zoom, coherence, change = (
-            column(picture, name, len(rows)) for name in ("shift_x", "shift_y", "zoom", "coherence", "change")
-        )
-        moves = (np.sqrt(x * x + y * y + zoom * zoom) * fps > tuning.MOVING_PX_PER_S) & (
-            coherence >= tuning.MIN_COHERENCE
-        )
-        steps = np.abs(np.diff([column(rows, name, len(rows)) for name in POSE_COLUMNS[:5]], prepend=np.nan))
-        turn = np.fmax(np.minimum(steps[3], 360 - steps[3]), steps[4])
-        travel = np.nan_to_num(steps[:3]).sum(axis=0)
-        brisk = np.quantile(travel[travel > 0], 0.75) if travel.any() else 0
-        by_pose = (turn * fps > tuning.MOVING_PX_PER_S) | (travel > tuning.SOME * brisk)
-        return cls(~np.where(np.isnan(turn), moves | np.isnan(change), by_pose), change, turn > tuning.JUMP_DEG / 4)
-
-
-def steering(rows: pa.Table, fps: float) -> np.ndarray:
-    """Where the hand moves the mouse or the right stick by more than a tremor."""
-    mouse = moving_mean(np.nan_to_num(np.hypot(rows["mouse_dx"].to_numpy(), rows["mouse_dy"].to_numpy())), fps / 6)
-    stick = np.hypot(rows["right_stick_x"].to_numpy(), rows["right_stick_y"].to_numpy())
-    return (mouse > tuning.SOME * np.median(mouse[mouse > 0]) if mouse.any() else False) | (stick > DEAD_ZONE)
 
 
 def menu_frames(picture: pa.Table, rows: pa.Table, telemetry: Mapping[str, pa.Table], fps: float) -> pa.Array:

@@ -17,7 +17,7 @@ function showTip(data, points, hit) {
   byId("tip-labels").textContent = `${data.terrains[points.terrain[index]]}; in ${releases.filter(Boolean).join(" and ")}`;
   byId("tip-note").textContent = [
     pictured !== index && `Not this frame: the picture is of its nearest pictured neighbour, ${place(pictured)}.`,
-    rgb ? !depth && "No depth." : "No picture is stored.",
+    rgb ? !depth && "No depth." : "Its picture may not be shown.",
   ].filter(Boolean).join(" ");
 
   const keepInView = () => {

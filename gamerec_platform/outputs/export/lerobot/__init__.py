@@ -197,6 +197,7 @@ def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: 
         "meta/episodes/file_index": 0,
         **description.model_dump(include={"session_id", "split", "sync_status", "has_input", "has_pose"}),
         "has_depth": description.depth is not None,
+        "picture_box": list(description.picture_box or (0, 0, *plan.size)),
         "pose_is_metric": pa.scalar(description.pose_is_metric, FLAG),
         **{f"{name}_lag_frames": pa.scalar(description.lag_frames.get(name), INT) for name in AUDITED_STREAMS},
     }

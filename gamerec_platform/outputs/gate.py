@@ -1,0 +1,146 @@
+"""The one gate for all that leaves the home. An output names its purpose, and gets only what that purpose may have."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
+from gamerec_platform.model.bars import Bar
+from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, only_in
+from gamerec_platform.model.restrictions import Restrictions
+from gamerec_platform.model.schemas import FRAMES, SAMPLE_IMAGES, conform
+from gamerec_platform.model.settings import Blanks
+from gamerec_platform.steps import AUDIT
+from gamerec_platform.steps.barred import BarredStretches, text_on_screen
+from gamerec_platform.steps.frame_tables import Bindings, flag_scenes
+from gamerec_platform.steps.frame_tables.text_entry import typing_frames
+from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX
+from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.records import SessionRecord
+
+# A purpose is the set of bars that hold for it.
+Purpose = frozenset[Bar]
+LOOKING: Purpose = frozenset({Bar.EXPIRED, Bar.TYPING})  # Evidence pages, reports, sheets and the viewer.
+CARD: Purpose = LOOKING | {Bar.NOT_TRAINABLE, Bar.NOT_REDISTRIBUTABLE, Bar.MENU, Bar.BLACK, Bar.UNFOCUSED}
+PUBLICATION: Purpose = frozenset(Bar) - {Bar.IDLE}
+TRAINING: Purpose = PUBLICATION - {Bar.NOT_REDISTRIBUTABLE}  # Exports and selections.
+
+UNPROVED = frozenset({Bar.UNVERIFIED, Bar.SILENT_INPUT})  # No fault is known there, and nothing is shown to be right.
+
+COPIED = """
+    select session_id, start_s, end_s
+    from shared_footage join sessions using (session_id)
+    where session_id in (from leaving)
+    -- Where an original stays behind, the best of its exact copies takes its place.
+    qualify original_session_id in (from leaving) or session_id != first(session_id) over (
+        partition by original_session_id, start_s, end_s, offset_s order by sync_status != 'certified', session_id
+    )
+    order by all"""
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """What one audited session may give to one purpose."""
+
+    record: SessionRecord  # Today's, even in a frozen release, since a restriction holds at once.
+    outputs: Mapping[str, Output]
+    purpose: Purpose
+    has_current_verdict: bool
+
+    @property
+    def refusal(self) -> Bar | None:
+        """Why nothing of the session may leave, if that is so."""
+        restrictions = self.record.restrictions
+        holds = {
+            Bar.NOT_TRAINABLE: not self.record.trainable,
+            Bar.EXPIRED: _has_expired(restrictions),
+            Bar.STALE_VERDICT: not self.has_current_verdict,
+            Bar.UNVERIFIED: self.outputs[AUDIT].facts["sync_status"] == "unverified",
+            Bar.NOT_REDISTRIBUTABLE: not restrictions.allows("redistributable"),
+        }
+        return next((bar for bar, is_met in holds.items() if is_met and bar in self.purpose), None)
+
+    @property
+    def blanks(self) -> Blanks:
+        return self.record.restrictions.blank
+
+    def rows(self) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
+        """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""
+        frames = self._frames([name for name in FRAMES.names if name not in ("state", "event_kinds")])
+        stretches = BarredStretches(frames, self.outputs[EVIDENCE], self.outputs[AUDIT])
+        barred = stretches.flags(self.purpose | {Bar.SILENT_INPUT})
+        if Bar.SILENT_INPUT not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.
+            frames = only_in(frames, INPUT_COLUMNS, ~barred.pop(Bar.SILENT_INPUT))
+        return frames, barred
+
+    def sample_images(self) -> pa.Table:
+        """Those of its SAMPLE_IMAGES that may leave, with the rectangles black."""
+        samples = self.outputs.get("frame_samples")
+        if self.refusal or not (samples and samples.rows):
+            return SAMPLE_IMAGES.empty_table()
+        flags = ["is_typing", "is_menu", "is_black", "is_unfocused"]
+        hand = ["keys", "buttons", "pad_buttons", "mouse_dx", "mouse_dy", "right_stick_x", "right_stick_y"]
+        stretches = BarredStretches(self._frames([*flags, *hand]), self.outputs[EVIDENCE], self.outputs[AUDIT])
+        is_barred = np.any([*stretches.flags(self.purpose).values()], axis=0)
+        table = samples.table("sample_images")
+        table = table.filter(~is_barred[table["frame"].to_numpy()])
+        if self.blanks:
+            pictures = (blanked(decode_image(jpeg), self.blanks) for jpeg in table["rgb_jpeg"].to_pylist())
+            jpegs = pa.array((encode_image(each, "JPEG", quality=JPEG_QUALITY) for each in pictures), pa.binary())
+            table = table.set_column(table.column_names.index("rgb_jpeg"), "rgb_jpeg", jpegs)
+        return table
+
+    def _frames(self, columns: list[str]) -> pa.Table:
+        tables = self.outputs["frame_tables"]
+        if "is_typing" in (frames := tables.table("frames", columns)).column_names:
+            return conform(pa.schema(map(FRAMES.field, columns)), frames)
+        # A frozen release may pin tables from before menus and typing were flagged.
+        stored, scan = tables.read().tables, self.outputs[EVIDENCE]
+        frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
+        flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])
+        return conform(FRAMES, dict(zip(frames.column_names, frames.columns, strict=True)) | flags)
+
+
+def copied_spans(db: duckdb.DuckDBPyConnection, session_ids: Collection[str]) -> pa.Table:
+    """Where one of these sessions shows the same footage as another of them, which is the one to keep."""
+    db.register("leaving", pa.table({"session_id": pa.array(session_ids, pa.string())}))
+    return db.sql(COPIED).to_arrow_table()
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """What may be looked at of any session, kept or not, and with or without a home."""
+
+    rows: pa.Table  # FRAMES, without what was typed
+    is_hidden: np.ndarray  # No picture of these frames may be shown.
+    blanks: Blanks
+    refusal: Bar | None
+
+    @classmethod
+    def of(
+        cls,
+        restrictions: Restrictions,
+        picture: pa.Table,
+        rows: pa.Table,
+        bindings: Bindings,
+        fps: float,
+        input_lags: Iterable[int],
+    ) -> Self:
+        """The picture shows a text at each of the lags that the input was measured at."""
+        typed = np.zeros(len(rows), bool)
+        if len(rows):
+            typed = text_on_screen(np.asarray(typing_frames(picture, rows, bindings, fps).fill_null(False)), rows, fps)
+        frames = np.arange(len(rows))
+        is_hidden = np.any([typed[(frames + lag).clip(0, len(rows) - 1)] for lag in {0, *input_lags}], axis=0)
+        refusal = Bar.EXPIRED if _has_expired(restrictions) else None
+        rows = only_in(rows, (*KEY_COLUMNS, "keys_mask", "actions"), ~typed)
+        return cls(rows, is_hidden | bool(refusal), restrictions.blank, refusal)
+
+
+def _has_expired(restrictions: Restrictions) -> bool:
+    return restrictions.delete_by is not None and restrictions.delete_by < date.today()
