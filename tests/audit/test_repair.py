@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gamerec_platform.media.images import FAR_M, NEAR_M, decode_image
+from gamerec_platform.outputs.gate import LOOKING
 from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
 from tests.audit.homes import audit_into
@@ -39,7 +40,7 @@ def test_late_depth_gives_the_samples_recorded_on_time(repaired):
     """Up to the noise of the depth's codec, which cuts the two streams into other groups of pictures."""
     snapshot = Snapshot.live(Home.open(repaired.home))
     played = np.log(shrunk(take()).depth_m.clip(NEAR_M, FAR_M) / NEAR_M) * 255 / np.log(FAR_M / NEAR_M)
-    ours, on_time = (snapshot.sample_images(name).to_pydict() for name in ("lagging", "on-time"))
+    ours, on_time = (snapshot.images_for(LOOKING)(name).to_pydict() for name in ("lagging", "on-time"))
     assert ours["frame"] == on_time["frame"]
     for samples in (ours, on_time):
         drawn = np.stack([decode_image(png) for png in samples["depth_png"]])

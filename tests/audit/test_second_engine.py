@@ -47,7 +47,8 @@ def slipping(tmp_path_factory):
 
 def exported(home, out, suffix):
     """Each session's files of one kind, by the first frame of their clip."""
-    gamerec("export", "--home", home, "--out", out, "--format", "webdataset", "--clip-seconds", 1, "--depth", status=0)
+    options = ("--format", "webdataset", "--clip-seconds", 1, "--depth", "--with", "duplicates")
+    gamerec("export", *options, "--home", home, "--out", out, status=0)
     files = {}
     for shard in out.rglob("*.tar"):
         with tarfile.open(shard) as tar:
@@ -123,7 +124,7 @@ def test_salvage_keeps_the_aligned_spans_and_a_repair_then_shifts_the_slip(slipp
         np.array(query(home, POSE, "car"))[kept, :3].astype(float), sound.pose[kept, :3], atol=0.01
     )
 
-    assert "salvage is undone" in gamerec("run", sources, "--home", home, "--no-embed", "--repair", status=0).err
+    gamerec("run", sources, "--home", home, "--no-embed", "--no-salvage", status=0)
     assert verdicts(home) == {"car": "withheld"}
 
 

@@ -205,7 +205,7 @@ def test_terms_are_kept_and_a_folder_of_other_things_is_left_alone(home, deliver
     settings.write_text(f"{terms}redistributable = false")
     assert "1 session as not redistributable: flat" in gamerec(*call, tmp_path / "out", status=2).err
     assert not (tmp_path / "out").exists()
-    settings.write_text(terms)
+    settings.write_text(f"{terms}redistributable = true")
     assert "not of a publication" in gamerec(*call, delivery, status=2).err
     assert "is In-house, which differs" in gamerec(*call, tmp_path / "out", status=0).err
     gamerec(*call, tmp_path / "out", "--anonymize", "--split", "1/1/0", status=0)

@@ -115,7 +115,8 @@ def test_each_run_records_its_own_options(delivery, tmp_path):
     assert query(home, "select audit_mode, sync_status from sessions") == [("full", "certified")]
     gamerec("release", "freeze", "default", "--home", home, status=0)
 
-    assert "late: its repair is undone" in run(home, late).err
+    assert "Everything is up to date" in run(home, late).err
+    run(home, late, "--no-repair")
     assert verdicts(home) == {"late": "withheld"}
     assert ["default", "1", "1", "true", "done"] in map(str.split, gamerec("status", "--home", home).out.splitlines())
 

@@ -10,8 +10,8 @@ import pytest
 
 from gamerec_platform.pipeline.migrations import MIGRATIONS
 from gamerec_platform.steps.scan import step as scan
-from gamerec_platform.store.home import FORMAT_VERSION
-from tests.commands import gamerec, outputs, query, redone, verdicts
+from gamerec_platform.store.home import FORMAT_VERSION, Home
+from tests.commands import files_holding, gamerec, outputs, query, redone, verdicts
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 
@@ -63,6 +63,21 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
     assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
     gamerec("card", "--release", "frozen", "--home", home, status=0)
     assert "Bricks" in (home / "cards" / "frozen" / "README.md").read_text("utf-8")
+
+
+def test_a_home_of_format_2_keeps_its_restrictions_and_splits_and_forgets_the_players_machine(tmp_path):
+    home = unpacked("format-2-restricted", tmp_path)
+    assert files_holding(home, "machine-4711")
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    assert verdicts(home) == {"hush": "certified", "open": "certified", "desk": "unverified"}
+    assert files_holding(home, "machine-4711") == []
+    assert "not redistributable: hush" in gamerec("publish", "--home", home, "--out", tmp_path / "out", status=2).err
+    upgraded = Home.open(home)
+    assert upgraded.sessions.get("open").restrictions.blank == ((0, 0, 1, 0.5),)
+    assert [*upgraded.splits.get("open").by_scheme.values()] == ["test"]
+
+    gamerec("remove", "hush", "--home", home, status=0)
+    assert not list(home.glob("exports/**/*.tar"))
 
 
 def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embeddings_until_it_has_new_ones(tmp_path):

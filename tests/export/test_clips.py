@@ -68,7 +68,7 @@ def test_depth_is_the_source_s_own_codes_after_any_repair(audited, shards, name,
 
 
 def test_intrinsics_and_depth_are_resized_with_the_picture(audited, tmp_path):
-    export(audited.home, tmp_path, fps=60, size=(32, 30), depth=True)
+    export(audited.home, tmp_path, fps=60, size=(32, 30), depth=True, fit="stretch")
     clip = samples(tmp_path)[0]
     assert clip.pictures.shape == (60, 30, 32, 3)
     assert clip.about["intrinsics"] == pytest.approx({"fx": 60 / 5, "fy": 72 / 3, "cx": 16, "cy": 15})

@@ -75,3 +75,11 @@ def test_near_duplicates_runs_and_partners_share_a_split(audited, tmp_path, monk
         assert split["marble-late-depth"] == split["quarry-late-input"]
         assert split["orchard.r0"] == split["orchard.r1"]
         assert split["marble-sixty"] == split["quarry-broken"]
+
+
+def test_an_exported_session_draws_its_relatives_along_and_one_between_two_splits_gets_none():
+    exported = {"a0": "test", "a1": "train"}
+    splits = assign_splits(certified(a=5), [("a0", "a2"), ("a3", "a4")], USUAL, 0, exported)
+    assert (splits["a0"], splits["a1"], splits["a2"]) == ("test", "train", "test")
+    splits = assign_splits(certified(a=5), [("a0", "a2"), ("a1", "a2")], USUAL, 0, exported)
+    assert "a2" not in splits and exported.items() <= splits.items()
