@@ -59,7 +59,8 @@ def test_a_page_has_real_flags_and_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["settings.md", "mappings.md", "engineer.md", "deployment.md", "card.md", "methods.md", "privacy.md", "gate.md"]
+    "page",
+    ["settings.md", "mappings.md", "engineer.md", "deployment.md", "card.md", "methods.md", "privacy.md", "gate.md"],
 )
 def test_the_example_settings_are_valid(page, tmp_path):
     for example in blocks(f"docs/{page}", "toml"):

@@ -54,7 +54,7 @@ def menus(home, specs):
 def typing(home, specs, out):
     flags = ("--format", "webdataset", "--clip-seconds", 1, "--size", "32x18", "--include-unverified")
     presses = {}
-    for name, more in (("all", ()), ("rest", ("--without", "typing"))):
+    for name, more in (("all", ("--with", "typing")), ("rest", ())):
         gamerec("export", "--home", home, "--out", out / name, *flags, *more, status=0)
         presses[name] = list(_presses(out / name))
     typed = {spec.name: is_away(spec) & ("typing" in spec.effects) for spec in specs}

@@ -84,7 +84,9 @@ def in_recording(path):
 
 def card(place, call, out):
     call("card", "--out", out)
-    return FOR_ANYONE, [*frames_of(out / "figures/preview.webp"), *in_page(out / "explorer.html")]
+    # Below the pictures the preview draws normals, which have every colour.
+    pictures = [mosaic[: len(mosaic) // 3] for mosaic in frames_of(out / "figures/preview.webp")]
+    return FOR_ANYONE, [*pictures, *in_page(out / "explorer.html")]
 
 
 def export(place, call, out):

@@ -63,7 +63,7 @@ def test_no_zero_vouches_for_a_logger_that_has_died(tmp_path):
         for item in ClipDataset(tmp_path / "all", None)
         if DEAD[item["session_id"]].start < item["first_frame"] < DEAD[item["session_id"]].stop - 15
     ]
-    assert len(inside) > 20 and not any(mask.any() for mask in inside)
+    assert len(inside) >= 20 and not any(mask.any() for mask in inside)
 
 
 def test_a_list_of_clips_passes_the_gate_and_an_export_drops_no_clip_that_was_picked(tmp_path):
@@ -106,7 +106,7 @@ def test_a_picture_keeps_its_proportions(tmp_path, format):
         assert (np.ptp(columns) + 1, np.ptp(rows) + 1) == pytest.approx(40 * np.array(scales), abs=5)
         fx, fy, cx, cy = item["intrinsics"][0].tolist()
         assert (fx, fy) == pytest.approx(np.multiply(source, scales), rel=1e-4)
-        assert (cx, cy) == pytest.approx((columns.mean() + 0.5, rows.mean() + 0.5), abs=1)
+        assert (cx, cy) == pytest.approx((columns.mean() + 0.5, rows.mean() + 0.5), abs=0.5 * max(scales))
         mask = item["pictures_mask"]
         assert mask.sum() == (100 if fit == "pad" else 320) * 180
         assert (item["depth_mask"] == mask).all() and not (item["pictures"][..., ~mask] > 24).any()

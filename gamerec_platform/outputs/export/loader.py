@@ -1,5 +1,6 @@
 """An export as tensors of fixed shape, for PyTorch."""
 
+import hashlib
 import io
 import json
 import os
@@ -184,6 +185,8 @@ class _Shards:
                 file.seek(offset)
                 data[kind] = io.BytesIO(file.read(size))
         about = json.load(data["json"])
+        if about.get("mp4_sha256") not in (None, hashlib.sha256(data["mp4"].getbuffer()).hexdigest()):
+            raise ValueError("a clip's pictures are not those that were written")
         session = self._sessions[about["session_id"]]
         rows = conform(
             FRAMES, {name: pa.array(values, FRAMES.field(name).type) for name, values in about["rows"].items()}
@@ -192,7 +195,9 @@ class _Shards:
         vocabulary = Vocabulary(sorted({*used.keys, *MASK_KEYS}), used.buttons, [], used.pad_buttons)
         features = row_features(rows, session, vocabulary, with_depth=False)
         columns = _named({key: (each.names, each.values) for key, each in features.items() if each.names})
-        depth = np.load(data["depth.npz"]) if "depth.npz" in data and session.depth and session.depth.is_metric else {}
+        depth = dict(np.load(data["depth.npz"])) if "depth.npz" in data else {}  # Reading it checks it.
+        if not (session.depth and session.depth.is_metric):
+            depth = {}
         pictures = _decoded(data["mp4"], len(rows))
         return _Clip(
             session,

@@ -1,5 +1,6 @@
 """WebDataset: tar shards in a folder for each split, with one sample a clip."""
 
+import hashlib
 import json
 import shutil
 import tarfile
@@ -23,7 +24,8 @@ def write_part(
 ) -> None:
     shard = draft / session.description.split / f"{session.number:05d}-{part:03d}.tar"
     shard.parent.mkdir(parents=True, exist_ok=True)
-    member, (width, height) = draft / "member", plan.size  # on disk, since a long clip may not fit in memory
+    member, video = draft / "member", draft / "video"  # on disk, since a long clip may not fit in memory
+    width, height = plan.size
     with tarfile.open(shard, "w") as tar:
         for clip in clips:
             key = f"{session.number:05d}-{clip.first_frame:08d}"
@@ -37,10 +39,12 @@ def write_part(
             }
             if clip.picked:
                 sample |= {"clip_id": clip.picked.id_in(session.description), "caption": clip.picked.caption}
+            write_video(video, footage.pictures(clip), plan.size, plan.options.fps)
+            with video.open("rb") as file:  # A decoder may conceal damage without a word.
+                sample["mp4_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
             member.write_text(json.dumps(sample, separators=(",", ":")), "ascii")
             _move_into(tar, member, f"{key}.json")
-            write_video(member, footage.pictures(clip), plan.size, plan.options.fps)
-            _move_into(tar, member, f"{key}.mp4")
+            _move_into(tar, video, f"{key}.mp4")
             if session.description.depth:
                 _write_depth(member, footage.depth_maps(clip), (len(clip.rows), height, width))
                 _move_into(tar, member, f"{key}.depth.npz")
