@@ -57,6 +57,7 @@
     {{ hours("verdict = 'repaired'") }} as repaired_hours,
     {{ hours("verdict = 'unverified'") }} as unverified_hours, -- Hours kept although their alignment is unproven.
     {{ hours("verdict = 'partial'") }} as salvaged_hours, -- Hours in the aligned spans of partial sessions.
+    {{ stable_sum('proved_s') }} / 3600 as proved_hours, -- Hours of proved frames; null if no audit proved any.
     {{ hours('not trainable') }} as non_trainable_hours, -- Hours that may not be trained on.
     {%- for stream in streams %}
     -- Share of the hours whose session has the {{ stream }} stream.

@@ -30,6 +30,7 @@ def report(name="a", **changes):
         **{"session_id": name, "title": "Stock", "sync_status": "certified", "duration_s": 3600, "findings": []},
         **{"width": 1920, "height": 1080, "fps": 60, "claimed_sync_status": None, "production_certified": None},
         **{"has_depth": True, "has_audio": False, "depth_lag_frames": 0, "depth_measured_share": 0.8},
+        "proved_s": 2700,
     } | changes
 
 
@@ -65,10 +66,18 @@ def test_hours_are_counted_by_title_and_only_where_certified():
     assert not decide(reports, Brief(min_certified_share=0.51)).is_accepted
 
 
+def test_proved_hours_are_those_of_accepted_sessions():
+    reports = [report(), report("b", sync_status="unverified")]
+    assert decide(reports, Brief(min_certified_share=0, min_proved_hours=0.75)).is_accepted
+    assert "is proved" in decide(reports, Brief(min_certified_share=0, min_proved_hours=0.76)).reasons[0]
+
+
 def test_a_session_of_unknown_length_counts_against_the_share():
     decision = decide([report(), report("b", sync_status="unreadable", duration_s=None)], Brief())
     assert decision.reasons[0].startswith("50% is certified with 1 session of unknown length taken as average")
-    assert decision.summary == "1.00 h accepted, of 1.00 h and 1 session of unknown length; about 50% certified"
+    assert decision.summary == (
+        "1.00 h accepted, of 1.00 h and 1 session of unknown length; about 50% certified; 0.75 h proved"
+    )
     assert decision.certified_share == 0.5
 
 

@@ -50,7 +50,7 @@ select
     end_frame,
     start_s, -- Seconds from the session's start.
     spans.duration_s, -- The clip's length in seconds.
-    is_aligned, -- False in a misaligned span. It is proof of alignment only where `sync_status` is not `unverified`.
+    is_aligned, -- False in a misaligned span. It is no proof: `barred_for` names a clip that is unproved.
     sync_status,
     idle_share, -- Share of the clip with a still picture and no input.
     menu_share, -- Share that shows a menu or a loading screen; null where a quick audit saw none of it.

@@ -34,7 +34,7 @@ select
     -- False in a misaligned span of any stream. There, a partial session's pose and input are null.
     -- Null after an audit before version 3.
     is_aligned,
-    is_zoomed, -- True where the lens is not the declared one, as behind a scope; null where geometry was not measured.
+    is_zoomed, -- True where the lens is not the session's, as behind a scope; null where that is not known.
     {%- for stick in ['left_stick', 'right_stick'] %}
     {{ stick }}_x, -- From -1 to 1, right positive, as the mean over the interval; null without a gamepad.
     {{ stick }}_y, -- The same, up positive.
@@ -46,5 +46,7 @@ select
     pad_buttons_up, -- Gamepad buttons released during the interval.
     focal_scale, -- This frame's declared focal length over sessions.fx; null where it never changes.
     is_menu, -- True in a menu or a loading screen; null where a quick audit did not look.
-    is_typing -- True while text is being typed; null without keys.
+    is_typing, -- True while text is being typed; null without keys.
+    scene, -- play, rest, menu, or uncontrolled where the input does not explain the camera.
+    is_proved -- True if every stream was shown to be right here; null after a quick audit, or one before version 4.
 from {{ source('frames') }}

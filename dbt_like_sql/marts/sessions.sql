@@ -80,13 +80,14 @@ select
     production_certified, -- The source's own production flag.
     run_stop_reason, -- Why the source's recorder stopped.
     metadata, -- The source's own metadata.
-    audit_version, -- 3 covers geometry and every stream. 2 is any earlier audit, which measured timing alone.
+    audit_version, -- 4 proves each frame. 3 looked for faults of timing and geometry, and 2 for those of timing alone.
     -- Seconds that count in a release: the aligned spans of a partial session, and all of any other kept one.
     case when sync_status = 'partial' then aligned_s when is_kept then duration_s end as kept_s,
     coalesce(revision, 1) as revision, -- From 1. `revisions` has the earlier ones.
     declared_duplicate_frames, -- Frames that the recorder marks as repeats; null where it marks none.
     measured_duplicate_frames, -- Frames that the audit found to be repeats; null after a quick audit.
-    redistributable -- False if no card or publication may show the session.
+    redistributable, -- False if no card or publication may show the session.
+    proved_s -- Seconds of proved frames; null after a quick audit, or one before version 4.
 from {{ ref('stg_recordings') }}
 left join {{ ref('stg_audits') }} using (session_id)
 left join usual_near_planes using (title)

@@ -56,7 +56,7 @@ def add_export_flags(parser: argparse.ArgumentParser) -> None:
     }
     add("--with", dest="including", help="take these too: typing, menu, black, duplicates", **omissions)
     add("--without", help="leave these out too: idle, unbound-keys", **omissions)
-    add("--include-unverified", action="store_true", help="take unverified sessions too, and silent input as null")
+    add("--include-unverified", action="store_true", help="take frames without proof too, if they have no fault")
     add(
         "--split",
         type=shares,

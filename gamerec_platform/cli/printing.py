@@ -53,11 +53,12 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
             r["title"],
             r["layout"],
             r["sync_status"] + " (repaired)" * r["repaired"],
+            "?" if r["proved_s"] is None else f"{r['proved_s'] / (r['duration_s'] or 1):.0%}",
             *(_lag(r, s) for s in AUDITED_STREAMS),
         ]
         for r in reports
     )
-    print_table(rows, ["session", "title", "layout", "verdict", *AUDITED_STREAMS])
+    print_table(rows, ["session", "title", "layout", "verdict", "proved", *AUDITED_STREAMS])
     print("\nLags are in frames, and positive is late. ? = too little signal; - = no such stream.")
     shown = ("error", "warning") if warnings else ("error",)
     reasons = [

@@ -12,6 +12,7 @@ from PIL import Image
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import DepthValues
 from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
+from gamerec_platform.model.repair import from_z_buffer
 from gamerec_platform.model.settings import Blanks
 
 Filters = tuple[tuple[str, str], ...]  # FFmpeg's, each with its arguments
@@ -118,6 +119,8 @@ def decode_image(data: bytes) -> np.ndarray:
 
 
 # Depth codes, the distances that they stand for, and their picture in grey.
+Z_BUFFER_FROM = 0.9  # A scene that is ten times as far as the near plane has such a value.
+GLANCE_EVERY = 16
 CODES = 1024
 NEAR_M, FAR_M = 0.1, 100.0  # the ends of the grey scale
 _TEN_BIT = ("yuv420p10le", "yuv422p10le", "yuv444p10le", "gray10le")
@@ -141,6 +144,20 @@ def depth_codes(frame: av.VideoFrame, name: str, recording: RecordingInfo) -> np
     if frame.format.name not in _TEN_BIT:
         raise ContentError(name, f"holds {frame.format.name} frames, and depth must be 10-bit")
     return plane(frame, np.uint16)
+
+
+def looks_like_z_buffer(frame: av.VideoFrame, name: str, recording: RecordingInfo) -> bool:
+    """A raw z-buffer holds 1 − near / z, so all of a scene lies just below 1. Its codes would hide the scene."""
+    if not recording.depth_values:
+        return False
+    metres = recording.depth_values.metres(depth_values(frame, name)[::GLANCE_EVERY, ::GLANCE_EVERY])
+    below = metres[metres < 1]
+    return bool(below.size and not (metres > 1).any() and np.median(below) > Z_BUFFER_FROM)
+
+
+def z_buffer_codes(frame: av.VideoFrame, name: str, recording: RecordingInfo) -> np.ndarray:
+    assert recording.depth and recording.depth_values
+    return recording.depth.codes(from_z_buffer(recording.depth_values.metres(depth_values(frame, name))))
 
 
 @lru_cache(maxsize=8)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, POSE_COLUMNS, TEXT
@@ -18,6 +19,7 @@ STREAM_COLUMNS = {"pose": (*POSE_COLUMNS, "focal_scale"), "input": (*INPUT_COLUM
 UNTRUSTED_INPUT = "input_is_untrusted"  # a flag of the audit's, for the frames whose input becomes null
 MISALIGNED_SPANS = "misaligned"  # a fact of the audit's, where there are any
 DAMAGED_SPANS = "damaged"  # likewise; they lie within the misaligned ones
+PROOF = "proof"  # Another fact: a digest of which frames are proved, if any are.
 TELEPORT_FACTOR, TELEPORT_PERCENTILE = 20, 95
 DEAD_ZONE = 0.25  # a stick or a trigger counts as pushed beyond this, as in XInput
 PUSHES = (
@@ -114,6 +116,44 @@ def spanned(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Every frame of these ranges."""
     lengths = np.maximum(ends - starts, 0)
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def flags_in(frames: int, spans: Sequence[tuple[int, int]] | np.ndarray) -> np.ndarray:
+    """A flag for each frame, set inside these ranges."""
+    flags = np.zeros(frames, bool)
+    flags[spanned(*np.array(spans, int).reshape(-1, 2).clip(0, frames).T)] = True
+    return flags
+
+
+def sums_in(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    return np.diff(np.append(0, np.cumsum(values))[spans])[:, 0]
+
+
+def shifted(values: np.ndarray, lags: np.ndarray | float) -> np.ndarray:
+    """Move row k + L to k, for each one's lag L. NaN beyond the ends, and for a lag of NaN."""
+    source = np.arange(len(values)) + lags
+    known = (source >= 0) & (source < len(values))
+    return np.where(known, values[np.where(known, source, 0).astype(int)].T, np.nan).T
+
+
+def largest_around(values: np.ndarray, reach: int) -> np.ndarray:
+    """The largest of the `reach` values on either side of each."""
+    ahead = sliding_window_view(np.pad(values, reach), reach).max(axis=1)  # over [k − reach, k)
+    return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
+
+
+def logged_poses(rows: pa.Table, frames: int) -> np.ndarray:
+    """(frames, 6). An angle that a game never logs, such as roll, is fixed."""
+    poses = np.column_stack([column(rows, name, frames) for name in POSE_COLUMNS])
+    poses[:, 4:][:, np.isnan(poses[:, 4:]).all(axis=0)] = 0 * poses[:, 3:4]
+    return poses
+
+
+def pose_steps(poses: np.ndarray) -> np.ndarray:
+    """The change of x, y, z, yaw and pitch from each frame to the next, (5, frames)."""
+    steps = np.diff(poses.T[:5], axis=1, append=np.nan)
+    steps[3:] = (steps[3:] + 180) % 360 - 180
+    return steps
 
 
 # What counts as an uneven clock, for videos and logs alike.

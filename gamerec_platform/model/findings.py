@@ -108,9 +108,14 @@ class Finding:
     end_frame: int | None = None
 
 
+MAX_FINDINGS_A_KIND = 20
+TO_MEND = " To mend it, "  # In a message, this stands between a cause and its fix.
 CAUSES = {  # of wrong geometry, in words
     "depth_upside_down": "depth upside down",
     "depth_mirrored": "mirrored depth",
+    "depth_place": "depth that is shifted or scaled",
+    "depth_z_buffer": "a raw z-buffer",
+    "depth_blank": "blank depth",
     "depth_inverse": "inverse depth",
     "depth_ray_length": "depth as the length of each ray",
     "depth_curve": "a wrong curve of the depth",
@@ -121,6 +126,8 @@ CAUSES = {  # of wrong geometry, in words
     "angle_axes": "swapped angles",
     "position_axes": "swapped or mirrored axes",
     "focal_length": "a wrong focal length",
+    "lens_shape": "a wrong fy or principal point",
+    "pose_leap": "a leap of the pose",
     "position_lag": "a late position",
     "rotation_lag": "a late rotation",
     "unnamed": "geometry that no known convention explains",
@@ -130,7 +137,7 @@ DOUBTS = {
     Code.CLOCK_JUMP: "the clock of a log jumps",
     Code.INPUT_UNREAD: "its input could not be read, or is not what moved the picture",
     Code.LOG_EMPTY: "a log is empty",
-    Code.OLD_EVIDENCE: "an earlier gamerec scanned it, and measuring its geometry takes its source files",
+    Code.OLD_EVIDENCE: "an earlier gamerec scanned it, and checking its geometry takes its source files",
 }
 """The codes that, as warnings, keep a session from being certified whatever its lags; and how each is put."""
 

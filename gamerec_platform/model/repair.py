@@ -1,7 +1,7 @@
 """Another reading of a session's files: what the audit tries against the picture, and what a repair then applies."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +10,41 @@ from gamerec_platform.model.columns import STREAM_COLUMNS
 from gamerec_platform.model.recording import DepthEncoding, Frozen
 from gamerec_platform.model.schemas import POSE_COLUMNS
 
+NOMINAL_NEAR_M = 0.1  # A z-buffer does not say where its near plane is, so its scale comes from the pose.
+
+
+def from_z_buffer(values: np.ndarray) -> np.ndarray:
+    """Distances from values of 1 − near / z, and NaN for the far plane."""
+    return NOMINAL_NEAR_M / np.where(values < 1, 1 - values, np.nan)
+
+
+class Place(NamedTuple):
+    """The part of a depth map that the picture shows, in shares of the map's width and height."""
+
+    width: float = 1.0
+    height: float = 1.0
+    right: float = 0.0  # The shifts are of its middle from the map's.
+    down: float = 0.0
+
+    def source(self, size: int, axis: int) -> np.ndarray:
+        """For each of `size` pixels across (axis 0) or down (axis 1), the one that it is taken from."""
+        return (np.arange(size) - (size - 1) / 2) * self[axis] + self[axis + 2] * size + (size - 1) / 2
+
+    def taken(self, depth: np.ndarray, absent: float) -> np.ndarray:
+        """That part, at the map's own size. What lies outside the map is `absent`."""
+        if self == Place():
+            return depth
+        sources = (self.source(size, axis) for size, axis in zip(depth.shape, (1, 0), strict=True))
+        rows, columns = (np.rint(each).clip(-1, len(each)).astype(int) + 1 for each in sources)
+        return np.pad(depth, 1, constant_values=absent)[rows][:, columns]
+
 
 class Correction(Frozen):
     """The defaults read the files as they are declared."""
 
     depth_flips: tuple[int, ...] = ()  # 0 for upside down, 1 for mirrored
+    depth_place: Place = Place()  # after the flips
+    depth_is_z_buffer: bool = False
     depth_is_inverse: bool = False
     depth_is_ray_length: bool = False
     depth_k: float | None = None  # of its curve, in place of the declared one
@@ -23,6 +53,18 @@ class Correction(Frozen):
     angle_axes: tuple[int, int, int] = (1, 2, 3)  # which logged angle is the yaw, the pitch and the roll; signed
     position_axes: tuple[int, int, int] = (1, 2, 3)
     focal_ratio: float = 1.0
+    aspect_ratio: float = 1.0  # by which fy is multiplied besides
+    centre_shift: tuple[float, float] = (0.0, 0.0)  # of the principal point, in shares of the picture
+
+    def lens(self, fx: float, fy: float, cx: float, cy: float, size: tuple[int, int]) -> tuple[float, ...]:
+        """A lens in pixels of a picture of this size, as corrected."""
+        right, down = np.multiply(self.centre_shift, size).tolist()
+        return fx * self.focal_ratio, fy * self.focal_ratio * self.aspect_ratio, cx + right, cy + down
+
+    @property
+    def loses_scale(self) -> bool:
+        """Whatever unit the files claim, the corrected depth is not in it."""
+        return self.depth_is_inverse or self.depth_is_z_buffer
 
     def pose(self, poses: np.ndarray) -> np.ndarray:
         """The last axis holds the pose columns."""
@@ -88,18 +130,23 @@ class Repair(Frozen):
 
     def depth(self, codes: np.ndarray, declared: DepthEncoding) -> np.ndarray:
         if not (self.correction.depth_is_inverse or self.correction.depth_is_ray_length):
-            return np.ascontiguousarray(np.flip(codes, self.correction.depth_flips))
+            return np.ascontiguousarray(self._placed(codes, declared.codes(np.array(np.nan)).item()))
         return self.encoding(declared).codes(self._distances(codes, declared))
 
     def metres(self, metres: np.ndarray, declared: DepthEncoding) -> np.ndarray:
         """The same for depth that is finer than its codes."""
         if self.correction == Correction():
             return metres
+        if self.correction.depth_is_z_buffer:
+            metres = from_z_buffer(metres)
         return self._distances(declared.exact_codes(metres), declared.model_copy(update={"max_valid_code": np.inf}))
+
+    def _placed(self, depth: np.ndarray, absent: float) -> np.ndarray:
+        return self.correction.depth_place.taken(np.flip(depth, self.correction.depth_flips), absent)
 
     def _distances(self, codes: np.ndarray, declared: DepthEncoding) -> np.ndarray:
         correction, (height, width) = self.correction, codes.shape
-        codes = np.flip(codes, correction.depth_flips)
+        codes = self._placed(codes.astype(float), np.nan)
         fx, fy, cx, cy = self.lens or (1, 1, 0, 0)
         x, y = ((np.arange(width) + 0.5) / width - cx) / fx, ((np.arange(height) + 0.5) / height - cy) / fy
         return correction.distances(codes, declared, x**2 + y[:, None] ** 2) * (correction.depth_scale or 1)

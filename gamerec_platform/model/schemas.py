@@ -30,6 +30,8 @@ def conform(shape: pa.Schema, columns: pa.Table | Mapping[str, Any], **constants
 # The tables that describe one session. Frame ranges include their start and exclude their end.
 AUDITED_STREAMS = ("depth", "pose", "input")
 KEPT = ("certified", "unverified", "partial")
+PLAY, REST, MENU, UNCONTROLLED = "play", "rest", "menu", "uncontrolled"  # A frame's scene is one of these.
+MARGIN = "margin"  # The cause of a span that a fault may reach, and in which it was not seen.
 POSE_COLUMNS = ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg", "roll_deg")
 PAD_AXES = ("left_stick_x", "left_stick_y", "right_stick_x", "right_stick_y", "left_trigger", "right_trigger")
 PAD_PRESSES = ("pad_buttons", "pad_buttons_down", "pad_buttons_up")
@@ -103,6 +105,7 @@ AUDITS = schema(
     geometry_cause=TEXT,
     declared_duplicate_frames=INT,
     measured_duplicate_frames=INT,
+    proved_s=REAL,  # null before version 4, and after a quick audit
 )
 STREAM_VERDICTS = schema(session_id=TEXT, stream=TEXT, status=TEXT, lag_frames=INT, measured_share=REAL)
 SYNC_SPANS = schema(
@@ -165,6 +168,8 @@ FRAMES = schema(
     focal_scale=REAL,  # this frame's declared focal length over the session's, where it changes
     is_menu=FLAG,
     is_typing=FLAG,
+    scene=TEXT,
+    is_proved=FLAG,
 )
 
 # The types: key_, button_ and pad_ with down or up; pad_axis, mouse_move, scroll, focus_lost and focus_gained.

@@ -35,6 +35,7 @@ class Brief(Section):
     measured: tuple[Literal["depth", "pose", "input"], ...] = ()
     min_measured_share: float = Field(0, ge=0, le=1)
     min_hours: float = Field(0, ge=0)
+    min_proved_hours: float = Field(0, ge=0)
     hours: dict[str, float] = Field(default_factory=dict)
     min_certified_share: float = Field(1, ge=0, le=1)
 
@@ -45,6 +46,7 @@ class Entry:
 
     report: Report
     mended: Report | None = None  # of a withheld session, as --repair and --salvage would leave it
+    salvaged: Report | None = None  # as --salvage alone would
     evidence: dict[str, Any] | None = None
 
 
@@ -58,14 +60,17 @@ class Decision:
     reasons: list[str]  # why the delivery is rejected; none if it is accepted
     disputed_claims: list[str]
     sessions_of_unknown_length: int = 0
+    proved_hours: float = 0  # Of the accepted ones.
 
     @property
     def summary(self) -> str:
-        accepted, delivered = (duration(h, self.delivered_hours) for h in (self.accepted_hours, self.delivered_hours))
+        lengths = self.accepted_hours, self.delivered_hours, self.proved_hours
+        accepted, delivered, proved = (duration(hours, self.delivered_hours) for hours in lengths)
+        shares = f"{percent(self.certified_share)} certified; {proved} proved"
         if self.sessions_of_unknown_length:
             unknown = f"{counted(self.sessions_of_unknown_length, 'session')} of unknown length"
-            return f"{accepted} accepted, of {delivered} and {unknown}; about {percent(self.certified_share)} certified"
-        return f"{accepted} of {delivered} accepted; {percent(self.certified_share)} certified"
+            return f"{accepted} accepted, of {delivered} and {unknown}; about {shares}"
+        return f"{accepted} of {delivered} accepted; {shares}"
 
     @property
     def is_accepted(self) -> bool:
@@ -102,6 +107,9 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
         reasons.append(
             f"{duration(accepted, wanted)} is accepted, and the brief asks for {duration(wanted) if wanted else 'some'}"
         )
+    proved = sum(report["proved_s"] for report in reports if report["session_id"] not in refused) / 3600
+    if proved + ROUNDING < (wanted := brief.min_proved_hours):
+        reasons.append(f"{duration(proved, wanted)} is proved, and the brief asks for {duration(wanted)}")
     spelled = defaultdict[str, float](float)
     for title, hours in by_title.items():
         spelled[folded(title)] += hours
@@ -115,7 +123,7 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
             )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
     disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
-    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown)
+    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown, proved)
 
 
 def _hours(report: Report) -> float:

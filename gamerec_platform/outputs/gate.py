@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
 from gamerec_platform.model.bars import Bar
-from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, only_in
+from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, PROOF, only_in
 from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.schemas import FRAMES, SAMPLE_IMAGES, conform
 from gamerec_platform.model.settings import Blanks
@@ -30,7 +30,8 @@ CARD: Purpose = LOOKING | {Bar.NOT_TRAINABLE, Bar.NOT_REDISTRIBUTABLE, Bar.MENU,
 PUBLICATION: Purpose = frozenset(Bar) - {Bar.IDLE}
 TRAINING: Purpose = PUBLICATION - {Bar.NOT_REDISTRIBUTABLE}  # Exports and selections.
 
-UNPROVED = frozenset({Bar.UNVERIFIED, Bar.SILENT_INPUT})  # No fault is known there, and nothing is shown to be right.
+# No fault is known there, and nothing is shown to be right.
+UNPROVED = frozenset({Bar.UNVERIFIED, Bar.UNCONTROLLED, Bar.UNPROVED})
 
 COPIED = """
     select session_id, start_s, end_s
@@ -55,12 +56,12 @@ class Clearance:
     @property
     def refusal(self) -> Bar | None:
         """Why nothing of the session may leave, if that is so."""
-        restrictions = self.record.restrictions
+        restrictions, verdict = self.record.restrictions, self.outputs[AUDIT].facts
         holds = {
             Bar.NOT_TRAINABLE: not self.record.trainable,
             Bar.EXPIRED: _has_expired(restrictions),
             Bar.STALE_VERDICT: not self.has_current_verdict,
-            Bar.UNVERIFIED: self.outputs[AUDIT].facts["sync_status"] == "unverified",
+            Bar.UNVERIFIED: verdict["sync_status"] == "unverified" and PROOF not in verdict,
             Bar.NOT_REDISTRIBUTABLE: not restrictions.allows("redistributable"),
         }
         return next((bar for bar, is_met in holds.items() if is_met and bar in self.purpose), None)
@@ -73,9 +74,9 @@ class Clearance:
         """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""
         frames = self._frames([name for name in FRAMES.names if name not in ("state", "event_kinds")])
         stretches = BarredStretches(frames, self.outputs[EVIDENCE], self.outputs[AUDIT])
-        barred = stretches.flags(self.purpose | {Bar.SILENT_INPUT})
-        if Bar.SILENT_INPUT not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.
-            frames = only_in(frames, INPUT_COLUMNS, ~barred.pop(Bar.SILENT_INPUT))
+        barred = stretches.flags(self.purpose | {Bar.UNCONTROLLED})
+        if Bar.UNCONTROLLED not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.
+            frames = only_in(frames, INPUT_COLUMNS, ~barred.pop(Bar.UNCONTROLLED))
         return frames, barred
 
     def sample_images(self) -> pa.Table:
@@ -97,9 +98,9 @@ class Clearance:
 
     def _frames(self, columns: list[str]) -> pa.Table:
         tables = self.outputs["frame_tables"]
-        if "is_typing" in (frames := tables.table("frames", columns)).column_names:
+        if "scene" in (frames := tables.table("frames", [*dict.fromkeys([*columns, "scene"])])).column_names:
             return conform(pa.schema(map(FRAMES.field, columns)), frames)
-        # A frozen release may pin tables from before menus and typing were flagged.
+        # A frozen release may pin tables from before scenes were marked.
         stored, scan = tables.read().tables, self.outputs[EVIDENCE]
         frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
         flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])

@@ -21,5 +21,7 @@ def entry_of(examined: Examined, settings: Settings, storage: Storage) -> Entry:
     )
     media, index = scan.tables["media_files"], scan.tables["keyframes"]
     (preview,) = read_previews(subject, storage.locate(recording.root), media, index, choose_excerpts(subject)[:1], {})
-    mended = examined.mended().report() if report["sync_status"] == "withheld" else None
-    return Entry(report, mended, evidence_of(subject, preview))
+    if report["sync_status"] != "withheld":
+        return Entry(report, evidence=evidence_of(subject, preview))
+    mended, salvaged = (examined.salvaged(repair).report() for repair in (True, False))
+    return Entry(report, mended, salvaged, evidence_of(subject, preview))

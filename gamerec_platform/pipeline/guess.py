@@ -24,9 +24,9 @@ from gamerec_platform.model.recording import Intrinsics, RecordingInfo
 from gamerec_platform.model.repair import Correction
 from gamerec_platform.model.settings import SessionSettings, Settings, TitleSettings
 from gamerec_platform.pipeline.standalone import Examined, examine_scan
-from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.geometry import Sample
-from gamerec_platform.steps.audit.lag.signals import Scene
+from gamerec_platform.steps.audit.lag.signals import PictureMotion, Timeline
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs
 from gamerec_platform.steps.scan.job import ScanJob
 from gamerec_platform.steps.scan.step import scan_in_child
@@ -123,18 +123,21 @@ class _Trial:
         untried = {key: Unsure(getattr(pose, key), "the pixels could not tell") for key in ("order", "camera", "world")}
         if not rows:
             return untried
-        scene = Scene.read(evidence["picture"], fps := scan.facts.get("evidence_fps", clock.fps))
-        tracks = Tracks.read(evidence["tracks"], scene.timeline.blocks, fps)
-        pairs = Pairs.of(tracks, np.zeros(scene.timeline.blocks, int), scene.is_clear).with_depth(False)
+        timeline = Timeline(clock.frames, scan.facts.get("evidence_fps", clock.fps), Options())
+        tracks, picture = (
+            Tracks.read(evidence["tracks"], timeline.blocks, timeline.fps),
+            PictureMotion.read(evidence["picture"], timeline),
+        )
+        pairs = Pairs.of(tracks, np.zeros(timeline.blocks, int), picture.is_clear, timeline.options).with_depth(False)
 
         rows = rows.take(np.flatnonzero(np.isfinite(as_logged(rows, pose)[0]).all(axis=(1, 2))))
         shown_s = clock.time_of(pairs.frames)
         nearest = np.searchsorted((rows.times_s[1:] + rows.times_s[:-1]) / 2, shown_s)
         is_logged = (np.abs(rows.times_s[nearest] - shown_s) < NEAREST_ROW_S).all(axis=1) if rows else False
         blocks = np.flatnonzero(is_logged & (pairs.flow > 0) & pairs.is_clear)
-        if len(blocks) < tuning.MIN_BLOCKS:
+        if len(blocks) < Options.min_blocks:
             return untried
-        blocks = blocks[:: 1 + len(blocks) // (tuning.SAMPLE_BLOCKS // 3)]
+        blocks = blocks[:: 1 + len(blocks) // (Options.sample_blocks // 3)]
         (width, height), (across, down) = clock.picture_size, np.divide(TRACK_SIZE, clock.picture_size)
         lens = lens or Intrinsics(fx=width / 2, fy=width / 2, cx=width / 2, cy=height / 2)
         camera = Camera((lens.fx * across, lens.fy * down), (lens.cx * across, lens.cy * down), None, Correction())
@@ -157,7 +160,7 @@ def _best_of(rows: Rows, drafted: Pose, pairs: Pairs, camera: Camera) -> Keys:
             tried.append((float(Sample(pairs, poses).costs(camera).mean()), keys, ours, mirrors))
     tried.sort(key=lambda each: round(each[0], 3))
     least, best, (turns, positions), mirrors = tried[0]
-    ties = [keys for cost, keys, *_ in tried if cost - least < np.log(tuning.CLEAR_GAIN)]
+    ties = [keys for cost, keys, *_ in tried if cost - least < np.log(Options.clear_gain)]
     found = dict(best)
     for key in best.keys() - {"world"}:
         if rival := next((keys[key] for keys in ties if keys[key] != best[key]), None):
@@ -223,7 +226,7 @@ def _settle_units(draft: Draft, geometry: dict[str, Any], declared: float | None
 
     pairs = product(choices, (*DEPTH_UNITS, 1 / 65535))
     units, scale = next(
-        ((units, unit) for units, unit in pairs if abs(np.log(measured(units) / unit)) < np.log(tuning.SCALE_WITHIN)),
+        ((units, unit) for units, unit in pairs if abs(np.log(measured(units) / unit)) < np.log(Options.scale_within)),
         (choices[0], Unsure(float(f"{measured(choices[0]):.3g}"), "measured against the pose; it is no usual unit")),
     )
     del depth["metric"]

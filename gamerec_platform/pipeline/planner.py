@@ -12,6 +12,7 @@ from gamerec_platform.pipeline.migrations import keep_sound_scan
 from gamerec_platform.pipeline.revisions import history_lengths, remember
 from gamerec_platform.pipeline.same_footage import shows_other_footage
 from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.steps import session_steps
 from gamerec_platform.steps.embedding.model import model_identity
 from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
@@ -69,8 +70,8 @@ def register(
                 intake.refusals.append(refusal)
                 continue
             record = _record(home, recording, known or inheritance.first_record(home, recording))
-            wants_tracks = record.wants_tracks or not quick
-            record = record.model_copy(update={"quick": False, "wants_tracks": wants_tracks} | mends)
+            scan_version = record.scan_version if quick else session_steps()[EVIDENCE].version
+            record = record.model_copy(update={"quick": False, "scan_version": scan_version} | mends)
             # A full scan answers all that a quick one would.
             if quick and not _is_scanned(SessionSteps(home, record)):
                 record = record.model_copy(update={"quick": True})

@@ -13,6 +13,7 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 from gamerec_platform.store.records import Ledger, Made, SessionRecord
 
 SKIPPED = fingerprint("skipped")
+FIRST_PROVING_SCAN = 4
 
 
 @dataclass
@@ -171,10 +172,11 @@ class SessionSteps:
         return self._made[name]
 
     def _waits_for_its_source(self, name: str, last: Made) -> bool:
-        """Tracks take a whole decode, so a scan without them stands, with its verdict, until a run names it."""
+        """Proof takes a whole decode, so an older scan stands, with its verdict, until a run names it."""
         if name == AUDIT:
             return EVIDENCE in self.older
-        return name == EVIDENCE and not self.record.wants_tracks and last.stamp == self.stamp_at(EVIDENCE, 2)
+        standing = range(self.record.scan_version, FIRST_PROVING_SCAN)
+        return name == EVIDENCE and last.stamp in [self.stamp_at(EVIDENCE, version) for version in standing]
 
     def _fresh(self, step: Step, product: Product) -> Made:
         key = stamp = SKIPPED

@@ -37,10 +37,10 @@ class Examined:
     def picture(self) -> pa.Table:
         return scanned_evidence(self.scan.tables)["picture"]
 
-    def mended(self) -> "Examined":
-        """As `run --repair --salvage` would judge it."""
+    def salvaged(self, repair: bool) -> "Examined":
+        """As `run --salvage` would judge it, with `--repair` or without."""
         own, is_relative = self.settings, self.settings.of_title.relative_depth
-        audit = audit_session(self.recording, self.scan, self.streams, own.audit, True, True, is_relative)
+        audit = audit_session(self.recording, self.scan, self.streams, own.audit, repair, True, is_relative)
         return replace(self, audit=audit)
 
     def report(self) -> dict[str, Any]:

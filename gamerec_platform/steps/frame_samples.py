@@ -13,6 +13,7 @@ from gamerec_platform.media.images import (
     draw_depth,
     encode_image,
     median_depth,
+    z_buffer_codes,
 )
 from gamerec_platform.model.columns import DAMAGED_SPANS, MISALIGNED_SPANS, spanned
 from gamerec_platform.model.recording import Clock, DepthEncoding
@@ -42,10 +43,11 @@ def finish_samples(
     return Result({name: conform(shape, raw, session_id=session_id) for name, shape in shapes.items()})
 
 
-def _retaken(frames: list[int], depth: Footage, lags: np.ndarray) -> Iterator[bytes | None]:
+def _retaken(frames: list[int], depth: Footage, lags: np.ndarray, is_z_buffer: bool) -> Iterator[bytes | None]:
     """Each sample's depth again, from the row that describes its frame."""
+    codes_of = z_buffer_codes if is_z_buffer else depth_codes
     for row in (frame + int(lags[frame]) for frame in frames):
-        maps = (depth_codes(found, "depth", depth.recording) for _, found in depth.read(row, row + 1))
+        maps = (codes_of(found, "depth", depth.recording) for _, found in depth.read(row, row + 1))
         yield next(map(depth_sample, maps), None)
 
 
@@ -54,9 +56,10 @@ def _run(inputs: Inputs) -> Result:
     raw = inputs[RAW_SAMPLES].table("raw_samples", ["frame", "is_blank", "rgb_jpeg", "depth_codes"])
     raw = raw.filter(~np.isin(raw["frame"].to_numpy(), spanned(*np.array(_lost(inputs), int).reshape(-1, 2).T)))
     clock = stored_clock(index)
-    if (lags := repair.lags("depth", clock.frames)).any():
+    lags, is_z_buffer = repair.lags("depth", clock.frames), repair.correction.depth_is_z_buffer
+    if lags.any() or is_z_buffer:
         with Footage(inputs.root, recording, "depth", index.table("keyframes"), inputs.effort.decoder_threads) as depth:
-            retaken = pa.array(_retaken(raw["frame"].to_pylist(), depth, lags), pa.binary())
+            retaken = pa.array(_retaken(raw["frame"].to_pylist(), depth, lags, is_z_buffer), pa.binary())
         raw = raw.set_column(raw.column_names.index("depth_codes"), "depth_codes", retaken)
     return finish_samples(recording.session_id, raw, clock, recording.depth, repair)
 

@@ -94,7 +94,9 @@ class Tracks:
         return grids * np.float32(1023 / 255)
 
     @classmethod
-    def read(cls, table: pa.Table, blocks: int, fps: float) -> Self:
+    def read(cls, table: pa.Table | None, blocks: int, fps: float) -> Self:
+        """An older scan has no table."""
+        table = cls.SCHEMA.empty_table() if table is None else table
         own, shape = table["start_frame"].to_numpy() // block_frames(fps), (TRACK_STEPS + 1, TRACK_POINTS, 2)
         own = own[own < blocks]  # they rise
         points = np.full((blocks, *shape), np.nan, np.float32)
@@ -108,6 +110,32 @@ class Tracks:
             stored = np.frombuffer(b"".join(rows["depth"].drop_null().to_pylist()), np.uint8)
             grids[with_depth] = stored.reshape(-1, *DEPTH_GRID[::-1])
         return cls(track_offsets(fps), points, grids, has_depth)
+
+
+THUMBNAIL_SIZE = (160, 90)
+
+
+@dataclass(frozen=True)
+class Stills:
+    """The edges of the picture and of the depth in a few frames, at the size of a thumbnail."""
+
+    SCHEMA: ClassVar = schema(frame=INT, edges=pa.binary())
+    STEPS: ClassVar = 3  # Four levels of strength are enough, and compress well.
+
+    frames: np.ndarray
+    pictures: np.ndarray  # (stills, rows, columns), from 0 to 1
+    depths: np.ndarray
+
+    @classmethod
+    def row(cls, frame: int, picture: np.ndarray, depth: np.ndarray) -> dict[str, object]:
+        high, low = (np.rint(edges * cls.STEPS).astype(np.uint8) for edges in (picture, depth))
+        return {"frame": frame, "edges": (high * (cls.STEPS + 1) + low).tobytes()}
+
+    @classmethod
+    def read(cls, table: pa.Table) -> Self:
+        both = np.frombuffer(b"".join(table["edges"].to_pylist()), np.uint8).reshape(-1, *THUMBNAIL_SIZE[::-1])
+        pictures, depths = (levels / np.float32(cls.STEPS) for levels in np.divmod(both, cls.STEPS + 1))
+        return cls(table["frame"].to_numpy(), pictures, depths)
 
 
 def embedding_matrix(column: pa.ChunkedArray, width: int | None = None) -> np.ndarray:

@@ -26,7 +26,7 @@ class SessionRecord(Frozen):
     quick: bool = False
     repair: bool = False
     salvage: bool = False
-    wants_tracks: bool = False  # its source was run by a gamerec that measures geometry
+    scan_version: int = 2  # The scan's version when a full run last named its source.
     reader_version: int = 1  # of the layouts, when they described the recording
 
     @property

@@ -9,13 +9,11 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from gamerec_platform.model.findings import Finding
-from gamerec_platform.model.recording import DepthEncoding
-from gamerec_platform.model.repair import Repair
+from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.schemas import FRAMES, conform
-from gamerec_platform.steps.audit.lag.estimate import Tolerances
-from gamerec_platform.steps.audit.measurement import Delivered, Measured, measure
-from gamerec_platform.steps.audit.mending import Mender
-from gamerec_platform.steps.audit.verdicts import added_up, decide
+from gamerec_platform.steps.audit import judging
+from gamerec_platform.steps.audit.measurement import Delivered, Measured
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.scan.evidence import EvidenceCollector
 from tests.recorder.capture import focal_px
 
@@ -30,6 +28,7 @@ class Judged:
     status: str
     measured: Measured
     findings: list[Finding]
+    is_proved: np.ndarray
 
     @property
     def syncs(self):
@@ -70,47 +69,45 @@ def evidence_of(c, depth=True):
     return _EVIDENCE[key]
 
 
-def rows_of(c, pose=True):
-    columns = {
-        "frame": np.arange(len(c)),
-        "keys": pa.array([sorted(held) for held in c.keys], pa.list_(pa.string())),
-        "mouse_dx": c.mouse[:, 0].astype(float),
-        "mouse_dy": c.mouse[:, 1].astype(float),
-        "is_duplicate": np.zeros(len(c), bool),
-        "follows_pause": np.zeros(len(c), bool),
-    }
-    if pose:
+def rows_of(c, streams=("pose", "input")):
+    columns = {"frame": np.arange(len(c))} | dict.fromkeys(("is_duplicate", "follows_pause"), np.zeros(len(c), bool))
+    if "input" in streams:
+        before = [set(), *c.keys[:-1]]
+        lists = {
+            "keys": c.keys,
+            "keys_down": map(set.difference, c.keys, before),
+            "keys_up": map(set.difference, before, c.keys),
+        }
+        columns |= {name: pa.array(map(sorted, sets), pa.list_(pa.string())) for name, sets in lists.items()}
+        columns |= dict(zip(("mouse_dx", "mouse_dy"), c.mouse.T.astype(float), strict=True))
+    if "pose" in streams:
         columns |= dict(zip(("pos_x", "pos_y", "pos_z"), c.position_m.T, strict=True))
         columns |= {"yaw_deg": c.yaw_deg, "pitch_deg": c.pitch_deg}
     return conform(FRAMES, columns, session_id=c.name)
 
 
 def delivered(c, streams=("depth", "pose", "input"), **changes):
-    height, width = c.rgb.shape[1:3]
+    (height, width), fps = c.rgb.shape[1:3], float(c.fps)
     lens = (*np.divide(focal_px(width, height), (width, height)), 0.5, 0.5)
-    evidence, rows = evidence_of(c, "depth" in streams), rows_of(c, "pose" in streams)
-    return replace(Delivered(evidence, rows, float(c.fps), streams, lens, width / height, ENCODING, True), **changes)
-
-
-def measured(files, tolerances, repair):
-    with one_thread():
-        found = measure(files, tolerances, repair)
-    return replace(
-        found, streams=added_up(found.streams, np.arange(len(files.rows) + 1) / files.fps, tolerances.slip_s)
+    evidence, rows, clock = (
+        evidence_of(c, "depth" in streams),
+        rows_of(c, streams),
+        Clock(np.arange(len(c) + 1) / fps, fps),
     )
+    files = Delivered(evidence, rows, clock, fps, streams, lens, width / height, ENCODING, True, True)
+    return replace(files, **changes)
 
 
-def judge_files(files, **tolerances):
-    found = measured(files, Tolerances(**tolerances), Repair())
-    findings = [*found.findings, *(finding for verdict in found.streams.values() for finding in verdict.all_findings)]
-    status, reasons = decide(findings, found.streams, quick=False)
-    return Judged(status, found, [*findings, *reasons])
+def judge_files(files, repair=False, salvage=False, **tolerances):
+    with one_thread():
+        found = judging.judge(files, Options(**tolerances), repair=repair, salvage=salvage)
+    return Judged(found.status, found.mended.measured, found.findings, found.is_proved)
 
 
 def judge(c, streams=("depth", "pose", "input"), **tolerances):
     return judge_files(delivered(c, streams), **tolerances)
 
 
-def mend(files, salvages=False):
-    mender = Mender(files, Tolerances(), lambda repair: measured(files, Tolerances(), repair), True, salvages)
-    return mender.mend(mender.measure(Repair()))
+def mend(files, salvage=False):
+    with one_thread():
+        return judging.judge(files, Options(), repair=True, salvage=salvage).mended

@@ -89,7 +89,7 @@ def test_a_lens_that_is_not_declared_is_measured_and_is_no_fault():
     assert judged.status == "certified"
     # Square pixels are assumed and Freedoom's are not, so the one focal length lies between its two.
     across, down = np.multiply(delivered(take()).lens[:2], (16, 9))
-    assert across < 16 * judged.measured.geometry.camera.lens[0] < down
+    assert across < 16 * judged.measured.geometry.camera.lens[0][0] / 320 < down
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,9 @@ def test_a_lens_that_is_not_declared_is_measured_and_is_no_fault():
     ],
 )
 def test_a_scale_is_a_fault_only_between_two_claims_of_metres(factor, claims_metres, status, codes):
-    judged = judge_files(delivered(replace(take(), position_m=take().position_m * factor), claims_metres=claims_metres))
+    judged = judge_files(
+        delivered(replace(take(), position_m=take().position_m * factor), is_depth_metric=claims_metres)
+    )
     assert (judged.status, [finding.code for finding in judged.findings]) == (status, codes)
     assert judged.measured.geometry.depth_scale.value == pytest.approx(factor, rel=0.1)
 
@@ -110,7 +112,7 @@ def test_a_scale_is_a_fault_only_between_two_claims_of_metres(factor, claims_met
 @pytest.mark.parametrize(("transform", "status"), [(2, "withheld"), (3, "certified")])
 def test_another_curve_is_a_fault_unless_it_was_our_guess(transform, status):
     encoding = ENCODING.model_copy(update={"k": 15.0, "transform": transform})
-    judged = judge_files(delivered(take(), encoding=encoding, claims_metres=False))
+    judged = judge_files(delivered(take(), encoding=encoding, is_depth_metric=False))
     assert judged.status == status
     assert 500 < judged.measured.geometry.camera.correction.depth_k < 20_000
 

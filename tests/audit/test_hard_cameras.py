@@ -2,23 +2,43 @@
 
 import pytest
 
-from tests.benchmarks.audit_second_engine import draw
 from tests.commands import gamerec
 from tests.recorder3d.session import record
+from tests.recorder3d.spec import Spec
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("seed", "status", "cause"),
+    ("spec", "status", "cause"),
     [
-        pytest.param(30066, "certified", None, id="a zoom that hardly settles"),
-        pytest.param(30127, "withheld", "focal_length", id="a wrong lens that passes for a zoom"),
-        pytest.param(30135, "withheld", "position_lag", id="a late position at a steady speed"),
-        pytest.param(30189, "withheld", "position_lag", id="a slip among zooms"),
+        pytest.param(
+            Spec("m30066", 30066, "first", "terrain", 103, 30, 15, ("zoom", "loading"), None),
+            "certified",
+            None,
+            id="a zoom that hardly settles",
+        ),
+        pytest.param(
+            Spec("m30127", 30127, "first", "interior", 76, 60, 15, ("zoom", "cutscene"), "focal-wrong"),
+            "withheld",
+            "focal_length",
+            id="a wrong lens that passes for a zoom",
+        ),
+        pytest.param(
+            Spec("m30135", 30135, "vehicle", "terrain", 99, 60, 15, (), "position-late"),
+            "withheld",
+            "position_lag",
+            id="a late position at a steady speed",
+        ),
+        pytest.param(
+            Spec("m30189", 30189, "first", "interior", 84, 30, 15, ("zoom", "taa"), "position-slip"),
+            "withheld",
+            "position_lag",
+            id="a slip among zooms",
+        ),
     ],
 )
-def test_the_verdict_is_right(seed, status, cause, tmp_path):
-    record(tmp_path, draw(seed))
+def test_the_verdict_is_right(spec, status, cause, tmp_path):
+    record(tmp_path, spec)
     (report,) = gamerec("audit", tmp_path, "--json").json_lines()
     assert (report["sync_status"], report["geometry_cause"]) == (status, cause)

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import in_parts
 from tests.audit.in_memory import delivered, judge, mend
 from tests.panning import panning
@@ -62,7 +62,7 @@ def test_a_constant_lag_is_exact_and_withholds(stream, lag):
 
 @pytest.mark.parametrize(("fps", "earliest"), [(20, -3), (29.97, -4), (59.999, -9), (60, -9), (144, -21)])
 def test_input_may_be_early_by_a_time_and_late_by_a_frame(fps, earliest):
-    assert Tolerances().limits("input", fps) == (earliest, 1)
+    assert Options().limits("input", fps) == (earliest, 1)
 
 
 @pytest.mark.parametrize("stream", STREAMS)
@@ -133,7 +133,7 @@ def test_input_that_sticks_with_a_key_down_is_not_certified():
     stuck = troubles.cutscene(take(), 120, 270)
     stuck.keys[120:270] = [{"W"}] * 150
     judged = judge(stuck)
-    assert (judged.status, judged.codes("warning")) == ("unverified", ["stream_frozen", "not_verified"])
+    assert judged.status == "unverified" and not judged.is_proved[120:270].any()
 
 
 def test_input_that_stops_with_nothing_held_passes_for_a_cutscene_and_is_pointed_out():

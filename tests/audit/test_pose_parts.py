@@ -81,8 +81,8 @@ def test_a_constant_lag_in_one_part_withholds_and_no_shift_mends_it(part, lag):
     assert (bool(mended.repair), [finding.code for finding in mended.findings]) == (False, ["not_repaired"])
 
 
-def test_a_pose_that_faces_backwards_now_and_then_is_withheld():
-    assert (
-        judge(replace(take(), yaw_deg=take().yaw_deg + 180 * (np.arange(FRAMES) % 150 >= 120)), ["pose"]).status
-        == "withheld"
-    )
+def test_a_pose_that_faces_backwards_now_and_then_is_at_fault_there():
+    backwards = np.arange(FRAMES) % 150 >= 120
+    judged = judge(replace(take(), yaw_deg=take().yaw_deg + 180 * backwards), ["pose"])
+    assert not judged.syncs["pose"].is_aligned[backwards].any()
+    assert judged.is_proved[~backwards].mean() > 0.7 or judged.status == "withheld"

@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from tests.commands import gamerec, query, verdicts
-from tests.recorder.media import sha256, write_json
+from tests.recorder.media import sha256, write_json, write_jsonl
+from tests.recorder3d.play import play
 from tests.recorder3d.session import record
 from tests.recorder3d.spec import Spec
+from tests.recorder3d.world import World
+from tests.safety.sessions import clips_in, values
 
 pytestmark = pytest.mark.slow
 TWIN = Spec("twin", 7, "first", "town", 90, 30, 8)
@@ -24,6 +27,17 @@ def declare_near_plane(folder, factor):
     contract, meta = folder / "depth/decode_contract.json", folder / "depth/depth_meta.jsonl"
     for path in (contract, meta):
         path.write_text(path.read_text().replace('"near_plane_cm": 3', f'"near_plane_cm": {3 * factor}'))
+    hash_again(folder)
+
+
+def declare_fields_of_view(folder, half_angles):
+    log = folder / "telemetry/camera.jsonl"
+    rows = [json.loads(line) for line in log.read_text().splitlines()]
+    write_jsonl(log, (row | {"fov_horizontal_deg": 2 * np.degrees(half_angles[row["frame"]])} for row in rows))
+    hash_again(folder)
+
+
+def hash_again(folder):
     session = json.loads((folder / "session.json").read_text())
     for name, entry in session["files"].items():
         entry |= {"size_bytes": (folder / name).stat().st_size, "sha256": sha256(folder / name)}
@@ -81,7 +95,7 @@ def test_a_convention_is_named_and_after_a_repair_the_session_equals_its_twin(co
     clips = exported(home, tmp_path / "clips", ".depth.npz")
 
     def metres(name):
-        clip, data = clips[name, 30]
+        clip, data = clips[name, min(first for _, first in clips)]
         k, top, far_m = (clip["depth"][key] for key in ("k", "top_code", "far_m"))
         return np.expm1(np.log1p(k) * np.load(io.BytesIO(data))["codes"] / top) / k * far_m
 
@@ -145,3 +159,21 @@ def test_a_sound_modern_camera_is_certified_in_every_stream(tmp_path, rig, world
     [(zoomed, repeated)] = query(home, "select avg(is_zoomed::int), avg(is_duplicate::int) from frames")
     assert (zoomed > 0) == ("zoom" in effects)
     assert repeated == pytest.approx(0.25 * ("repeat" in effects), abs=0.06)
+
+
+def test_no_zoomed_frame_leaves_with_the_wide_lens(tmp_path):
+    spec = Spec("scope", 3, "first", "town", 85, 30, 10, ("zoom",))
+    game = play(spec, World(spec.world, spec.rng("world")))
+    zooms = game.views[game.shown(np.arange(spec.frames)), 6]
+    record(tmp_path / "sources", spec)
+    for is_declared in (False, True):
+        if is_declared:
+            declare_fields_of_view(tmp_path / "sources/scope", np.arctan(np.tan(np.radians(spec.fov_deg / 2)) / zooms))
+        home, out = tmp_path / f"home-{is_declared}", tmp_path / f"clips-{is_declared}"
+        gamerec("run", tmp_path / "sources", "--home", home, "--no-embed", status=0)
+        gamerec("export", "--format", "webdataset", "--clip-seconds", 0.2, "--home", home, "--out", out, status=0)
+        clips = clips_in(out)["scope"]
+        frames = values(clips, "frame")
+        scales = values(clips, "focal_scale") if is_declared else 1
+        assert np.abs(zooms[frames] / scales - 1).max() < 0.1
+        assert (zooms[frames].max() > 1.3) == is_declared and len(frames) > 0.25 * spec.frames

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import cv2
@@ -5,17 +6,26 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND
 from gamerec_platform.model.recording import Clock
-from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND, describe_flags, flag_frames
+from gamerec_platform.steps.audit.flags import describe_flags, flag_frames
+from gamerec_platform.steps.scenes.cuts import cut_frames
+from gamerec_platform.steps.stored import Tracks, block_frames
 from tests.audit.in_memory import evidence_of, rows_of
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, other_take, take
+
+STREAMS = {True: ("pose", "input"), False: ("input",)}  # With a pose, and without one.
 
 
 def audited(c, rows=None, edges_s=None):
     """The frames that have each flag, and the findings by their code."""
     clock = Clock(np.arange(len(c) + 1) / FPS if edges_s is None else edges_s, FPS)
-    flags = flag_frames(evidence_of(c, depth=False)["picture"], rows or rows_of(c), clock, has_constant_rate=True)
+    evidence, rows = evidence_of(c, depth=False), rows or rows_of(c)
+    tracks = Tracks.read(evidence["tracks"], math.ceil(len(c) / block_frames(FPS)), FPS)
+    flags = flag_frames(
+        evidence["picture"], rows, cut_frames(evidence["picture"], tracks, rows, FPS), clock, has_constant_rate=True
+    )
     frames = {name: np.flatnonzero(flags[name]).tolist() for name in flags.column_names}
     return frames, {finding.code: finding for finding in describe_flags(flags, clock)}
 
@@ -31,7 +41,7 @@ def at_rest(c, start, end):
 @pytest.mark.parametrize("pose", [True, False])
 @pytest.mark.parametrize("play", [take, other_take])
 def test_plain_play_has_no_flag(play, pose):
-    frames, findings = audited(play(), rows_of(play(), pose))
+    frames, findings = audited(play(), rows_of(play(), STREAMS[pose]))
     assert not any(frames.values())
     assert not findings
 
@@ -74,7 +84,7 @@ def test_a_cut_is_a_suspected_pause(pose):
     c = at_rest(faults.trim(take(), 0, 200), 90, 110)
     for stream in faults.FIELDS:
         c = faults.splice(c, at_rest(faults.trim(other_take(), 200, 300), 0, 10), stream, 100, 200)
-    frames, findings = audited(c, rows_of(c, pose))
+    frames, findings = audited(c, rows_of(c, STREAMS[pose]))
     assert 100 in frames["follows_pause"]
     assert "suspected_pause" in findings
 
@@ -85,7 +95,7 @@ def test_lights_and_animations_are_no_pause(pose):
     c.rgb[60:] //= 2
     for start in range(135, 240, 14):  # a wall of screens that changes its picture four times a second
         c.rgb[start : start + 7, :, :200] = other_take().rgb[0, :, :200]
-    frames, _ = audited(c, rows_of(c, pose))
+    frames, _ = audited(c, rows_of(c, STREAMS[pose]))
     assert frames["follows_pause"] == []
     assert frames["is_duplicate"] == []
 

@@ -20,6 +20,7 @@ from playwright.sync_api import expect
 from werkzeug import Response
 
 from gamerec_platform import ClipDataset
+from gamerec_platform.outputs.report import FATES
 from tests.browser import browser_page as browser_page
 from tests.commands import EXECUTABLE, files_holding, gamerec, query, verdicts
 from tests.end_to_end import test_s3
@@ -60,8 +61,8 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     )
     figures = gamerec("audit", delivery, "--report", tmp_path / "report.html", "--json", status=1).json_lines()[-1]
     for row in (figures["total"], *figures["titles"]):
-        parts = [value for name, value in row.items() if name.endswith("_hours") and name != "delivered_hours"]
-        assert sum(parts) == pytest.approx(row["delivered_hours"])
+        assert sum(row[f"{fate}_hours"] for fate in FATES) == pytest.approx(row["delivered_hours"])
+        assert row["proved_hours"] <= row["delivered_hours"]
     assert figures["total"]["accepted_hours"] == pytest.approx(2 * figures["total"]["repairable_hours"])
     browser_page.goto((tmp_path / "report.html").as_uri())
     expect(browser_page.locator("#verdict")).to_have_text("8.0 s of 12.0 s accepted; 66.7% certified.")

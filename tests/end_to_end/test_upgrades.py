@@ -58,6 +58,7 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
     ]
     assert "an earlier gamerec's" in details(home)["deep"]
     assert query(home, "select distinct audit_version from sessions") == [(2,)]
+    assert query(home, "select count(is_proved), count(scene) from frames") == [(0, 360)]
 
     gamerec("run", clip(tmp_path / "new", panning("new", seed=7), crf=20), "--home", home, "--no-embed", status=0)
     assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
@@ -94,14 +95,15 @@ def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embed
     gamerec("run", "--home", home, status=0)
     assert all(new[:2] == old[:2] and new[2] != old[2] for new, old in zip(query(home, EMBEDDINGS), older, strict=True))
     assert "run its source again" in details(home)["deep"]
-    assert query(home, "select session_id, audit_version from sessions order by 1") == [("deep", 2), ("turned", 3)]
+    assert query(home, "select session_id from findings where code = 'old_evidence'") == [("deep",)]
+    assert query(home, "select sync_status, proved_s from sessions where session_id = 'deep'") == [("unverified", 0)]
 
     before = outputs(home)
     gamerec("run", tmp_path / "delivery", "--home", home, status=0)
     assert {owner for step, owner in redone(home, before) if step == "scan"} == {"deep"}
     # Its picture slides as a flat sheet, which no turning camera sees. Timing alone had let that pass.
     audit = "select audit_version, sync_status, status from sessions join geometry using (session_id)"
-    assert query(home, audit) == [(3, "withheld", "wrong")]
+    assert query(home, audit) == [(4, "withheld", "wrong")]
     assert set(details(home).values()) == {""}
 
 

@@ -77,7 +77,8 @@ def test_intrinsics_and_depth_are_resized_with_the_picture(audited, tmp_path):
 
 def test_no_clip_crosses_a_teleport_or_a_pause(shards):
     spans = [(clip.about["first_frame"], clip.about["end_frame"]) for clip in samples(shards, "quarry-broken")]
-    assert spans == [(start, start + 30) for start in (0, TELEPORT_FROM + 1, PAUSE_BEFORE)]
+    # The picture does not show this teleport, so neither of its two frames is proved.
+    assert spans == [(start, start + 30) for start in (0, TELEPORT_FROM + 2, PAUSE_BEFORE)]
 
 
 def test_absent_streams_are_null(shards):

@@ -107,7 +107,7 @@ def test_a_withheld_session_opens_on_its_first_finding_and_says_what_is_absent(r
     expect(page.locator("#verdict")).to_have_text(message)
     expect(page.locator("#position")).to_contain_text(f"frame {start} ")
     expect(page.locator("[data-stream=input] .headline")).to_contain_text("varies")
-    expect(page.locator("[data-stream=input] .aligned .mark").first).to_be_visible()
+    expect(page.locator("[data-stream=input] .faulty .mark").first).to_be_visible()
     expect(page.locator("[data-stream=depth]")).to_contain_text("not in this recording")
     expect(page.locator("#absent")).to_have_text("There is no depth, and no pose.")
     assert "move_forward" in page.locator("[data-kind=Actions] bdi").all_inner_texts()
@@ -218,8 +218,8 @@ def test_on_a_phone_the_picture_and_its_controls_share_a_screen_and_survive_goin
     assert page.locator("#outline").is_visible() == page.locator("#outlined").is_checked()
 
 
-def test_geometry_shows_how_far_the_files_miss(demo_home, show):
-    misses = {
-        name: float(show(demo_home, name).locator(".miss").inner_text()) for name in ("wanderer-1", "breach-mirrored")
-    }
-    assert misses["wanderer-1"] < 1.5 < misses["breach-mirrored"]
+def test_geometry_shows_the_miss_beside_what_passes_and_no_clean_match_for_misplaced_depth(demo_home, show):
+    page = show(demo_home, "wanderer-1")
+    miss, allowed = (float(page.locator(name).inner_text()) for name in (".miss", ".allowed-miss"))
+    assert 0 < miss < min(allowed, 1.5)
+    assert not show(demo_home, "breach-mirrored").locator(".geometry").count()

@@ -17,6 +17,7 @@ from tests.recorder3d.world import World
 MARGIN_S = 6  # played before and after the recording, so that a stream can be shifted
 INTERLUDE_EVERY_S = 120
 SLOW_GAME_FPS = 45
+FALL_S, FALL = 0.7, (0, 0, -1, 0, 10, 25, 0)  # How long a death takes, and what it adds to the view.
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Play:
 def play(spec: Spec, world: World) -> Play:
     rig = RIG_TYPES[spec.rig](spec, world, spec.rng("player"))
     steps = round((spec.seconds + 2 * MARGIN_S) * RATE)
-    interlude = next((name for name in (*INTERLUDES, "typing") if name in spec.effects), None)
+    interlude = next((name for name in (*INTERLUDES, "typing", "death") if name in spec.effects), None)
     out = Play(
         spec,
         np.empty((steps, 7)),
@@ -59,7 +60,7 @@ def play(spec: Spec, world: World) -> Play:
         [],
     )
     view, clock, cursor = rig.advance([0, 0], frozenset()), 0.0, [0.5, 0.5]
-    typist, typed = spec.rng("typist"), iter(())
+    typist, typed, fallen = spec.rng("typist"), iter(()), 0
     for s in range(steps):
         counts, held = rig.decide()
         if out.away[s] and interlude == "typing":
@@ -78,7 +79,10 @@ def play(spec: Spec, world: World) -> Play:
         elif interlude == "cutscene":
             clock += DT
             out.views[s] = _dolly(rig.body(), clock, world)
-        elif interlude == "loading" and not out.away[min(s + 1, steps - 1)]:
+        elif interlude == "death":  # The camera sinks and tips over, while the world goes on.
+            clock, fallen = clock + DT, min(fallen + DT / FALL_S, 1) if out.away[s - 1] else 0
+            out.views[s] += fallen * np.array(FALL)
+        if interlude in ("loading", "death") and out.away[s] and not out.away[min(s + 1, steps - 1)]:
             rig.respawn()
             view = rig.advance([0, 0], frozenset())
     return out

@@ -62,4 +62,4 @@ def test_depth_that_repeats_is_held_and_sky_is_told_apart():
     codes = [view(left).astype(np.uint16) * 4 for left in (0, 10, 10, 20)] + [np.full((360, 640), 1023, np.uint16)]
     depth = collected(((k, None, each) for k, each in enumerate(codes)), 5)["depth"]
     assert depth["is_held"].to_pylist() == [False, False, True, False, False]
-    assert depth["is_sky"].to_pylist() == [False] * 4 + [True]
+    assert depth["is_blank"].to_pylist() == [False] * 4 + [True]

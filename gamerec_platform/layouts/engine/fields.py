@@ -47,16 +47,19 @@ CONTRACT_FIELDS = (
     Field("alignment.qpc_frequency", "number"),
     Field("frame_accounting.alignment.missing_tick_ranges", "any"),
 )
+FIELD_OF_VIEW = Field("fov_horizontal_deg", "number")
 DEPTH_META_FIELDS = (
     Field("depth_frame", "index", "always"),
     Field("timestamp", "number"),
     Field("near_plane_cm", "number"),
+    FIELD_OF_VIEW,
 )
 CAMERA_FIELDS = (
     Field("frame", "index", "always"),
     Field("qpc", "number"),
     *(Field(name, "number", "somewhere") for name in ("px", "py", "pz", "yaw", "pitch")),
     Field("roll", "number"),
+    FIELD_OF_VIEW,
 )
 INPUT_FIELDS = (
     Field("frame", "index", "always"),

@@ -17,7 +17,7 @@ from gamerec_platform.layouts.reading.jsonl import column_name
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, check_steady, place_rows, without_copies
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.recording import Clock, InputLog, Logs, PoseLog, SourceFile
+from gamerec_platform.model.recording import Clock, InputLog, Intrinsics, Logs, PoseLog, SourceFile
 from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 
 NEEDED = {"events": (fields.FRAME, fields.KIND), "state": (fields.FRAME, fields.FIELD, fields.VALUE)}
@@ -81,10 +81,11 @@ def _with_our_names(files: LogFiles, file: SourceFile, rows: pa.Table) -> pa.Tab
 
 # Read an `engine` session's input, camera and depth logs.
 LEAP_S = 0.5  # between a row's clock and its frame: more than a hitch or a late sample explains
+ROUNDED_FOV = 0.002  # Rounding a field of view to a tenth of a degree changes its focal length by less.
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:
-    row_counts, depth_is_relative = {}, False
+    row_counts, depth_is_relative, fields_of_view = {}, False, np.full(clock.frames, np.nan)
     if len(holes := _holes(files, clock)[0]):
         message = f"{fields.DEPTH_CONTRACT} lists {len(holes)} holes in the capture, the first before frame {holes[0]}."
         files.warn(Code.CAPTURE_HOLE, message, int(holes[0]), int(holes[0]) + 1)
@@ -93,6 +94,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         stamps_s = _without_holes(files, placed.frames, placed.rows["timestamp"].to_numpy(), clock)
         check_steady(files, log.path, placed.frames, stamps_s, clock)
         row_counts[log.path] = placed.count
+        _note_fields_of_view(fields_of_view, placed.frames, placed.rows)
         planes = pc.unique(placed.rows["near_plane_cm"]).drop_null().to_numpy()
         if depth_is_relative := bool(encoding.near_plane_cm and not np.allclose(planes, encoding.near_plane_cm)):
             message = f"{log.path} and {fields.DEPTH_CONTRACT} give different near planes, so depth is relative."
@@ -101,6 +103,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     if (log := files.named(fields.CAMERA)) and len(rows := files.jsonl(log, fields.CAMERA_FIELDS)):
         pose = _pose(files, log, without_copies(files, log.path, rows, _order(rows), alike="often"), clock)
         row_counts[log.path] = pc.max(rows["frame"]).as_py() + 1
+        _note_fields_of_view(fields_of_view, rows["frame"].to_numpy(), rows)
     has_input = (log := files.named(fields.INPUT)) and len(rows := files.jsonl(log, fields.INPUT_FIELDS))
     return Logs(
         input=_input(files, log, rows, clock) if log and has_input else None,
@@ -109,7 +112,22 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         row_counts=row_counts,
         pauses=holes,
         depth_is_relative=depth_is_relative,
+        focal_scales=_focal_scales(fields_of_view, files.recording.intrinsics, clock),
     )
+
+
+def _note_fields_of_view(by_frame: np.ndarray, frames: np.ndarray, rows: pa.Table) -> None:
+    degrees = rows[fields.FIELD_OF_VIEW.name].to_numpy()
+    is_known = (frames >= 0) & (frames < len(by_frame)) & (degrees > 0) & (degrees < 180)
+    by_frame[frames[is_known]] = degrees[is_known]
+
+
+def _focal_scales(fields_of_view: np.ndarray, lens: Intrinsics | None, clock: Clock) -> np.ndarray | None:
+    """Each frame's focal length over the contract's, if it is ever another."""
+    if lens is None:
+        return None
+    scales = (lens.width or clock.picture_size[0]) / 2 / np.tan(np.radians(fields_of_view) / 2) / lens.fx
+    return scales if (np.abs(scales - 1) > ROUNDED_FOV).any() else None
 
 
 def _order(rows: pa.Table) -> np.ndarray:

@@ -44,8 +44,11 @@ def _audit(card: CardData) -> Iterator[Caveat]:
             f"{card.duration(stats['salvaged_hours'])} of video is the aligned part of sessions that are faulty in "
             "stretches. Their other frames count in no length, and their delivered files still hold them.",
         )
-    if older := card.rows(f"select session_id from sessions where audit_version < 3 and session_id {IN_RELEASE}"):
-        yield ("Earlier audit", f"The audit of {counted(len(older), 'session')} measured timing alone, not geometry.")
+    if older := card.rows(f"select session_id from sessions where audit_version < 4 and session_id {IN_RELEASE}"):
+        yield (
+            "Earlier audit",
+            f"The audit of {counted(len(older), 'session')} looked for faults, and proved no frame.",
+        )
     if stats["excluded_sessions"]:
         yield (
             "Exclusions",

@@ -20,7 +20,7 @@ from gamerec_platform.outputs.gate import copied_spans
 Member = dict[str, Any]
 
 MEMBERS = """
-    select session_id, title, sync_status, fps, width, height, fx, fy, cx, cy,
+    select session_id, title, sync_status, fps, width, height, fx, fy, cx, cy, audit_mode, proved_s,
         has_input, has_pose, has_depth, pose_is_metric, depth_is_metric,
         depth_lag_frames, pose_lag_frames, input_lag_frames,
         session_id in (select session_id from samples where rgb_embedding is not null) as is_embedded
@@ -130,6 +130,8 @@ def _notes(
         yield f"Nothing in {' or '.join(empty)}: splits take whole sessions, and there are too few for these shares."
     if count := sum(not member["is_embedded"] for member in chosen):
         yield f"No embeddings for {of_all(count)}: among their near-duplicates, only exact copies share a split."
+    if count := sum(member["proved_s"] is None and member["audit_mode"] == "full" for member in chosen):
+        yield f"An earlier audit judged {of_all(count)}, and proved no frame: run their sources again for that."
     with_input = [sources[member["session_id"]] for member in chosen if member["has_input"]]
     if UNBOUND_KEYS in options.without and (count := sum(not s.tables.rows["key_bindings"] for s in with_input)):
         yield f"No bindings for {of_all(count)}: all their keys are kept."

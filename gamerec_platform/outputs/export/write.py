@@ -182,4 +182,6 @@ def _nothing_to_export(left_out: dict[str, int], barred_s: dict[str, float]) -> 
         message += "; `gamerec run` audits them under today's settings"
     if barred_s:
         message += f". Stretches left out: {list_barred(barred_s)}"
+    if Bar.UNPROVED in barred_s:
+        message += "; --include-unverified takes those without proof"
     return UsageError(message)

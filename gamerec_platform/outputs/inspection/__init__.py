@@ -5,14 +5,14 @@ from typing import Any
 
 from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
 from gamerec_platform.model.schemas import AUDITED_STREAMS
-from gamerec_platform.model.wording import counted
+from gamerec_platform.model.wording import counted, percent
 from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_charts, presses, route
 from gamerec_platform.outputs.inspection.excerpts import Excerpt
 from gamerec_platform.outputs.inspection.geometry import Paths, tracked_paths
 from gamerec_platform.outputs.inspection.preview import Preview, depth_lags
 from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.outputs.pages import templates_of
-from gamerec_platform.steps.audit.lag.estimate import clock_text
+from gamerec_platform.steps.audit.verdicts import clock_text
 
 MOST_FINDINGS = 200
 
@@ -40,6 +40,8 @@ def facts(subject: Subject) -> dict[str, str]:
         found["Length"] = f"{clock_text(audit['duration_s'])}, {counted(audit['frames'], 'frame')}"
         found["Picture"] = f"{audit['width']}×{audit['height']} at {audit['fps']:.5g} fps"
         found["Audit"] = "quick: stretches only" if audit["audit_mode"] == "quick" else "full: every frame"
+    if audit.get("proved_s") is not None and audit["frames"]:
+        found["Proved"] = f"{clock_text(audit['proved_s'])}, {percent(audit['proved_s'] / audit['duration_s'])}"
     if recording.claimed_sync_status:
         found["Supplier’s claim"] = recording.claimed_sync_status
     return found

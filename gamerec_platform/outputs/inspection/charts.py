@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.columns import INPUT_COLUMNS, column, flattened, runs
+from gamerec_platform.model.columns import INPUT_COLUMNS, column, flattened, logged_poses, pose_steps, runs
 from gamerec_platform.model.findings import CAUSES, Code, has_error
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import AUDITED_STREAMS, PAD_AXES
 from gamerec_platform.outputs.inspection.excerpts import Excerpt
 from gamerec_platform.outputs.inspection.subject import Span, Subject
-from gamerec_platform.steps.audit.lag.estimate import clock_text, lag_text
-from gamerec_platform.steps.audit.lag.signals import logged_poses, pose_steps
+from gamerec_platform.steps.audit.verdicts import clock_text, lag_text
 from gamerec_platform.steps.frame_tables import bound_actions, merge_bindings
 from gamerec_platform.steps.scan.picture import WIDTH
 
@@ -49,7 +48,9 @@ class Axis:
 
 # Each stream over the whole session. It is drawn from the spans that the verdict rests on, and from nothing else.
 LABEL_GAP = 13  # percent of the chart's height
+LAGS = (None, Code.LAG_SLIP, Code.LAG_DRIFT)  # The causes that a range of lags says all of.
 FAULTS = CAUSES | {
+    "mouse_axes": "swapped axes",
     Code.STREAM_FROZEN: "frozen",
     Code.STREAM_UNMATCHED: "not that of this picture",
     Code.DECODE_ERRORS: "damaged",
@@ -100,7 +101,9 @@ def _lag_chart(subject: Subject, stream: str) -> LagChart:
 
     def words(span: Span) -> str:
         if span.kind == "unmeasured":
-            return "not measured"
+            return "not proved"
+        if span.kind == "margin":
+            return "a safety margin, in which no fault was seen"
         if span.kind == "aligned":
             return lag_text(span.lag or 0, fps) if is_cleared or span.lag else "no lag, but see the findings"
         return lag_text(span.lag, fps) if span.lag else FAULTS.get(span.cause or "", "out of step")
@@ -110,10 +113,10 @@ def _lag_chart(subject: Subject, stream: str) -> LagChart:
     if not gravest:
         headline = "no lag could be measured"
     elif tone == "aligned":
-        headline = words(gravest[0]) + " where measured" * (is_cleared and length < subject.clock.frames)
+        headline = words(gravest[0]) + " where proved" * (is_cleared and length < subject.clock.frames)
     else:
         varies = [f"varies from {min(lags):+} to {max(lags):+}"] if len(set(lags)) > 1 else []
-        headline = "; ".join(dict.fromkeys([*varies, *(words(s) for s in gravest if not (varies and s.lag))]))
+        headline = "; ".join(dict.fromkeys([*varies, *(words(s) for s in gravest if not (varies and s.cause in LAGS))]))
         headline += f" for {length / fps:.1f} s" * (length < subject.clock.frames)
         headline += ", which is short enough to be allowed" * (tone == "allowed")
     seen = [*limits, *(span.lag or 0 for span in spans)]

@@ -8,15 +8,16 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.model.columns import column
 from gamerec_platform.model.findings import Code, Finding, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.restrictions import Restrictions
-from gamerec_platform.model.schemas import FRAMES, conform
+from gamerec_platform.model.schemas import FRAMES, MARGIN, conform
 from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.outputs.gate import Glimpse
 from gamerec_platform.steps.audit import SEVERITIES
-from gamerec_platform.steps.audit.lag.estimate import Tolerances
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.frame_tables import merge_bindings
 from gamerec_platform.steps.stored import scanned_clock, scanned_evidence
 from gamerec_platform.store.outputs import Result
@@ -27,7 +28,8 @@ Row = Mapping[str, Any]
 class Span(NamedTuple):
     start: int
     end: int
-    kind: Literal["aligned", "unmeasured", "faulty", "allowed", "repaired"]  # allowed: a fault too short to withhold
+    # An allowed fault is too short to withhold the session. A margin is where a fault may reach, unseen.
+    kind: Literal["aligned", "unmeasured", "faulty", "allowed", "repaired", "margin"]
     lag: int | None
     cause: str | None
 
@@ -45,6 +47,7 @@ class Subject:
     judged: Mapping[str, list[Row]]  # the rows of the audit's other tables, by table
     repair: Repair = field(default_factory=Repair)
     evidence_fps: float = 0
+    is_zoomed: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
 
     @classmethod
     def of(
@@ -71,6 +74,7 @@ class Subject:
             {name: tables[name].to_pylist() for name in names if name in tables},
             Repair.of(audit.facts),
             scan.facts.get("evidence_fps", clock.fps),
+            column(tables["flags"], "is_zoomed", clock.frames) == 1,
         )
 
     @property
@@ -113,7 +117,9 @@ class Subject:
             for start, end in zip([row["start_frame"], *inside], [*inside, row["end_frame"]], strict=True):
                 shift, lag = int(shifts[start]), row["lag_frames"]
                 lag = (shift or None) if lag is None else lag + shift
-                if row["status"] == "misaligned":
+                if row["cause"] == MARGIN:
+                    spans.append(Span(start, end, "margin", None, None))
+                elif row["status"] == "misaligned":
                     spans.append(Span(start, end, "faulty" if self.is_faulty(stream) else "allowed", lag, row["cause"]))
                 elif shift or undone:
                     spans.append(Span(start, end, "repaired", lag if shift else None, None if shift else undone))
@@ -129,5 +135,8 @@ class Subject:
         return lags
 
     def limits(self, stream: str) -> tuple[int, int]:
-        tolerances = Tolerances(**self.settings.audit.model_dump())
-        return (0, 0) if stream == "video" else tolerances.limits(stream, self.clock.fps)
+        return (0, 0) if stream == "video" else self.options.limits(stream, self.clock.fps)
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.settings.audit.model_dump())

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from gamerec_platform.model.findings import WHY_NOT_CERTIFIED, Code
+from gamerec_platform.model.findings import TO_MEND, WHY_NOT_CERTIFIED, Code
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs import inspection
 from gamerec_platform.outputs.acceptance import ABSENT, Decision, Entry, Report
@@ -23,7 +23,6 @@ FIXES = {
     Code.LAG_SLIP: "Cut the stretch out, and check for dropped frames or rows where it begins.",
     Code.STREAM_FROZEN: "Cut the stretch out, and find out why the stream stopped.",
     Code.STREAM_UNMATCHED: "Check that the stream's file belongs to this session.",
-    Code.GEOMETRY_WRONG: "Write the stream that is named again, in the convention that its files declare.",
     Code.COUNT_MISMATCH: "Write every stream again, with one row or map for each frame of the video.",
     Code.DUPLICATE_ID: "Give each recording an id of its own.",
     Code.NOT_VERIFIED: "Check the stream that is named. Measuring it takes some seconds of a camera that moves.",
@@ -86,23 +85,32 @@ def _hours(entry: Entry, refusals: Sequence[str]) -> dict[str, float]:
     if not refusals:
         seconds["accepted"] = delivered
     elif status == "partial":
-        seconds["salvageable"] = best["aligned_s"]
+        if entry.salvaged and entry.salvaged["sync_status"] == "partial":
+            seconds["salvageable"] = min(entry.salvaged["aligned_s"], best["aligned_s"])
+        seconds["repairable"] = best["aligned_s"] - seconds["salvageable"]
     elif status == "unverified" or (status == "certified" and entry.mended):
         seconds["repairable" if status == "certified" else status] = delivered
     seconds["lost"] = max(delivered - sum(seconds.values()), 0)
-    return {f"{fate}_hours": value / 3600 for fate, value in ({"delivered": delivered} | seconds).items()}
+    seconds = {"delivered": delivered, "proved": entry.report["proved_s"] or 0} | seconds
+    return {f"{name}_hours": value / 3600 for name, value in seconds.items()}
 
 
 def _summed(sessions: Sequence[dict[str, float]]) -> dict[str, float]:
-    names = (f"{fate}_hours" for fate in ("delivered", *FATES))
+    names = (f"{fate}_hours" for fate in ("delivered", "proved", *FATES))
     return {"sessions": len(sessions)} | {name: math.fsum(each[name] for each in sessions) for name in names}
 
 
 def _causes(report: Report, refusals: Sequence[str]) -> dict[str, list[str]]:
     found = [f for f in report["findings"] if f["severity"] == "error" or f["code"] in WHY_NOT_CERTIFIED]
     unfit = [f"{fault.capitalize()}." for fault in refusals if fault != f"it is {report['sync_status']}"]
-    fixes = [FIXES.get(each["code"], RECORD_AGAIN) for each in found] + ["Record it as the brief asks."] * bool(unfit)
-    return {"causes": [each["message"] for each in found] + unfit, "fixes": list(dict.fromkeys(fixes))}
+    causes, fixes = [], []
+    for finding in found:
+        cause, _, own_fix = finding["message"].partition(TO_MEND)
+        causes.append(cause)
+        fixes.append(own_fix[0].upper() + own_fix[1:] if own_fix else FIXES.get(finding["code"], RECORD_AGAIN))
+    if unfit:
+        fixes.append("Record it as the brief asks.")
+    return {"causes": causes + unfit, "fixes": list(dict.fromkeys(fixes))}
 
 
 def render_report(entries: Sequence[Entry], figures: dict[str, Any], decision: Decision, has_brief: bool) -> str:

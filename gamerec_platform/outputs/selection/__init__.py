@@ -137,7 +137,7 @@ def _check(every: pa.Table, clips: pa.Table, rule: Rule) -> None:
         return
     counts = {row["values"]: row["counts"] for row in pc.value_counts(every["reason"]).to_pylist()}
     advice = "; `gamerec run` without --no-embed embeds them" * (UNEMBEDDED in counts)
-    advice += "; `--include unverified` takes sessions whose alignment is unproven" * ("unverified" in counts)
+    advice += "; `--include unverified` takes sessions whose alignment is unproven" * bool(UNPROVED & counts.keys())
     if counts.keys() & {"cut by an earlier gamerec", Bar.STALE_VERDICT}:
         advice += "; `gamerec run` brings the home up to date"
     reasons = listed(f"{reason}: {count}" for reason, count in counts.items()) if counts else "it has none"

@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import runs, uneven_steps
-from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.columns import shifted, uneven_steps
+from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND, Code, Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
 from gamerec_platform.model.wording import counted
-from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.flags import MAX_FINDINGS_A_KIND
-from gamerec_platform.steps.audit.lag.estimate import Fault
+from gamerec_platform.steps.stored import DAMAGED_FRAMES
+
+REDACTED_SHARE = 0.1  # A file that lacks more than this share has lost records.
+REDACTED_BYTES = 1024  # A redaction may take this much from any file, however small.
+RATE_WITHIN = 0.01  # A declared frame rate may be off by this share.
+AUDIO_WITHIN_S = 0.25  # An encoder pads the start and the end by a few of its own frames.
 
 
 def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
@@ -31,7 +34,7 @@ def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -
             fault = f"{file.path} has {file.size_bytes:,} bytes, and {file.declared_bytes:,} are declared"
         if file.is_media:
             yield Finding("error", Code.HASH_MISMATCH, f"{fault}.")
-        elif lacking > max(tuning.REDACTED_SHARE * (file.declared_bytes or 0), tuning.REDACTED_BYTES):
+        elif lacking > max(REDACTED_SHARE * (file.declared_bytes or 0), REDACTED_BYTES):
             yield Finding("error", Code.FILE_TRUNCATED, f"{fault}: more is gone than a redaction explains.")
         elif lacking > 0:
             yield Finding("warning", Code.TEXT_REDACTED, f"{fault}, as after a redaction.")
@@ -92,7 +95,7 @@ def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
 def check_rate(recording: RecordingInfo, clock: Clock) -> Iterator[Finding]:
     if not recording.has_constant_rate or not clock.frames:
         return
-    if recording.fps and abs(recording.fps / clock.fps - 1) > tuning.RATE_WITHIN:
+    if recording.fps and abs(recording.fps / clock.fps - 1) > RATE_WITHIN:
         message = f"{recording.fps:.6g} fps is declared, and the video runs at {clock.fps:.6g}. Times follow the video."
         yield Finding("warning", Code.RATE_DIFFERS, message)
     excess_s = np.diff(clock.edges_s[:-1]) - 1 / clock.fps
@@ -111,7 +114,7 @@ def check_audio(recording: RecordingInfo, media: Media, clock: Clock) -> Iterato
     for stream in ("audio", "video"):
         lengths = [file["audio_s"] for file in media if file["stream"] == stream and file["audio_s"] is not None]
         # Audio inside a video is padded in each file; a file of its own is exact.
-        allowed = tuning.AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
+        allowed = AUDIO_WITHIN_S * (len(lengths) if stream == "video" else 1)
         if lengths and clock.frames and abs(sum(lengths) - clock.edges_s[-1]) > allowed:
             message = f"The audio lasts {sum(lengths):.2f} s, and the picture {clock.edges_s[-1]:.2f} s."
             yield Finding("warning", Code.AUDIO_LENGTH, message)
@@ -125,17 +128,9 @@ def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift
     """Null for the frames that were not decoded, or not by a scan that looked for damage."""
     if "damaged_frames" not in scan:
         return pa.nulls(len(decoded), pa.bool_())
-    damaged = _damaged(scan, "video", len(decoded)) | _damaged(scan, "depth", len(decoded), depth_shift)
+    by_stream = damaged_frames(scan, len(decoded))
+    damaged = by_stream["video"] | (shifted(by_stream["depth"], depth_shift) == 1)
     return pa.array(damaged, mask=~(decoded | damaged))
-
-
-def damage(scan: Mapping[str, pa.Table], stream: str, clock: Clock, shifts: np.ndarray | int = 0) -> Iterator[Fault]:
-    for start, end in runs(_damaged(scan, stream, clock.frames, shifts)).tolist() if "damaged_frames" in scan else ():
-        message = (
-            f"The {NAMES[stream]} is damaged from {clock.edges_s[start]:.1f} s to {clock.edges_s[end]:.1f} s: the "
-            "decoder concealed or lost frames there."
-        )
-        yield Fault(Finding("warning", Code.DECODE_ERRORS, message, start, end), start, end)
 
 
 def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
@@ -149,6 +144,7 @@ def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
             yield Finding("warning", Code.SIZE_CHANGES, message, new["frame"], new["frame"] + 1)
 
 
-def _damaged(scan: Mapping[str, pa.Table], stream: str, frames: int, shift: np.ndarray | int = 0) -> np.ndarray:
-    own = scan["damaged_frames"].filter(pc.field("stream") == stream)["frame"].to_numpy()
-    return np.isin(np.arange(frames) + shift, own)
+def damaged_frames(scan: Mapping[str, pa.Table], frames: int) -> dict[str, np.ndarray]:
+    found = scan.get("damaged_frames", DAMAGED_FRAMES.empty_table())
+    own = {stream: found.filter(pc.field("stream") == stream)["frame"].to_numpy() for stream in NAMES}
+    return {stream: np.isin(np.arange(frames), own[stream]) for stream in NAMES}

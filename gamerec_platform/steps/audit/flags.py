@@ -13,16 +13,28 @@ from gamerec_platform.model.columns import (
     PAUSE_S,
     column,
     flattened,
+    logged_poses,
+    pose_steps,
     pushes,
     runs,
     spanned,
 )
-from gamerec_platform.model.findings import Code, Finding, Severity
+from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND, Code, Finding, Severity
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import PAD_PRESSES
 from gamerec_platform.model.wording import counted
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.lag.signals import largest_around, logged_poses, pose_steps, spread_over_repeats
+from gamerec_platform.steps.audit.lag.signals import spread_over_repeats
+
+EASING = 0.75  # A step that is slower than this share of its neighbour is a real change of speed.
+LONE_DIP = 0.5  # A lone frame whose speed and change are both below this share of its neighbours' is a repeat.
+HELD_DIP = 0.9  # Frames at which the pose repeats are repeats if they change by less than this share, on average.
+HELD_FRAMES = 5  # It takes so many of them to tell.
+ROUNDING = 0.01  # A pose that changes by less has not moved.
+MANY_DUPLICATES = 0.05  # A larger share of repeats is worth a warning.
+IDLE_PX = 0.05  # The picture of a camera at rest moves by less in a frame.
+IDLE_S = 5  # A shorter rest is part of the play.
+BLACK_S = 1  # A shorter black picture gets no finding.
 
 
 def missed_frames(picture: pa.Table, poses: np.ndarray) -> np.ndarray:
@@ -33,8 +45,8 @@ def missed_frames(picture: pa.Table, poses: np.ndarray) -> np.ndarray:
     pace = np.append(spread_over_repeats(speed, repeats), np.nan)
     starts, ends = runs(repeats[:-1]).T
     is_tracked = column(picture, "coherence", frames)[ends] >= tuning.MIN_COHERENCE  # a blinking lamp is not
-    slows, gathers = speed[starts - 1] < tuning.EASING * pace[starts - 2], speed[ends] < tuning.EASING * pace[ends + 1]
-    catches_up = tuning.EASING * speed[ends] > np.fmax(pace[starts - 1], pace[ends + 1])
+    slows, gathers = speed[starts - 1] < EASING * pace[starts - 2], speed[ends] < EASING * pace[ends + 1]
+    catches_up = EASING * speed[ends] > np.fmax(pace[starts - 1], pace[ends + 1])
     is_missed = is_tracked & (catches_up | ~(slows | gathers))
     is_lone = _lone_dips(picture, speed) | _held_with_the_pose(column(picture, "change", frames), poses)
     return is_lone | np.isin(np.arange(frames), spanned(starts[is_missed], ends[is_missed]))
@@ -43,19 +55,19 @@ def missed_frames(picture: pa.Table, poses: np.ndarray) -> np.ndarray:
 def _lone_dips(picture: pa.Table, speed: np.ndarray) -> np.ndarray:
     """An encoder blends a repeated frame with the next, so that it only seems slower."""
     change, coherence = (column(picture, name, len(picture)) for name in ("change", "coherence"))
-    dips = [values < tuning.LONE_DIP * _lesser_neighbour(values) for values in (speed, change)]
-    is_tracked = (_lesser_neighbour(coherence) >= tuning.SHAKEN_COHERENCE) & (_lesser_neighbour(speed) > tuning.IDLE_PX)
+    dips = [values < LONE_DIP * _lesser_neighbour(values) for values in (speed, change)]
+    is_tracked = (_lesser_neighbour(coherence) >= tuning.SHAKEN_COHERENCE) & (_lesser_neighbour(speed) > IDLE_PX)
     found = dips[0] & dips[1] & is_tracked
-    return found & (found.sum() > tuning.MANY_DUPLICATES * is_tracked.sum())  # a few are stumbles of the camera's own
+    return found & (found.sum() > MANY_DUPLICATES * is_tracked.sum())  # a few are stumbles of the camera's own
 
 
 def _held_with_the_pose(change: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """A game that draws no new frame logs no new pose. Nor does a slow logger, but then the picture goes on as ever."""
     size = np.roll(np.abs(pose_steps(poses)).sum(axis=0), 1)
-    held = (size == 0) & (_lesser_neighbour(size) > tuning.ANGLE_NOISE_DEG)
+    held = (size == 0) & (_lesser_neighbour(size) > ROUNDING)
     around = (np.roll(change, 1) + np.roll(change, -1)) / 2
     known = held & (around > 0) & np.isfinite(change)
-    return held & (known.sum() >= tuning.MIN_BLOCKS and np.mean(change[known] / around[known]) < tuning.NEARLY_ALL)
+    return held & (known.sum() >= HELD_FRAMES and np.mean(change[known] / around[known]) < HELD_DIP)
 
 
 def _lesser_neighbour(values: np.ndarray) -> np.ndarray:
@@ -63,41 +75,15 @@ def _lesser_neighbour(values: np.ndarray) -> np.ndarray:
     return np.minimum(padded[:-2], padded[2:])
 
 
-def cuts(picture: pa.Table, rows: pa.Table, fps: float) -> np.ndarray:
-    """The frames that do not follow from the one before. Where there is a pose, it must jump too."""
-    frames = len(picture)
-    change = column(picture, "change", frames)
-    has_neighbours = np.isfinite(np.roll(change, 1) + np.roll(change, -1))
-    change = np.nan_to_num(change)
-    # The tracker evens out contrast, so it keeps its hold when only the light changes.
-    coherence = np.nan_to_num(column(picture, "coherence", frames))
-    reach = max(2, round(tuning.NEARBY_S * fps))
-    nearby = largest_around(change, reach)
-    # A flash ends and an animation comes round again, so each has a second jump of its own size.
-    excess = (change - np.maximum(np.roll(change, 1), np.roll(change, -1))).clip(0)
-    is_lone = largest_around(excess, max(2, round(tuning.LONE_S * fps))) < tuning.ECHO_SHARE * excess
-
-    steps = np.roll(
-        pose_steps(logged_poses(rows, frames)), 1, axis=1
-    )  # element k now leads to frame k, as `change` does
-    sizes = np.nan_to_num([np.linalg.norm(steps[:3], axis=0), np.linalg.norm(steps[3:], axis=0)])
-    leaps = np.any([size > tuning.POSE_JUMP_RATIO * largest_around(size, reach) for size in sizes], axis=0)
-    pose_leaps = leaps | largest_around(leaps, 1)  # a tolerated pose may be a frame off
-    by_both = (change > tuning.FAINT_CUT_RATIO * nearby) & (coherence < tuning.SHAKEN_COHERENCE) & pose_leaps
-    by_picture = (change > tuning.CLEAR_CUT_RATIO * nearby) & (coherence < tuning.MIN_COHERENCE) & is_lone
-    return has_neighbours & (change > tuning.CUT_LEVELS) & np.where(np.isfinite(steps).any(axis=0), by_both, by_picture)
-
-
-MAX_FINDINGS_A_KIND = 20
 ALT_KEYS, SYSTEM_KEYS = ("ALT", "LALT", "RALT"), ("WIN", "LWIN", "RWIN")
 
 
-def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_rate: bool) -> pa.Table:
+def flag_frames(picture: pa.Table, rows: pa.Table, cuts: np.ndarray, clock: Clock, has_constant_rate: bool) -> pa.Table:
     """The first two flags are null for frames that a quick audit did not decode."""
     idle = np.zeros(clock.frames, bool)
-    stretches = _lasting(_resting(picture) & ~_has_input(rows), tuning.IDLE_S, clock)
+    stretches = _lasting(_resting(picture) & ~_has_input(rows), IDLE_S, clock)
     idle[spanned(*stretches.T)] = True
-    pauses = np.asarray(rows["follows_pause"]) | cuts(picture, rows, clock.fps) | _switches_away(rows)
+    pauses = np.asarray(rows["follows_pause"]) | cuts | _switches_away(rows)
     if has_constant_rate:
         pauses[1:] |= np.diff(clock.edges_s[:-1]) > PAUSE_S + 1 / clock.fps
     missed = pa.array(
@@ -116,7 +102,7 @@ def flag_frames(picture: pa.Table, rows: pa.Table, clock: Clock, has_constant_ra
 def _resting(picture: pa.Table) -> np.ndarray:
     """Leaves and water move even while the player is away, so it is the camera that has to rest."""
     motion = sum(np.abs(picture[name].to_numpy()) for name in ("shift_x", "shift_y", "zoom"))
-    resting = np.asarray(picture["is_still"].fill_null(False)) | (motion < tuning.IDLE_PX)
+    resting = np.asarray(picture["is_still"].fill_null(False)) | (motion < IDLE_PX)
     resting[:1] = resting[1:2].all()  # frame 0 has no frame before it to differ from
     return resting
 
@@ -159,10 +145,10 @@ def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
 
     if (repeats := np.flatnonzero(flagged("is_duplicate"))).size:
         share = len(repeats) / (len(flags) - flags["is_duplicate"].null_count)
-        severity: Severity = "warning" if share > tuning.MANY_DUPLICATES else "info"
+        severity: Severity = "warning" if share > MANY_DUPLICATES else "info"
         message = f"The picture before is repeated in {counted(len(repeats), 'frame')} ({share:.1%})."
         yield Finding(severity, Code.DUPLICATE_FRAMES, message, int(repeats[0]), int(repeats[-1]) + 1)
-    black = _lasting(flagged("is_black"), tuning.BLACK_S, clock)
+    black = _lasting(flagged("is_black"), BLACK_S, clock)
     yield from each(black, "info", Code.BLACK_STRETCH, "The picture is black for {length:.1f} s from {start:.1f} s.")
     zoom = "The lens is not the declared one for {length:.1f} s from {start:.1f} s, as behind a scope."
     yield from each(runs(flagged("is_zoomed")), "info", Code.ZOOM, zoom)

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.findings import TO_MEND, Code, Finding
 from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.reprojection import RATIOS, STEADY_ZOOMS, Blocks, Camera, Pairs, Rays, errors, limits
 
 ANGLES = ("yaw", "pitch", "roll")
 GUESSED_TRANSFORM = 3
-MOST_REFINED = 5
+MOST_REFINED = 5  # So many of the likeliest rivals get a scale of their own.
+MOST_CHANGES = 4
+FAR_RATIOS = 3.0 ** np.array([0, -1, 1, -2, 2, -3, 3, -4, 4])  # The nearer ones come first, and win a tie.
 ALIKE = 1.01  # misses that differ by less are a tie
 
 
@@ -21,15 +24,12 @@ class Rival(NamedTuple):
     camera: Camera
     cause: str | None = None  # None where the files are not at fault
     words: str = ""
+    fix: str = ""  # What the supplier should do.
 
     @property
     def stream(self) -> str:
-        return stream_at_fault(self.cause or "")
-
-
-def stream_at_fault(cause: str) -> str:
-    """The lens counts with the pose, and a disagreement in scale against the depth."""
-    return "depth" if cause.startswith("depth") or cause == "scale" else "pose"
+        """The lens counts with the pose."""
+        return "depth" if (self.cause or "").startswith("depth") else "pose"
 
 
 class Ratio(NamedTuple):
@@ -46,6 +46,7 @@ class Geometry:
     reprojection_px: float | None = None  # of the declared reading at its best scale, in pixels of the tracks
     is_explained: bool = False
     has_depth: bool = False  # it took part
+    explained_share: float = 0  # of the blocks that decide
 
     @property
     def causes(self) -> list[str]:
@@ -56,23 +57,21 @@ def rivals(camera: Camera, has_depth: bool) -> Iterator[Rival]:
     """The plainer ones come first, and win a tie."""
     yield Rival(replace(camera, is_sheared=True))
     if has_depth and camera.encoding:
-        yield Rival(camera.corrected(depth_flips=(0,)), "depth_upside_down", "The depth is upside down")
-        yield Rival(camera.corrected(depth_flips=(1,)), "depth_mirrored", "The depth is mirrored from left to right")
-        yield Rival(camera.corrected(depth_flips=(0, 1)), "depth_upside_down", "The depth is turned by 180°")
-        yield Rival(
-            camera.corrected(depth_is_inverse=True), "depth_inverse", "The depth is inverse, so that near is large"
-        )
+        words = "The depth is inverse, so that near is large"
+        yield Rival(camera.corrected(depth_is_inverse=True), "depth_inverse", words, "save its reciprocal")
         words = "The depth is the length of each ray, and not the distance along the optical axis"
-        yield Rival(camera.corrected(depth_is_ray_length=True), "depth_ray_length", words)
-    for which in ((0, 1, 2), (0,), (1, 2)):
-        words = f"The pose's {', '.join(ANGLES[axis] for axis in which)} are in radians, and not in degrees"
-        yield Rival(camera.corrected(radians=which), "radians", words.replace(" are ", " is ", len(which) == 1))
+        fix = "multiply each value by the cosine of its ray's angle to that axis"
+        yield Rival(camera.corrected(depth_is_ray_length=True), "depth_ray_length", words, fix)
+    for which, names in (((0, 1, 2), "yaw, pitch and roll are"), ((0,), "yaw is"), ((1, 2), "pitch and roll are")):
+        words = f"The pose's {names} in radians, and not in degrees"
+        yield Rival(camera.corrected(radians=which), "radians", words, "multiply by 180 / π")
     for axes in _signed_orders():
-        if order := _described(axes, ANGLES) if np.array_equal(np.abs(axes), (1, 2, 3)) or min(axes) > 0 else "":
-            cause = "angle_axes" if min(axes) > 0 else "angle_sign"
-            yield Rival(camera.corrected(angle_axes=axes), cause, f"In the pose's rotation, {order}")
+        is_swap, fix = min(axes) > 0, "correct the log, or the axes that it declares"
+        if (is_swap or np.array_equal(np.abs(axes), (1, 2, 3))) and axes != (1, 2, 3):
+            words = f"In the pose's rotation, {_described(axes, ANGLES)}"
+            yield Rival(camera.corrected(angle_axes=axes), "angle_axes" if is_swap else "angle_sign", words, fix)
         if order := _described(axes, ("x", "y", "z")):
-            yield Rival(camera.corrected(position_axes=axes), "position_axes", f"In the pose's position, {order}")
+            yield Rival(camera.corrected(position_axes=axes), "position_axes", f"In the pose's position, {order}", fix)
 
 
 def curves(camera: Camera) -> Iterator[Rival]:
@@ -80,7 +79,7 @@ def curves(camera: Camera) -> Iterator[Rival]:
         cause = None if encoding.transform == GUESSED_TRANSFORM else "depth_curve"
         for k in np.geomspace(1 / 256, 256, 9) * (camera.correction.depth_k or encoding.k):
             words = f"The depth's codes follow a curve with a K of about {k:.3g}, and not {encoding.k:.6g}"
-            yield Rival(camera.corrected(depth_k=float(k)), cause, words)
+            yield Rival(camera.corrected(depth_k=float(k)), cause, words, "declare the curve that the encoder used")
 
 
 def _signed_orders() -> list[tuple[int, ...]]:
@@ -105,7 +104,8 @@ class Sample:
 
     def __init__(self, pairs: Pairs, poses: np.ndarray) -> None:
         moving = np.flatnonzero((pairs.flow > 0) & pairs.is_clear & np.isfinite(poses).all(axis=(1, 2, 3)))
-        chosen = moving[np.linspace(0, len(moving) - 1, min(len(moving), tuning.SAMPLE_BLOCKS)).astype(int)]
+        self.options = pairs.options
+        chosen = moving[np.linspace(0, len(moving) - 1, min(len(moving), self.options.sample_blocks)).astype(int)]
         self.pairs, self.poses = pairs[chosen], poses[chosen]
 
     def costs(self, camera: Camera) -> np.ndarray:
@@ -127,12 +127,21 @@ class Sample:
         if (rough := camera.correction.depth_scale) is None:
             return camera, None
         rays, (least, most) = Rays.of(self.pairs, self.poses, camera), self.pairs.nearness(camera)[:, :, None]
-        ratios = RATIOS[:, None].astype(np.float32)
-        curves = np.log(self.pairs.typical(rays.misses(least / ratios, most / ratios)))
-        (best, error), is_clear = _lowest(curves[self.pairs.has_depth])
+
+        def curves(ratios: np.ndarray) -> np.ndarray:
+            by = ratios[:, None].astype(np.float32)
+            return np.log(self.pairs.typical(rays.misses(least / by, most / by)))[self.pairs.has_depth]
+
+        # Near things that move on their own can put the first guess far out, so a wide search comes first.
+        step = float(FAR_RATIOS[curves(FAR_RATIOS).mean(axis=0).round(2).argmin()])
+        rough, ((best, error), is_clear) = rough * step, _lowest(curves(step * RATIOS), self.options)
         camera = camera.corrected(depth_scale=rough * best)
-        if not is_clear and abs(np.log(rough * best)) > np.log(tuning.UNIT_FACTOR):  # a wrong unit needs no precision
-            is_clear = is_better(self.costs(camera), self.costs(camera.corrected(depth_scale=1)), tuning.CURVE_GAIN)
+        if not is_clear and abs(np.log(rough * best)) > np.log(
+            self.options.unit_factor
+        ):  # a wrong unit needs no precision
+            is_clear = is_better(
+                self.costs(camera), self.costs(camera.corrected(depth_scale=1)), self.options.curve_gain, self.options
+            )
         return camera, Ratio(rough * best, rough * error) if is_clear else None
 
     def focal_curves(self, camera: Camera) -> np.ndarray:
@@ -143,21 +152,51 @@ class Sample:
         """The focal ratio nearest to 1 that holds for a fair share; and the sample less the blocks of any other."""
         curves = self.focal_curves(camera)
         own, lowest = np.log(RATIOS[curves.argmin(axis=1)]), curves.min(axis=1)
-        apart = np.abs(np.log(RATIOS) - own[:, None]) > 2 * np.log(tuning.FOCAL_WITHIN)
-        is_telling = np.where(apart, curves, np.inf).min(axis=1) - lowest > 2 * np.log(tuning.CLEAR_GAIN)
+        apart = np.abs(np.log(RATIOS) - own[:, None]) > 2 * np.log(self.options.focal_within)
+        is_telling = np.where(apart, curves, np.inf).min(axis=1) - lowest > 2 * np.log(self.options.clear_gain)
         is_telling &= np.exp(lowest) < limits(self.pairs, camera)[0]
-        alike = (np.abs(own - own[:, None]) <= np.log(tuning.FOCAL_WITHIN)) & is_telling & is_telling[:, None]
-        usual = np.flatnonzero(alike.sum(axis=1) >= max(2, tuning.LENS_SHARE * is_telling.sum()))
+        alike = (np.abs(own - own[:, None]) <= np.log(self.options.focal_within)) & is_telling & is_telling[:, None]
+        usual = np.flatnonzero(alike.sum(axis=1) >= max(2, self.options.lens_share * is_telling.sum()))
         if not len(usual):
             return None, self
         nearest = alike[usual[np.abs(own[usual]).argmin()]]
-        is_plain = np.abs(own - np.median(own[nearest])) <= 2 * np.log(tuning.FOCAL_WITHIN)
-        ratio, is_clear = _lowest(curves[is_telling & is_plain])
+        is_plain = np.abs(own - np.median(own[nearest])) <= 2 * np.log(self.options.focal_within)
+        ratio, is_clear = _lowest(curves[is_telling & is_plain], self.options)
         kept = is_plain | ~is_telling
         return ratio if is_clear else None, Sample(self.pairs[kept], self.poses[kept])
 
+    def reshaped(self, camera: Camera) -> Iterator[Rival]:
+        """The lens that fits best with all four of its numbers free, if its shape is not the declared one."""
+        from scipy.optimize import minimize
 
-def _lowest(curves: np.ndarray) -> tuple[Ratio, bool]:
+        camera, now, options = self.scaled(camera)[0], camera.correction, self.options
+        bounds = self.pairs.nearness(camera)[:, :, None]
+
+        def with_lens(focal: float, aspect: float, right: float, down: float) -> Camera:
+            return camera.corrected(focal_ratio=focal, aspect_ratio=aspect, centre_shift=(right, down))
+
+        def cost(values: np.ndarray) -> float:
+            rays = Rays.of(self.pairs, self.poses, with_lens(*values[:4]))
+            return np.log(self.pairs.typical(rays.misses(*bounds * float(values[4])))).mean()
+
+        start = np.array([now.focal_ratio, now.aspect_ratio, *now.centre_shift, 1])
+        simplex = start + np.vstack([np.zeros(5), np.diag([0.1, 0.1, 0.05, 0.05, 0.1])])
+        found = minimize(
+            cost, start, (), "Nelder-Mead", options={"initial_simplex": simplex, "xatol": 0.003, "maxfev": 250}
+        )
+        focal, aspect, right, down = found.x[:4].round(3).tolist()
+        is_off_centre = np.abs(np.subtract((right, down), now.centre_shift)).max() > options.centre_within
+        if is_off_centre or not 1 / options.focal_within < aspect / now.aspect_ratio < options.focal_within:
+            factors = {"fx": focal, "fy": focal * aspect}
+            steps = [f"multiply {name} by {by:.2f}" for name, by in factors.items() if not 1 / ALIKE < by < ALIKE]
+            if is_off_centre:
+                steps.append(f"move cx by {right:+.1%} of the width and cy by {down:+.1%} of the height")
+            fix = ", and ".join(steps)
+            words = f"The lens has another {'principal point' if is_off_centre else 'ratio of fy to fx'} than declared"
+            yield Rival(with_lens(focal, aspect, right, down), "lens_shape", words, fix)
+
+
+def _lowest(curves: np.ndarray, options: Options) -> tuple[Ratio, bool]:
     """The ratio of least mean cost, with its error by resampling the blocks; and whether the costs single it out."""
     draws = np.random.default_rng(0).multinomial(len(curves), np.full(len(curves), 1 / len(curves)), 100)
     means = np.vstack([curves.mean(axis=0), draws @ curves / len(curves)])
@@ -165,27 +204,28 @@ def _lowest(curves: np.ndarray) -> tuple[Ratio, bool]:
     before, here, after = (means[np.arange(len(at)), at + step] for step in (-1, 0, 1))
     between = ((before - after) / (2 * (before - 2 * here + after)).clip(1e-9)).clip(-1, 1)
     best, *resampled = np.interp(at + between, np.arange(len(RATIOS)), RATIOS).tolist()
-    others = np.abs(np.log(RATIOS / best) - np.log(tuning.SCALE_WITHIN) * np.array([[-1], [1]])).argmin(axis=1)
-    is_clear = all(
-        is_better(curves[:, at[0]], curves[:, other], tuning.CLEAR_GAIN, tuning.LIKELY_SIGMAS) for other in others
-    )
+    others = np.abs(np.log(RATIOS / best) - np.log(options.scale_within) * np.array([[-1], [1]])).argmin(axis=1)
+    lenient = replace(options, sure_sigmas=options.likely_sigmas)
+    is_clear = all(is_better(curves[:, at[0]], curves[:, other], options.clear_gain, lenient) for other in others)
     return Ratio(best, float(np.std(resampled))), is_clear
 
 
-def is_better(costs: np.ndarray, than: np.ndarray, by: float, sigmas: float = tuning.SURE_SIGMAS) -> bool:
+def is_better(costs: np.ndarray, than: np.ndarray, by: float, options: Options) -> bool:
     gains = than - costs
-    surely = sigmas * gains.std() / np.sqrt(len(gains))
-    return bool(len(gains) >= tuning.MIN_BLOCKS and gains.mean() > max(np.log(by), surely))
+    surely = options.sure_sigmas * gains.std() / np.sqrt(len(gains))
+    return bool(len(gains) >= options.min_blocks and gains.mean() > max(np.log(by), surely))
 
 
 def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: bool) -> Geometry:
     """Take the best rival for as long as one is clearly better. If the result still fails, none is the cause."""
-    whole = Sample(pairs, poses)
-    if len(whole.pairs) < tuning.MIN_BLOCKS:
+    whole, options = Sample(pairs, poses), pairs.options
+    if len(whole.pairs) < options.min_blocks:
         return Geometry(declared)
     camera, changes = declared, list[Rival]()
-    while len(changes) < 4 and (rival := _best_rival(whole, camera, is_lens_declared)):
+    while len(changes) < MOST_CHANGES and (rival := _best_rival(whole, camera, is_lens_declared)):
         camera = rival.camera
+        if rival.cause == "lens_shape":  # It has a focal length of its own.
+            changes = [change for change in changes if change.cause not in ("focal_length", "lens_shape")]
         changes.append(rival)
     focal, sample = whole.at_usual_lens(camera)
     camera, scale = sample.scaled(camera)
@@ -194,61 +234,69 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
         plain = plain.corrected(focal_ratio=camera.correction.focal_ratio)
     plain = sample.scaled(plain)[0] if changes else camera
     miss, has_depth = float(np.exp(np.median(sample.costs(plain)))), bool(sample.pairs.has_depth.any())
-    blocks = Blocks.of(whole.pairs, whole.poses, camera)
-    is_other_lens = not focal and blocks.zoomed.sum() > tuning.HALF * blocks.explained.sum()
-    if is_other_lens or blocks.explained_share < tuning.MOST or blocks.explained.sum() < tuning.MIN_BLOCKS:
+    explained, failing, zoomed, _ = (flags.sum() for flags in Blocks.of(whole.pairs, whole.poses, camera))
+    is_explained = explained >= max(options.explained_share * (explained + failing), options.min_blocks)
+    # Where no one focal length was singled out, the declared one must hold for most of the motion.
+    is_explained &= bool(focal) or explained >= options.explained_share * (explained + zoomed)
+    if any(change.cause == "lens_shape" for change in changes):
+        # Four free numbers can lessen any misfit. They must leave only the tracker's noise, or end a run of failures.
+        is_clean = np.median(sample.costs(camera)) < np.log(options.miss_ratio * tuning.TRACK_NOISE_PX)
+        mended = Blocks.of(whole.pairs, whole.poses, plain).failing.sum() - failing
+        is_explained &= is_clean or mended > options.most_objections
+    if not is_explained:
         return Geometry(plain, reprojection_px=miss, has_depth=has_depth)
-    return Geometry(camera, tuple(changes), focal, scale, miss, True, has_depth)
+    return Geometry(camera, tuple(changes), focal, scale, miss, True, has_depth, explained / (explained + failing))
 
 
 def _best_rival(whole: Sample, camera: Camera, is_lens_declared: bool) -> Rival | None:
-    focal, sample = whole.at_usual_lens(camera)
+    (focal, sample), options = whole.at_usual_lens(camera), whole.options
     has_depth, now = bool(sample.pairs.has_depth.any()), sample.costs(sample.scaled(camera)[0])
-    options = list(rivals(camera, has_depth))
-    if focal and abs(np.log(focal.value / camera.correction.focal_ratio)) > np.log(
-        tuning.FOCAL_WITHIN if is_lens_declared else ALIKE
-    ):
+    conventions, within = list(rivals(camera, has_depth)), options.focal_within if is_lens_declared else ALIKE
+    if focal and not 1 / within < focal.value / camera.correction.focal_ratio < within:
         words = f"The focal length is {focal.value:.2f} ± {focal.error:.1g} times the declared one"
-        named = ("focal_length", words) if is_lens_declared else ()
-        options.append(Rival(camera.corrected(focal_ratio=focal.value), *named))
+        named = ("focal_length", words, f"multiply the declared focal length by {focal.value:.2f}")
+        conventions.append(Rival(camera.corrected(focal_ratio=focal.value), *(named if is_lens_declared else ())))
 
-    def best_of(options: list[Rival], by: float) -> Rival | None:
-        rough = np.array([sample.costs(sample.roughly_scaled(option.camera)).mean() for option in options])
+    def best_of(tried: list[Rival], by: float) -> Rival | None:
+        rough = np.array([sample.costs(sample.roughly_scaled(rival.camera)).mean() for rival in tried])
         lowest, best = np.inf, None
-        for place in np.sort(np.argsort(rough.round(2), kind="stable")[:MOST_REFINED]):
-            costs = sample.costs(sample.scaled(options[place].camera)[0])
-            needed = (
-                (by, tuning.SURE_SIGMAS) if options[place].words else (ALIKE, 0)
-            )  # one that is not reported is free
-            if is_better(costs, now, *needed) and costs.mean() < lowest - np.log(ALIKE):
-                lowest, best = costs.mean(), options[place]
+        for rival in (tried[place] for place in np.sort(np.argsort(rough.round(2), kind="stable")[:MOST_REFINED])):
+            scaled, scale = sample.scaled(rival.camera)
+            costs = sample.costs(scaled)
+            # A change that is not reported is free. One of the depth explains nothing if any scale would do.
+            is_gain = is_better(costs, now, by, options) if rival.words else costs.mean() < now.mean() - np.log(ALIKE)
+            if is_gain and (scale or rival.stream != "depth") and costs.mean() < lowest - np.log(ALIKE):
+                lowest, best = costs.mean(), rival
         return best
 
-    found = best_of(options, tuning.CLEAR_GAIN)
-    if found or not (has_depth and camera.encoding):
-        return found
-    return best_of(
-        list(curves(camera)), tuning.CLEAR_GAIN if camera.encoding.transform == GUESSED_TRANSFORM else tuning.CURVE_GAIN
-    )
+    found = best_of(conventions, options.clear_gain)
+    if not found and has_depth and camera.encoding:
+        is_guessed = camera.encoding.transform == GUESSED_TRANSFORM
+        found = best_of(list(curves(camera)), options.clear_gain if is_guessed else options.curve_gain)
+    if not found and is_lens_declared:
+        found = best_of(list(sample.reshaped(camera)), options.clear_gain)
+    return found
 
 
-def describe(geometry: Geometry, claims_metres: bool, applied: float) -> Iterator[tuple[str | None, Finding]]:
-    """Each finding with its cause. `claims_metres` is of both depth and pose, and `applied` is a repair's scale."""
-    for _, cause, words in geometry.changes:
-        if cause:
-            yield (
-                cause,
-                Finding("error", Code.GEOMETRY_WRONG, f"{words}. Once corrected, it agrees with the picture."),
-            )
-        elif words:
-            yield None, Finding("info", Code.DEPTH_CURVE_FITTED, f"{words}, which was our guess. The audit used it.")
-    if claims_metres and (scale := geometry.depth_scale) and not geometry.camera.correction.depth_is_inverse:
+def describe(
+    geometry: Geometry, claims_metres: bool, applied: float, options: Options
+) -> Iterator[tuple[tuple[str, ...], str | None, Finding]]:
+    """Each finding, with the streams that it blames and its cause. `applied` is the scale that a repair gave."""
+    for change in geometry.changes:
+        if change.cause:
+            message = f"{change.words}. Once that is undone, it agrees with the picture.{TO_MEND}{change.fix}."
+            yield (change.stream,), change.cause, Finding("error", Code.GEOMETRY_WRONG, message)
+        elif change.words:
+            message = f"{change.words}, which was our guess. The audit used it."
+            yield (), None, Finding("info", Code.DEPTH_CURVE_FITTED, message)
+    if claims_metres and (scale := geometry.depth_scale) and not geometry.camera.correction.loses_scale:
         factor = max(scale.value / applied, applied / scale.value)
         message = (
             "Depth and pose both claim metres, and they agree only if the depth is multiplied by "
-            f"{scale.value:.3g} ± {scale.error:.1g}."
+            f"{scale.value:.3g} ± {scale.error:.1g}"
         )
-        if factor > tuning.UNIT_FACTOR:
-            yield "scale", Finding("error", Code.GEOMETRY_WRONG, f"{message} One of them is in a wrong unit.")
-        elif factor > tuning.SCALE_WITHIN:
-            yield None, Finding("warning", Code.DEPTH_SCALE_DIFFERS, f"{message} The depth counts as relative.")
+        if factor > options.unit_factor:
+            message += f", or the positions are divided by it.{TO_MEND}convert whichever of the two is in a wrong unit."
+            yield ("depth", "pose"), "scale", Finding("error", Code.GEOMETRY_WRONG, message)
+        elif factor > options.scale_within:
+            yield (), None, Finding("warning", Code.DEPTH_SCALE_DIFFERS, f"{message}. The depth counts as relative.")

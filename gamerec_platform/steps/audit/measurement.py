@@ -1,53 +1,38 @@
 """Measure every stream against the picture. docs/sync-audit.md explains the method."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.columns import runs
+from gamerec_platform.model.columns import flags_in, logged_poses, pose_steps, runs, shifted, sums_in
 from gamerec_platform.model.findings import Code, Finding, has_error
-from gamerec_platform.model.recording import DepthEncoding
+from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.agreement import (
-    Agreement,
-    judge_failures,
-    mismatch,
-    stretches_of,
-    unseen_jumps,
-    while_stuck,
-)
-from gamerec_platform.steps.audit.geometry import Geometry, describe, fit, stream_at_fault
-from gamerec_platform.steps.audit.lag import search
-from gamerec_platform.steps.audit.lag.alignment import drifts, judge_gaps, judge_lag, unsupported
-from gamerec_platform.steps.audit.lag.estimate import Fault, Judgement, LagEstimate, Tolerances
-from gamerec_platform.steps.audit.lag.response import (
-    key_channels,
-    key_speeds,
-    mouse_speeds,
-    stick_speeds,
-    turn_channels,
-)
-from gamerec_platform.steps.audit.lag.scoring import DepthEvidence, Scores, is_jerky, score_channels
+from gamerec_platform.steps.audit import rows as own_rows
+from gamerec_platform.steps.audit.agreement import Agreement, mismatch
+from gamerec_platform.steps.audit.depth import DepthEvidence, supported
+from gamerec_platform.steps.audit.geometry import Geometry, Rival, describe, fit
+from gamerec_platform.steps.audit.hand import input_verdict
+from gamerec_platform.steps.audit.lag.estimate import LagEstimate, search
+from gamerec_platform.steps.audit.lag.scoring import Scores, score_channels
 from gamerec_platform.steps.audit.lag.signals import (
     Motion,
-    Scene,
-    Speed,
+    PictureMotion,
     Timeline,
     at_every_frame,
-    logged_poses,
     pose_channels,
     pose_motion,
-    pose_steps,
-    shifted,
 )
-from gamerec_platform.steps.audit.lag.stillness import judge_absence, judge_freezes, judge_input, pauses
+from gamerec_platform.steps.audit.options import Options
+from gamerec_platform.steps.audit.proof import Witness, stream_verdict, wrong_stretches
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs
-from gamerec_platform.steps.audit.verdicts import StreamVerdict
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks, in_parts
+from gamerec_platform.steps.audit.verdicts import Fault, StreamVerdict, span_text
+from gamerec_platform.steps.scenes.cuts import cut_frames
+from gamerec_platform.steps.scenes.marks import Scenes
+from gamerec_platform.steps.stored import TRACK_SIZE, Tracks
 
 
 @dataclass(frozen=True)
@@ -56,89 +41,108 @@ class Delivered:
 
     evidence: dict[str, pa.Table]
     rows: pa.Table
-    fps: float
+    clock: Clock
+    fps: float  # The rate that the evidence's blocks were made for.
     streams: Collection[str]
     lens: tuple[float, float, float, float] | None = None  # fx, fy, cx, cy in shares of the picture's width and height
     aspect: float = TRACK_SIZE[0] / TRACK_SIZE[1]
     encoding: DepthEncoding | None = None
-    claims_metres: bool = False  # both the depth and the pose do
+    is_depth_metric: bool = False
+    is_pose_metric: bool = False
+    telemetry: Mapping[str, pa.Table] = field(default_factory=dict)
+    damaged: Mapping[str, np.ndarray] = field(default_factory=dict)  # The frames that the decoder concealed, by stream.
+    input_times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def claims_metres(self) -> bool:
+        return self.is_depth_metric and self.is_pose_metric
 
 
 @dataclass(frozen=True)
 class Measured:
     streams: dict[str, StreamVerdict]
+    scenes: Scenes
+    cuts: np.ndarray
     geometry: Geometry | None = None
-    zoomed: np.ndarray | None = None  # frames
+    zoomed: np.ndarray | None = None  # For each frame 1, 0, or NaN where the lens is not known.
     findings: list[Finding] = field(default_factory=list)  # about no one stream
 
 
-def measure(delivered: Delivered, tolerances: Tolerances, repair: Repair) -> Measured:
-    frames = len(delivered.evidence["picture"])
-    if frames < 2:
-        return Measured({stream: StreamVerdict(stream, frames) for stream in delivered.streams})
-    return Measurement(delivered, tolerances, repair).result()
+def measure(delivered: Delivered, options: Options, repair: Repair) -> Measured:
+    picture, rows = delivered.evidence["picture"], repair.rows(delivered.rows)
+    scenes = Scenes.of(picture, rows, delivered.telemetry, delivered.clock.fps)
+    if len(picture) < 2:
+        nothing = np.zeros(len(picture), bool)
+        return Measured({name: StreamVerdict(name, nothing) for name in ("video", *delivered.streams)}, scenes, nothing)
+    return Measurement(delivered, options, repair, scenes).result()
 
 
 class Measurement:
     """The pose comes first, since it is a second and much cleaner account of the view's motion for the other two."""
 
-    def __init__(self, delivered: Delivered, tolerances: Tolerances, repair: Repair) -> None:
-        self.delivered, self.tolerances, self.slip_s = delivered, tolerances, tolerances.slip_s
-        self.scene = Scene.read(delivered.evidence["picture"], delivered.fps)
-        self.timeline = timeline = self.scene.timeline
+    def __init__(self, delivered: Delivered, options: Options, repair: Repair, scenes: Scenes) -> None:
+        self.delivered, self.scenes, picture = delivered, scenes, delivered.evidence["picture"]
         self.rows = Repair(shifts=repair.shifts, stretches=repair.stretches).rows(delivered.rows)
+        timeline = Timeline(len(picture), delivered.fps, options)
+        self.tracks = Tracks.read(delivered.evidence.get("tracks"), timeline.blocks, timeline.fps)
+        self.cuts = cut_frames(picture, self.tracks, repair.rows(delivered.rows), timeline.fps)
+        self.timeline = timeline = replace(timeline, cuts=timeline.means(self.cuts) > 0)
+        self.picture = PictureMotion.read(picture, timeline)
         self.logged = logged_poses(self.rows, timeline.frames)
-        self.poses, self.is_filled = at_every_frame(self.logged, timeline.fps)
-        self.repair = repair
-        self.depth_shifts = repair.lags("depth", timeline.frames)
-        self.tracks = Tracks.read(
-            delivered.evidence.get("tracks", Tracks.SCHEMA.empty_table()), timeline.blocks, timeline.fps
-        )
+        self.poses, self.is_filled = at_every_frame(self.logged, timeline)
         fx, fy, cx, cy = np.multiply(delivered.lens or (0.5, 0.5 * delivered.aspect, 0.5, 0.5), TRACK_SIZE * 2)
         self.declared = Camera((fx, fy), (cx, cy), delivered.encoding, repair.correction)
-        self.has_pose, self.has_depth = "pose" in delivered.streams, "depth" in delivered.streams
+        self.depth = DepthEvidence(delivered.evidence, repair.lags("depth", timeline.frames), repair.correction)
 
     def result(self) -> Measured:
-        views, geometry, verdicts = [self.scene.motion], Geometry(self.declared), dict[str, StreamVerdict]()
-        depth = first_depth = self._depth_estimate(views, geometry) if self.has_depth else None
-        pose, zoomed = None, None
-        if self.has_pose:
-            pose, geometry = self._pose_estimate(depth)
-            verdicts["pose"], zoomed = self._judge_pose(pose, depth, geometry)
+        views, streams, verdicts = [self.picture.motion], self.delivered.streams, dict[str, StreamVerdict]()
+        depth, pose, zoomed, misread = None, None, None, list[Rival]()
+        if "depth" in streams:
+            depth = self.depth.estimate(views, self.timeline)
+            if misread := self.depth.misreadings(self.declared, depth, self.picture):
+                self.declared = misread[-1].camera
+                self.depth = replace(self.depth, correction=self.declared.correction)
+                depth = self.depth.estimate(views, self.timeline)
+        geometry = Geometry(self.declared)
+        if "pose" in streams:
+            pose, geometry = self._pose_estimate(first_depth := depth)
+            verdicts["pose"], zoomed = self._pose_verdict(pose, depth, geometry)
             views += self._pose_views(pose, verdicts["pose"], geometry)
-            depth = depth and self._depth_estimate(views, geometry)
+            depth = depth and self.depth.estimate(views, self.timeline)
             is_changed = not np.array_equal(self._pairs(depth).has_depth, self._pairs(first_depth).has_depth)
             if is_changed or verdicts["pose"].faults or (depth and first_depth and depth.lag != first_depth.lag):
                 again = self._fit(pose, depth, verdicts["pose"].faults)
                 # Little may be left outside the faults, and too little to fix the depth's scale.
                 is_enough = again.depth_scale or not (again.has_depth and verdicts["pose"].faults)
                 geometry = again if again.is_explained and is_enough else geometry
-                verdicts["pose"], zoomed = self._judge_pose(pose, depth, geometry)
+                verdicts["pose"], zoomed = self._pose_verdict(pose, depth, geometry)
         if depth:
-            verdicts["depth"] = self._judge_depth(depth, pose, views, geometry)
-        if "input" in self.delivered.streams:
-            verdicts["input"] = self._judge_input(views)
-        verdicts["video"] = self._judge_video(pose, depth, geometry)
-        notes = []
-        for cause, finding in describe(
-            geometry, self.delivered.claims_metres, self.declared.correction.depth_scale or 1
-        ):
-            if cause:
-                stream = stream_at_fault(cause)
-                verdicts[stream] = verdicts[stream].with_faults([Fault(finding, 0, self.timeline.frames, cause=cause)])
-            else:
-                notes.append(finding)
-        return Measured(verdicts, geometry, zoomed if geometry.is_explained else None, notes)
+            verdicts["depth"] = self._depth_verdict(depth, pose, views, geometry)
+        if "input" in streams:
+            verdicts["input"] = input_verdict(self.rows, views, self.picture, self.scenes)
+        verdicts["video"] = self._video_verdict(pose, depth, geometry)
+
+        geometry, notes = replace(geometry, changes=(*misread, *geometry.changes)), []
+        applied = self.declared.correction.depth_scale or 1
+        for blamed, cause, finding in describe(geometry, self.delivered.claims_metres, applied, self.timeline.options):
+            notes += [] if blamed else [finding]
+            for stream in blamed:
+                fault = Fault(finding, 0, self.timeline.frames, cause=cause)
+                verdicts[stream] = replace(verdicts[stream], faults=[*verdicts[stream].faults, fault])
+        return Measured(verdicts, self.scenes, self.cuts, geometry, zoomed if geometry.is_explained else None, notes)
 
     # The pose
+    def _pairs_at(self, depth_lags: np.ndarray) -> Pairs:
+        is_usable = self.picture.is_clear & (self.timeline.means(self.scenes.shows_no_world) == 0)
+        lags = depth_lags + self.depth.shifts[:: self.timeline.block]
+        scales = self.rows["focal_scale"].to_numpy()
+        return Pairs.of(self.tracks, lags, is_usable, self.timeline.options, self.delivered.encoding, scales)
+
     def _pairs(self, depth: LagEstimate | None) -> Pairs:
-        """Depth that matches at no lag is tried as it comes, since it may be the wrong way round."""
+        """Depth that matches at no lag is tried as it comes, since it may follow another curve."""
         if depth is None:
-            return Pairs.of(self.tracks, np.zeros(self.timeline.blocks, int), self.scene.is_clear).with_depth(False)
-        pairs = Pairs.of(
-            self.tracks, depth.likely_lags + self.depth_shifts[:: self.timeline.block], self.scene.is_clear
-        )
-        return pairs if depth.lag is None else pairs.with_depth(~unsupported(depth, self.slip_s))
+            return self._pairs_at(np.zeros(self.timeline.blocks, int)).with_depth(False)
+        return self._pairs_at(depth.likely_lags).with_depth(depth.lag is None or supported(depth))
 
     def _agreement(self, depth: LagEstimate | None, geometry: Geometry) -> Agreement:
         return Agreement(self._pairs(depth).with_depth(geometry.has_depth), self.poses, geometry.camera)
@@ -147,13 +151,16 @@ class Measurement:
         """A lag without the depth, then the geometry at that lag, then the lag again with all of it."""
 
         def score(agreement: Agreement, timeline: Timeline) -> Scores:
-            motion = pose_motion(agreement.camera.correction.pose(self.poses))
-            scores = score_channels(pose_channels(motion, self.scene.motion), timeline)
+            motion = pose_motion(agreement.camera.correction.pose(self.poses), timeline.options)
+            scores = score_channels(pose_channels(motion, self.picture.motion), timeline)
             agreement.add_scores(scores.likelihood, timeline)
             return scores
 
-        rough = Agreement(self._pairs(None), self.poses, self.declared)
-        first = search(lambda at: score(rough, at), [self.scene.motion], [*pose_motion(self.poses)], self.timeline)
+        rough, logged = (
+            Agreement(self._pairs(None), self.poses, self.declared),
+            pose_motion(self.poses, self.timeline.options),
+        )
+        first = search(lambda at: score(rough, at), [self.picture.motion], [*logged], self.timeline)
         geometry = self._fit(first, depth)
         return LagEstimate.of(score(self._agreement(depth, geometry), first.timeline), first.timeline), geometry
 
@@ -161,183 +168,142 @@ class Measurement:
         """Outside the faults that no lag explains."""
         pairs = self._pairs(depth)
         poses = pairs.poses(self.poses, pose.likely_lags[:, None])
-        poses[self._is_guessed(pairs, pose)] = np.nan
-        for fault in (fault for fault in faults if fault.lag is None):
-            poses[self.timeline.blocks_of(fault.finding)] = np.nan
+        poses[self._is_guessed(pairs, pose) | self._blocks_in([f.seen for f in faults if f.lag is None])] = np.nan
         found = fit(pairs, poses, self.declared, self.delivered.lens is not None)
-        # Depth that is not flipped would keep time in any other convention. So it may be another recording's.
-        is_plausible = found.is_explained and (found.camera.correction.depth_flips or not found.causes)
-        return self._fit(pose, None, faults) if depth and depth.lag is None and not is_plausible else found
+        # Depth would keep time whatever its curve. If it does not, and does not fit as it is, it tells nothing.
+        is_foreign = (
+            depth and depth.lag is None and (found.causes or found.explained_share < pairs.options.untimed_share)
+        )
+        return self._fit(pose, None, faults) if is_foreign else found
+
+    def _blocks_in(self, spans: Sequence[tuple[int, int]] | np.ndarray) -> np.ndarray:
+        return self.timeline.means(flags_in(self.timeline.frames, spans)) > 0
 
     def _is_guessed(self, pairs: Pairs, pose: LagEstimate) -> np.ndarray:
-        """The blocks that begin or end far from any row of a slow log. They prove nothing."""
+        """The blocks that begin or end far from any row of a slow log. They prove no fault."""
         ends = pairs.frames[..., None] + pose.likely_lags[:, None, None] + np.arange(-1, 2)
         return self.is_filled.take(ends, mode="clip").all(axis=2).any(axis=1)
 
-    def _judge_pose(
+    def _pose_stands(self, pose: LagEstimate) -> np.ndarray:
+        steps = shifted(pose_steps(self.logged).T, pose.lag or 0)
+        return ~np.nan_to_num(steps).any(axis=1) & np.isfinite(steps).any(axis=1)
+
+    def _pose_verdict(
         self, pose: LagEstimate, depth: LagEstimate | None, geometry: Geometry
     ) -> tuple[StreamVerdict, np.ndarray]:
-        steps, timeline = np.array([shifted(axis, pose.lag or 0) for axis in pose_steps(self.logged)]), self.timeline
-        stuck = ~np.nan_to_num(steps).any(axis=0) & np.isfinite(steps).any(axis=0)
-        freezes = judge_freezes("pose", stuck, pauses(steps), self.scene, self.slip_s)
+        timeline, on_time = self.timeline, geometry.camera.correction.pose(shifted(self.poses, pose.lag or 0))
+        stands = own_rows.standstills(self._pose_stands(pose), self.picture.moving, timeline)
+        has_paused = own_rows.goes_on_seamlessly(stands, on_time, self.picture)
+        words = "The pose stream rests {} and then carries on, as it does behind a map or a video."
+        findings = [
+            Finding("info", Code.STREAM_PAUSED, words.format(span_text(start, end, timeline.fps)), start, end)
+            for start, end in stands[has_paused].tolist()
+            if end - start >= timeline.options.longest_lapse_s * timeline.fps
+        ]
+        faults = own_rows.frozen("pose", stands[~has_paused], timeline)
+
         agreement = self._agreement(depth, geometry)
-        explained, failing, is_zoomed, excused = agreement.blocks(pose.likely_lags)
-        failing &= ~self._is_guessed(agreement.pairs, pose)
-        if drifts(pose):  # no one lag explains a block in which it changes
+        explained, failing, is_zoomed, is_unzoomed = agreement.blocks(pose.likely_lags)
+        failing &= ~self._is_guessed(agreement.pairs, pose) & ~self._blocks_in(stands)
+        if pose.drifts:  # No one lag explains a block in which it changes.
             lags = np.pad(pose.likely_lags, 1, mode="edge")
             failing &= lags[:-2] == lags[2:]
-        failing |= (jumps := unseen_jumps(self.poses, pose.likely_lags, self.delivered.evidence["picture"], timeline))
-        judged = explained | failing
-        for finding in (*freezes.findings, *(fault.finding for fault in freezes.faults)):
-            failing[timeline.blocks_of(finding)] = False
-        on_time = np.roll(self.poses, -(pose.lag or 0), axis=0)
-        faults = [
-            mismatch("pose", while_stuck(blocks, on_time, timeline), timeline, agreement.late_part(blocks, timeline))
-            for blocks in stretches_of(failing, timeline, jumps, excused)
-        ]
-        judgements = [
-            freezes,
-            judge_failures("pose", failing, judged, faults),
-            judge_absence(
-                "pose",
-                (shifted(np.isnan(self.poses[:, 3]), pose.lag or 0) == 1) & self._has_rows("pose", pose),
-                self.scene,
-                self.slip_s,
-            ),
-            self._judge_coverage(pose, geometry),
-        ]
-        verdict = self._verdict("pose", replace(pose, lively=pose.lively & ~judged), judgements)
-        # With a lag in one part throughout, the whole pose only seems to slip between the two.
-        is_widespread = sum(fault.end - fault.start for fault in faults) > tuning.MOST * timeline.frames
-        part = agreement.late_part(np.arange(timeline.blocks), timeline) if is_widespread else None
-        if not part and pose.lag is not None and not has_error(verdict.all_findings):
-            part = agreement.trailing_part(pose.lag, timeline)
-        if part:
-            fault = mismatch("pose", np.arange(timeline.blocks), timeline, part)
-            verdict = replace(verdict, lag_frames=part[1], faults=[fault], findings=[])
-        return verdict, timeline.spread(is_zoomed)
+        for wrong, reach in wrong_stretches(Witness(explained, failing), timeline):
+            part = agreement.late_part(np.arange(wrong.start, wrong.end), timeline)
+            seen = timeline.span(wrong.start, wrong.end)
+            first, last = own_rows.through_standstills(seen, on_time)
+            faults.append(mismatch("pose", seen, (min(first, reach[0]), max(last, reach[1])), timeline.fps, part))
 
-    def _judge_coverage(self, pose: LagEstimate, geometry: Geometry) -> Judgement:
-        """A pose can keep time and still be wrong, so its lag alone does not vouch for it."""
-        if geometry.is_explained or pose.lag is None or np.isnan(self.poses[:, :3]).all():
-            return Judgement()
-        message = "The pose keeps time, but too few points could be followed and explained to confirm its geometry."
-        return Judgement([], [Finding("warning", Code.TOO_LITTLE_SIGNAL, message)], is_in_doubt=True)
+        witness = Witness((explained | pose.showing) & ~failing, failing)
+        if np.isnan(self.poses[:, :3]).all():  # Without positions, only its turns can be held against the picture.
+            witness = Witness.of(pose, [self.picture.motion], self.picture)
+        elif not geometry.is_explained:
+            witness = Witness(np.zeros_like(failing), failing)
+            message = "The pose keeps time, but too few points could be followed and explained to confirm its geometry."
+            findings += [Finding("warning", Code.TOO_LITTLE_SIGNAL, message)] if pose.lag is not None else []
+        zoomed = timeline.spread(is_zoomed & ~self._blocks_in([(fault.start, fault.end) for fault in faults]))
+        pairs = agreement.pairs.frames
+        is_unknown = own_rows.of_unknown_lens(self.cuts, zoomed, pairs[explained], pairs[is_unzoomed], timeline)
+        unsound = flags_in(timeline.frames, stands[~has_paused]) | np.isnan(self.poses[:, 3]) | zoomed | is_unknown
+        verdict = stream_verdict("pose", pose, witness, self.scenes, unsound, faults, findings)
+        return self._with_parts(verdict, agreement, on_time), np.where(is_unknown & ~zoomed, np.nan, zoomed)
+
+    def _with_parts(self, verdict: StreamVerdict, agreement: Agreement, on_time: np.ndarray) -> StreamVerdict:
+        """With a lag in one part throughout, the whole pose only seems to slip between the two."""
+        timeline, whole, part = self.timeline, (0, self.timeline.frames), None
+        is_wrong = flags_in(timeline.frames, [(fault.start, fault.end) for fault in verdict.faults if fault.cause])
+        if is_wrong.mean() > timeline.options.explained_share:
+            part = agreement.late_part(np.arange(timeline.blocks), timeline)
+        if not part and verdict.lag_frames is not None and not has_error(verdict.all_findings):
+            part = agreement.trailing_part(verdict.lag_frames, timeline)
+        if part:
+            fault = mismatch("pose", whole, whole, timeline.fps, part)
+            return replace(verdict, lag_frames=part[1], faults=[fault], findings=[])
+        leaps = own_rows.unseen_leaps(on_time, self.picture) & verdict.is_aligned & ~self.scenes.shows_no_world
+        faults = [*verdict.faults, *own_rows.leap_faults(leaps, on_time, timeline)]
+        is_lone = leaps & ~np.roll(leaps, 1) & ~np.roll(leaps, -1) & (self.picture.coherence >= tuning.MIN_COHERENCE)
+        return replace(verdict, faults=faults, shown=verdict.shown & ~is_lone & ~np.roll(is_lone, 1))
 
     def _pose_views(self, pose: LagEstimate, verdict: StreamVerdict, geometry: Geometry) -> list[Motion]:
         if pose.lag is None:
             return []
-        lags = self.timeline.spread(np.where(self.scene.decoded, pose.block_lags, np.nan))
-        for fault in (fault for fault in verdict.faults if fault.lag is None):
-            lags[fault.start : fault.end] = np.nan
-        return [pose_motion(geometry.camera.correction.pose(self.poses)).on_time(lags)]
+        lags = self.timeline.spread(np.where(self.picture.decoded, pose.block_lags, np.nan))
+        lags[flags_in(len(lags), [(fault.start, fault.end) for fault in verdict.faults if fault.lag is None])] = np.nan
+        return [pose_motion(geometry.camera.correction.pose(self.poses), self.timeline.options).on_time(lags)]
 
     # The depth
-    def _depth(self, geometry: Geometry) -> DepthEvidence:
-        return DepthEvidence(self.delivered.evidence, self.depth_shifts, geometry.camera.correction.depth_flips)
-
-    def _has_relief(self) -> np.ndarray:
-        """By frame. Sky or a bare plain has no depth to change, however the camera travels."""
-        if not self.tracks.has_depth.any():
-            return self._depth(Geometry(self.declared)).steps("is_sky") == 0
-        edges = np.zeros(self.timeline.blocks, int)
-        for part, axis in product(in_parts(len(edges)), (1, 2)):
-            bend = np.abs(np.diff(self.tracks.grids[part].astype(np.int16), 2, axis))
-            edges[part] += (Tracks.codes(bend.max(axis=axis)) > tuning.DEPTH_STEP / 2).sum(axis=1)
-        return shifted(self.timeline.spread(edges > 2 * tuning.STRAY_CELLS), self.depth_shifts) == 1
-
-    def _depth_estimate(self, views: list[Motion], geometry: Geometry) -> LagEstimate:
-        own = self._depth(geometry)
-        return search(lambda timeline: own.score(views, timeline), views, [*own.motion[:3]], self.timeline)
-
-    def _judge_depth(
+    def _depth_verdict(
         self, depth: LagEstimate, pose: LagEstimate | None, views: list[Motion], geometry: Geometry
     ) -> StreamVerdict:
-        """Where its timing is in question, it is at fault if it spoils what the pose alone explains."""
-        stuck = shifted((self._depth(geometry).steps("is_held") == 1) & self._has_relief(), depth.lag or 0) == 1
-        judgements = [judge_freezes("depth", stuck, pauses(pose_steps(self.logged)), self.scene, self.slip_s)]
-        in_question = unsupported(depth, self.slip_s) & (self.timeline.means(stuck) < tuning.HALF)
-        if pose and views[1:] and in_question.any():
-            lags = depth.likely_lags + self.depth_shifts[:: self.timeline.block]
-            agreement = Agreement(Pairs.of(self.tracks, lags, self.scene.is_clear), self.poses, geometry.camera)
-            blocks = agreement.blocks(pose.likely_lags)
-            failing = (blocks.failing | blocks.excused) & in_question  # its timing is a second witness
-            failing &= np.isfinite(self.timeline.means(views[1].turn_left.values))
-            judgements.append(
-                Judgement([mismatch("depth", own, self.timeline) for own in stretches_of(failing, self.timeline)])
-            )
-        return self._verdict("depth", depth, judgements)
-
-    # The input
-    def _judge_input(self, views: list[Motion]) -> StreamVerdict:
-        frames = self.timeline.frames
-        mouse, stick = mouse_speeds(self.rows, frames), stick_speeds(self.rows, frames)
-
-        def turns(at: Timeline) -> Scores:
-            return score_channels([*turn_channels(mouse, views, at, True), *turn_channels(stick, views, at, False)], at)
-
-        found = search(turns, views, mouse + stick, self.timeline)
-        if 2 * found.showing.sum() <= found.lively.sum():
-            # Keys are never mixed with the mouse: a character may answer them much later than the camera answers it.
-            keys = key_speeds(self.rows, frames)
-            other = search(lambda at: score_channels(key_channels(keys, views, at), at), views, keys, self.timeline)
-            found = max(found, other, key=lambda each: (each.strength, each.lively.sum()))
-        judgements = judge_input(
-            Repair(shifts={"input": found.timeline.centre}).rows(self.rows), self.scene, self.slip_s
+        """Where it matches at no lag, it is at fault if it also spoils what the pose alone explains."""
+        timeline, witness = self.timeline, Witness.of(depth, views, self.picture)
+        stuck = shifted(
+            (self.depth.steps("is_held") == 1) & self.depth.has_relief(self.tracks, timeline), depth.lag or 0
         )
-        if found.lag is None and views[1:]:
-            judgements.append(self._judge_foreign_input(mouse[:1] + stick[:1], views[1]))
-        return self._verdict("input", found, judgements)
-
-    def _judge_foreign_input(self, turns: list[Speed], view: Motion) -> Judgement:
-        """Only where both keep changing through most of the play, since a mouse may move nothing but a cursor."""
-        timeline = self.timeline
-        both = is_jerky(view.turn_left, timeline) & np.any([is_jerky(turn, timeline) for turn in turns], axis=0)
-        if both.sum() < max(self.slip_s / timeline.block_s, tuning.HALF * timeline.means(self.scene.moving).sum()):
-            return Judgement()
-        message = "The hand moves and the camera turns, and they agree at no lag. The input is another recording's."
-        return Judgement([Fault(Finding("error", Code.STREAM_UNMATCHED, message), 0, timeline.frames)])
+        moving = self.picture.moving & ~(self._pose_stands(pose) if pose else np.False_)
+        stands = own_rows.standstills(stuck == 1, moving, timeline)
+        # Close to a wall the depth hardly changes, but its edges still keep time.
+        stands = stands[2 * sums_in(timeline.spread(depth.showing), stands) < np.diff(stands)[:, 0]]
+        faults = own_rows.frozen("depth", stands, timeline)
+        if pose and views[1:] and (in_question := ~supported(depth) & ~self._blocks_in(stands)).any():
+            failing = (
+                Agreement(self._pairs_at(depth.likely_lags), self.poses, geometry.camera)
+                .blocks(pose.likely_lags)
+                .failing
+            )
+            failing &= in_question & np.isfinite(timeline.means(views[1].turn_left.values))
+            for wrong, reach in wrong_stretches(Witness(depth.showing, failing), timeline):
+                faults.append(mismatch("depth", timeline.span(wrong.start, wrong.end), reach, timeline.fps))
+        is_blank = self.depth.column("is_blank")
+        faults += own_rows.blank_faults((is_blank == 1) & ~self.scenes.shows_no_world, self.picture)
+        unsound = flags_in(timeline.frames, stands) | (is_blank != 0) | self.depth.is_unchecked
+        return stream_verdict("depth", depth, witness, self.scenes, unsound, faults)
 
     # The picture
-    def _judge_video(self, pose: LagEstimate | None, depth: LagEstimate | None, geometry: Geometry) -> StreamVerdict:
+    def _video_verdict(self, pose: LagEstimate | None, depth: LagEstimate | None, geometry: Geometry) -> StreamVerdict:
         """It is frozen where it stands still while all else says that the camera moves."""
-        timeline = self.timeline
+        timeline, picture = self.timeline, self.picture
         witnesses = np.full((2, timeline.frames), np.nan)  # 1 for motion, 0 for rest, and NaN for no telling
         if pose:
             misses = self._agreement(depth, geometry).misses(pose.likely_lags[:, None])[:, 0]
-            witnesses[0] = timeline.spread(np.heaviside(misses - 2 * tuning.MISS_RATIO * tuning.TRACK_NOISE_PX, 0))
+            witnesses[0] = timeline.spread(
+                np.heaviside(misses - 2 * timeline.options.miss_ratio * tuning.TRACK_NOISE_PX, 0)
+            )
         if depth:
-            held = shifted(self._depth(geometry).steps("is_held"), timeline.spread(depth.likely_lags))
-            changes = timeline.spread(timeline.means(held == 0) > tuning.SOME)
+            changes, travels = self.depth.activity(depth)
             # Leaves and walkers change the depth too, so alone it must show the camera's own motion.
-            speed = np.linalg.norm([each.values for each in self._depth(geometry).motion[:3]], axis=0)
-            moves = timeline.spread(timeline.means(speed * timeline.fps > tuning.MOVING_PX_PER_S) > tuning.HALF)
-            witnesses[1] = np.where(self._has_relief(), changes & (moves | (witnesses[0] == 1)), np.nan)
-        moving = np.fmin(*witnesses) == 1
-        never = np.zeros(timeline.frames, bool)
-        judgement = judge_freezes("video", self.scene.still, never, replace(self.scene, moving=moving), self.slip_s)
-        decoded = [(*timeline.span(*blocks), 0) for blocks in runs(self.scene.decoded > 0).tolist()]
-        share = float(timeline.spread(self.scene.decoded).mean())
-        return StreamVerdict("video", timeline.frames, 0, share, decoded).judged([judgement])
-
-    def _has_rows(self, stream: str, estimate: LagEstimate) -> np.ndarray:
-        """A lag leaves frames at one end that the stream never reaches."""
-        lags = self.repair.lags(stream, self.timeline.frames) + (estimate.lag or 0)
-        return np.isfinite(shifted(np.zeros(self.timeline.frames), lags))
-
-    def _verdict(self, stream: str, estimate: LagEstimate, others: list[Judgement]) -> StreamVerdict:
-        limits = self.tolerances.limits(stream, self.timeline.fps)
-        has_rows = self.timeline.means(~self._has_rows(stream, estimate)) == 0
-        estimate = replace(estimate, lively=estimate.lively & has_rows, support=estimate.support * has_rows[:, None])
-        lag = judge_lag(stream, estimate, self.scene.decoded, limits, self.slip_s)
-        judgements = [lag, judge_gaps(stream, estimate, self.scene, limits, self.slip_s), *others]
-        stretches = [(*self.timeline.span(each.start, each.end), each.lag) for each in estimate.stretches]
-        verdict = StreamVerdict(
-            stream, self.timeline.frames, estimate.lag, estimate.measured_share, stretches, estimate.windows()
-        ).judged(judgements)
-        if estimate.lag is None and not (verdict.findings or verdict.faults):
-            is_still = self.scene.moving.sum() < self.timeline.fps
-            reason = "the picture hardly moves" if is_still else "it seldom changes while the picture does"
-            message = f"The {stream} stream's lag could not be measured: {reason}."
-            return replace(verdict, findings=[Finding("info", Code.TOO_LITTLE_SIGNAL, message)])
-        return verdict
+            moves = changes & (travels | (witnesses[0] == 1))
+            witnesses[1] = np.where(self.depth.has_relief(self.tracks, timeline), moves, np.nan)
+        camera = np.fmin(*witnesses)
+        stands = own_rows.standstills(
+            picture.still, np.where(np.isnan(camera), self.scenes.steers, camera == 1), timeline
+        )
+        (starts, ends), is_new = stands.T, picture.jumps & (picture.coherence < tuning.SHAKEN_COHERENCE)
+        # A menu begins with a new screen. A hand may move only a cursor, but then the picture goes on where it stood.
+        is_frozen = ~(is_new[starts - 1] | is_new[starts - 2])
+        is_frozen &= np.isfinite(camera[(starts + ends) // 2]) | (picture.moving[starts - 2] & picture.jumps[ends])
+        decoded = timeline.spread(picture.decoded)
+        stretches = [(start, end, 0) for start, end in runs(decoded).tolist()]
+        faults = own_rows.frozen("video", stands[is_frozen], timeline)
+        shown = decoded & ~flags_in(timeline.frames, stands)
+        return StreamVerdict("video", shown, 0, float(decoded.mean()), stretches, faults=faults)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.repair import Correction, Repair
-from gamerec_platform.steps.audit.lag.estimate import Fault, Tolerances, lag_text, span_text
 from gamerec_platform.steps.audit.measurement import Delivered, Measured
-from gamerec_platform.steps.audit.verdicts import MISALIGNED, StreamVerdict
-from gamerec_platform.steps.stored import block_frames
+from gamerec_platform.steps.audit.options import Options
+from gamerec_platform.steps.audit.verdicts import MISALIGNED, Fault, StreamVerdict, lag_text, span_text
+from gamerec_platform.steps.stored import TRACK_SIZE, block_frames
 
 UNCHANGED = "The source files are unchanged."
 
@@ -26,9 +28,8 @@ class Mended:
 @dataclass(frozen=True)
 class Mender:
     delivered: Delivered
-    tolerances: Tolerances
+    options: Options
     measure: Callable[[Repair], Measured]
-    is_pose_metric: bool
     salvages: bool
 
     def mend(self, first: Measured) -> Mended:
@@ -40,7 +41,10 @@ class Mender:
             again = self.measure(parts.repair)
             if self._passes(again, parts.repair):
                 seams = {
-                    name: again.streams[name].with_faults(self._seams(first.streams[name], stretches))
+                    name: replace(
+                        again.streams[name],
+                        faults=[*again.streams[name].faults, *self._seams(first.streams[name], stretches)],
+                    )
                     for name, stretches in parts.repair.stretches.items()
                 }
                 return replace(parts, measured=replace(again, streams=again.streams | seams))
@@ -61,7 +65,7 @@ class Mender:
             )
             if (is_changed and not verdict.is_measured) or (name in repair.shifts and verdict.lag_frames != 0):
                 return False
-        return repair.correction == Correction() or bool(again.geometry and again.geometry.is_explained)
+        return True
 
     def _with_shifts(self, mended: Mended) -> Mended:
         shifts = {
@@ -77,15 +81,15 @@ class Mender:
 
     def _with_geometry(self, mended: Mended) -> Mended:
         geometry = mended.measured.geometry
-        if geometry is None or not geometry.is_explained:
+        if geometry is None:
             return mended
         found, scale = geometry.camera.correction, geometry.depth_scale
         is_lost = any(finding.code == Code.DEPTH_SCALE_DIFFERS for finding in mended.measured.findings)
-        is_relative = is_lost or found.depth_is_inverse or not self.delivered.claims_metres
-        scales = bool(scale and self.is_pose_metric and is_relative)
+        is_relative = is_lost or found.loses_scale or not self.delivered.claims_metres
+        scales = bool(scale and self.delivered.is_pose_metric and is_relative)
         if not (geometry.causes or scales):
             return mended
-        keeps = {"depth_scale": None} if not (scales or found.depth_is_inverse) else {}
+        keeps = {"depth_scale": None} if not (scales or found.loses_scale) else {}
         correction = found.model_copy(update=keeps | ({} if self.delivered.lens else {"focal_ratio": 1.0}))
         findings, rows = [*mended.findings], []
         for change in (change for change in geometry.changes if change.cause):
@@ -96,7 +100,8 @@ class Mender:
             words = f"The depth is made metric by the pose: it is multiplied by {scale.value:.3g} ± {scale.error:.1g}."
             findings.append(_repaired(f"{words} {UNCHANGED}"))
             rows.append({"stream": "depth", "cause": "depth_scale", "factor": scale.value})
-        repair = mended.repair.model_copy(update={"correction": correction, "lens": geometry.camera.lens})
+        lens = tuple((np.array(geometry.camera.lens) / TRACK_SIZE).ravel().tolist())
+        repair = mended.repair.model_copy(update={"correction": correction, "lens": lens})
         return replace(mended, repair=repair, findings=findings, corrections=rows)
 
     def _with_stretches(self, mended: Mended) -> Mended:
@@ -104,9 +109,9 @@ class Mender:
         for name, verdict in mended.measured.streams.items():
             if name in mended.repair.shifts or not any(fault.lag for fault in verdict.faults):
                 continue
-            earliest, latest = self.tolerances.limits(name, fps)
+            earliest, latest = self.options.limits(name, fps)
             own = verdict.stretches
-            edges = [0, *((before[1] + after[0]) // 2 for before, after in pairwise(own)), verdict.frames]
+            edges = [0, *((before[1] + after[0]) // 2 for before, after in pairwise(own)), len(verdict.shown)]
             stretches[name] = [
                 (start, end, lag)
                 for (start, end), (_, _, lag) in zip(pairwise(edges), own, strict=True)
@@ -125,7 +130,7 @@ class Mender:
         block = block_frames(self.delivered.fps)
         for (_, end, before), (start, _, after) in pairwise(first.stretches):
             if abs(after - before) > 1 and any(own[0] <= start and end <= own[1] for own in shifted):
-                span = max(end - block, 0), min(start + block, first.frames)
+                span = max(end - block, 0), min(start + block, len(first.shown))
                 message = f"The {first.stream} stream's lag changes somewhere {span_text(*span, self.delivered.fps)}."
                 yield Fault(Finding("warning", Code.LAG_SLIP, message, *span), *span)
 

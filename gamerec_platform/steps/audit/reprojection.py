@@ -9,13 +9,13 @@ from gamerec_platform.model.recording import MAPPED_DEPTH, DepthEncoding
 from gamerec_platform.model.repair import Correction
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tracks, in_parts
 
 CHUNK = 100_000  # points at a time, so that the arrays stay in the cache
 RATIOS = np.geomspace(1 / 4, 4, 57)  # tried for a focal length and for a scale
 NO_ZOOM, STEADY_ZOOMS = np.ones((1, 2)), np.column_stack([RATIOS, RATIOS])  # in a pair's first and second frame
-_ZOOMS = np.stack(np.meshgrid(*[RATIOS[(RATIOS > 0.99) & (RATIOS < 3)]] * 2), axis=-1).reshape(-1, 2)
-CHANGING_ZOOMS = _ZOOMS[np.abs(np.log(_ZOOMS[:, 0] / _ZOOMS[:, 1])) > np.log(tuning.FOCAL_WITHIN)]
+ANY_ZOOMS = np.stack(np.meshgrid(*[RATIOS[(RATIOS > 0.55) & (RATIOS < 3)]] * 2), axis=-1).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Camera:
     is_sheared: bool = False  # it looks up and down by sliding the picture, as the first 3D engines did
 
     @property
-    def lens(self) -> tuple[float, ...]:
-        """In shares of the picture's width and height, with the focal length as corrected."""
-        ratio = self.correction.focal_ratio
-        return tuple(np.divide([*np.multiply(self.focal, ratio), *self.centre], TRACK_SIZE * 2).tolist())
+    def lens(self) -> tuple[np.ndarray, np.ndarray]:
+        """The focal lengths and the principal point, as corrected."""
+        values = np.array(self.correction.lens(*self.focal, *self.centre, TRACK_SIZE))
+        return values[:2], values[2:]
 
     def corrected(self, **changes: object) -> Self:
         return replace(self, correction=self.correction.model_copy(update=changes))
@@ -50,9 +50,19 @@ class Pairs:
     has_depth: np.ndarray
     backdrops: np.ndarray  # in each grid, the value that may be a sky, which some games draw at a finite depth
     is_clear: np.ndarray  # the whole picture shows the motion. In the dark, points cling to what stands still
+    zooms: np.ndarray  # (blocks, 2): the focal length that is declared for each frame, over the session's
+    options: Options
 
     @classmethod
-    def of(cls, tracks: Tracks, depth_lags: np.ndarray, is_clear: np.ndarray) -> Self:
+    def of(
+        cls,
+        tracks: Tracks,
+        depth_lags: np.ndarray,
+        is_clear: np.ndarray,
+        options: Options,
+        encoding: DepthEncoding | None = None,
+        focal_scales: np.ndarray | None = None,
+    ) -> Self:
         """With a lag, a stored depth map shows some frame inside another block. The pair then starts from there."""
         blocks, last = np.arange(len(tracks.points)), len(tracks.offsets) - 1
         ahead, into = np.divmod(-depth_lags, tracks.offsets[-1])
@@ -64,7 +74,7 @@ class Pairs:
         lasting = (alive >= np.maximum(alive[:, :1] / 2, tuning.MIN_POINTS)).sum(axis=1) - 1
         has_depth &= first <= lasting
         first *= has_depth
-        reach = tuning.PAIR_STEPS
+        reach = options.pair_steps
         second = np.where(2 * first > lasting, first - reach, np.minimum(first + reach, lasting)).clip(0, last)
         steps = np.column_stack([first, second])
         points = tracks.points[blocks[:, None], steps] + 0.5
@@ -74,20 +84,27 @@ class Pairs:
             np.isfinite(moved) & (first != second)[:, None],
             np.nan_to_num(moved),
         )
+        if encoding and has_depth.any():  # Many engines draw a weapon within centimetres of the eye.
+            x, y = np.moveaxis(points[:, 0] * np.divide(DEPTH_GRID, TRACK_SIZE), 2, 0).astype(int)
+            own = tracks.grids[inside[:, None], y.clip(0, DEPTH_GRID[1] - 1), x.clip(0, DEPTH_GRID[0] - 1)]
+            usual = np.median(encoding.metres(Tracks.codes(tracks.grids[tracks.has_depth, ::5, ::5])))
+            used &= ~(has_depth[:, None] & (encoding.metres(Tracks.codes(own)) * options.carried_ratio < usual))
         # What hardly moves while the rest does is an overlay, or travels with the camera.
-        brisk = np.take_along_axis(np.sort(-moved), used.sum(axis=1, keepdims=True) // 4, axis=1)
-        moving = used & (moved > np.maximum(2 * tuning.TRACK_NOISE_PX, -tuning.SOME * brisk))
+        brisk = np.take_along_axis(np.sort(-moved * used), used.sum(axis=1, keepdims=True) // 4, axis=1)
+        moving = used & (moved > np.maximum(2 * tuning.TRACK_NOISE_PX, -options.slow_share * brisk))
         moves = moving.sum(axis=1) >= tuning.MOVING_SHARE * used.sum(axis=1)
         used = np.where(moves[:, None], moving, used)
-        is_enough = (used.sum(axis=1) >= tuning.MIN_POINTS) & (_spread(points[:, 0], used) > tuning.MIN_SPREAD_PX)
+        is_enough = (used.sum(axis=1) >= tuning.MIN_POINTS) & (_spread(points[:, 0], used) > options.min_spread_px)
         flow = np.where(is_enough, typical(moved, used) * moves, np.nan)
         frames = blocks[:, None] * tracks.offsets[-1] + tracks.offsets[steps]
+        zooms = np.ones(frames.shape) if focal_scales is None else focal_scales.take(frames, mode="clip")
+        grids, backdrops = tracks.grids[inside], _backdrops(tracks.grids, options.backdrop_share)[inside]
         return cls(
-            frames, points, used, flow, tracks.grids[inside], has_depth, _backdrops(tracks.grids)[inside], is_clear
+            frames, points, used, flow, grids, has_depth, backdrops, is_clear, np.nan_to_num(zooms, nan=1), options
         )
 
     def __getitem__(self, blocks: np.ndarray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[blocks] for field in fields(self)))
+        return replace(self, **{field.name: getattr(self, field.name)[blocks] for field in fields(self)[:-1]})
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -106,16 +123,19 @@ class Pairs:
         if camera.encoding is None or not self.has_depth.any():
             return bounds.astype(np.float32)
         grids = np.flip(self.grids, tuple(axis + 1 for axis in camera.correction.depth_flips))
-        corner = np.floor(self.points[:, 0] * np.divide(DEPTH_GRID, TRACK_SIZE) - 0.5).astype(int)
+        place, (focal, centre) = camera.correction.depth_place, camera.lens
+        shares = (self.points[:, 0] / TRACK_SIZE - 0.5) * place[:2] + place[2:] + 0.5
+        corner = np.floor(shares * DEPTH_GRID - 0.5).astype(int)
         x, y = (np.clip(corner[..., axis] + np.arange(2)[:, None, None], 0, DEPTH_GRID[axis] - 1) for axis in (0, 1))
         codes = Tracks.codes(grids[np.arange(len(self))[:, None], y[:, None], x]).reshape(4, *self.used.shape)
-        slopes = (((self.points[:, 0] - camera.centre) / camera.focal) ** 2).sum(axis=2)
-        distances = camera.correction.distances(codes, camera.encoding, slopes / camera.correction.focal_ratio**2)
+        slopes = (((self.points[:, 0] - centre) / focal) ** 2).sum(axis=2)
+        distances = camera.correction.distances(codes, camera.encoding, slopes)
         near = 1 / (distances * (camera.correction.depth_scale or 1)).clip(1e-9)
         apart = np.abs(codes / Tracks.codes(np.ones(1)) - self.backdrops[:, None])
         is_backdrop = (apart < 1.5).any(axis=0) & (self.backdrops >= 0)[:, None]  # it may straddle two values
         # In a sensor's map, a point without depth may be at any distance, and not just in the sky.
         is_unknown = (codes > camera.encoding.max_valid_code).any(axis=0) & (camera.encoding.transform == MAPPED_DEPTH)
+        is_unknown |= (np.abs(shares - 0.5) > 0.5).any(axis=2)
         known = [near.min(axis=0) * ~is_backdrop, near.max(axis=0)]
         return np.where(self.has_depth[:, None] & ~is_unknown, known, bounds).astype(np.float32)
 
@@ -125,10 +145,10 @@ class Pairs:
         return np.where(((rows >= 0) & (rows < len(poses)))[..., None], poses.take(rows, axis=0, mode="clip"), np.nan)
 
 
-def _backdrops(grids: np.ndarray) -> np.ndarray:
+def _backdrops(grids: np.ndarray, share: float) -> np.ndarray:
     """The furthest value of each that fills a fair part of it, if that is in its further half; else −1."""
     values = np.sort(grids.reshape(len(grids), -1), axis=1, kind="stable")
-    part = round(tuning.SOME / 2 * values.shape[1])
+    part = round(share * values.shape[1])
     is_flat = (values[:, part:] == values[:, :-part])[:, ::-1][:, : values.shape[1] // 2]
     return np.where(is_flat.any(axis=1), values[np.arange(len(values)), -1 - is_flat.argmax(axis=1)].astype(int), -1)
 
@@ -163,10 +183,10 @@ class Rays(NamedTuple):
         axes = _axes(yaw, pitch * (not camera.is_sheared), roll)
         turn = (axes[:, :, 1] @ axes[:, :, 0].mT)[..., None]
         travel = axes[:, :, 1] @ (poses[:, :, 0, :3] - poses[:, :, 1, :3]).astype(np.float32)[..., None]
-        focal = (camera.correction.focal_ratio * zooms[:, :, None, None] * camera.focal).astype(np.float32)
-        points = (pairs.points - camera.centre).astype(np.float32)[:, :, None]
-        (x, u), (y, v) = ([points[:, end, ..., axis] / focal[:, end, :, axis] for end in (0, 1)] for axis in (0, 1))
-        fx, fy = np.moveaxis(focal[:, 1], -1, 0)
+        focal = ((pairs.zooms[:, None] * zooms)[..., None, None] * camera.lens[0]).astype(np.float32)
+        points = (pairs.points - camera.lens[1]).astype(np.float32)[:, :, None]
+        (x, u), (y, v) = ([points[:, end, ..., axis] / focal[:, :, end, :, axis] for end in (0, 1)] for axis in (0, 1))
+        fx, fy = np.moveaxis(focal[:, :, 1], -1, 0)
         y, v = y - shear[:, :, 0], v - shear[:, :, 1]
         right, down, ahead = (turn[:, :, i, 0] * x + turn[:, :, i, 1] * y + turn[:, :, i, 2] for i in range(3))
         closer = travel[:, :, 2]
@@ -237,62 +257,55 @@ def limits(pairs: Pairs, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     best, moving = np.full(len(pairs), np.nan), np.flatnonzero(pairs.flow > 0)
     for part in (moving[each] for each in in_parts(len(moving))):
         best[part] = best_possible(pairs[part], camera)
-    limit = tuning.MISS_RATIO * best + tuning.MISS_SHARE * pairs.flow
+    options = pairs.options
+    limit = options.miss_ratio * best + options.miss_share * pairs.flow
     # A homography leaves the parallax that the epipolar error does not.
-    limit *= np.where(pairs.has_depth, 1, tuning.HALF)
-    is_sure = pairs.is_clear & (best < tuning.SOME * pairs.flow) & (pairs.used.sum(axis=1) >= tuning.MIN_POINTS)
-    return np.minimum(limit, tuning.HALF * pairs.flow), np.where(is_sure, limit, np.nan)
+    limit *= np.where(pairs.has_depth, 1, options.epipolar_share)
+    is_sure = (
+        pairs.is_clear & (best < options.clean_tracks * pairs.flow) & (pairs.used.sum(axis=1) >= tuning.MIN_POINTS)
+    )
+    return np.minimum(limit, options.explained_motion * pairs.flow), np.where(is_sure, limit, np.nan)
 
 
 class Blocks(NamedTuple):
-    """What a reading makes of each block."""
+    """What a reading makes of each block. One that is none of these decides nothing."""
 
     explained: np.ndarray
     failing: np.ndarray
-    zoomed: np.ndarray
-    excused: np.ndarray  # they fail too, for what may be another reason
+    zoomed: np.ndarray  # Another lens explains it, and the declared one does not.
+    unzoomed: np.ndarray  # The declared lens explains it, and a scope would not. Travel alone cannot tell.
 
     @classmethod
     def of(cls, pairs: Pairs, poses: np.ndarray, camera: Camera) -> "Blocks":
-        """Any of a block's `poses` will do. A zoom counts if the session holds it steadily in some blocks."""
-        own, zoomed = poses[:, poses.shape[1] // 2, None], np.zeros(len(pairs), bool)
+        """Any of a block's `poses` will do."""
+        own, options, zoomed = poses[:, poses.shape[1] // 2, None], pairs.options, np.zeros(len(pairs), bool)
         pairs = _without_overlays(pairs, own, camera)
         explains, refutes = limits(pairs, camera)
-        miss = np.fmin.reduce(errors(pairs, poses, camera), axis=1)
-        left = miss > tuning.HALF * explains
-        steady = errors(pairs[left], own[left], camera, STEADY_ZOOMS) / explains[left, None]
-        found = np.log(RATIOS[steady.argmin(axis=1)[steady.min(axis=1) < tuning.HALF]])
-        found = found[np.abs(found) > np.log(tuning.FOCAL_WITHIN)]
-        alike = (np.abs(found - found[:, None]) < np.log(tuning.FOCAL_WITHIN) / 2).sum(axis=1)
-        held = found[alike >= max(2, tuning.LENS_SHARE * len(found))]  # in a long session, chance repeats itself too
-        if len(held):
-            steps = np.exp(np.linspace(min(held.min(), 0), max(held.max(), 0), 16))
-            best = errors(pairs, own, camera, np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)).min(axis=1)
-            zoomed, miss = (best < explains) & (best < tuning.HALF * miss), np.fmin(miss, best)
-        failing = (miss > refutes) & (np.convolve(zoomed, np.ones(3))[1:-1] == 0)  # a zoom comes and goes at any pace
-        failing[failing] = ~_has_excuse(pairs[failing], own[failing], camera, explains[failing])
-        return cls(miss <= explains, failing, zoomed, (miss > refutes) & ~failing)
-
-    @property
-    def explained_share(self) -> float:
-        return self.explained.sum() / max((self.explained | self.failing | self.excused).sum(), 1)
+        miss, plain = np.fmin.reduce(errors(pairs, poses, camera), axis=1), errors(pairs, own, camera)[:, 0]
+        left, closely = miss > explains, options.zoom_fit * explains
+        zoomed[left] = errors(pairs[left], own[left], camera, ANY_ZOOMS).min(axis=1) < closely[left]
+        # Behind a scope the declared lens may still pass, if the camera hardly turns, but the scope's fits far better.
+        scoped = errors(pairs, own, camera, STEADY_ZOOMS[options.scope_ratio <= RATIOS])
+        zoomed |= scoped.min(axis=1) < options.zoom_fit * np.minimum(plain, explains)
+        failing = (miss > refutes) & ~zoomed
+        failing[failing] = ~_is_behind_an_avatar(pairs[failing], own[failing], camera, explains[failing])
+        return cls((miss <= explains) & ~zoomed, failing, zoomed, (plain <= explains) & (scoped.min(axis=1) > explains))
 
 
-def _has_excuse(pairs: Pairs, poses: np.ndarray, camera: Camera, explains: np.ndarray) -> np.ndarray:
-    """A failure that proves nothing: an avatar holds most of the points, or the lens is on its way into a zoom."""
+def _is_behind_an_avatar(pairs: Pairs, poses: np.ndarray, camera: Camera, explains: np.ndarray) -> np.ndarray:
+    """Whether the points that miss are near ones that travel with the camera, while the rest fit or are too few."""
     if not len(pairs):
         return np.zeros(0, bool)
     bounds, moved = pairs.nearness(camera), np.linalg.norm(pairs.points[:, 1] - pairs.points[:, 0], axis=2)
-    misses = Rays.of(pairs, poses, camera).misses(*bounds[:, :, None])[:, 0]
+    misses, options = Rays.of(pairs, poses, camera).misses(*bounds[:, :, None])[:, 0], pairs.options
     middle = np.median(pairs.grids, axis=(1, 2), keepdims=True).astype(pairs.grids.dtype)
     usual = replace(pairs, grids=np.broadcast_to(middle, pairs.grids.shape)).nearness(camera)[1]
-    is_near = pairs.used & (tuning.HALF * bounds[1] > usual)
+    is_near = pairs.used & (bounds[1] > 2 * usual)
     world = pairs.used & ~is_near
-    is_hidden = (is_near & (misses > explains[:, None])).sum(axis=1) > tuning.SOME * pairs.used.sum(axis=1)
-    fits = typical(misses, world) < np.maximum(explains, tuning.SOME * typical(moved, world))
-    is_hidden &= fits | (world.sum(axis=1) < tuning.HALF * tuning.MIN_POINTS)
-    is_hidden &= typical(moved, is_near) < typical(misses, is_near) / tuning.HALF  # they travel with the camera
-    return is_hidden | (errors(pairs, poses, camera, CHANGING_ZOOMS).min(axis=1) < tuning.HALF * explains)
+    is_hidden = (is_near & (misses > explains[:, None])).sum(axis=1) > options.avatar_share * pairs.used.sum(axis=1)
+    fits = typical(misses, world) < np.maximum(explains, options.clean_tracks * typical(moved, world))
+    is_hidden &= fits | (2 * world.sum(axis=1) < tuning.MIN_POINTS)
+    return is_hidden & (options.explained_motion * typical(moved, is_near) < typical(misses, is_near))
 
 
 def _without_overlays(pairs: Pairs, poses: np.ndarray, camera: Camera) -> Pairs:
@@ -304,4 +317,7 @@ def _without_overlays(pairs: Pairs, poses: np.ndarray, camera: Camera) -> Pairs:
     seen, strays = (
         np.bincount(cells[own], minlength=cells.max() + 1) for own in (counted, counted & (misses > explains[:, None]))
     )
-    return replace(pairs, used=pairs.used & ~(strays >= np.maximum(tuning.MOST * seen, tuning.FEW_BLOCKS))[cells])
+    return replace(
+        pairs,
+        used=pairs.used & ~(strays >= pairs.options.overlay_share * seen.clip(pairs.options.min_blocks - 1))[cells],
+    )

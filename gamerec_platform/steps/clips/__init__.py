@@ -86,7 +86,7 @@ def _run(inputs: Inputs) -> Result:
 
 STEP = Step(
     name="session_clips",
-    version=2,
+    version=3,
     description="A kept, trainable session's clips, and the marks by which a copy of its footage is found.",
     needs=(EVIDENCE, AUDIT, "frame_tables"),
     takes="trainable",

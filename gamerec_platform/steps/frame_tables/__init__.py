@@ -13,6 +13,7 @@ from gamerec_platform.layouts.reading.fields import connect
 from gamerec_platform.model.columns import (
     INPUT_COLUMNS,
     MISALIGNED_SPANS,
+    PROOF,
     UNTRUSTED_INPUT,
     flattened,
     gathered,
@@ -41,8 +42,8 @@ from gamerec_platform.model.schemas import (
     conform,
 )
 from gamerec_platform.steps import AUDIT, Inputs, Step
-from gamerec_platform.steps.frame_tables.menus import menu_frames
 from gamerec_platform.steps.frame_tables.text_entry import typing_frames
+from gamerec_platform.steps.scenes.marks import Scenes
 from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, stored_clock
 from gamerec_platform.store.outputs import Output, Result
 
@@ -173,14 +174,15 @@ def carried_state(game_state: pa.Table, frames: int) -> pa.Array:
 def flag_scenes(
     picture: pa.Table | None, rows: pa.Table, telemetry: Mapping[str, pa.Table], bound: Collection[str], fps: float
 ) -> dict[str, pa.Array]:
+    """Where text is typed; and the scenes too, if the audit is one from before they were marked."""
     if not len(rows):
         return {}
     if picture is None:
         return {"is_typing": typing_frames(pa.table({}), rows, bound, fps)}
-    return {
-        "is_menu": menu_frames(picture, rows, telemetry, fps),
-        "is_typing": typing_frames(picture, rows, bound, fps),
-    }
+    found = {"is_typing": typing_frames(picture, rows, bound, fps)}
+    if rows["scene"].null_count == len(rows):
+        found |= Scenes.of(picture, rows, telemetry, fps).columns()
+    return found
 
 
 def convert_tables(
@@ -214,7 +216,7 @@ def convert_tables(
         columns["state"] = carried_state(telemetry["game_state"], len(rows))
     if (events := telemetry.get("game_events")) is not None:
         columns["event_kinds"] = gathered(len(rows), events["frame"].fill_null(-1).to_numpy(), events["kind"])
-    frames = conform(FRAMES, columns | flag_scenes(picture, rows, telemetry, bindings, clock.fps))
+    frames = conform(FRAMES, columns | flag_scenes(picture, conform(FRAMES, columns), telemetry, bindings, clock.fps))
     played = without_typing(frames)
     pairs = [{"session_id": session_id, "key": key, "action": action} for key in bindings for action in bindings[key]]
     return Result(
@@ -291,7 +293,7 @@ STEP = Step(
         inputs.verdict["shifts"],
         inputs.verdict.get(UNTRUSTED_INPUT),
         inputs.settings.of_title.bindings,
-        *(inputs.verdict[name] for name in ("repair", MISALIGNED_SPANS) if name in inputs.verdict),
+        *(inputs.verdict[name] for name in ("repair", MISALIGNED_SPANS, PROOF) if name in inputs.verdict),
         *["partial"] * (inputs.verdict["sync_status"] == "partial"),
     ),
     writes={

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import flattened, moving_mean, spanned
-from gamerec_platform.steps.activity import View, steering
+from gamerec_platform.steps.scenes.activity import View, steering
 
 PUNCTUATION = ("MINUS", "EQUALS", "LBRACKET", "RBRACKET", "BACKSLASH", "SEMICOLON", "APOSTROPHE", "COMMA", "PERIOD")
 CHARACTERS = (*string.ascii_uppercase, *string.digits, *PUNCTUATION, "SLASH", *(f"NUMPAD{n}" for n in range(10)))

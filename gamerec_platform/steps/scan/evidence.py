@@ -18,6 +18,7 @@ from gamerec_platform.steps.scan.picture import (
     shrink_depth,
     shrink_picture,
 )
+from gamerec_platform.steps.scan.stills import StillLog
 from gamerec_platform.steps.scan.tracks import TrackLog, View
 from gamerec_platform.steps.stored import block_frames
 
@@ -75,16 +76,17 @@ def fit(pairs: np.ndarray) -> np.ndarray:
 
 # Each depth frame's change and camera motion.
 SKY_CODE = 1015  # sky is coded from 1021 up, less a margin for the codec
+NEAREST_CODE = 8  # A buffer that was cleared holds the sky or the near plane. A flat wall lies between them.
 
 
 class DepthLog:
     def __init__(self) -> None:
-        self._levels = FrameLog("is_held", "is_sky")
+        self._levels = FrameLog("is_held", "is_blank", "is_z_buffer")
         self._motion = BatchedLog(fit, "shift_x", "shift_y", "zoom")
         self._last: tuple[int, np.ndarray] | None = None
         self._held: np.ndarray = np.zeros(0)  # the last new frame; against it, even the slowest motion adds up
 
-    def add(self, frame: int, thumbnail: np.ndarray) -> None:
+    def add(self, frame: int, thumbnail: np.ndarray, is_z_buffer: bool) -> None:
         cells = cv2.resize(thumbnail, tuning.DEPTH_CELLS, interpolation=cv2.INTER_AREA)
         smooth = cv2.blur(cells, (3, 3))
         is_held = False
@@ -93,7 +95,9 @@ class DepthLog:
             is_held = bool(np.count_nonzero(np.abs(cells - self._held) > tuning.NOISE_CODES) <= tuning.STRAY_CELLS)
         if not is_held:
             self._held = cells
-        self._levels.add(frame, is_held, bool(np.count_nonzero(cells < SKY_CODE) <= tuning.STRAY_CELLS))
+        commonest = np.partition(cells.ravel(), cells.size // 2)[cells.size // 2]
+        is_blank = bool(np.count_nonzero(np.abs(cells - commonest) > tuning.NOISE_CODES) <= tuning.STRAY_CELLS)
+        self._levels.add(frame, is_held, is_blank and not NEAREST_CODE < commonest < SKY_CODE, is_z_buffer)
         self._last = frame, smooth
 
     def table(self, frames: int) -> pa.Table:
@@ -188,6 +192,7 @@ class DepthGlance(NamedTuple):
     thumbnail: np.ndarray
     edges: np.ndarray
     grid: np.ndarray
+    is_z_buffer: bool  # Its values looked like a raw z-buffer, and were read as one.
 
 
 class EvidenceCollector:
@@ -201,15 +206,17 @@ class EvidenceCollector:
         self._depth = DepthLog()
         self._scores = DepthScores(fps)
         self._tracks = TrackLog(fps)
+        self._stills = StillLog(fps)
         self._has_depth = False
 
     def picture_glance(self, frame: int, luma: np.ndarray) -> PictureGlance:
         """Of 8 bits, at any size."""
         return PictureGlance(shrink_picture(luma), self._tracks.view(frame, luma))
 
-    def depth_glance(self, frame: int, codes: np.ndarray) -> DepthGlance:
+    def depth_glance(self, frame: int, codes: np.ndarray, is_z_buffer: bool = False) -> DepthGlance:
         """Of 10-bit log codes, at any size."""
-        return DepthGlance(thumbnail := shrink_depth(codes), depth_edges(thumbnail), self._tracks.grid(frame, codes))
+        thumbnail = shrink_depth(codes)
+        return DepthGlance(thumbnail, depth_edges(thumbnail), self._tracks.grid(frame, codes), is_z_buffer)
 
     def add(self, frame: int, picture: PictureGlance | None, depth: DepthGlance | None) -> None:
         if picture:
@@ -217,8 +224,10 @@ class EvidenceCollector:
                 self._tracks.add(frame, picture.view, depth.grid if depth else np.zeros(0), self._picture.detail.scene)
             self._picture.add(frame, picture.thumbnail)
         if depth:
-            self._depth.add(frame, depth.thumbnail)
+            self._depth.add(frame, depth.thumbnail, depth.is_z_buffer)
             self._has_depth = True
+        if picture and depth:
+            self._stills.add(frame, picture.thumbnail, depth.thumbnail)
         if self._has_depth:
             self._scores.add(
                 frame, picture_edges(picture.thumbnail) if picture else None, depth.edges if depth else None
@@ -229,4 +238,5 @@ class EvidenceCollector:
         tables = {"picture": self._picture.table(frames), "tracks": self._tracks.table()}
         if self._has_depth:
             tables |= {"depth": self._depth.table(frames), "depth_scores": self._scores.table()}
+            tables["stills"] = self._stills.table()
         return tables

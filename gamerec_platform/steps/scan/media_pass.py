@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, depth_sample, luma
+from gamerec_platform.media.images import depth_codes, depth_sample, looks_like_z_buffer, luma, z_buffer_codes
 from gamerec_platform.media.video import MAX_FRAMES, Survey
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS, Clock, RecordingInfo
@@ -64,7 +64,9 @@ class _Viewer:
         codes, sample = depth_codes(shown, path, self.recording), dict[str, object]()
         if exact:
             sample["depth_codes"] = depth_sample(codes if exact is shown else depth_codes(exact, path, self.recording))
-        return Seen(codes.shape, self.evidence.depth_glance(frame, codes), sample)
+        if is_z_buffer := looks_like_z_buffer(shown, path, self.recording):
+            codes = z_buffer_codes(shown, path, self.recording)
+        return Seen(codes.shape, self.evidence.depth_glance(frame, codes, is_z_buffer), sample)
 
 
 class _RaceError(Exception):

@@ -11,9 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from gamerec_platform.steps import tuning
+from gamerec_platform.steps.stored import THUMBNAIL_SIZE
 
 # Picture and depth cover the same view, so squeezing both to one size lines them up whatever their own sizes.
-WIDTH, HEIGHT = 160, 90
+WIDTH, HEIGHT = THUMBNAIL_SIZE
 # Merely reading all of a large frame costs more than the rest of the evidence, so only this many rows are read.
 SAMPLED_ROWS = 2 * HEIGHT
 

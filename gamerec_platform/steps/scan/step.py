@@ -134,7 +134,7 @@ def _run(inputs: Inputs) -> Result:
 
 STEP = Step(
     name=EVIDENCE,
-    version=3,
+    version=4,
     description="One streaming decode of picture and depth: hashes, timestamps, evidence, keyframes and samples.",
     settings=lambda inputs: (_media(inputs), inputs.record.quick),
     sides=(

@@ -123,7 +123,7 @@ def _settings(inputs: Inputs) -> object:
 
 STEP = Step(
     name="streams",
-    version=3,
+    version=4,
     description="The input, pose and telemetry logs, binned to the video's frames.",
     needs=(EVIDENCE,),
     settings=_settings,

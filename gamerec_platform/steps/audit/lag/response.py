@@ -8,26 +8,30 @@ import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import column, flattened
 from gamerec_platform.model.schemas import PAD_AXES
-from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import changes, spectra
 from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline
 
 
-def mouse_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+def mouse_speeds(rows: pa.Table, timeline: Timeline) -> list[Speed]:
     """Left and up. Its smallest usual step is its unit."""
-    moves = -np.stack([column(rows, name, frames) for name in ("mouse_dx", "mouse_dy")])
+    moves = -np.stack([column(rows, name, timeline.frames) for name in ("mouse_dx", "mouse_dy")])
     sizes = np.abs(moves[np.nan_to_num(moves) != 0])
-    return [Speed(axis, tuning.MOUSE_NOISE * float(np.percentile(sizes, 2))) for axis in moves] if sizes.size else []
+    return (
+        [Speed(axis, timeline.options.mouse_noise * float(np.percentile(sizes, 2))) for axis in moves]
+        if sizes.size
+        else []
+    )
 
 
-def stick_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+def stick_speeds(rows: pa.Table, timeline: Timeline) -> list[Speed]:
     """The right stick, left and up. It sets a rate of turn, as a row's mouse counts do."""
-    pushed = np.stack([-column(rows, "right_stick_x", frames), column(rows, "right_stick_y", frames)])
-    return [Speed(axis, tuning.STICK_NOISE) for axis in pushed] if np.nan_to_num(pushed).any() else []
+    pushed = np.stack([-column(rows, "right_stick_x", timeline.frames), column(rows, "right_stick_y", timeline.frames)])
+    return [Speed(axis, timeline.options.stick_noise) for axis in pushed] if np.nan_to_num(pushed).any() else []
 
 
-def key_speeds(rows: pa.Table, frames: int) -> list[Speed]:
+def key_speeds(rows: pa.Table, timeline: Timeline) -> list[Speed]:
     """For each of the keys that change most often, whether it is held; and the other axes of a gamepad."""
+    frames = timeline.frames
     pressed = [flattened(rows[name][:frames]) for name in ("keys", "pad_buttons") if name in rows.column_names]
     places = np.concatenate([own for own, _ in pressed])
     names = pa.concat_arrays([own.cast(pa.string()).combine_chunks() for _, own in pressed])
@@ -35,11 +39,13 @@ def key_speeds(rows: pa.Table, frames: int) -> list[Speed]:
     order = np.lexsort((places, codes))
     is_press = np.diff(codes[order].astype(np.int64) * (frames + 1) + places[order], prepend=-2) != 1
     busiest = np.argsort(-np.bincount(codes[order][is_press], minlength=len(distinct)), kind="stable")[
-        : tuning.MOST_KEYS
+        : timeline.options.most_keys
     ]
     held = [np.isin(np.arange(frames), places[codes == code]) * 1.0 for code in busiest]
-    axes = (np.nan_to_num(column(rows, name, frames)) for name in PAD_AXES if not name.startswith("right_stick"))
-    return [Speed(values, tuning.KEY_NOISE) for values in (*held, *filter(np.any, axes))]
+    axes = (
+        np.nan_to_num(column(rows, name, timeline.frames)) for name in PAD_AXES if not name.startswith("right_stick")
+    )
+    return [Speed(values, timeline.options.key_noise) for values in (*held, *filter(np.any, axes))]
 
 
 def turn_channels(axes: list[Speed], views: list[Motion], timeline: Timeline, is_linear: bool) -> list[Channel]:
@@ -59,7 +65,7 @@ def key_channels(keys: list[Speed], views: list[Motion], timeline: Timeline) -> 
     delays, gains = _best_response(seen, keys, timeline, np.ones((len(seen), len(keys))))
     pushes = gains @ np.array([key.values for key in keys])
     return [
-        Channel(own, _eased(Speed(push / np.abs(push).max(), tuning.KEY_NOISE), delays, timeline))
+        Channel(own, _eased(Speed(push / np.abs(push).max(), timeline.options.key_noise), delays, timeline))
         for own, push in zip(seen, pushes, strict=True)
         if push.any()
     ]
@@ -69,23 +75,23 @@ def _best_response(
     seen: list[Speed], logged: list[Speed], timeline: Timeline, paired: np.ndarray
 ) -> tuple[tuple[float, ...], np.ndarray]:
     """The two easing times that explain most at any one lag; and the gain of each pair there, 0 if it may be chance."""
-    length = min(timeline.frames, round(tuning.FIT_S * timeline.fps))
-    ours, theirs = (np.array([changes(speed) for speed in side]) for side in (seen, logged))
+    length = min(timeline.frames, round(timeline.options.response_s * timeline.fps))
+    ours, theirs = (np.array([changes(speed, timeline) for speed in side]) for side in (seen, logged))
     activity = np.append(0, np.cumsum(np.count_nonzero(theirs, axis=0)))
     start = int(np.argmax(activity[length:] - activity[:-length]))  # the busiest stretch is enough for so few numbers
     moved = np.roll(ours, timeline.centre, axis=1)
     ours, theirs = spectra(moved[:, start : start + length], timeline), spectra(theirs[:, start:][:, :length], timeline)
     size, best = 2 * (ours.shape[1] - 1), (0.0, (0.0, 0.0), np.zeros_like(paired))
     rows, columns = np.nonzero(paired)
-    for delays in combinations_with_replacement(tuning.EASING_S, 2):
+    for delays in combinations_with_replacement(timeline.options.easing_s, 2):
         eased = theirs * _response(delays, size, timeline.fps)
         norms = np.linalg.norm(eased, axis=1) + 1e-9
         everywhere = np.fft.irfft(ours.conj()[rows] * (eased / norms[:, None])[columns])
         r = np.roll(everywhere, timeline.reach, axis=1)[:, : len(timeline.lags)]
-        explained = (r * r).sum(axis=0) * tuning.PLAINER ** np.count_nonzero(delays)
+        explained = (r * r).sum(axis=0) * timeline.options.plainer ** np.count_nonzero(delays)
         if explained.max() > best[0]:
             found, gains = r[:, explained.argmax()], np.zeros_like(paired)
-            is_sure = np.abs(found) > tuning.SURE_SIGMAS * everywhere.std(axis=1)
+            is_sure = np.abs(found) > timeline.options.sure_sigmas * everywhere.std(axis=1)
             energy = np.array([np.linalg.norm(np.diff(speed.values[start:][:length])) for speed in logged])
             gains[rows, columns] = found * is_sure / (np.nan_to_num(energy) * norms + 1e-9)[columns]
             best = explained.max(), delays, gains

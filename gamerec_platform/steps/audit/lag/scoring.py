@@ -7,39 +7,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gamerec_platform.model.columns import column
-from gamerec_platform.steps import tuning
-from gamerec_platform.steps.audit.lag.signals import (
-    Channel,
-    Motion,
-    Speed,
-    Timeline,
-    depth_channels,
-    flow_motion,
-    shifted,
-)
+from gamerec_platform.steps.audit.lag.signals import Channel, Speed, Timeline
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import in_parts
 
+MAD_TO_SIGMA = 1.48
 
-def to_support(likelihood: np.ndarray) -> np.ndarray:
+
+def to_support(likelihood: np.ndarray, options: Options) -> np.ndarray:
     """How much each block speaks for each lag, in nats, against a lag drawn at random.
 
     A block without signal gives 0 everywhere. However sure, a block gives at most log(lags) for its lag and
-    log(tuning.WILD_SHARE) against the others, so that only several blocks that agree can establish a lag.
+    log(wild_share) against the others, so that only several blocks that agree can establish a lag.
     """
     odds = likelihood - likelihood.max(axis=1, keepdims=True)
     mean = np.exp(odds, out=odds).mean(axis=1, keepdims=True)
-    odds *= 1 - tuning.WILD_SHARE
+    odds *= 1 - options.wild_share
     odds /= mean
-    return np.log(np.add(odds, tuning.WILD_SHARE, out=odds), out=odds)
-
-
-# Score how fast the view turns against how fast a log says it should.
-# This cannot tell neighbouring lags apart. It rules out the distant ones at which a turn of the same shape but another
-# size happens to lie, and it survives footage too poor to show changes of speed.
+    return np.log(np.add(odds, options.wild_share, out=odds), out=odds)
 
 
 def turn_gain(seen: np.ndarray, logged: np.ndarray) -> np.floating:
@@ -49,7 +36,11 @@ def turn_gain(seen: np.ndarray, logged: np.ndarray) -> np.floating:
 
 
 def turn_rate_likelihood(channels: list[Channel], support: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """(blocks, lags). Each channel's gain is taken from the blocks in which `support` favours its best lag."""
+    """(blocks, lags): how fast the view turns, against how fast a log says that it should.
+
+    This cannot tell neighbouring lags apart. It rules out distant ones at which a turn of the same shape but another
+    size happens to lie. Each channel's gain is taken from the blocks in which `support` favours its best lag.
+    """
     likelihood = np.zeros_like(support)
     lag = support.clip(0).sum(axis=0).argmax()
     block, reach = timeline.block, timeline.reach
@@ -59,22 +50,19 @@ def turn_rate_likelihood(channels: list[Channel], support: np.ndarray, timeline:
         means = np.convolve(logged, np.ones(block) / block, "valid").astype(np.float32)
         rates = sliding_window_view(means, 2 * reach + 1)[::block]
         known = (support[:, lag] > 0) & np.isfinite(seen) & (np.abs(rates[:, lag]) > 0)
-        if known.sum() < tuning.MIN_BLOCKS:
+        if known.sum() < timeline.options.min_blocks:
             continue
         ours, theirs = seen[known], rates[known, lag]
         gain = turn_gain(ours, theirs)
         scatter = 2 * np.median(np.abs(ours - gain * theirs)) + 2 * channel.seen.noise
-        variance = scatter**2 + (tuning.GAIN_ERROR * seen) ** 2
+        variance = scatter**2 + (timeline.options.gain_error * seen) ** 2
         for part in in_parts(len(seen)):
             misfit = np.log1p((seen[part, None] - gain * rates[part]) ** 2 / variance[part, None])
             measured = np.isfinite(misfit)
             counts = measured.sum(axis=1, keepdims=True, dtype=np.float32).clip(1)
             typical = np.nansum(misfit, axis=1, keepdims=True) / counts
-            likelihood[part] -= tuning.TURN_SAMPLES * np.where(measured, misfit, typical)
+            likelihood[part] -= timeline.options.turn_samples * np.where(measured, misfit, typical)
     return likelihood
-
-
-# Score a stream's motion against the view's, for each block at each lag.
 
 
 @dataclass(frozen=True)
@@ -87,30 +75,32 @@ def score_channels(channels: list[Channel], timeline: Timeline, may_invert: bool
     total = np.zeros((timeline.blocks, len(timeline.lags)), np.float32)
     seen_lively, log_lively = np.zeros((2, timeline.blocks), bool)
     for channel in channels:
-        seen, logged = changes(channel.seen), changes(channel.logged)
+        seen, logged = changes(channel.seen, timeline), changes(channel.logged, timeline)
         if not (seen.any() and logged.any()):
             continue
         total += _likelihood(seen, logged, timeline, may_invert)
         seen_lively |= _is_lively(seen, timeline)
         log_lively |= _is_lively(logged, timeline)
-    total += turn_rate_likelihood([channel for channel in channels if channel.is_turn], to_support(total), timeline)
+    total += turn_rate_likelihood(
+        [channel for channel in channels if channel.is_turn], to_support(total, timeline.options), timeline
+    )
     return Scores(total, seen_lively & log_lively)
 
 
-def changes(speed: Speed) -> np.ndarray:
+def changes(speed: Speed, timeline: Timeline) -> np.ndarray:
     """Changes of speed in units of noise. Speeds themselves vary too slowly to tell neighbouring lags apart."""
     changes = np.nan_to_num(np.diff(speed.values, prepend=np.nan) / speed.noise)
-    return (tuning.SPIKE * np.arcsinh(changes / tuning.SPIKE)).astype(np.float32)
+    return (timeline.options.spike * np.arcsinh(changes / timeline.options.spike)).astype(np.float32)
 
 
 def _is_lively(changes: np.ndarray, timeline: Timeline) -> np.ndarray:
     size = np.maximum(np.abs(changes), np.abs(_filter(changes, _coarse_kernel(timeline))))
-    return (timeline.split(size) > tuning.LIVELY).mean(axis=1) > tuning.LIVELY_SHARE
+    return (timeline.split(size) > timeline.options.lively).mean(axis=1) > timeline.options.lively_share
 
 
 def is_jerky(speed: Speed, timeline: Timeline) -> np.ndarray:
     """By block: its speed changes enough for a match to be expected."""
-    return _is_lively(changes(speed), timeline)
+    return _is_lively(changes(speed, timeline), timeline)
 
 
 def _likelihood(seen: np.ndarray, logged: np.ndarray, timeline: Timeline, may_invert: bool) -> np.ndarray:
@@ -120,16 +110,18 @@ def _likelihood(seen: np.ndarray, logged: np.ndarray, timeline: Timeline, may_in
     """
     upright, inverted = np.zeros((2, timeline.blocks, len(timeline.lags)), np.float32)
     kernels = np.array([0, 1, -1]), np.ones(1), _coarse_kernel(timeline)
-    for kernel, samples in zip(kernels, tuning.SAMPLES, strict=True):
+    for kernel, samples in zip(kernels, timeline.options.samples, strict=True):
         for blocks, r in _correlations(_filter(seen, kernel), _filter(logged, kernel), timeline):
-            ratio = -samples / 2 * np.log1p((tuning.MISFIT_FLOOR - 1) * r * r)
+            ratio = -samples / 2 * np.log1p((timeline.options.misfit_floor - 1) * r * r)
             upright[blocks] += ratio * (r > 0)
             inverted[blocks] += ratio * (r < 0)
-    return inverted if may_invert and _persistence(inverted) > _persistence(upright) + tuning.MATCHED else upright
+    lead = _persistence(inverted, timeline.options) - _persistence(upright, timeline.options) if may_invert else 0
+    is_inverted = lead > timeline.options.inverted_nats
+    return inverted if is_inverted else upright
 
 
 def _coarse_kernel(timeline: Timeline) -> np.ndarray:
-    return np.bartlett(2 * max(2, round(tuning.COARSE_S * timeline.fps)) + 1)
+    return np.bartlett(2 * max(2, round(timeline.options.coarse_s * timeline.fps)) + 1)
 
 
 def _filter(values: np.ndarray, kernel: np.ndarray) -> np.ndarray:
@@ -157,13 +149,12 @@ def _around(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     return np.where((rows >= 0) & (rows < len(values)), values.take(rows, mode="clip"), np.float32("nan"))
 
 
-def _persistence(likelihood: np.ndarray) -> float:
+def _persistence(likelihood: np.ndarray, options: Options) -> float:
     """The support of the best lag in each run of blocks, summed. Chance matches do not keep one lag for long."""
-    pooled = np.add.reduceat(to_support(likelihood), np.arange(0, len(likelihood), tuning.PERSISTENCE_BLOCKS), axis=0)
+    pooled = np.add.reduceat(
+        to_support(likelihood, options), np.arange(0, len(likelihood), options.persistence_blocks), axis=0
+    )
     return float(pooled.max(axis=1).clip(0).sum())
-
-
-# Look for a lag that lies beyond the blocks' reach.
 
 
 def spectra(signals: np.ndarray, timeline: Timeline) -> np.ndarray:
@@ -176,57 +167,19 @@ def spectra(signals: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 def far_lags(seen: list[Speed], logged: list[Speed], timeline: Timeline) -> list[int]:
     """The constant lags at which any motion of the log goes best with any of the view's, over the whole session."""
-    reach, kernel = min(round(tuning.FAR_S * timeline.fps) + timeline.reach, timeline.frames), _coarse_kernel(timeline)
+    reach, kernel = (
+        min(round(timeline.options.far_s * timeline.fps) + timeline.reach, timeline.frames),
+        _coarse_kernel(timeline),
+    )
     ours, theirs = (
-        spectra(np.array([np.pad(_filter(changes(speed), kernel), (0, reach)) for speed in side]), timeline)
+        spectra(np.array([np.pad(_filter(changes(speed, timeline), kernel), (0, reach)) for speed in side]), timeline)
         for side in (seen, logged)
     )
     lags = np.arange(-reach, reach + 1)
     fit = sum(np.fft.irfft(own.conj() * other)[lags] ** 2 for own in ours for other in theirs)
     fit = fit / (timeline.frames - np.abs(lags)).clip(timeline.frames / 4)  # less overlap leaves less to add up
     found = [0]
-    for _ in range(tuning.FAR_CANDIDATES):
+    for _ in range(timeline.options.far_candidates):
         fit[np.abs(lags - found[-1]) <= timeline.reach] = 0
         found.append(int(lags[fit.argmax()]))
     return [lag for lag in found[1:] if abs(lag) < reach]
-
-
-# Turn the scan's picture-to-depth scores into likelihoods.
-MAD_TO_SIGMA = 1.48
-
-
-@dataclass(frozen=True)
-class DepthEvidence:
-    tables: dict[str, pa.Table]
-    shifts: np.ndarray  # the lag that a repair takes out at each frame
-    flips: tuple[int, ...] = ()
-
-    def steps(self, name: str) -> np.ndarray:
-        """A column of the depth table, with element k covering frame k to k + 1."""
-        return shifted(column(self.tables["depth"], name, len(self.shifts)), self.shifts + 1)
-
-    @property
-    def motion(self) -> Motion:
-        down, across = (-1 if axis in self.flips else 1 for axis in (0, 1))
-        return flow_motion(across * self.steps("shift_x"), down * self.steps("shift_y"), self.steps("zoom"))
-
-    def score(self, views: list[Motion], timeline: Timeline) -> Scores:
-        """Edges and camera motion are separate witnesses, so their log likelihoods add up."""
-        own = self.motion
-        motion = score_channels([each for view in views for each in depth_channels(own, view)], timeline, False)
-        changing = timeline.split(shifted(self.steps("is_held"), timeline.centre) == 0).any(axis=1)
-        return Scores(motion.likelihood + (0 if self.flips else self._edges(timeline)), motion.lively & changing)
-
-    def _edges(self, timeline: Timeline) -> np.ndarray:
-        lags, table = len(timeline.lags), self.tables["depth_scores"]
-        codes = table["scores"].combine_chunks().flatten().to_numpy().reshape(len(table), lags)
-        blocks, scales = table["start_frame"].to_numpy() // timeline.block, table["scale"].to_numpy()[:, None]
-        blocks, likelihood = blocks[blocks < timeline.blocks], np.zeros((timeline.blocks, lags), np.float32)
-        for part in in_parts(len(blocks)):
-            cosines = codes[part] * scales[part]
-            z = cosines / (MAD_TO_SIGMA * np.median(np.abs(cosines), axis=1, keepdims=True) + tuning.COSINE_NOISE)
-            z *= tuning.SURE_Z / np.maximum(z.max(axis=1, keepdims=True), tuning.SURE_Z)
-            stored = timeline.lags + self.shifts[blocks[part] * timeline.block, None] + timeline.reach
-            found = np.take_along_axis((z - tuning.CHANCE_Z).clip(0) ** 2 / 2, stored.clip(0, lags - 1), axis=1)
-            likelihood[blocks[part]] = found * ((stored >= 0) & (stored < lags))
-        return likelihood

@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.lib.stride_tricks import sliding_window_view
 
-from gamerec_platform.model.columns import column, runs
-from gamerec_platform.model.findings import Finding
-from gamerec_platform.model.schemas import POSE_COLUMNS
+from gamerec_platform.model.columns import column, largest_around, moving_mean, pose_steps, runs, shifted
 from gamerec_platform.steps import tuning
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import block_frames
 
 
@@ -21,6 +18,8 @@ from gamerec_platform.steps.stored import block_frames
 class Timeline:
     frames: int
     fps: float
+    options: Options
+    cuts: np.ndarray | None = None  # The blocks in which the picture cuts.
     centre: int = 0  # the lag in the middle of those that are searched
 
     @property
@@ -45,6 +44,15 @@ class Timeline:
     def lags(self) -> np.ndarray:
         return self.centre + np.arange(-self.reach, self.reach + 1)
 
+    @property
+    def proving_nats(self) -> float:
+        """What it takes to prove a fault. It grows with the length, so that a sound session's risk does not."""
+        return math.log(self.blocks) + self.options.false_fault_nats
+
+    def tolerates(self, stream: str) -> np.ndarray:
+        earliest, latest = self.options.limits(stream, self.fps)
+        return (earliest <= self.lags) & (self.lags <= latest)
+
     def split(self, values: np.ndarray) -> np.ndarray:
         """Per-frame values as (blocks, frames in a block), the last block filled up with zeros."""
         return np.pad(values, (0, self.blocks * self.block - self.frames)).reshape(self.blocks, self.block)
@@ -56,37 +64,9 @@ class Timeline:
         """Each block's value for each of its frames."""
         return np.repeat(values, self.block)[: self.frames]
 
-    def blocks_of(self, finding: Finding) -> slice:
-        """Those that it touches."""
-        return slice((finding.start_frame or 0) // self.block, (finding.end_frame or self.frames) // self.block + 1)
-
     def span(self, first_block: int, end_block: int) -> tuple[int, int]:
         """The frames of a range of blocks."""
         return int(first_block * self.block), int(min(end_block * self.block, self.frames))
-
-
-def shifted(values: np.ndarray, lags: np.ndarray | float) -> np.ndarray:
-    """Move element k + L to k, for each one's lag L. NaN beyond the ends, and for a lag of NaN."""
-    source = np.arange(len(values)) + lags
-    known = (source >= 0) & (source < len(values))
-    return np.where(known, values[np.where(known, source, 0).astype(int)], np.nan)
-
-
-def largest_around(values: np.ndarray, reach: int) -> np.ndarray:
-    """The largest of the `reach` values on either side of each."""
-    ahead = sliding_window_view(np.pad(values, reach), reach).max(axis=1)  # over [k − reach, k)
-    return np.maximum(ahead[: len(values)], ahead[reach + 1 :][: len(values)])
-
-
-def list_lengths(table: pa.Table, name: str, frames: int) -> np.ndarray:
-    """The length of each list in a column, for exactly `frames` rows; 0 where there is none."""
-    if name not in table.column_names:
-        return np.zeros(frames)
-    lengths = pc.list_value_length(table[name].cast(pa.list_(pa.string())))
-    return np.nan_to_num(column(pa.table({name: lengths}), name, frames))
-
-
-# The camera's motion between each frame and the next, as the picture or a pose tells it.
 
 
 @dataclass(frozen=True)
@@ -115,14 +95,7 @@ def flow_motion(shift_x: np.ndarray, shift_y: np.ndarray, zoom: np.ndarray) -> M
     return Motion(across, down, forward, across, down)
 
 
-def logged_poses(rows: pa.Table, frames: int) -> np.ndarray:
-    """(frames, 6). An angle that a game never logs, such as roll, is fixed."""
-    poses = np.column_stack([column(rows, name, frames) for name in POSE_COLUMNS])
-    poses[:, 4:][:, np.isnan(poses[:, 4:]).all(axis=0)] = 0 * poses[:, 3:4]
-    return poses
-
-
-def at_every_frame(poses: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
+def at_every_frame(poses: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
     """Fill in a log of a lower rate than the video's, whether it leaves rows out or repeats them; and say where."""
     missing = np.isnan(poses[:, 3])
     repeated = np.append(False, ~np.nan_to_num(np.diff(poses, axis=0)).any(axis=1) & ~missing[:-1]) & ~missing
@@ -131,11 +104,11 @@ def at_every_frame(poses: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarra
         starts, ends = runs(flags).T
         lengths = np.zeros(len(flags))
         lengths[flags] = np.repeat(ends - starts, ends - starts)
-        return flags & (lengths < tuning.SLOWEST_LOG_S * fps)
+        return flags & (lengths < timeline.options.slowest_log_s * timeline.fps)
 
     gaps = short(missing)
     # A game that is slower than its capture repeats some rows too, and its picture with them.
-    if short(repeated).sum() >= tuning.HELD_ROWS * np.count_nonzero(~repeated & ~missing):
+    if short(repeated).sum() >= timeline.options.held_rows * np.count_nonzero(~repeated & ~missing):
         gaps |= short(repeated)
     if not gaps.any() or len(known := np.flatnonzero(~missing & ~gaps)) < 2:
         return poses, np.zeros(len(poses), bool)
@@ -148,7 +121,7 @@ def at_every_frame(poses: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarra
     return filled, gaps
 
 
-def pose_motion(poses: np.ndarray) -> Motion:
+def pose_motion(poses: np.ndarray, options: Options) -> Motion:
     steps = pose_steps(poses)
     held = ~np.nan_to_num(steps).any(axis=0)
     repeats = held & ~np.roll(held, 1) & ~np.roll(held, -1)  # the game drew no new frame
@@ -159,16 +132,9 @@ def pose_motion(poses: np.ndarray) -> Motion:
     pitch = np.radians(poses[:, 4])  # a camera that looks down sees its travel as a shift, and not as a zoom
     forward, up = forward * np.cos(pitch) + up * np.sin(pitch), up * np.cos(pitch) - forward * np.sin(pitch)
     travel = np.hypot(east, north)
-    noise = tuning.TRAVEL_NOISE * float(np.median(travel[travel > 0])) if (travel > 0).any() else 1.0
-    angles = (Speed(values, tuning.ANGLE_NOISE_DEG) for values in (turn, tilt))
+    noise = options.travel_noise * float(np.median(travel[travel > 0])) if (travel > 0).any() else 1.0
+    angles = (Speed(values, options.angle_noise_deg) for values in (turn, tilt))
     return Motion(*angles, *(Speed(values, noise) for values in (forward, left, up)))
-
-
-def pose_steps(poses: np.ndarray) -> np.ndarray:
-    """The change of x, y, z, yaw and pitch from each frame to the next, (5, frames)."""
-    steps = np.diff(poses.T[:5], axis=1, append=np.nan)
-    steps[3:] = (steps[3:] + 180) % 360 - 180
-    return steps
 
 
 def spread_over_repeats(steps: np.ndarray, repeats: np.ndarray) -> np.ndarray:
@@ -177,48 +143,49 @@ def spread_over_repeats(steps: np.ndarray, repeats: np.ndarray) -> np.ndarray:
     return (np.bincount(group, steps) / np.bincount(group))[group]
 
 
-# What the picture did between each frame and the next.
-
-
 @dataclass(frozen=True)
-class Scene:
-    """Element k covers frame k to k + 1, like an input row."""
+class PictureMotion:
+    """What the picture did. Element k covers frame k to k + 1, like an input row."""
 
     timeline: Timeline
     motion: Motion
+    speed: np.ndarray  # in pixels of a thumbnail
     moving: np.ndarray  # the view as a whole moves, not just something in it
     coherence: np.ndarray  # the share of the picture that follows the motion
+    change: np.ndarray  # in grey levels
     still: np.ndarray  # nothing in it changes, and it is not blank
+    jumps: np.ndarray  # it changes or moves by more than in the steps around
     decoded: np.ndarray  # by block, not by frame
 
     @cached_property
     def is_clear(self) -> np.ndarray:
         """By block: around it, enough of the picture follows the motion."""
-        around = np.ones(2 * round(tuning.JOIN_S / self.timeline.block_s) + 1)
-        moves = np.hypot(np.hypot(self.motion.turn_left.values, self.motion.tilt_up.values), self.motion.forward.values)
-        weights = moves * self.timeline.fps > tuning.MOVING_PX_PER_S
-        total, count = (
-            np.convolve(self.timeline.means(values), around)[len(around) // 2 :][: self.timeline.blocks]
-            for values in (self.coherence * weights, weights)
-        )
+        timeline, weights = self.timeline, self.speed * self.timeline.fps > tuning.MOVING_PX_PER_S
+        length = 2 * round(timeline.options.clear_around_s / timeline.block_s)
+        total, count = (moving_mean(timeline.means(each), length) for each in (self.coherence * weights, weights))
         return total > tuning.MIN_COHERENCE * count
 
     @classmethod
-    def read(cls, picture: pa.Table, fps: float) -> "Scene":
+    def read(cls, picture: pa.Table, timeline: Timeline) -> "PictureMotion":
         def steps(name: str) -> np.ndarray:
             return np.append(column(picture, name, len(picture))[1:], np.nan)
 
-        repeats = steps("is_duplicate") == 1
-        x, y, zoom, coherence = (steps(name) for name in ("shift_x", "shift_y", "zoom", "coherence"))
-        moving = (np.sqrt(x**2 + y**2 + zoom**2) * fps > tuning.MOVING_PX_PER_S) & (coherence >= tuning.MIN_COHERENCE)
-        motion = flow_motion(*(spread_over_repeats(values, repeats) for values in (x, y, zoom)))
-        timeline = Timeline(len(picture), fps)
+        repeats, coherence, change = steps("is_duplicate") == 1, *np.nan_to_num([steps("coherence"), steps("change")])
+        flow = [steps(name) for name in ("shift_x", "shift_y", "zoom")]
+        is_fast = np.linalg.norm(flow, axis=0) * timeline.fps > tuning.MOVING_PX_PER_S
+        moving = (is_fast & (coherence >= tuning.MIN_COHERENCE)) | repeats
+        motion = flow_motion(*(spread_over_repeats(values, repeats) for values in flow))
+        speed = np.linalg.norm([each.values for each in motion[:3]], axis=0)
+        around, sizes = timeline.options.flicker_steps, np.nan_to_num(speed)
+        jumps = change > np.maximum(tuning.JUMP_RATIO * largest_around(change, around), tuning.STILL_CHANGE)
+        jumps |= sizes > np.maximum(
+            2 * np.maximum(np.roll(sizes, 2), np.roll(sizes, -2)), timeline.options.leap_deg / 2
+        )
         decoded = timeline.split(np.isfinite(column(picture, "is_still", len(picture)))).max(axis=1)
         still = (steps("is_still") == 1) & (steps("is_blank") == 0)
-        return cls(timeline, motion, moving | repeats, np.nan_to_num(coherence), still, decoded)
+        return cls(timeline, motion, speed, moving, coherence, change, still, jumps, decoded)
 
 
-# Pair each motion that a log records with the motion of the view that it should cause.
 @dataclass(frozen=True)
 class Channel:
     """Two speeds that rise and fall together when the stream is on time and its axis is not inverted."""

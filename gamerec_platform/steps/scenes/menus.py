@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.columns import column, moving_mean, runs, spanned
-from gamerec_platform.model.schemas import TELEMETRY_PREFIX
+from gamerec_platform.model.schemas import GAME_STATE, TELEMETRY_PREFIX, conform
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.activity import View, steering
+from gamerec_platform.steps.scenes.activity import View
 
 SHORTEST_S, FADE_S = 0.7, 0.3
 RESTING_SHARE = 0.9
@@ -20,24 +20,25 @@ IGNORED_SHARE, STEERING_SHARE = 0.3, 0.8
 WORDS = r"(^|[^a-z])(in|is|main|pause)?_?(menus?|loading|paused?|gui|inventory_(open|screen))([^a-z]|$|open)"
 
 
-def menu_frames(picture: pa.Table, rows: pa.Table, telemetry: Mapping[str, pa.Table], fps: float) -> pa.Array:
-    """Null where a quick audit saw nothing and the supplier says nothing."""
-    view, hand, found = View.of(picture, rows, fps), steering(rows, fps), np.zeros(len(rows), bool)
-    edges = [0, *_new_screens(picture, view, fps).tolist(), len(rows)]
+def menu_frames(
+    picture: pa.Table, view: View, hand: np.ndarray, telemetry: Mapping[str, pa.Table], fps: float
+) -> np.ndarray:
+    frames, found = len(hand), np.zeros(len(hand), bool)
+    edges = [0, *_new_screens(picture, view, fps).tolist(), frames]
     for start, end in pairwise(edges):
         inside = slice(start + 1, end)
         if end - start < SHORTEST_S * fps or len(edges) == 2 or view.rests[inside].mean() < RESTING_SHARE:
             continue
         is_quiet, is_ignored = np.nanmedian(view.change[inside]) < QUIET_LEVELS, hand[inside].mean() > IGNORED_SHARE
         # A cutscene's fixed shot begins with a leap of the camera. Before the first edge, a player may just wait.
-        found[start:end] = is_ignored or (is_quiet and not view.leaps[start] and 0 < start < end < len(rows))
+        found[start:end] = is_ignored or (is_quiet and not view.snaps[start] and 0 < start < end < frames)
     # Some menus only slide in. They show by a hand that moves nothing, in a game whose camera otherwise obeys it.
     if (obeyed := hand & ~found).any() and (~view.rests[obeyed]).mean() > STEERING_SHARE:
         for start, end in runs(view.rests & (view.change < QUIET_LEVELS)):
             found[start:end] |= hand[start:end].sum() > max(SHORTEST_S * fps, IGNORED_SHARE * (end - start))
-    for starts, ends in _declared(telemetry, len(rows)):
-        found[spanned(starts.clip(0, len(rows)), ends.clip(0, len(rows)))] = True
-    return pa.array(found, mask=~found & np.isnan(column(picture, "is_still", len(rows))))
+    for starts, ends in _declared(telemetry, frames):
+        found[spanned(starts.clip(0, frames), ends.clip(0, frames))] = True
+    return found
 
 
 def _new_screens(picture: pa.Table, view: View, fps: float) -> np.ndarray:
@@ -50,9 +51,9 @@ def _new_screens(picture: pa.Table, view: View, fps: float) -> np.ndarray:
     differs = ~(np.abs(look[:, after] - look[:, before]).sum(axis=0) < NEW_LOOK)  # an older scan has no look
     calm = np.minimum(*(moving_mean(change, reach)[side] for side in (before, after)))
     padded = np.pad(change, 1)
-    is_sudden = (change > tuning.CUT_LEVELS) & (change > tuning.FAINT_CUT_RATIO * np.maximum(padded[:-2], padded[2:]))
+    is_sudden = (change > tuning.CUT_LEVELS) & (change > tuning.JUMP_RATIO * np.maximum(padded[:-2], padded[2:]))
     is_sudden &= change > 10 * calm
-    is_stark = change > tuning.CLEAR_CUT_RATIO * np.maximum(padded[:-2], padded[2:])
+    is_stark = change > tuning.STARK_RATIO * np.maximum(padded[:-2], padded[2:])
     is_fade = minimum_filter1d(view.rests, 2 * reach) & np.isfinite(look[0]) & (change > QUIET_LEVELS)
     candidates = (is_sudden & is_stark) | ((is_sudden | is_fade) & differs & np.isfinite(look[0]))
     candidates &= differs | (change > 3 * tuning.CUT_LEVELS)
@@ -67,12 +68,16 @@ def _declared(telemetry: Mapping[str, pa.Table], frames: int) -> Iterator[tuple[
 
     notes = telemetry.get(f"{TELEMETRY_PREFIX}annotation")
     if notes is not None and "end_frame" in notes.column_names and not pa.types.is_string(notes["end_frame"].type):
-        labels = [says(texts) for texts in notes.columns[1:] if pa.types.is_string(texts.type)]
+        labels = [
+            says(texts)
+            for texts in notes.select([name for name in notes.column_names if name != "session_id"]).columns
+            if pa.types.is_string(texts.type)
+        ]
         spans = np.array([column(notes, name, len(notes)) for name in ("frame", "end_frame")])
         starts, ends = spans[:, np.any(labels, axis=0) & np.isfinite(spans).all(axis=0)].clip(0, frames).astype(int)
         yield starts, ends
     if (state := telemetry.get("game_state")) is not None:
-        state = state.filter(pc.field("frame").is_valid() & pc.field("field").is_valid())
+        state = conform(GAME_STATE, state).filter(pc.field("frame").is_valid() & pc.field("field").is_valid())
         state = state.sort_by([("field", "ascending"), ("frame", "ascending")])
         is_on = says(state["field"]) & (np.nan_to_num(state["value"].to_numpy()) != 0)
         is_on |= says(state["value_text"]) | (says(state["field"]) & np.isin(state["value_text"], ["true"]))
