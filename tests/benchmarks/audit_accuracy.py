@@ -6,20 +6,25 @@ Sessions that FOLDER already holds are not recorded again. Exits 1 if a target i
 import argparse
 import json
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
+from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.pipeline.standalone import examine
+from gamerec_platform.store.storage import Storage
 from tests.benchmarks import audit_freedoom as freedoom
 from tests.benchmarks import audit_second_engine as second_engine
-from tests.benchmarks.audit_report import Planted, report
+from tests.benchmarks.audit_report import Outcome, Planted, report
 
 UNFINISHED = "unfinished"
+DYING_SHARE = 0.2  # of the sessions that have no other interlude
 
 
 def recorded(folder: Path, scenario: freedoom.Scenario | second_engine.Spec) -> Planted:
@@ -35,12 +40,13 @@ def recorded(folder: Path, scenario: freedoom.Scenario | second_engine.Spec) -> 
     return Planted(**json.loads(truth.read_text()))
 
 
-def audit(sessions: list[Path]) -> dict[str, dict]:
-    command = [Path(sys.executable).with_name("gamerec"), "audit", *sessions, "--json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if done.returncode not in (0, 1):  # 1 only says that a session was withheld
-        raise SystemExit(f"gamerec audit exited with {done.returncode}")
-    return {result["session_id"]: result for result in map(json.loads, done.stdout.splitlines())}
+def outcome(folder: Path, scenario: freedoom.Scenario | second_engine.Spec) -> Outcome:
+    """The verdict is the plain one. Frames are counted after a salvage, which hands over the most."""
+    planted, settings = recorded(folder, scenario), Settings()
+    (recording,) = discover([str(folder / planted.name)], settings, Storage(settings.storage)).recordings
+    examined = examine(recording, settings, threads=1)
+    kept = examined if examined.audit.facts["is_kept"] else examined.salvaged(repair=False)
+    return Outcome(planted, examined.report(), np.asarray(kept.audit.tables["flags"]["is_proved"]))
 
 
 def main() -> int:
@@ -48,26 +54,22 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--freedoom", type=int, default=3 * len(freedoom.KINDS), help="sessions of it")
     parser.add_argument("--second", type=int, default=200, help="sessions of the second engine")
-    parser.add_argument("--long", type=int, default=3, help="sound sessions of 20 minutes")
+    parser.add_argument("--long", type=int, default=1, help="sound sessions of 45 minutes")
     parser.add_argument("--first-seed", type=int, default=30_000)
     parser.add_argument("--development", action="store_true", help="use the levels that the audit may be tuned on")
     parser.add_argument("--workers", type=int, default=2, help="recordings at once; each may take 3 GB of memory")
-    parser.add_argument("--record-only", action="store_true")
     args = parser.parse_args()
 
     levels = freedoom.DEVELOPMENT_LEVELS if args.development else freedoom.HELD_OUT_LEVELS
     folder, first = args.folder.resolve() / ("development" if args.development else "held-out"), args.first_seed
     scenarios = [
         *map(second_engine.draw_long, range(first, first + args.long)),
-        *map(second_engine.draw, range(first, first + args.second)),
+        *(second_engine.draw(seed, DYING_SHARE) for seed in range(first, first + args.second)),
         *(freedoom.draw(seed, levels) for seed in range(first, first + args.freedoom)),
     ]
     with ProcessPoolExecutor(args.workers) as pool:
-        planted = list(tqdm(pool.map(partial(recorded, folder), scenarios), "recording", len(scenarios)))
-    if args.record_only:
-        return 0
-    results = audit([folder / each.name for each in planted])
-    text, targets_met = report([(each, results[each.name]) for each in planted])
+        outcomes = list(tqdm(pool.map(partial(outcome, folder), scenarios), total=len(scenarios)))
+    text, targets_met = report(outcomes)
     print(text)
     return 0 if targets_met else 1
 

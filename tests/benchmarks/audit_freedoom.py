@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gamerec_platform.model.columns import runs
+from gamerec_platform.steps.audit.options import Options
 from tests.benchmarks.audit_report import Planted
 from tests.recorder import faults, troubles
 from tests.recorder.capture import Capture, capture
@@ -132,7 +134,9 @@ def record(s: Scenario, root: Path) -> Planted:
     rng = np.random.default_rng(s.seed)
     margin = abs(s.lag) * ("lag" in s.kind or "slip" in s.kind or s.kind == "drift")
     c = _play(s, s.level, s.seed, s.frames + 2 * margin)
-    c = faults.trim(_plant(_trouble(c, s, margin, rng), s, margin), margin, margin + s.frames)
+    sound, interlude = _trouble(c, s, margin, rng)
+    sound, c = (faults.trim(each, margin, margin + s.frames) for each in (sound, _plant(sound, s, margin)))
+    faulty = runs(_faulty_frames(s, sound, c)).tolist()
     if "small_depth" in s.troubles:
         c = troubles.resize_depth(c, 192, 108)
     write = {"engine": engine, "csv": csv, "clip": clip}[s.layout]
@@ -141,7 +145,21 @@ def record(s: Scenario, root: Path) -> Planted:
         _break(folder, s.seed // len(KINDS) % 4)
     about = ", ".join([f"{s.kind} {s.stream} {s.lag:+} over {s.start} to {s.end}", s.layout, s.level, f"{s.fps} fps"])
     about = ", ".join([about, s.size, *s.troubles])
-    return Planted(s.name, "Freedoom", s.kind, s.kind not in SOUND, s.constant_lags(), CAUSES.get(s.kind), about)
+    return Planted(
+        s.name, "Freedoom", s.kind, s.kind not in SOUND, s.constant_lags(), CAUSES.get(s.kind), about, faulty, interlude
+    )
+
+
+def _faulty_frames(s: Scenario, sound: Capture, c: Capture) -> np.ndarray:
+    """A fault in a stretch counts only where it changes a row that is delivered, and a drift beyond the tolerance."""
+    if s.kind == "drift":
+        lags, (earliest, latest) = np.round(s.lag * np.arange(s.frames) / s.frames), Options().limits(s.stream, s.fps)
+        return (lags < earliest) | (lags > latest)
+    if s.end - s.start == s.frames:
+        return np.full(s.frames, s.kind not in SOUND)
+    arrays = ("rgb", "depth_m", "position_m", "yaw_deg", "pitch_deg", "mouse")
+    differs = [(getattr(sound, name) != getattr(c, name)).reshape(s.frames, -1).any(axis=1) for name in arrays]
+    return np.any([*differs, np.array(sound.keys) != np.array(c.keys)], axis=0)
 
 
 def _break(folder: Path, way: int) -> None:
@@ -170,11 +188,10 @@ def _play(s: Scenario, level: str, seed: int, frames: int) -> Capture:
     return c
 
 
-def _trouble(c: Capture, s: Scenario, margin: int, rng: np.random.Generator) -> Capture:
-    # An interlude takes the larger free side of a faulty stretch: a fault inside a menu would change nothing.
-    free = (0, s.frames) if s.end - s.start == s.frames else max((0, s.start), (s.end, s.frames), key=np.ptp)
-    length = min(INTERLUDE_S * s.fps, free[1] - free[0])
-    start = margin + int(rng.integers(free[0], free[1] - length + 1))
+def _trouble(c: Capture, s: Scenario, margin: int, rng: np.random.Generator) -> tuple[Capture, list[list[int]]]:
+    """And the frames of its interlude, which may meet a fault."""
+    length = INTERLUDE_S * s.fps
+    start = margin + int(rng.integers(s.frames - length + 1))
     steps = {
         "menu": lambda c: troubles.menu(c, start, start + length),
         "cutscene": lambda c: troubles.cutscene(c, start, start + length),
@@ -189,7 +206,7 @@ def _trouble(c: Capture, s: Scenario, margin: int, rng: np.random.Generator) -> 
     for name, step in steps.items():
         if name in s.troubles:
             c = step(c)
-    return c
+    return c, [[start - margin, start - margin + length]] if {*s.troubles} & {*INTERLUDES} else []
 
 
 def _plant(c: Capture, s: Scenario, margin: int) -> Capture:

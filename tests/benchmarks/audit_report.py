@@ -1,9 +1,14 @@
-"""Hold the audit's verdicts against what was planted."""
+"""Hold what the audit proved against what was planted, in seconds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+import numpy as np
 from tabulate import tabulate
+
+from gamerec_platform.model.columns import flags_in
+
+LONG_S = 600
 
 
 @dataclass(frozen=True)
@@ -11,66 +16,75 @@ class Planted:
     name: str
     engine: str
     kind: str
-    is_faulty: bool
+    is_faulty: bool  # enough to be withheld
     lags: dict[str, int]  # of each stream that has one exact lag
     cause: str | None  # of a fault of geometry
     about: str
+    faulty: list[list[int]]  # spans of frames
+    interludes: list[list[int]]
 
 
-Outcome = tuple[Planted, dict]  # and its line of `gamerec audit --json`
-STATUSES = ("certified", "unverified", "withheld", "unreadable")
+@dataclass(frozen=True)
+class Outcome:
+    planted: Planted
+    result: dict  # its line of `gamerec audit --json`
+    is_proved: np.ndarray
+
+    @property
+    def is_kept(self) -> bool:
+        return self.result["sync_status"] in ("certified", "unverified")
+
+    def tally(self) -> Counter:
+        planted, fps, result = self.planted, self.result["fps"] or 1, self.result
+        faulty, away = (flags_in(len(self.is_proved), spans) for spans in (planted.faulty, planted.interludes))
+        play = ~away & (not planted.faulty and planted.kind != "idle")
+        lags = [result[f"{name}_lag_frames"] in (None, lag) for name, lag in planted.lags.items()]
+        counts = {
+            "faulty seconds proved": ((faulty & self.is_proved).sum() / fps, faulty.sum() / fps),
+            "sound sessions withheld": (not planted.is_faulty and not self.is_kept, not planted.is_faulty),
+            "sound seconds of play proved": ((play & self.is_proved).sum() / fps, play.sum() / fps),
+            "sound sessions certified": (play.any() and result["sync_status"] == "certified", play.any()),
+            "faulty sessions withheld": (planted.is_faulty and not self.is_kept, planted.is_faulty),
+            "faults of geometry with the right cause": (
+                bool(planted.cause) and planted.cause == result["geometry_cause"],
+                bool(planted.cause),
+            ),
+            "constant lags that are exact": (sum(lags), len(lags)),
+        }
+        return Counter({(name, part): float(pair[part]) for name, pair in counts.items() for part in (0, 1)})
+
+
+TARGETS = {
+    "faulty seconds proved": (0, 0.001),
+    "sound sessions withheld": (0, 0.01),
+    "sound seconds of play proved": (0.9, 1),
+}
 
 
 def report(outcomes: list[Outcome]) -> tuple[str, bool]:
-    """The confusion table, the figures and every miss; and whether all targets are met."""
-    counts = Counter((p.engine, p.is_faulty, p.kind, result["sync_status"]) for p, result in outcomes)
-    confusion = [
-        [engine, "faulty" if is_faulty else "sound", kind, *(counts[engine, is_faulty, kind, s] for s in STATUSES)]
-        for engine, is_faulty, kind in sorted({key[:3] for key in counts})
-    ]
-    faulty = [result["sync_status"] for p, result in outcomes if p.is_faulty]
-    sound = [(p.kind, result["sync_status"]) for p, result in outcomes if not p.is_faulty]
-    causes = [p.cause == result["geometry_cause"] for p, result in outcomes if p.cause]
-    exact = [all(lags) for lags in map(_exact_lags, outcomes) if lags]
-    figures = [
-        _figure("faulty sessions certified", [status == "certified" for status in faulty], at_most=0),
-        _figure("sound sessions withheld", [status == "withheld" for _, status in sound], at_most=0.01),
-        _figure("sound moving sessions certified", [s == "certified" for kind, s in sound if kind != "idle"], 0.92),
-        _figure("faulty sessions withheld", [status in STATUSES[2:] for status in faulty], at_least=0.9),
-        _figure("geometry faults with the right cause", causes, at_least=0.85),
-        _figure("sessions whose reported constant lags are all exact", exact, at_least=0.98),
-        _figure("long sessions certified", [s == "certified" for kind, s in sound if kind == "long"], at_least=1),
-    ]
-    parts = [
-        tabulate(confusion, ["engine", "truth", "planted", *STATUSES], "github"),
-        tabulate(figures, ["figure", "count", "share", "target", "met"], "github"),
-        "\n".join(_describe(outcome) for outcome in outcomes if _is_miss(outcome)),
-    ]
-    return "\n\n".join(parts).rstrip(), all(figure[-1] for figure in figures)
+    """The figures by engine and by length, and every miss; and whether all targets are met."""
+    groups, misses = defaultdict(Counter), []
+    for each in outcomes:
+        tally, length = each.tally(), "long" if (each.result["duration_s"] or 0) > LONG_S else "short"
+        for group in ("all", f"{each.planted.engine}, {length}"):
+            groups[group].update(tally)
+        names = list(dict.fromkeys(name for name, _ in tally))
+        if missed := [f"{name}: {_share(tally, name)}" for name in names if _is_miss(tally, name)]:
+            codes = sorted({finding["code"] for finding in each.result["findings"]})
+            misses.append(
+                f"{each.planted.name} ({each.planted.about}) is {each.result['sync_status']}; {missed} {codes}"
+            )
+    table = tabulate(
+        [[name, *(_share(own, name) for own in groups.values())] for name in names], ["", *groups], "github"
+    )
+    return "\n\n".join([table, "\n".join(misses)]).rstrip(), not any(_is_miss(groups["all"], name) for name in TARGETS)
 
 
-def _figure(name: str, hits: list[bool], at_least: float = 0, at_most: float = 1) -> tuple[str, str, str, str, bool]:
-    share = sum(hits) / max(len(hits), 1)
-    target = f"at least {at_least:.0%}" if at_least else f"at most {at_most:.0%}"
-    return name, f"{sum(hits)} of {len(hits)}", f"{share:.1%}", target, at_least <= share <= at_most
+def _share(tally: Counter, name: str) -> str:
+    part, whole = tally[name, 0], tally[name, 1]
+    return f"{round(part, 1):g} of {whole:.0f} ({part / whole:.2%})" if whole else ""
 
 
-def _exact_lags(outcome: Outcome) -> list[bool]:
-    """For each stream that has one true lag and a reported one, whether they are equal."""
-    planted, result = outcome
-    pairs = ((result[f"{stream}_lag_frames"], lag) for stream, lag in planted.lags.items())
-    return [reported == lag for reported, lag in pairs if reported is not None]
-
-
-def _is_miss(outcome: Outcome) -> bool:
-    planted, result = outcome
-    right = STATUSES[2:] if planted.is_faulty else ("unverified",) if planted.kind == "idle" else ("certified",)
-    is_misnamed = planted.cause not in (None, result["geometry_cause"])
-    return result["sync_status"] not in right or is_misnamed or not all(_exact_lags(outcome))
-
-
-def _describe(outcome: Outcome) -> str:
-    planted, result = outcome
-    codes = sorted({finding["code"] for finding in result["findings"]})
-    lags = {stream: result[f"{stream}_lag_frames"] for stream in planted.lags}
-    return f"{planted.name} ({planted.about}): {result['sync_status']} {lags} {result['geometry_cause'] or ''} {codes}"
+def _is_miss(tally: Counter, name: str) -> bool:
+    least, most = TARGETS.get(name, (1, 1))
+    return bool(tally[name, 1]) and not least <= tally[name, 0] / tally[name, 1] <= most

@@ -1,13 +1,17 @@
 """Draw the audit benchmark's sessions of the second engine from a seed, and record them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from gamerec_platform.model.columns import runs
 from tests.benchmarks.audit_report import Planted
 from tests.recorder3d import session
-from tests.recorder3d.faults import FAULTS, PARTIAL
-from tests.recorder3d.spec import RIGS, Spec, draw_effects, draw_spec
+from tests.recorder3d.faults import FAULTS, PARTIAL, streams
+from tests.recorder3d.play import play
+from tests.recorder3d.spec import INTERLUDES, RIGS, Spec, draw_effects, draw_spec
+from tests.recorder3d.world import World
 
 CAUSES = {
     "depth-upside-down": "depth_upside_down",
@@ -20,17 +24,19 @@ CAUSES = {
     "pitch-flipped": "angle_sign",
     "position-y-mirrored": "position_axes",
 }
-SHORT_S, LONG_S = 15, 1200
-LONG = (("first", ("zoom", "blur", "menu")), ("orbit", ("night", "cutscene")), ("vehicle", ("rain", "loading")))
+SHORT_S, LONG_S = 15, 2700
+LONG = (("first", ("blur", "death")), ("orbit", ("night", "cutscene")), ("vehicle", ("rain", "loading")))
 
 
-def draw(seed: int) -> Spec:
-    """Every other seed is sound, and the rest take the faults in turn."""
+def draw(seed: int, dying_share: float = 0) -> Spec:
+    """Every other seed is sound, and the rest take the faults in turn. A fault may meet an interlude."""
     rng = np.random.default_rng(seed)
     fault = list(FAULTS)[seed // 2 % len(FAULTS)] if seed % 2 else None
     rig = str(rng.choice(FAULTS.get(fault, RIGS)))
-    effects = draw_effects(rng, rig, interludes=fault not in ("slip", *PARTIAL))  # an interlude would hide a stretch
+    effects = draw_effects(rng, rig)
     layout = "clip" if fault in (None, "input-late") and rng.random() < 0.2 else "engine"
+    if not {*effects} & {*INTERLUDES} and rng.random() < dying_share:
+        effects += ("death",)
     return draw_spec(f"m{seed}", seed, rig, effects, fault, layout, SHORT_S)
 
 
@@ -40,7 +46,15 @@ def draw_long(seed: int) -> Spec:
 
 
 def record(spec: Spec, root: Path) -> Planted:
-    cut = session.record_here(root, spec)
+    cut, world = session.record_here(root, spec), World(spec.world, spec.rng("world"))
+    game, frames = play(replace(spec, fault=None), world), np.arange(spec.frames)
+    is_faulty = np.full(spec.frames, bool(spec.fault))
+    if spec.fault in ("slip", *PARTIAL):  # A fault in a stretch counts only where it changes a row.
+        sound = streams(game, world)
+        is_faulty = (cut.pose != sound.pose).any(axis=1) | (cut.depth_states != sound.depth_states)
+        is_faulty[cut.frozen[1:]] = True
     about = ", ".join([cut.why, spec.layout, f"{spec.rig} in {spec.world}", f"{spec.fps} fps", *spec.effects])
-    kind = spec.fault or ("long" if spec.seconds == LONG_S else spec.rig)
-    return Planted(spec.name, "second", kind, bool(spec.fault), cut.lags, CAUSES.get(spec.fault), about)
+    spans = (runs(flags).tolist() for flags in (is_faulty, game.away[game.shown(frames)]))
+    return Planted(
+        spec.name, "second", spec.fault or spec.rig, bool(spec.fault), cut.lags, CAUSES.get(spec.fault), about, *spans
+    )
