@@ -59,7 +59,8 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         for r in reports
     )
     print_table(rows, ["session", "title", "layout", "verdict", "proved", *AUDITED_STREAMS])
-    print("\nLags are in frames, and positive is late. ? = too little signal; - = no such stream.")
+    print("\nProved is the share of all frames that training data may hold; `sync_spans` says what the rest lack.")
+    print("Lags are in frames, and positive is late. ? = too little signal; - = no such stream.")
     shown = ("error", "warning") if warnings else ("error",)
     reasons = [
         printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")

@@ -82,7 +82,7 @@ def test_search_by_text_and_telemetry_and_by_example(played, tmp_path):
 
 
 def test_a_selection_is_repeatable_explained_shown_and_exported(own_home, tmp_path, browser_page):  # noqa: F811
-    rule = ("--budget", "40%", "--balance", "title", "--home", own_home)
+    rule = ("--budget", "30%", "--balance", "title", "--home", own_home)
     said = gamerec("select", "best", *rule, "--sheet", tmp_path / "sheet.html", status=0).out
     gamerec("select", "again", *rule, "--freeze", status=0)
     assert all(word in said for word in ("Breach", "menu", "unproved", "beyond the budget", "a random pick"))
@@ -93,7 +93,7 @@ def test_a_selection_is_repeatable_explained_shown_and_exported(own_home, tmp_pa
            bool_and(menu_share = 0 and duplicate_of is null),
            count(distinct title) from clips semi join selection_clips using (clip_id)""",
     )
-    assert (0.35 < share <= 0.4, is_sound, titles) == (True, True, 2)
+    assert (0.24 < share <= 0.3, is_sound, titles) == (True, True, 2)
     assert "is frozen" in gamerec("select", "again", "--budget", "10s", "--home", own_home, status=2).err
     browser_page.goto((tmp_path / "sheet.html").as_uri())
     assert browser_page.locator("h2").first.inner_text().startswith(f"Picked: {len(picked)} clips")
