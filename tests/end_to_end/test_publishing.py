@@ -65,7 +65,7 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
         assert row["proved_hours"] <= row["delivered_hours"]
     assert figures["total"]["accepted_hours"] == pytest.approx(2 * figures["total"]["repairable_hours"])
     browser_page.goto((tmp_path / "report.html").as_uri())
-    expect(browser_page.locator("#verdict")).to_have_text("8.0 s of 12.0 s accepted; 66.7% certified.")
+    expect(browser_page.locator("#verdict")).to_have_text("8.0 s of 12.0 s accepted; 66.7% certified; 8.0 s proved.")
     for words in ("late", "6 frames (200 ms) late throughout", "Shift the stream"):
         expect(browser_page.locator("article")).to_contain_text(words)
     assert browser_page.locator("article img").first.evaluate("image => image.naturalWidth")
