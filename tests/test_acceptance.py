@@ -121,14 +121,14 @@ def assert_rejected_for(delivery, code):
 
 def test_a_delivery_that_meets_the_brief_is_accepted(delivery):
     out = require(delivery, BRIEF, status=0).out
-    assert out.splitlines()[-1] == "ACCEPT: 6.0 s of 6.0 s accepted; 100% certified."
+    assert out.splitlines()[-1] == "ACCEPT: 6.0 s of 6.0 s accepted; 100% certified; 6.0 s proved."
 
 
 def test_a_false_claim_is_named_and_rejects(delivery, recorded):
     shutil.copytree(recorded / "late", delivery / "sessions/late")
     out = require(delivery, BRIEF, status=1).out
     assert "late: the supplier says certified, and we find it withheld" in out
-    assert out.splitlines()[-1] == "REJECT: 6.0 s of 12.0 s accepted; 50% certified."
+    assert out.splitlines()[-1] == "REJECT: 6.0 s of 12.0 s accepted; 50% certified; 6.0 s proved."
 
 
 def test_a_listed_session_that_is_absent_rejects(delivery):
