@@ -92,6 +92,13 @@ def leap_faults(leaps: np.ndarray, poses: np.ndarray, timeline: Timeline) -> Ite
 
     found = np.flatnonzero(leaps[1:-1]) + 1
     spikes = np.union1d(found[returns(found, found + 1)], found[returns(found, found - 1)] - 1)
+    # A camera rolls slowly however fast it turns, so a spike of the roll stands out where one of the yaw does not.
+    rolls = np.nan_to_num((np.diff(poses[:, 5]) + 180) % 360 - 180)
+    is_far, is_back = (
+        np.abs(rolls[:-1]) > timeline.options.leap_deg,
+        4 * np.abs(rolls[:-1] + rolls[1:]) < np.abs(rolls[:-1]),
+    )
+    spikes = np.union1d(spikes, np.flatnonzero(is_far & is_back))
     spans, rest = [(away, away + 1) for away in spikes.tolist()], np.setdiff1d(found, [*spikes, *(spikes + 1)])
     is_paired = returns(rest[:-1], rest[1:]) & (np.diff(rest) < timeline.options.slip_s * timeline.fps)
     for place in np.flatnonzero(is_paired)[np.argsort(np.diff(rest)[is_paired], kind="stable")]:
