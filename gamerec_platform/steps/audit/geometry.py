@@ -221,11 +221,16 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
     whole, options = Sample(pairs, poses), pairs.options
     if len(whole.pairs) < options.min_blocks:
         return Geometry(declared)
-    camera, changes = declared, list[Rival]()
+    camera, changes, is_lens_in_doubt = declared, list[Rival](), False
     while len(changes) < MOST_CHANGES and (rival := _best_rival(whole, camera, is_lens_declared)):
-        camera = rival.camera
-        if rival.cause == "lens_shape":  # It has a focal length of its own.
+        if rival.cause == "lens_shape":
+            fitted, before = (whole.scaled(each)[0] for each in (rival.camera, camera))
+            if not _is_true_lens(whole, fitted, before):
+                is_lens_in_doubt = is_better(whole.costs(fitted), whole.costs(before), options.curve_gain, options)
+                break
+            # It has a focal length of its own.
             changes = [change for change in changes if change.cause not in ("focal_length", "lens_shape")]
+        camera = rival.camera
         changes.append(rival)
     focal, sample = whole.at_usual_lens(camera)
     camera, scale = sample.scaled(camera)
@@ -238,12 +243,7 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
     is_explained = explained >= max(options.explained_share * (explained + failing), options.min_blocks)
     # Where no one focal length was singled out, the declared one must hold for most of the motion.
     is_explained &= bool(focal) or explained >= options.explained_share * (explained + zoomed)
-    if any(change.cause == "lens_shape" for change in changes):
-        # Four free numbers can lessen any misfit. They must leave only the tracker's noise, or end a run of failures.
-        is_clean = np.median(sample.costs(camera)) < np.log(options.miss_ratio * tuning.TRACK_NOISE_PX)
-        mended = Blocks.of(whole.pairs, whole.poses, plain).failing.sum() - failing
-        is_explained &= is_clean or mended > options.most_objections
-    if not is_explained:
+    if is_lens_in_doubt or not is_explained:
         return Geometry(plain, reprojection_px=miss, has_depth=has_depth)
     return Geometry(camera, tuple(changes), focal, scale, miss, True, has_depth, explained / (explained + failing))
 
@@ -276,6 +276,13 @@ def _best_rival(whole: Sample, camera: Camera, is_lens_declared: bool) -> Rival 
     if not found and is_lens_declared:
         found = best_of(list(sample.reshaped(camera)), options.clear_gain)
     return found
+
+
+def _is_true_lens(whole: Sample, fitted: Camera, declared: Camera) -> bool:
+    """Four free numbers can lessen any misfit. They must leave only the tracker's noise, or end a run of failures."""
+    is_clean = np.median(whole.costs(fitted)) < np.log(whole.options.miss_ratio * tuning.TRACK_NOISE_PX)
+    before, after = (Blocks.of(whole.pairs, whole.poses, each).failing.sum() for each in (declared, fitted))
+    return bool(is_clean or before - after > whole.options.most_objections)
 
 
 def describe(

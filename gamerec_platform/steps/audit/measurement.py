@@ -239,8 +239,10 @@ class Measurement:
         if part:
             fault = mismatch("pose", whole, whole, timeline.fps, part)
             return replace(verdict, lag_frames=part[1], faults=[fault], findings=[])
-        leaps = own_rows.unseen_leaps(on_time, self.picture) & verdict.is_aligned & ~self.scenes.shows_no_world
-        faults = [*verdict.faults, *own_rows.leap_faults(leaps, on_time, timeline)]
+        counts = verdict.is_aligned & ~self.scenes.shows_no_world
+        leaps = own_rows.unseen_leaps(on_time, self.picture) & counts
+        is_spike = own_rows.spikes(on_time, timeline.options) & counts
+        faults = [*verdict.faults, *own_rows.leap_faults(leaps, is_spike, on_time, timeline)]
         is_lone = leaps & ~np.roll(leaps, 1) & ~np.roll(leaps, -1) & (self.picture.coherence >= tuning.MIN_COHERENCE)
         return replace(verdict, faults=faults, shown=verdict.shown & ~is_lone & ~np.roll(is_lone, 1))
 

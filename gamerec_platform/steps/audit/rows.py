@@ -10,6 +10,7 @@ from gamerec_platform.model.findings import TO_MEND, Code, Finding
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.signals import PictureMotion, Timeline
+from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.verdicts import Fault, StreamVerdict, span_text
 
 
@@ -36,9 +37,9 @@ def _fault(code: Code, words: str, start: int, end: int, timeline: Timeline, cau
     return Fault(Finding("warning", code, message, start, end), start, end, cause=cause)
 
 
-def _step_sizes(poses: np.ndarray, ahead: int = 1) -> np.ndarray:
-    """(2, frames): how far the camera travels, and how far it turns, from each frame to the one so far ahead."""
-    steps = np.sum([np.roll(pose_steps(poses), -step, axis=1) for step in range(ahead)], axis=0)
+def _step_sizes(poses: np.ndarray) -> np.ndarray:
+    """Return how far the camera travels, and how far it turns, from each frame to the next, as (2, frames)."""
+    steps = pose_steps(poses)
     turn = np.hypot(steps[3] * np.cos(np.radians(poses[:, 4])), steps[4])
     return np.stack([np.linalg.norm(steps[:3], axis=0), turn])
 
@@ -63,52 +64,57 @@ def through_standstills(span: tuple[int, int], poses: np.ndarray) -> tuple[int, 
     return start, end
 
 
+def _least_leaps(travel: np.ndarray, options: Options) -> tuple[float, float]:
+    """Return the shortest step and the smallest turn that can be a leap."""
+    brisk = np.quantile(travel[travel > 0], 0.9) if travel.any() else 0
+    return options.leap_ratio * brisk, options.leap_deg
+
+
+def spikes(poses: np.ndarray, options: Options) -> np.ndarray:
+    """Flag each frame at which one of the pose's six numbers leaves its course, and comes straight back."""
+    steps = np.diff(poses, axis=0, prepend=np.nan)
+    steps[:, 3:] = (steps[:, 3:] + 180) % 360 - 180
+    before, away, back, after = (np.roll(steps, shift, axis=0) for shift in (1, 0, -1, -2))
+    course, unrest = (before + after) / 2, np.abs(before - after)
+    least = np.repeat(_least_leaps(np.nan_to_num(_step_sizes(poses)[0]), options), 3)
+    is_far = np.abs(away - course) > np.maximum(least, options.leap_ratio * unrest)
+    is_back = (away * back < 0) & (2 * np.abs(away + back - 2 * course) < np.abs(away - course))
+    return (is_far & is_back).any(axis=1)
+
+
 def unseen_leaps(poses: np.ndarray, picture: PictureMotion) -> np.ndarray:
-    """The steps in which the pose leaps while the picture goes on as before."""
+    """Flag the steps in which the pose leaps while the picture goes on as before."""
     options, (travel, turn) = picture.timeline.options, np.nan_to_num(_step_sizes(poses))
 
     def sides(values: np.ndarray) -> list[np.ndarray]:
         """A pose that is out for one frame leaps twice, so the step next to a leap says nothing of the usual size."""
         return [np.maximum(np.roll(values, 2 * way), np.roll(values, 3 * way)) for way in (1, -1)]
 
-    brisk = np.quantile(travel[travel > 0], 0.9) if travel.any() else 0
-    teleports = travel > options.leap_ratio * np.maximum(np.max(sides(travel), axis=0), brisk)
-    snaps = turn > np.maximum(options.leap_ratio * np.max([*sides(turn), picture.speed], axis=0), options.leap_deg)
+    least_travel, least_turn = _least_leaps(travel, options)
+    teleports = travel > np.maximum(options.leap_ratio * np.max(sides(travel), axis=0), least_travel)
+    snaps = turn > np.maximum(options.leap_ratio * np.max([*sides(turn), picture.speed], axis=0), least_turn)
     is_smooth = picture.change < tuning.JUMP_RATIO * np.min(sides(picture.change), axis=0) + tuning.STILL_CHANGE
-    # A turn away and straight back is suspect even where the picture changes too fast to tell.
-    is_spike = snaps & np.roll(snaps, -1) & (4 * np.nan_to_num(_step_sizes(poses, 2)[1]) < turn)
     is_unseen = is_smooth | (picture.coherence >= options.followed_share)
-    return ((teleports | snaps) & is_unseen & np.isfinite(picture.speed)) | is_spike
+    return (teleports | snaps) & is_unseen & np.isfinite(picture.speed)
 
 
-def leap_faults(leaps: np.ndarray, poses: np.ndarray, timeline: Timeline) -> Iterator[Fault]:
+def leap_faults(leaps: np.ndarray, is_spike: np.ndarray, poses: np.ndarray, timeline: Timeline) -> Iterator[Fault]:
     """Where the pose leaps away and soon back, all between is wrong. A lone leap may be a turn that was not tracked."""
-    steps = np.nan_to_num(pose_steps(poses))
-
-    def returns(away: np.ndarray, back: np.ndarray) -> np.ndarray:
-        left = steps[:, away] + steps[:, back]
-        left[3:] = (left[3:] + 180) % 360 - 180
-        return np.linalg.norm(left, axis=0) < np.linalg.norm(steps[:, away], axis=0) / 2
-
-    found = np.flatnonzero(leaps[1:-1]) + 1
-    spikes = np.union1d(found[returns(found, found + 1)], found[returns(found, found - 1)] - 1)
-    # A camera rolls slowly however fast it turns, so a spike of the roll stands out where one of the yaw does not.
-    rolls = np.nan_to_num((np.diff(poses[:, 5]) + 180) % 360 - 180)
-    is_far, is_back = (
-        np.abs(rolls[:-1]) > timeline.options.leap_deg,
-        4 * np.abs(rolls[:-1] + rolls[1:]) < np.abs(rolls[:-1]),
-    )
-    spikes = np.union1d(spikes, np.flatnonzero(is_far & is_back))
-    spans, rest = [(away, away + 1) for away in spikes.tolist()], np.setdiff1d(found, [*spikes, *(spikes + 1)])
-    is_paired = returns(rest[:-1], rest[1:]) & (np.diff(rest) < timeline.options.slip_s * timeline.fps)
-    for place in np.flatnonzero(is_paired)[np.argsort(np.diff(rest)[is_paired], kind="stable")]:
+    spans = runs(is_spike).tolist()
+    found = np.flatnonzero(leaps & ~is_spike & ~np.roll(is_spike, -1))
+    steps = np.nan_to_num(pose_steps(poses))[:, found]
+    left = steps[:, :-1] + steps[:, 1:]
+    left[3:] = (left[3:] + 180) % 360 - 180
+    is_paired = np.linalg.norm(left, axis=0) < np.linalg.norm(steps[:, :-1], axis=0) / 2
+    is_paired &= np.diff(found) < timeline.options.slip_s * timeline.fps
+    for place in np.argsort(np.diff(found), kind="stable"):
         if is_paired[place]:  # The briefest excursions come first, and each leap belongs to one.
-            spans.append((int(rest[place]), int(rest[place + 1])))
+            spans.append((found[place : place + 2] + 1).tolist())
             is_paired[max(place - 1, 0) : place + 2] = False
     words = "The pose leaps away {} and then back, while the picture goes smoothly on."
     words += f"{TO_MEND}log only the camera that draws the picture."
-    for away, back in sorted(spans):
-        yield _fault(Code.GEOMETRY_WRONG, words, away + 1, back + 1, timeline, "pose_leap")
+    for start, end in sorted(spans):
+        yield _fault(Code.GEOMETRY_WRONG, words, start, end, timeline, "pose_leap")
 
 
 def of_unknown_lens(
