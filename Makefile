@@ -31,7 +31,7 @@ cluster-test: setup
 	$(BIN)/pytest -m cluster tests/cluster
 
 lerobot-test: setup
-	$(BIN)/pytest -m lerobot tests/export
+	$(BIN)/pytest -m lerobot tests/outputs/export
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks.speed $(ROWS)
@@ -44,7 +44,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python -m gamerec_platform.catalog > docs/catalog.md
-	$(BIN)/python -m tests.audit.findings_page > docs/findings.md
+	$(BIN)/python -m tests.steps.audit.findings_page > docs/findings.md
 
 constraints: setup
 	echo uv | $(BIN)/uv pip compile pyproject.toml - --extra dev --extra cluster --extra view --universal --python-version 3.11 \

@@ -2,25 +2,32 @@
 
 import os
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.build.in_memory import InMemorySteps, titles_of
 from gamerec_platform.catalog import database
 from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import rgb
 from gamerec_platform.media.playback import Playback
 from gamerec_platform.model.errors import StepError, UsageError
-from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.findings import Code, findings_in
+from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import Settings, load_settings
-from gamerec_platform.pipeline.standalone import Opened, examine, opened, titles_of
+from gamerec_platform.steps.declaration import AUDIT
+from gamerec_platform.steps.frame_tables.step import convert_tables
+from gamerec_platform.steps.stored import KEYFRAME_INDEX, stored_clock
 from gamerec_platform.store.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from gamerec_platform.store.location import Location
 from gamerec_platform.store.storage import Storage
 
 MAX_EXCERPT_BYTES = 8 << 30
@@ -39,9 +46,9 @@ class Audit:
     sync_windows: pa.Table = field(repr=False)
     frames: pa.Table | None = field(repr=False)
     """None unless the session is kept, that is, certified or unverified."""
-    stream_verdicts: pa.Table | None = field(default=None, repr=False)
-    sync_spans: pa.Table | None = field(default=None, repr=False)
-    geometry: pa.Table | None = field(default=None, repr=False)
+    stream_verdicts: pa.Table = field(repr=False)
+    sync_spans: pa.Table = field(repr=False)
+    geometry: pa.Table = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,14 @@ class Excerpt:
     """With the columns of the catalog's `frames`. Those that only an audit can fill are null."""
 
 
+class _Opened(NamedTuple):
+    root: Location
+    keyframes: pa.Table
+    clock: Clock
+    rows: pa.Table
+    depth_is_metric: bool
+
+
 class Recording:
     """One session as it was delivered. `open_recording` and `find_recordings` make these."""
 
@@ -70,13 +85,14 @@ class Recording:
 
     def audit(self, *, quick: bool = False) -> Audit:
         """What `gamerec audit` does. A fault in the content is a verdict, never an exception."""
-        examined = examine(self._found, self._settings, quick)
-        report, tables = examined.report(), examined.audit.tables
+        steps = InMemorySteps.of(self._found, self._settings, quick)
+        report, tables = steps.report(), steps[AUDIT].tables
+        frames = steps["frame_tables"].table("frames") if steps[AUDIT].facts["is_kept"] else None
         lags = {name: report[f"{name}_lag_frames"] for name in AUDITED_STREAMS if report[f"has_{name}"]}
         named = {
             name: tables[name] for name in ("findings", "sync_windows", "stream_verdicts", "sync_spans", "geometry")
         }
-        return Audit(self.session_id, report["sync_status"], lags, frames=examined.frames(), **named)
+        return Audit(self.session_id, report["sync_status"], lags, frames=frames, **named)
 
     def read(self, start: int, end: int, *, size: tuple[int, int] | None = None) -> Excerpt:
         """The frames from `start` up to `end`, at their own size or at this width and height. Nothing is audited."""
@@ -102,8 +118,23 @@ class Recording:
         return Excerpt(pictures, depth, is_metric, rows[start:end])
 
     @cached_property
-    def _opened(self) -> Opened:
-        return opened(self._found, self._settings)
+    def _opened(self) -> "_Opened":
+        """Packets are counted and logs are read, and only one picture is decoded."""
+        recording, steps = self._found, InMemorySteps.of(self._found, self._settings)
+        # Asked for first, the index comes from a scan that decodes nothing, and that scan gives the logs their clock.
+        index, root = steps[KEYFRAME_INDEX], steps.storage.locate(recording.root)
+        streams, clock, title = steps["streams"], stored_clock(index), steps.record.settings.of_title
+        findings = (*recording.findings, *findings_in(streams.table("findings")))
+        faults = [finding.message for finding in findings if finding.code == Code.UNREADABLE]
+        if faults := faults + index.table("media_files")["fault"].drop_null().to_pylist():
+            raise StepError(f"{recording.source}: {faults[0]}")
+        rows = convert_tables(recording, clock, streams, pa.table({}), Repair(), title.bindings).table("frames")
+        with Footage(root, recording, "video", index.table("keyframes")) as video:
+            for _, first in video.read(0, 1):  # Its header gives the size before any turn.
+                clock = replace(clock, picture_size=(first.width, first.height))
+        is_relative = title.relative_depth or streams.facts["depth_is_relative"]
+        is_metric = bool(recording.depth and recording.depth.has_scale and not is_relative)
+        return _Opened(root, index.table("keyframes"), clock, rows, is_metric)
 
 
 def find_recordings(path: PathLike, *, config: PathLike | None = None, layout: str | None = None) -> list[Recording]:

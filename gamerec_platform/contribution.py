@@ -1,5 +1,219 @@
-"""The draws behind a contribution's ratio, at the address that docs/methods.md gives."""
+"""The Vendi score of a set of frames, and the leave-one-out ratio of each title or session among them."""
 
-from gamerec_platform.steps.contribution.vendi import plan_draws
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
 
-__all__ = ["plan_draws"]
+import numpy as np
+
+from gamerec_platform.model.settings import ContributionSettings
+
+# Gauss-Legendre points u on (0, 1), stretched to s = (u / (1 − u))³ so that they span a kernel's eigenvalues.
+_points, _weights = np.polynomial.legendre.leggauss(14)
+SHIFTS = ((1 + _points) / (1 - _points)) ** 3
+SHIFT_WEIGHTS = _weights * SHIFTS * 6 / (1 - _points**2)
+
+CALL_COST = 20_000_000  # Costs are in operations of a matrix product; even the smallest call takes about this long.
+
+
+def _kernel_of(embeddings: np.ndarray, kernel_scale: float) -> np.ndarray:
+    """Single precision throughout: it is twice as fast, and moves a score by about a millionth."""
+    kernel = np.exp((np.minimum(embeddings @ embeddings.T, 1) - 1) / np.float32(kernel_scale))
+    np.fill_diagonal(kernel, 1)
+    return kernel
+
+
+def _score_of(kernel: np.ndarray) -> float:
+    from vendi_score import vendi
+
+    return float(vendi.score_K(kernel))
+
+
+def vendi_of(embeddings: np.ndarray, kernel_scale: float) -> float:
+    return _score_of(_kernel_of(embeddings, kernel_scale))
+
+
+class Diversity:
+    """A set of frames that is scored again and again, without some of them."""
+
+    def __init__(self, embeddings: np.ndarray, kernel_scale: float) -> None:
+        self._kernel = _kernel_of(embeddings, kernel_scale)
+
+    @cached_property
+    def score(self) -> float:
+        """As `vendi.score_K` gives it, from the eigenvalues that the drops need anyway."""
+        from vendi_score import vendi
+
+        return float(np.exp(vendi.entropy_q(self._spectrum[0] / len(self._kernel))))
+
+    def drop(self, removed: np.ndarray) -> float:
+        """How far the score falls without the rows `removed`, by the cheaper of two ways that agree."""
+        sizes = len(self._kernel), len(removed)
+        return (
+            self.updated_drop(removed) if _update_cost(*sizes) < _rescore_cost(*sizes) else self.rescored_drop(removed)
+        )
+
+    def rescored_drop(self, removed: np.ndarray) -> float:
+        kept = np.delete(np.arange(len(self._kernel)), removed)
+        return self.score - _score_of(self._kernel[np.ix_(kept, kept)])
+
+    def updated_drop(self, removed: np.ndarray) -> float:
+        """The same drop from the whole kernel's eigenvectors, at a cost that depends on the few rows removed.
+
+        The score of n frames is n·exp(−T / n), where T = Σ λ·log λ over the eigenvalues of their kernel K. Jacobi's
+        identity gives det(K_kept + s) = det(K + s)·det(G), with G the removed rows' block of (K + s)⁻¹. And since
+        λ·log λ is an integral of log(λ + s), the fall in T is the integral of log det((1 + s)·G) over s > 0.
+        """
+        values, vectors = self._spectrum
+        rows, size = vectors[removed], len(values)
+        # (1 + s)·G is close to the identity at a large s, so only the difference is taken in single precision.
+        gains = np.sqrt(np.abs(1 - values) / (values + SHIFTS[:, None])).astype(np.float32)
+        # The difference adds below an eigenvalue of 1 and subtracts above. A matrix times its transpose costs half.
+        parts = (np.hsplit(rows * gain, [np.searchsorted(values, 1)]) for gain in gains)
+        blocks = np.eye(len(rows)) + np.stack([below @ below.T - above @ above.T for below, above in parts])
+        fall = SHIFT_WEIGHTS @ np.linalg.slogdet(blocks).logabsdet
+        kept, total = size - len(rows), size * np.log(size / self.score)
+        return float(self.score - kept * np.exp(-(total - fall) / kept))
+
+    @cached_property
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(self._kernel, driver="evd", check_finite=False)
+        return values.clip(0).astype(np.float64), np.ascontiguousarray(vectors)
+
+
+def drop_cost(size: int, removed: int) -> float:
+    return CALL_COST + min(_update_cost(size, removed), _rescore_cost(size, removed))
+
+
+def _update_cost(size: int, removed: int) -> float:
+    return 2 * len(SHIFTS) * removed**2 * size
+
+
+def _rescore_cost(size: int, removed: int) -> float:
+    return 2.5 * (size - removed) ** 3
+
+
+# Which frames are scored, and which are removed. Groups are titles, or the sessions of one title.
+MOST_BASELINES = 32
+BASELINE_BUDGET = 2e10  # What one draw may spend on its baselines before it falls back on the setting's number.
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Positions within a draw: a group's own frames, and for each baseline as many from the other groups."""
+
+    own: np.ndarray
+    baselines: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Draw:
+    rows: np.ndarray
+    removals: dict[str, LeftOut]
+    """For each group that is in the draw and no larger than all the rest."""
+
+
+def plan_draws(groups: np.ndarray, settings: ContributionSettings, budget: float = BASELINE_BUDGET) -> list[Draw]:
+    """`groups` names each sample's group; `contributions` orders samples by session and frame.
+
+    A draw holds each group in proportion, to within a frame. Where it would hold every sample there is one draw,
+    with the baselines of all.
+    """
+    random = np.random.default_rng(settings.seed)
+    names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    size = min(len(groups), settings.draw_size)
+    draws = settings.draws if size < len(groups) else 1
+    fewest_baselines = max(2, settings.baselines * settings.draws // draws)  # An interval takes two.
+
+    def draw() -> Draw:
+        shuffled_within_groups = np.lexsort((random.random(len(codes)), codes))
+        rows = shuffled_within_groups[(np.arange(size) * len(codes) + random.integers(len(codes))) // size]
+        members = {code: codes[rows] == code for code in np.unique(codes[rows]) if 2 * counts[code] <= len(codes)}
+        cost = sum(drop_cost(size, int(is_own.sum())) for is_own in members.values())
+        baselines = max(fewest_baselines, min(MOST_BASELINES, int(budget / max(cost, 1))))
+        return Draw(rows, {str(names[code]): removal(is_own, baselines) for code, is_own in members.items()})
+
+    def removal(is_own: np.ndarray, baselines: int) -> LeftOut:
+        own, others = np.flatnonzero(is_own), np.flatnonzero(~is_own)
+        as_many = min(len(own), len(others))  # Half of an odd draw rounds up.
+        return LeftOut(own, [random.choice(others, as_many, replace=False) for _ in range(baselines)])
+
+    return [draw() for _ in range(draws)] if size else []
+
+
+# The leave-one-out ratio of each group of frames.
+STANDARD_ERRORS, HALVES = 2, 8
+NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
+
+
+@dataclass(frozen=True)
+class Drops:
+    """One group in one draw."""
+
+    own: float
+    baselines: np.ndarray
+    if_all_differed: float
+
+
+def leave_one_out(
+    embeddings: np.ndarray, groups: np.ndarray, kind: Literal["title", "session"], settings: ContributionSettings
+) -> tuple[float | None, dict[str, dict[str, Any]]]:
+    """The mean Vendi score of the draws, and by group: `samples`, and a `ratio` with its interval or a `reason`."""
+    scores, drops = _drops(embeddings, plan_draws(groups, settings), settings)
+    # How the ratio varies among halves of a draw tells how it would among other frames of the same footage.
+    half, used = min(len(groups), settings.draw_size) // 2, min(len(groups), settings.draw_size * settings.draws)
+    halved = settings.model_copy(update={"draw_size": half, "draws": HALVES, "seed": settings.seed + 1})
+    halves = _drops(embeddings, plan_draws(groups, halved, BASELINE_BUDGET / HALVES) if drops else [], settings)[1]
+    to_whole = half / max(used, 1) / (1 - half / max(len(groups), 1))
+
+    def outcome(name: str, samples: int) -> dict[str, Any]:
+        if samples == len(groups):
+            return {"reason": f"there is no other {kind} to compare it with"}
+        if 2 * samples > len(groups):
+            return {"reason": f"it has more samples than all the other {kind}s together"}
+        if name not in drops:
+            return {"reason": "it is so small that no draw held any of its samples"}
+        return _ratio(drops[name], np.sqrt(to_whole) * _spread(halves[name]))
+
+    names, counts = (values.tolist() for values in np.unique(groups, return_counts=True))
+    outcomes = {name: {"samples": count} | outcome(name, count) for name, count in zip(names, counts, strict=True)}
+    return float(np.mean(scores)) if scores else None, outcomes
+
+
+def _drops(
+    embeddings: np.ndarray, draws: list[Draw], settings: ContributionSettings
+) -> tuple[list[float], dict[str, list[Drops]]]:
+    scores, drops = [], defaultdict(list)
+    for draw in draws:
+        diversity = Diversity(embeddings[draw.rows], settings.kernel_scale)
+        scores.append(diversity.score)
+        for name, removal in draw.removals.items():
+            baselines = np.array([diversity.drop(removed) for removed in removal.baselines])
+            share = len(removal.own) / len(draw.rows)
+            drops[name].append(Drops(diversity.drop(removal.own), baselines, diversity.score * share))
+    return scores, drops
+
+
+def _spread(draws: list[Drops]) -> float:
+    """The standard deviation of one draw's ratio."""
+    own, baselines = (np.array(each) for each in ([d.own for d in draws], [d.baselines.mean() for d in draws]))
+    if len(draws) < 2 or baselines.mean() <= 0:
+        return 0
+    return float((own - own.mean() / baselines.mean() * baselines).std(ddof=1) / baselines.mean())
+
+
+def _ratio(draws: list[Drops], frames_error: float) -> dict[str, Any]:
+    own = np.array([draw.own for draw in draws])
+    baselines = np.array([draw.baselines.mean() for draw in draws])
+    baseline = baselines.mean()
+    baseline_error = np.sqrt(sum(draw.baselines.var(ddof=1) / len(draw.baselines) for draw in draws)) / len(draws)
+    if baseline <= max(STANDARD_ERRORS * baseline_error, NEAR_ZERO * np.mean([d.if_all_differed for d in draws])):
+        return {"reason": "removing as many random frames does not clearly lower the score"}
+
+    ratio = own.mean() / baseline
+    errors = frames_error, _spread(draws) / np.sqrt(len(draws)), abs(ratio) * baseline_error / baseline
+    margin = STANDARD_ERRORS * max(errors)  # each of them holds the noise of the ones after it
+    return {"ratio": ratio, "ratio_low": ratio - margin, "ratio_high": ratio + margin}

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from PIL import Image
 
-from gamerec_platform.catalog import SCHEMAS
+from gamerec_platform.catalog.sources import SCHEMAS
 from gamerec_platform.model.schemas import conform
 
 OLD, NEW = "v1", "v2"
@@ -338,8 +338,4 @@ def _scores(rng, sampled):
                 for other in by_title
                 if other != title
             ]
-    first, second = sorted(plan["session_id"] for plan in (sampled[0], sampled[-1]))
-    if first != second:
-        pair = {"session_id": first, "other_session_id": second}
-        rows["near_duplicates"] = [pair | {"release": NEW, "matched_share": 0.9, "similarity": 0.99}]
     return {name: table(name, listed) for name, listed in rows.items()}

@@ -42,8 +42,8 @@ def test_the_catalog_opens_for_reading_only(demo_home):
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("from gamerec_platform.cli.main import build_parser; build_parser()", {"numpy", "pyarrow", "pydantic", "av"}),
-        ("import gamerec_platform.cli.audit, gamerec_platform.api", {"dagster", "torch", "umap", "matplotlib"}),
+        ("from gamerec_platform.cli.main import main; main(['--help'])", {"numpy", "pyarrow", "pydantic", "av"}),
+        ("import gamerec_platform.cli.auditing, gamerec_platform.api", {"dagster", "torch", "umap", "matplotlib"}),
         ("import gamerec_platform.definitions", {"torch", "umap", "matplotlib", "celery"}),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from gamerec_platform.layouts.reading.fields import read_lines
 from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.settings import load_settings
-from gamerec_platform.steps.motion.references import read_trajectory
+from gamerec_platform.steps.release.references import read_trajectory
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import SourceReader
 from tests.commands import gamerec

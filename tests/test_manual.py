@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from gamerec_platform.cli.main import build_parser
+from gamerec_platform.cli.main import build_app
 from gamerec_platform.model.settings import Settings, load_settings
 from tests.commands import gamerec, verdicts
 
@@ -52,7 +52,7 @@ def test_the_readme_and_the_python_example_run(delivery, tmp_path, monkeypatch, 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_has_real_flags_and_links(page):
     for command in commands(page):
-        build_parser().parse_args(command)
+        build_app().parse_args(command, exit_on_error=False)
     prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.catalog.models import write_reference
 from gamerec_platform.model.settings import MotionSettings

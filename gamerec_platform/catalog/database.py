@@ -31,7 +31,6 @@ def file_pattern(path: Path) -> str:
 
 STORAGE_VERSION = "v1.0.0"  # so that analysts with an older client can open the file
 MEMORY_LIMIT = "2GB"  # DuckDB spills to disk beyond this
-VECTOR_ROWS = 2048  # DuckDB's row groups begin at multiples of this
 UNREADABLE = re.compile(r"\\")  # DuckDB takes a backslash for a slash
 UNWRITABLE = re.compile(r"[\\?]")  # and it puts the log of `a?b/c` in `a.wal?b/c`, by whichever alias it is named
 
@@ -72,7 +71,6 @@ def replacing(path: Path, from_a_copy: bool = False) -> Iterator[duckdb.DuckDBPy
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
             "temp_directory": str(workshop / "spill"),
-            "max_vacuum_tasks": 0,  # keeps the deleted rows of `create_table`
         }
         try:
             if from_a_copy:
@@ -90,33 +88,6 @@ def replacing(path: Path, from_a_copy: bool = False) -> Iterator[duckdb.DuckDBPy
             finished.replace(path)
         finally:
             shutil.rmtree(workshop, ignore_errors=True)
-
-
-def create_table(db: duckdb.DuckDBPyConnection, name: str, query: str) -> None:
-    """Stores the query's rows in order. Call it within a transaction, which it may commit and begin anew.
-
-    DuckDB 1.0 cannot read a row group in which every list of a column is null or empty, if a later version wrote it.
-    So each row group begins with a deleted row whose lists hold an item.
-    """
-    table, rows = identifier(name), db.sql(query)
-    lists = {identifier(name): kind for name, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "list"}
-    if not lists:
-        db.execute(f"create table {table} as {query}")
-        return
-    # Not a null item: functions such as list_dot_product refuse one, even in a deleted row.
-    filled = ", ".join(f"if(is_filler, ['0']::{kind}, {column}) as {column}" for column, kind in lists.items())
-    db.execute(f"create temporary table unfilled as {query}")
-    db.execute(
-        f"""set threads = 1; -- several would cut the row groups anywhere
-            create table {table} as
-            with numbered as (select *, row_number() over () % {VECTOR_ROWS - 1} = 1 as needs_filler from unfilled)
-            select * exclude (needs_filler, is_filler) replace ({filled})
-            from (select *, unnest(if(needs_filler, [true, false], [false])) as is_filler from numbered);
-            reset threads;
-            drop table unfilled"""
-    )
-    db.commit().begin()  # a row that is deleted before its commit is never stored
-    db.execute(f"delete from {table} where rowid % {VECTOR_ROWS} = 0")
 
 
 def write_comments(
@@ -140,6 +111,6 @@ def copy_tables(path: Path, target: Path) -> None:
         ).fetchall()
         db.begin()
         for name, description, columns in tables:
-            create_table(db, name, f"from original.main.{identifier(name)}")
+            db.execute(f"create table {identifier(name)} as from original.main.{identifier(name)}")
             write_comments(db, "table", name, description, columns)
         db.commit()

@@ -1,34 +1,35 @@
 """The commands that only read a home: `status`, `diff`, `search`, `view` and `inspect`."""
 
 import tempfile
-from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from cyclopts import Parameter, Token
 from PIL import Image, ImageOps
 
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.confinement import clips_where, open_sealed
-from gamerec_platform.cli.homes import open_home, warn_of_absent_watches
+from gamerec_platform.cli.flags import POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Json, warn_of_absent_watches
 from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
+from gamerec_platform.home.revisions import CHANGES, differences
+from gamerec_platform.home.status import read_status
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.wording import duration
-from gamerec_platform.outputs.gate import LOOKING
+from gamerec_platform.outputs.gate import LOOKING, Gate
+from gamerec_platform.outputs.inspection.of_session import inspection_path, write_inspection, write_view
 from gamerec_platform.outputs.search import embedding_of, nearest_clips, write_contact_sheet
-from gamerec_platform.pipeline.evidence import inspection_path, write_inspection, write_view
-from gamerec_platform.pipeline.revisions import CHANGES, differences
-from gamerec_platform.pipeline.selections import model_of
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.pipeline.status import read_status
+from gamerec_platform.outputs.selection.of_release import model_of
 
 
-def status_command(call: Namespace) -> int:
-    home = open_home(call)
+def status_command(*, as_json: Json = False, place: HomeFlags = USUAL_HOME) -> int:
+    home = place.open()
     warn_of_absent_watches(home)
     status = read_status(home)
-    if call.json:
+    if as_json:
         for session in status.sessions:
             print_json(session)
         return 0
@@ -45,8 +46,15 @@ def status_command(call: Namespace) -> int:
     return 0
 
 
-def diff_command(call: Namespace) -> int:
-    found = differences(open_home(call), call.first, call.second)
+def diff_command(
+    first: str,
+    second: Annotated[str, Parameter(help="The same release again compares its sessions' last two revisions.")],
+    /,
+    *,
+    as_json: Json = False,
+    place: HomeFlags = USUAL_HOME,
+) -> int:
+    found = differences(place.open(), first, second)
     kept = {
         each.session_id: [side.kept_s / 3600 if side else 0 for side in (each.before, each.after)] for each in found
     }
@@ -58,7 +66,7 @@ def diff_command(call: Namespace) -> int:
         for each in found
         for sides in [(each.before, each.after)]
     ]
-    if call.json:
+    if as_json:
         for row in rows:
             print_json(row)
         return 0
@@ -78,30 +86,42 @@ def diff_command(call: Namespace) -> int:
     return 0
 
 
-def search_command(call: Namespace) -> int:
-    home = open_home(call)
-    if sum(map(bool, (call.text, call.clip, call.image))) != 1:
+def search_command(
+    text: Annotated[str | None, TEXT_ONLY] = None,
+    /,
+    *,
+    clip: Annotated[str | None, Parameter(help="In place of a text, look for clips like this one.")] = None,
+    image: Annotated[Path | None, Parameter(help="Or look for clips like this picture.")] = None,
+    where: Annotated[str | None, Parameter(help="A condition on the clips table.")] = None,
+    release: Annotated[str | None, Parameter(help="By default, every session in the home is searched.")] = None,
+    limit: Annotated[int, POSITIVE] = 12,
+    sheet: Annotated[Path | None, Parameter(help="Also write a contact sheet, as PNG or JPEG.")] = None,
+    as_json: Json = False,
+    place: HomeFlags = USUAL_HOME,
+) -> int:
+    home = place.open()
+    if sum(map(bool, (text, clip, image))) != 1:
         raise UsageError("give one of TEXT, --clip and --image")
     snapshot = Snapshot.live(home)
     with open_sealed(home.catalog) as db:
-        clips_where(db, call.where)  # a wrong condition need not wait for the model
-        if call.clip:
-            sought = embedding_of(db, call.clip)
-        elif call.image:
-            sought = model_of(snapshot).embed_images([_picture(call.image)])[0]
+        clips_where(db, where)  # a wrong condition need not wait for the model
+        if clip:
+            sought = embedding_of(db, clip)
+        elif image:
+            sought = model_of(snapshot).embed_images([_picture(image)])[0]
         else:
-            sought = model_of(snapshot).embed_texts([call.text])[0]
-        hits = nearest_clips(db, sought, call.limit, call.release, call.where)
+            sought = model_of(snapshot).embed_texts([str(text)])[0]
+        hits = nearest_clips(db, sought, limit, release, where)
     if not len(hits):
         warn("No clip with an embedded frame meets the condition.")
-    elif call.json:
+    elif as_json:
         for hit in hits.to_pylist():
             print_json(hit)
     else:
         print_records(hits.to_pylist())
-    if call.sheet:
-        write_contact_sheet(hits, snapshot.images_for(LOOKING), call.sheet)
-        warn(f"Contact sheet: {call.sheet}")
+    if sheet:
+        write_contact_sheet(hits, Gate(snapshot).images_for(LOOKING), sheet)
+        warn(f"Contact sheet: {sheet}")
     return 0
 
 
@@ -112,14 +132,20 @@ def _picture(path: Path) -> Image.Image:
         raise UsageError(f"{path} cannot be read as an image ({error})") from error
 
 
-def view_command(call: Namespace) -> int:
-    home = open_home(call)
-    if call.out:
-        write_view(home, call.name, call.out)
-        print(f"Recording: {call.out}")
+def view_command(
+    name: Annotated[str, Parameter(help="The id of a session or of a clip.")],
+    /,
+    *,
+    out: Annotated[Path | None, Parameter(help="Write the recording to this .rrd file, and open no viewer.")] = None,
+    place: HomeFlags = USUAL_HOME,
+) -> int:
+    home = place.open()
+    if out:
+        write_view(home, name, out)
+        print(f"Recording: {out}")
         return 0
     with tempfile.TemporaryDirectory(prefix="gamerec-view-") as folder:
-        write_view(home, call.name, recording := Path(folder, "view.rrd"))
+        write_view(home, name, recording := Path(folder, "view.rrd"))
         from gamerec_platform.outputs.viewer import open_viewer  # Rerun is an extra
 
         if status := open_viewer(recording, home.path / "viewer"):
@@ -127,10 +153,25 @@ def view_command(call: Namespace) -> int:
         return int(bool(status))
 
 
-def inspect_command(call: Namespace) -> int:
-    home = open_home(call)
-    out = call.out or inspection_path(home, call.session)
-    lost = write_inspection(home, call.session, call.at, out)
+def _seconds(_: object, tokens: Sequence[Token]) -> float:
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(tokens[-1].value.split(":", 2))))
+
+
+def inspect_command(
+    session: str,
+    /,
+    *,
+    at: Annotated[
+        float | None,
+        Parameter(converter=_seconds),
+        Parameter(help="Preview this time, as 73.3 or 1:13.3, and not each fault."),
+    ] = None,
+    out: Annotated[Path | None, Parameter(help="By default it is HOME/inspections/SESSION.html.")] = None,
+    place: HomeFlags = USUAL_HOME,
+) -> int:
+    home = place.open()
+    out = out or inspection_path(home, session)
+    lost = write_inspection(home, session, at, out)
     for fate in lost:
         warn(f"gamerec: {fate}")
     if lost:

@@ -1,17 +1,13 @@
-"""Results on standard output, such as the table of verdicts."""
+"""Tables and JSON on standard output, and warnings on standard error."""
 
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
-from gamerec_platform.model.findings import Code
 from gamerec_platform.model.progress import printable
-from gamerec_platform.model.schemas import AUDITED_STREAMS
-from gamerec_platform.model.settings import BUILT_IN_LAYOUTS
 
 MAX_CELL = 300
 
@@ -40,55 +36,3 @@ def _cell(value: Any) -> str:
         return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.0f}"
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else printable(str(value))
     return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}…"
-
-
-# The table of verdicts that `audit`, `run` and `demo` end with.
-Report = Mapping[str, Any]  # a session's audit columns, with its title and its findings
-
-
-def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
-    rows = (
-        [
-            r["session_id"],
-            r["title"],
-            r["layout"],
-            r["sync_status"] + " (repaired)" * r["repaired"],
-            "?" if r["proved_s"] is None else f"{r['proved_s'] / (r['duration_s'] or 1):.0%}",
-            *(_lag(r, s) for s in AUDITED_STREAMS),
-        ]
-        for r in reports
-    )
-    print_table(rows, ["session", "title", "layout", "verdict", "proved", *AUDITED_STREAMS])
-    print("\nProved is the share of all frames that training data may hold; `sync_spans` says what the rest lack.")
-    print("Lags are in frames, and positive is late. ? = too little signal; - = no such stream.")
-    shown = ("error", "warning") if warnings else ("error",)
-    reasons = [
-        printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
-        for report in reports
-        for finding in report["findings"]
-        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
-    ]
-    warned = sum(
-        r["sync_status"] == "certified" and any(f["severity"] == "warning" for f in r["findings"]) for r in reports
-    )
-    if warned and not warnings:
-        reasons.append(
-            f"Certified with warnings: {warned}. `gamerec inspect SESSION` and the `findings` table have them."
-        )
-    mapped = (r["layout"] for r in reports if r["sync_status"] == "withheld" and r["layout"] not in BUILT_IN_LAYOUTS)
-    if layout := next(mapped, None):
-        reasons.append(
-            f"A wrong mapping looks like a faulty session. Compare {layout} with `gamerec layout guess FOLDER`."
-        )
-    counts = Counter(report["sync_status"] for report in reports)
-    print(
-        *["", *reasons] * bool(reasons),
-        "",
-        ", ".join(f"{count} {status}" for status, count in sorted(counts.items())),
-        sep="\n",
-    )
-
-
-def _lag(report: Report, stream: str) -> str:
-    lag = report[f"{stream}_lag_frames"]
-    return "-" if not report[f"has_{stream}"] else "?" if lag is None else f"{lag:+d}" if lag else "0"

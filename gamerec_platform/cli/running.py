@@ -1,33 +1,51 @@
-"""The commands that change a home: `run`, `demo`, `card`, `release`, `clean` and `remove`."""
+"""The commands that take sessions into a home and out of it: `run`, `demo`, `remove` and `clean`."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import pyarrow as pa
+from cyclopts import Parameter
 
+from gamerec_platform.build.releases import ReleaseSteps
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.database import open_catalog
-from gamerec_platform.cli.audit import find_sessions
-from gamerec_platform.cli.homes import established, home_path, open_home, s3_client
-from gamerec_platform.cli.printing import Report, print_verdicts, warn
+from gamerec_platform.cli.auditing import find_sessions
+from gamerec_platform.cli.flags import (
+    DEFAULT_RELEASE,
+    USUAL_HOME,
+    ConfigFile,
+    HomeFlags,
+    Name,
+    NoEmbed,
+    OnlyLayout,
+    Quick,
+    Workers,
+    s3_client,
+    up_to_date,
+)
+from gamerec_platform.cli.printing import warn
+from gamerec_platform.cli.releasing import materialize_card
+from gamerec_platform.cli.verdicts import Report, print_verdicts
+from gamerec_platform.home.intake import register
+from gamerec_platform.home.takedown import remove_session
+from gamerec_platform.home.upkeep import clean
 from gamerec_platform.layouts.discovery import Discovery
-from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import MEASURED_CODES
 from gamerec_platform.model.progress import printable
 from gamerec_platform.orchestration.forgetting import forget_session
-from gamerec_platform.orchestration.runner import Runner, run_history, running
-from gamerec_platform.pipeline.cards import card_folder
-from gamerec_platform.pipeline.planner import register
-from gamerec_platform.pipeline.release_steps import ReleaseSteps, pair_key
-from gamerec_platform.pipeline.releases import cut_release, freeze_release
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.pipeline.upkeep import clean, remove_session
-from gamerec_platform.pipeline.work import Work
-from gamerec_platform.pipeline.written import is_ours
+from gamerec_platform.orchestration.launcher import run_history
+from gamerec_platform.orchestration.runner import Runner, running
+from gamerec_platform.outputs.card.of_release import CardRequest
+from gamerec_platform.outputs.written import is_ours
 from gamerec_platform.store.home import SETTINGS_FILE, Home, is_home
 from gamerec_platform.store.records import Written
 from gamerec_platform.store.storage import local_path
 
+SAMPLE = Path(__file__).parents[1] / "sample"
+RELEASES = {"v1": [SAMPLE / "first-delivery"], "v2": [SAMPLE / "first-delivery", SAMPLE / "second-delivery"]}
+FIRST_SAMPLE = "citadel-1"  # A home that has this session is the demo's.
 REPORTS = """
 select sessions.*, coalesce(list(findings order by severity, start_frame) filter (code is not null), []) as findings
 from (select * exclude (metadata) from sessions) as sessions left join findings using (session_id)
@@ -37,20 +55,37 @@ order by session_id
 """
 
 
-def run_command(call: Namespace) -> int:
-    if call.sources:
-        home = Home.for_run(home_path(call), call.config, s3_client)
-        found = find_sessions(call.sources, home.settings, home.storage, call.layout)
-        established(home)
+def run_command(
+    *sources: Annotated[str, Parameter(help="Folders or s3:// prefixes. With none, the home is brought up to date.")],
+    release: Annotated[Name, Parameter(help="The release that the sessions join.")] = DEFAULT_RELEASE,
+    repair: Annotated[
+        bool | None,
+        Parameter(negative="--no-repair", help="Undo a constant lag or a named convention. It holds for later runs."),
+    ] = None,
+    salvage: Annotated[
+        bool | None,
+        Parameter(negative="--no-salvage", help="Keep the aligned spans of faulty sessions. It holds for later runs."),
+    ] = None,
+    supersede: Annotated[bool, Parameter(help="Take a recording with a known id as its next revision.")] = False,
+    quick: Quick = False,
+    no_embed: NoEmbed = False,
+    layout: OnlyLayout = None,
+    workers: Workers = None,
+    place: HomeFlags = USUAL_HOME,
+) -> int:
+    if sources:
+        home = place.for_run()
+        found = find_sessions(sources, home.settings, home.storage, layout)
+        up_to_date(home.establish())
     else:
-        home, found = open_home(call), Discovery()
+        home, found = place.open(), Discovery()
     with running(home) as runner:
-        intake = register(home, found, call.release, call.quick, call.repair, call.salvage, call.supersede)
-        snapshot = runner.update_sessions(intake.records.values(), not call.no_embed, call.workers)
-        runner.update_releases(snapshot, not call.no_embed)
+        intake = register(home, found, release, quick, repair, salvage, supersede)
+        snapshot = runner.update_sessions(intake.records.values(), not no_embed, workers)
+        runner.update_releases(snapshot, ReleaseSteps(snapshot).routine(), not no_embed)
     if not (runner.launched or intake.refusals):
-        warn("Everything is up to date." + " Name a source to have its files looked at again." * (not call.sources))
-    status = report(runner, intake.found if call.sources else list(intake.records), intake.refusals)
+        warn("Everything is up to date." + ("" if sources else " Name a source to have its files looked at again."))
+    status = report(runner, intake.found if sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
     return 1 if any(not intake.records[name].recording.files for name in found.clashes) else status
 
@@ -79,7 +114,7 @@ def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] =
 
 
 def _advice(home: Home, report: Report) -> str | None:
-    """What might keep a withheld session, and has not been tried on it."""
+    """Return what might keep a withheld session, and has not been tried on it."""
     errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
     if report["sync_status"] != "withheld" or any(finding["code"] not in MEASURED_CODES for finding in errors):
         return None
@@ -92,96 +127,45 @@ def _advice(home: Home, report: Report) -> str | None:
     return None
 
 
-def card_command(call: Namespace) -> int:
-    if call.release == call.against:
-        raise UsageError("--against names the release itself; compare it with another")
-    with running(open_home(call)) as runner:
-        readme = _write_card(runner, call.release, call.against, call.anonymize, call.out and call.out.resolve())
-    print(f"Card: {readme}")
-    return 0
-
-
-def _write_card(
-    runner: Runner, release: str, against: str | None, anonymize: bool = False, out: Path | None = None
-) -> Path:
-    snapshot = Snapshot.of(runner.home, release, against)
-    if not snapshot.frozen:  # a frozen release has a catalog of its own, which the card's step builds
-        known = len(runner.failures)
-        runner.update_releases(snapshot, steps=ReleaseSteps(snapshot).for_card(release, against))
-        if failures := runner.failures[known:]:
-            raise StepError(failures[0])
-    config = {"anonymize": anonymize} | ({"out": str(out)} if out else {})
-    runner.materialize(Work(("dataset_card",), pair_key(release, against), config))
-    return (out or card_folder(runner.home, release, anonymize)) / "README.md"
-
-
-# `gamerec demo`
-SAMPLE = Path(__file__).parents[1] / "sample"
-RELEASES = {"v1": [SAMPLE / "first-delivery"], "v2": [SAMPLE / "first-delivery", SAMPLE / "second-delivery"]}
-FIRST_SAMPLE = "citadel-1"  # A home that has this session is the demo's.
-
-
-def demo_command(call: Namespace) -> int:
-    path = local_path(call.home or "gamerec-demo")
-    if is_home(path) and (held := Home.open(path, call.config, s3_client).sessions.keys()) and FIRST_SAMPLE not in held:
+def demo_command(
+    *,
+    home: Annotated[str, Parameter(help="The folder for the demo's home.")] = "gamerec-demo",
+    no_embed: NoEmbed = False,
+    config: ConfigFile = None,
+) -> int:
+    path = local_path(home)
+    held = Home.open(path, config, s3_client).sessions.keys() if is_home(path) else []
+    if held and FIRST_SAMPLE not in held:
         raise UsageError(f"{path} is a home with sessions of its own; give the demo a new folder with --home")
-    config = call.config or (None if (path / SETTINGS_FILE).exists() else SAMPLE / SETTINGS_FILE)
-    home = established(Home.for_run(path, config, s3_client))
-    with running(home) as runner:
+    config = config or (None if (path / SETTINGS_FILE).exists() else SAMPLE / SETTINGS_FILE)
+    own = up_to_date(Home.for_run(path, config, s3_client).establish())
+    with running(own) as runner:
         for release, folders in RELEASES.items():
-            intake = register(home, find_sessions(list(map(str, folders)), home.settings, home.storage), release)
+            intake = register(own, find_sessions(list(map(str, folders)), own.settings, own.storage), release)
         earlier, later = RELEASES
-        steps = ReleaseSteps(snapshot := runner.update_sessions(intake.records.values(), not call.no_embed))
-        runner.update_releases(snapshot, steps=filter(None, (*steps.routine(), steps.coverage(later, earlier))))
-        readme = _write_card(runner, later, earlier)
+        snapshot = runner.update_sessions(intake.records.values(), not no_embed)
+        readme = materialize_card(runner, snapshot, later, earlier, CardRequest(), ReleaseSteps(snapshot).routine())
     status = report(runner, intake.found, intake.refusals)
-    print(f"Card:    {readme}\nCatalog: {home.catalog}")
+    print(f"Card:    {readme}\nCatalog: {own.catalog}")
     return status
 
 
-def release_command(call: Namespace) -> int:
-    home = open_home(call)
-    with running(home) as runner:
-        if call.action == "cut":
-            update_catalog(runner)
-            release = cut_release(home, call.name, call.source, call.where, call.max_hours_a_title)
-        else:
-            update_catalog(runner, home.release(call.name).name)
-            release = freeze_release(home, call.name)
-        update_catalog(runner, release.name)
-    print(printable(f"{release.name}: {len(release.members)} sessions{', frozen' * bool(release.pins)}"))
-    return 0
-
-
-def update_catalog(runner: Runner, release: str | None = None, snapshot: Snapshot | None = None) -> Snapshot:
-    """And before it, a release's maps and scores."""
-    snapshot = snapshot or Snapshot.live(runner.home)
-    runner.update_releases(snapshot, steps=ReleaseSteps(snapshot).for_card(release) if release else ())
-    if runner.failures:
-        raise StepError(runner.failures[0])
-    return snapshot
-
-
-def clean_command(call: Namespace) -> int:
-    home = open_home(call)
-    with running(home) as runner:
-        runner.update_releases(Snapshot.live(home), steps=())
-        if runner.failures:
-            raise StepError(f"nothing was dropped, since the catalog may still read it: {runner.failures[0]}")
-        count, size = clean(home)
+def clean_command(*, place: HomeFlags = USUAL_HOME) -> None:
+    with running(place.open()) as runner:
+        runner.prepare(Snapshot.live(runner.home))  # A stale catalog may still read what would be dropped.
+        count, size = clean(runner.home)
     print(f"Dropped {count} outputs, {size / 1e6:.1f} MB.")
-    return 0
 
 
-def remove_command(call: Namespace) -> int:
-    home = open_home(call)
+def remove_command(session: str, /, *, place: HomeFlags = USUAL_HOME) -> int:
+    home = place.open()
     with running(home) as runner:
-        removed = remove_session(home, call.session)
+        removed = remove_session(home, session)
         with run_history():
-            forget_session(runner.launcher.instance, call.session, remaining := Snapshot.live(home))
-        runner.update_releases(remaining)
+            forget_session(runner.launcher.instance, session, remaining := Snapshot.live(home))
+        runner.update_releases(remaining, ReleaseSteps(remaining).routine())
     lines = [
-        f"Removed {call.session}.",
+        f"Removed {session}.",
         *(f"The frozen release {release.name} has changed." for release in removed.releases if release.pins),
         *map(_fate_of, removed.written),
         "Pages and sheets that were written with --out or --sheet are yours to delete.",
@@ -200,4 +184,4 @@ def _fate_of(written: Written) -> str:
         return f"The {written.kind} in {written.folder} still holds it, and is yours to delete."
     if written.kind == "card":
         return f"The card of {written.release} showed it, and is deleted; `gamerec card` writes it anew."
-    return f"The export in {written.folder} held it, and is deleted."
+    return f"The {written.kind} in {written.folder} held it, and is deleted."

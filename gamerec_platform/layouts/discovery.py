@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gamerec_platform.layouts import clip, csv, engine, obs, owa, owl, segments, video, vpt
+from gamerec_platform.layouts import clip, csv, obs, owa, owl, video, vpt
+from gamerec_platform.layouts.engine import layout as engine
 from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, NotDownloaded
-from gamerec_platform.layouts.mapped import mapped_layout
+from gamerec_platform.layouts.mapped.layout import mapped_layout
+from gamerec_platform.layouts.segments import layout as segments
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Code, Finding
@@ -51,7 +53,6 @@ def is_copy(first: RecordingInfo, second: RecordingInfo, storage: Storage) -> bo
     return True
 
 
-# The layouts that gamerec reads.
 LAYOUTS = {module.LAYOUT.name: module.LAYOUT for module in (engine, segments, csv, obs, clip, vpt, owa, owl, video)}
 READER_VERSION = 2  # raise it when the same manifests would now be described otherwise
 NAMES_SHOWN = 3

@@ -46,7 +46,7 @@ def read_by(format: str, reader: SourceReader, name: str) -> Any:
         raise ContentError(name, f"cannot be read as {format} ({error})") from error
 
 
-class Stills:
+class ImageSequence:
     """It answers as a `Video` does. Nothing is decoded until a frame is asked for."""
 
     has_audio, audio_s, duration_s, damaged_packets, has_raced = False, None, None, 0, False
@@ -87,7 +87,7 @@ class Stills:
         return np.zeros(0, int)
 
 
-Media = Video | Stills
+Media = Video | ImageSequence
 
 
 @contextmanager
@@ -124,7 +124,7 @@ def open_media(reader: SourceReader, file: SourceFile, recording: RecordingInfo,
             raise ContentError(name, f"is {size[0]}×{size[1]}; the limit is {MAX_SIDE_PIXELS} pixels a side")
         if count > MAX_FRAMES:
             raise ContentError(name, f"has more than {MAX_FRAMES:,} frames, which is the limit")
-        yield Stills(count, size, blaming_the_file()(load), recording.fps)
+        yield ImageSequence(count, size, blaming_the_file()(load), recording.fps)
 
 
 Opened = tuple[int, tuple[int, int], Callable[[int], np.ndarray]]  # frames, their size, and how to get one

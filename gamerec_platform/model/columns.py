@@ -156,8 +156,8 @@ def pose_steps(poses: np.ndarray) -> np.ndarray:
     return steps
 
 
-# What counts as an uneven clock, for videos and logs alike.
-PAUSE_S = 0.25  # more missing time than a few dropped frames explain
+PAUSE_S = 0.25  # This is more missing time than a few dropped frames explain.
+DECLARED_ZOOM = 1.1  # A frame whose declared focal length differs by this factor is known to be zoomed.
 
 
 def uneven_steps(path: str, frames: np.ndarray, excess_s: np.ndarray, fps: float) -> Finding | None:
@@ -182,3 +182,8 @@ def renamed(rows: pa.Table, columns: tuple[str, ...], rename: Callable[[str], st
         lists = masked(gathered(len(rows), places, new), np.asarray(pc.is_valid(rows[column])))
         rows = rows.set_column(rows.column_names.index(column), column, lists)
     return rows
+
+
+def declared_zooms(rows: pa.Table) -> np.ndarray:
+    """Flag the frames for which the files declare another focal length than the session's."""
+    return np.abs(np.log(rows["focal_scale"].to_numpy())) > np.log(DECLARED_ZOOM)

@@ -289,8 +289,6 @@ SESSION_CONTRIBUTIONS = schema(
 )
 # For each ordered pair of titles, the mean cosine from a frame of `title` to the nearest frame of `other_title`.
 TITLE_SIMILARITIES = schema(release=TEXT, title=TEXT, other_title=TEXT, similarity=REAL)
-# Each pair once, with session_id < other_session_id.
-NEAR_DUPLICATES = schema(release=TEXT, session_id=TEXT, other_session_id=TEXT, matched_share=REAL, similarity=REAL)
 
 REFERENCE_WINDOWS = schema(
     reference=TEXT,

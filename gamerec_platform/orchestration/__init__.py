@@ -1,4 +1,4 @@
-"""Dagster at the edge: assets, checks, sensors and the launching of runs. The work itself is in `pipeline`."""
+"""Dagster at the edge: assets, checks, sensors and the launching of runs. No step knows of it."""
 
 import warnings
 

@@ -9,12 +9,12 @@ from contextlib import closing
 import dagster as dg
 import sqlalchemy as sql
 
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.orchestration.assets.sessions import audit_checks
 from gamerec_platform.orchestration.instance import POSTGRES_VARIABLE
 from gamerec_platform.orchestration.partitions import SESSIONS
 from gamerec_platform.orchestration.runs import session_keys
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.steps import AUDIT
+from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import safe_name
 

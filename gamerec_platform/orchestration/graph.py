@@ -4,14 +4,15 @@ import os
 
 import dagster as dg
 
-from gamerec_platform.orchestration.assets import IO_MANAGER, releases, sessions
+from gamerec_platform.orchestration.assets import outputs, releases, sessions
 from gamerec_platform.orchestration.assets.catalog import catalog_asset
+from gamerec_platform.orchestration.assets.common import IO_MANAGER
 from gamerec_platform.orchestration.instance import load_cluster
-from gamerec_platform.orchestration.resources import HomeResource, StoreIOManager
+from gamerec_platform.orchestration.io_manager import StoreIOManager
+from gamerec_platform.orchestration.resources import HomeResource
 from gamerec_platform.orchestration.runs import job_of, session_keys
 from gamerec_platform.orchestration.sensors import sensors_of
-from gamerec_platform.pipeline.release_steps import RELEASE_STEPS
-from gamerec_platform.steps import session_steps
+from gamerec_platform.steps.registry import release_steps, session_steps
 
 MODEL_POOL = "gamerec_model"
 
@@ -31,11 +32,12 @@ def build_definitions(
         sessions.recordings,
         *(sessions.asset_of(step, model_pool) for step in session_steps().values()),
         releases.release_membership,
-        *(releases.asset_of(step, model_pool) for step in RELEASE_STEPS),
-        releases.clip_selection,
+        *(releases.asset_of(step, model_pool) for step in release_steps().values()),
         catalog_asset(),
-        releases.dataset_card,
-        releases.training_export,
+        outputs.clip_selection,
+        outputs.dataset_card,
+        outputs.training_export,
+        outputs.publication,
     ]
     by_job: dict[str, list[dg.AssetsDefinition]] = {}
     for asset in assets:

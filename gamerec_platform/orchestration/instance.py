@@ -15,8 +15,8 @@ from typing import Any
 import dagster as dg
 import yaml
 
+from gamerec_platform.build.cores import available_cores
 from gamerec_platform.model.errors import UsageError
-from gamerec_platform.pipeline.cores import available_cores
 from gamerec_platform.store.home import CONFIG_VARIABLE, HOME_VARIABLE, Home
 from gamerec_platform.store.location import LocalLocation, without
 

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
+from gamerec_platform.build.releases import PAIR_SEPARATOR
 from gamerec_platform.model.errors import UsageError
-from gamerec_platform.pipeline.release_steps import PAIR_SEPARATOR
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import SessionRecord
 

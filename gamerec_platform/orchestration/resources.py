@@ -1,32 +1,24 @@
-"""What every asset works with: the home, and the IO manager that stores outputs in it."""
+"""What every asset works with: the home, and the rules for retrying."""
 
-import base64
 import errno
 import os
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-import numpy as np
-import pyarrow as pa
 
-from gamerec_platform.media.images import decode_image, encode_image
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.home.migrations import migrated
 from gamerec_platform.model.errors import explain
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.model.settings import StorageSettings
-from gamerec_platform.pipeline.migrations import migrated
-from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import CONFIG_VARIABLE, DEFAULT_HOME, HOME_VARIABLE, Home
-from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.storage import S3_ATTEMPTS, once_a_process, with_access
 
-PREVIEW_ROWS, PREVIEW_IMAGES, PREVIEW_HEIGHT = 12, 4, 72
 PASSING = (errno.EIO, errno.ETIMEDOUT, errno.ECONNRESET)  # a network's or a disk's, which a retry may outlast
-Previews = Mapping[str, pa.Table | pa.ChunkedArray]
 
 
 @once_a_process
@@ -44,8 +36,9 @@ class Workplace:
     progress: Progress = field(default_factory=Progress)
     known: Snapshot | None = None  # a command has just taken it, and a large home takes seconds to read
 
-    def snapshot(self) -> Snapshot:
-        return self.known or Snapshot.live(self.home)
+    def snapshot(self, release: str | None = None, against: str | None = None) -> Snapshot:
+        """Return the home as it is, or as this release pins it if it is frozen."""
+        return self.known or (Snapshot.of(self.home, release, against) if release else Snapshot.live(self.home))
 
 
 class HomeResource(dg.ConfigurableResource):
@@ -80,66 +73,3 @@ def retried_if_passing(on_error: Callable[[Exception], None] = lambda _: None) -
         if isinstance(error, OSError) and error.errno in PASSING:
             raise
         raise dg.Failure(explain(error), allow_retries=False) from error
-
-
-@dataclass(frozen=True)
-class Pending:
-    """What an asset returns. `store` writes its outputs, the asset's own first, unless they were there already."""
-
-    outputs: Mapping[str, Output]
-    store: Callable[[], None]
-    is_reused: bool
-    previews: Callable[[Output], Previews]
-
-
-class StoreIOManager(dg.IOManager):
-    """An asset that takes one of gamerec's as an input gets its Arrow tables by name."""
-
-    def __init__(self, locate: Callable[[str, str | None], Output]) -> None:
-        self._locate = locate
-
-    def handle_output(self, context: dg.OutputContext, pending: Pending) -> None:
-        pending.store()
-        context.add_output_metadata(described(pending))
-
-    def load_input(self, context: dg.InputContext) -> dict[str, pa.Table]:
-        keys = context.asset_partition_keys if context.has_asset_partitions else [None]
-        parts = [self._locate(context.asset_key.path[-1], key).read().tables for key in keys]
-        names = dict.fromkeys(name for part in parts for name in part)
-        return {
-            name: pa.concat_tables([part[name] for part in parts if name in part], promote_options="permissive")
-            for name in names
-        }
-
-
-def described(pending: Pending) -> dict[str, Any]:
-    (_, output), *sides = pending.outputs.items()
-    metadata: dict[str, Any] = {"path": dg.MetadataValue.path(output.folder.uri), "reused": pending.is_reused}
-    metadata |= {f"path/{name}": dg.MetadataValue.path(side.folder.uri) for name, side in sides}
-    metadata |= {f"rows/{name}": count for name, count in output.rows.items()}
-    metadata |= {name: fact for name, fact in output.facts.items() if not name.startswith("_")}
-    for name, shown in pending.previews(output).items() if output.rows else ():
-        metadata[name] = _table_preview(shown) if isinstance(shown, pa.Table) else _image_preview(shown)
-    return {name: value for name, value in metadata.items() if value is not None}
-
-
-def _table_preview(table: pa.Table) -> dg.MetadataValue | None:
-    rows = [table.column_names, ["-"] * table.num_columns]
-    rows += [[_cell(value) for value in row.values()] for row in table.slice(0, PREVIEW_ROWS).to_pylist()]
-    return dg.MetadataValue.md("\n".join(f"| {' | '.join(row)} |" for row in rows)) if len(table) else None
-
-
-def _cell(value: object) -> str:
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-    return re.sub(r"[^\w\s]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
-
-
-def _image_preview(files: pa.ChunkedArray) -> dg.MetadataValue | None:
-    """A strip of a few frames from across the session."""
-    if not len(files := files.drop_null()):
-        return None
-    places = np.unique(np.linspace(0, len(files) - 1, PREVIEW_IMAGES).astype(int))
-    images = [decode_image(files[place].as_py()) for place in places]
-    step = max(1, len(images[0]) // PREVIEW_HEIGHT)
-    strip = np.hstack([image[::step, ::step] for image in images if image.shape == images[0].shape])
-    return dg.MetadataValue.md(f"![](data:image/jpeg;base64,{base64.b64encode(encode_image(strip, 'JPEG')).decode()})")

@@ -9,16 +9,17 @@ import dagster as dg
 from filelock import Timeout
 from pydantic import BaseModel
 
+from gamerec_platform.build.catalog import CatalogStep
+from gamerec_platform.build.releases import ReleaseSteps
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.build.work import CATALOG_WORK, Work, release_work
+from gamerec_platform.home.arrivals import Arrivals
 from gamerec_platform.layouts.discovery import some_of
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration import runs
-from gamerec_platform.orchestration.assets import Place
+from gamerec_platform.orchestration.assets.common import Place
 from gamerec_platform.orchestration.partitions import register_partitions
-from gamerec_platform.pipeline.arrivals import Arrivals
-from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.release_steps import ReleaseSteps
-from gamerec_platform.pipeline.snapshot import Snapshot
-from gamerec_platform.pipeline.work import CATALOG_WORK, Work, release_work
+from gamerec_platform.steps.registry import release_steps
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import fingerprint
 
@@ -26,8 +27,7 @@ LOOK_EVERY_S = 30
 FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
-COMMAND_AT_WORK = "A gamerec command is working on the home."
-HELD = "A run was terminated, so its work waits until you materialize it, or its files or settings change."
+HELD = "A run was terminated, so this waits until you materialize it, or its files or settings change: {}."
 
 
 class Memory(BaseModel):
@@ -39,17 +39,16 @@ class Memory(BaseModel):
     catalog_is_next: bool = False
 
     def held(self, instance: dg.DagsterInstance, wanted: Mapping[str, Work]) -> set[str]:
-        """The work whose latest run was terminated."""
+        """Return the work whose latest run was terminated."""
         cancelled = instance.get_runs(dg.RunsFilter(statuses=[runs.Status.CANCELED]))
-        stopped = {(job, run.tags.get(runs.PARTITION_TAG)) for run in cancelled for job in runs.jobs_of(run)}
+        stopped = {(job, runs.partition_in(run)) for run in cancelled for job in runs.jobs_of(run)}
         self.terminated = {
             run.run_id: self.terminated[run.run_id] for run in cancelled if run.run_id in self.terminated
         }
         held = set()
         for name, work in wanted.items():
             if (job := runs.job_of(work.assets[0]), work.partition) in stopped:
-                alike = dg.RunsFilter(tags={runs.PARTITION_TAG: work.partition} if work.partition else None)
-                latest = next(run for run in instance.get_runs(alike) if job in runs.jobs_of(run))
+                latest = runs.latest_run(instance, job, work.partition)
                 if latest.status == runs.Status.CANCELED and self.terminated.setdefault(latest.run_id, name) == name:
                     held.add(name)
         return held
@@ -76,32 +75,33 @@ class Memory(BaseModel):
 
 def sensors_of(jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
     sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
-    across = [jobs[name] for name in ("references_job", "release_job", "coverage_job", "catalog_job")]
+    across = [jobs[name] for name in sorted({runs.CATALOG_JOB, *map(runs.job_of, release_steps())})]
     return [sensor(job=jobs[runs.SESSION_JOB])(new_deliveries), sensor(jobs=across)(stale_releases)]
 
 
 def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
     """Materializes each session under a [[watch]] source once it is whole and at rest, and any that is stale."""
     home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if _command_is_at_work(context.instance, home):
-        return dg.SensorResult(skip_reason=COMMAND_AT_WORK)
+    if reason := _why_wait(context.instance, home):
+        return dg.SensorResult(skip_reason=reason)
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
     at_work = filter(runs.is_of_a_session, runs.unfinished_runs(context.instance))
-    busy = {run.tags.get(runs.PARTITION_TAG) for run in at_work}
+    busy = set(map(runs.partition_in, at_work))
     arrivals = Arrivals(home, time.time())
     wanted = {fingerprint(steps.record): work for steps, work in arrivals.work()}
     register_partitions(context.instance, home)
     held = memory.held(context.instance, wanted)
     due = (name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held)
     requests = [memory.launch(name, wanted[name]) for name in due]
-    news = arrivals.news()
+    news = [_held_back(wanted, held), *arrivals.news()] if held else arrivals.news()
     for line in (*arrivals.faults, *news) if requests else ():  # such a tick has no message of its own
         context.log.warning(line)
     unfinished = [str(work.partition) for name, work in wanted.items() if name not in held]
     for state, is_busy in (("At work", True), ("Failed, and waiting to be tried again", False)):
         if names := [name for name in unfinished if (name in busy) == is_busy]:
             news.append(f"{state}: {some_of(names)}.")
-    news += [HELD] * bool(held) + ["The settings have no [[watch]] table."] * (not home.settings.watch)
+    if not home.settings.watch:
+        news.append("The settings have no [[watch]] table.")
     if arrivals.faults and not requests:  # a tick that fails is red, where one that skips looks idle
         context.update_cursor(memory.model_dump_json())
         raise UsageError(" ".join([*(f"{fault}." for fault in arrivals.faults), *news]))
@@ -113,8 +113,8 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
 def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
     """Brings contributions, coverage maps and then the catalog up to date with the finished sessions."""
     home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if _command_is_at_work(context.instance, home):
-        return dg.SensorResult(skip_reason=COMMAND_AT_WORK)
+    if reason := _why_wait(context.instance, home):
+        return dg.SensorResult(skip_reason=reason)
     at_work = runs.unfinished_runs(context.instance)
     is_too_soon = at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S
     if is_too_soon or not all(map(runs.is_of_a_session, at_work)):
@@ -136,24 +136,27 @@ def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     if stale := [name for name, session in snapshot.sessions.items() if session.is_stale]:
         idle = f"The catalog lists these as they were, until they are redone: {some_of(stale)}."
     if wanted:
-        idle = HELD if held else "A step has failed, and will be tried again."
+        idle = _held_back(wanted, held) if held else "A step has failed, and will be tried again."
     return dg.SensorResult(requests, None if requests else idle, memory.model_dump_json())
 
 
 def _release_work(snapshot: Snapshot) -> Iterable[tuple[str, Work]]:
-    steps = ReleaseSteps(snapshot)
-    prompts = steps.terrain_prompts()
-    for task in steps.routine():
-        if not (prompts and prompts.step.name in task.step.needs and not prompts.output.is_complete()):
-            yield from ((fingerprint(task.output.path), work) for work in release_work([task], embed=True))
+    for task in ReleaseSteps(snapshot).routine():
+        if not task.lacks:
+            yield from ((fingerprint(task.output.path), work) for work in release_work([task]))
     if not (catalog := CatalogStep(snapshot)).is_current():
         yield catalog.fingerprint, CATALOG_WORK
 
 
-def _command_is_at_work(instance: dg.DagsterInstance, home: Home) -> bool:
+def _held_back(wanted: Mapping[str, Work], held: set[str]) -> str:
+    return HELD.format(some_of(sorted({wanted[name].partition or wanted[name].assets[-1] for name in held})))
+
+
+def _why_wait(instance: dg.DagsterInstance, home: Home) -> str | None:
+    """Return who else is at work on the home, and would be doubled, or None."""
     try:
         with home.lock("run").acquire(timeout=0):
             runs.fail_abandoned_runs(instance, runs.COMMAND_LINE)
     except Timeout:
-        return True
-    return False
+        return "A gamerec command is working on the home."
+    return "A backfill is under way." if runs.is_backfilling(instance) else None

@@ -41,7 +41,7 @@ class Brief(Section):
 
 
 @dataclass(frozen=True)
-class Entry:
+class Audited:
     """A session of a delivery."""
 
     report: Report

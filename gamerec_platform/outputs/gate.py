@@ -1,6 +1,6 @@
 """The one gate for all that leaves the home. An output names its purpose, and gets only what that purpose may have."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Self
@@ -9,17 +9,19 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, PROOF, only_in
 from gamerec_platform.model.restrictions import Restrictions
-from gamerec_platform.model.schemas import FRAMES, SAMPLE_IMAGES, conform
+from gamerec_platform.model.schemas import FRAMES, SAMPLE_IMAGES
 from gamerec_platform.model.settings import Blanks
-from gamerec_platform.steps import AUDIT
 from gamerec_platform.steps.barred import BarredStretches, text_on_screen
-from gamerec_platform.steps.frame_tables import Bindings, flag_scenes
+from gamerec_platform.steps.declaration import AUDIT
+from gamerec_platform.steps.frame_tables.actions import Bindings
 from gamerec_platform.steps.frame_tables.text_entry import typing_frames
-from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX
+from gamerec_platform.steps.stored import EVIDENCE
+from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import SessionRecord
 
@@ -72,7 +74,9 @@ class Clearance:
 
     def rows(self) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
         """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""
-        frames = self._frames([name for name in FRAMES.names if name not in ("state", "event_kinds")])
+        frames = self.outputs["frame_tables"].table(
+            "frames", [name for name in FRAMES.names if name not in ("state", "event_kinds")]
+        )
         stretches = BarredStretches(frames, self.outputs[EVIDENCE], self.outputs[AUDIT])
         barred = stretches.flags(self.purpose | {Bar.UNCONTROLLED})
         if Bar.UNCONTROLLED not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.
@@ -86,7 +90,9 @@ class Clearance:
             return SAMPLE_IMAGES.empty_table()
         flags = ["is_typing", "is_menu", "is_black", "is_unfocused"]
         hand = ["keys", "buttons", "pad_buttons", "mouse_dx", "mouse_dy", "right_stick_x", "right_stick_y"]
-        stretches = BarredStretches(self._frames([*flags, *hand]), self.outputs[EVIDENCE], self.outputs[AUDIT])
+        stretches = BarredStretches(
+            self.outputs["frame_tables"].table("frames", [*flags, *hand]), self.outputs[EVIDENCE], self.outputs[AUDIT]
+        )
         is_barred = np.any([*stretches.flags(self.purpose).values()], axis=0)
         table = samples.table("sample_images")
         table = table.filter(~is_barred[table["frame"].to_numpy()])
@@ -96,15 +102,26 @@ class Clearance:
             table = table.set_column(table.column_names.index("rgb_jpeg"), "rgb_jpeg", jpegs)
         return table
 
-    def _frames(self, columns: list[str]) -> pa.Table:
-        tables = self.outputs["frame_tables"]
-        if "scene" in (frames := tables.table("frames", [*dict.fromkeys([*columns, "scene"])])).column_names:
-            return conform(pa.schema(map(FRAMES.field, columns)), frames)
-        # A frozen release may pin tables from before scenes were marked.
-        stored, scan = tables.read().tables, self.outputs[EVIDENCE]
-        frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
-        flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])
-        return conform(FRAMES, dict(zip(frames.column_names, frames.columns, strict=True)) | flags)
+
+class Gate:
+    """Gives the clearances of a snapshot's sessions, under the restrictions that hold today."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        home = snapshot.home
+        self._sessions, self._records = snapshot.sessions, home.restricted_sessions()
+        # This command's tolerances stand, and so do the home's own if the command was given another file.
+        own = Home.open(home.path, None, home.storage.s3_client) if home.config else home
+        self._tolerances = [home.settings.audit, own.settings.audit]
+
+    def clearance(self, session_id: str, purpose: Purpose) -> Clearance:
+        session = self._sessions[session_id]
+        is_current = session.has_current_verdict and session.record.settings.audit in self._tolerances
+        record = self._records.get(session_id, session.record)
+        return Clearance(record, session.outputs, purpose, session.is_pinned or is_current)
+
+    def images_for(self, purpose: Purpose) -> Callable[[str], pa.Table]:
+        """Return a function from a session's id to its SAMPLE_IMAGES, as they may leave the home."""
+        return lambda session_id: self.clearance(session_id, purpose).sample_images()
 
 
 def copied_spans(db: duckdb.DuckDBPyConnection, session_ids: Collection[str]) -> pa.Table:

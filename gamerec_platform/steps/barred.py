@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.bars import Bar
-from gamerec_platform.model.columns import flags_in, runs
+from gamerec_platform.model.columns import declared_zooms, flags_in, runs
 from gamerec_platform.model.findings import Code, findings_in
 from gamerec_platform.model.schemas import UNCONTROLLED
 from gamerec_platform.steps.scenes.activity import count_of, steering
-from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.outputs import Readable
 
 FAULT_MARGIN_S = 1.0  # The ends of a measured fault are known only to within a block or two.
 MEASURED_FAULTS = (
@@ -29,7 +29,6 @@ MEASURED_FAULTS = (
 )
 TEXT_MARGIN_S = 0.5  # A chat opens before the first stroke that is recognised, and closes after the last.
 TEXT_LINGERS_S = 10.0  # A text stays on the screen for as long as its typist rests, up to this long.
-DECLARED_ZOOM = 1.1  # A frame whose declared focal length differs by this factor is known to be zoomed.
 SAME_SHAPE = 0.01  # Two ratios of width to height that differ by less are one shape.
 
 
@@ -38,8 +37,8 @@ class BarredStretches:
     """Those of a kept session. Each kind is worked out only when it is asked for."""
 
     frames: pa.Table  # FRAMES
-    scan: Output
-    audit: Output
+    scan: Readable
+    audit: Readable
 
     def flags(self, bars: Collection[Bar]) -> dict[Bar, np.ndarray]:
         """A flag for each frame, for each of these bars that a session's own frames can raise."""
@@ -75,8 +74,7 @@ class BarredStretches:
 
     def _zoomed(self) -> np.ndarray:
         """A zoom that the files declare leaves with its own lens."""
-        is_declared = np.abs(np.log(self.frames["focal_scale"].to_numpy())) > np.log(DECLARED_ZOOM)
-        return self._flagged("is_zoomed") & ~is_declared
+        return self._flagged("is_zoomed") & ~declared_zooms(self.frames)
 
     def _unproved(self) -> np.ndarray:
         """An older audit has no proof to lack. Nor can what has a bar of its own, such as a menu, be proved."""
@@ -93,7 +91,7 @@ class BarredStretches:
 
     @cached_property
     def _sizes(self) -> list[dict]:
-        return self.scan.table("sizes").to_pylist() if "sizes" in self.scan.rows else []
+        return self.scan.table("sizes").to_pylist()
 
     @property
     def _fps(self) -> float:

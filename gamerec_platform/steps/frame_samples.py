@@ -19,7 +19,7 @@ from gamerec_platform.model.columns import DAMAGED_SPANS, MISALIGNED_SPANS, span
 from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import SAMPLE_IMAGES, SAMPLES, conform
-from gamerec_platform.steps import Inputs, Step
+from gamerec_platform.steps.declaration import Inputs, Step
 from gamerec_platform.steps.stored import KEYFRAME_INDEX, RAW_SAMPLES, stored_clock
 from gamerec_platform.store.outputs import Output, Result
 
@@ -80,7 +80,7 @@ def _previews(output: Output) -> dict[str, pa.ChunkedArray]:
     return {"pictures": images["rgb_jpeg"], "depth": images["depth_png"]}
 
 
-STEP = Step(
+STEP = Step[Inputs](
     name="frame_samples",
     version=1,
     description="The sampled frames of a kept, trainable session, each with its depth drawn in grey.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import BIG, FLAG, INT, REAL, TEXT, schema
 from gamerec_platform.steps import tuning
-from gamerec_platform.store.outputs import Output
+from gamerec_platform.store.outputs import Readable
 
 EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES = "scan", "keyframe_index", "raw_samples"  # the scan's three outputs
 EVIDENCE_PREFIX = "evidence_"
@@ -28,21 +28,19 @@ MEDIA_FILES = schema(
     audio_s=REAL,
     damaged_packets=INT,
 )
-# A scan of version 1 has neither of these.
 DAMAGED_FRAMES = schema(stream=TEXT, frame=INT)
 SIZES = schema(stream=TEXT, frame=INT, width=INT, height=INT)  # of the first frame, and of each that changes it
 
 
-def scanned_clock(tables: Mapping[str, pa.Table], facts: Mapping[str, Any]) -> Clock:
-    videos = tables["media_files"].filter(pc.field("stream") == "video")
+def stored_clock(scan: Readable) -> Clock:
+    """Return the clock of a scan, or of a keyframe index. The index knows the picture's size only before any turn."""
+    is_video = pc.field("stream") == "video"
+    videos = scan.table("media_files").filter(is_video)
     file_frames = dict(zip(videos["path"].to_pylist(), videos["frames"].to_pylist(), strict=True))
-    shown = tables["sizes"].filter(pc.field("stream") == "video") if "sizes" in tables else videos[:0]
+    shown = scan.table("sizes").filter(is_video) if "sizes" in scan.rows else videos[:0]
     size = next(((row["width"], row["height"]) for row in (*shown[:1].to_pylist(), *videos[:1].to_pylist())), (0, 0))
-    return Clock(tables["clock"]["edges_s"].to_numpy(), facts["fps"], facts["first_pts_s"], file_frames, size)
-
-
-def stored_clock(output: Output) -> Clock:
-    return scanned_clock(output.read(output.rows.keys() & {"media_files", "clock", "sizes"}).tables, output.facts)
+    edges_s = scan.table("clock")["edges_s"].to_numpy()
+    return Clock(edges_s, scan.facts["fps"], scan.facts["first_pts_s"], file_frames, size)
 
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
@@ -94,9 +92,7 @@ class Tracks:
         return grids * np.float32(1023 / 255)
 
     @classmethod
-    def read(cls, table: pa.Table | None, blocks: int, fps: float) -> Self:
-        """An older scan has no table."""
-        table = cls.SCHEMA.empty_table() if table is None else table
+    def read(cls, table: pa.Table, blocks: int, fps: float) -> Self:
         own, shape = table["start_frame"].to_numpy() // block_frames(fps), (TRACK_STEPS + 1, TRACK_POINTS, 2)
         own = own[own < blocks]  # they rise
         points = np.full((blocks, *shape), np.nan, np.float32)

@@ -9,10 +9,10 @@ from filelock import BaseFileLock, FileLock
 from gamerec_platform.model.errors import FormatVersionError, UsageError
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.settings import SessionSettings, Settings, load_settings
+from gamerec_platform.store.documents import Documents
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import (
-    Documents,
     Failure,
     History,
     Ledger,

@@ -1,4 +1,4 @@
-"""Immutable outputs, under `stage/owner/fingerprint/`. One counts once its manifest, written last, is there."""
+"""Immutable outputs, under `name/owner/fingerprint/`. One counts once its manifest, written last, is there."""
 
 import hashlib
 import json
@@ -24,11 +24,21 @@ def fingerprint(*parts: Any) -> str:
 
 @dataclass(frozen=True)
 class Result:
-    """What a stage returns: tables, and a few facts that fit in JSON."""
+    """What a step returns: tables, and a few facts that fit in JSON. It is read as a stored `Output` is."""
 
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
     sides: Mapping[str, "Result"] = field(default_factory=dict)  # see `Step.sides`
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {name: len(table) for name, table in self.tables.items()}
+
+    def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.tables[name].select(columns) if columns else self.tables[name]
+
+    def read(self, names: Iterable[str] | None = None) -> "Result":
+        return Result({name: self.tables[name] for name in names or self.tables}, self.facts)
 
 
 class Output:
@@ -95,10 +105,12 @@ class Output:
             pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
             self.file(name).write_bytes(data := buffer.getvalue().to_pybytes())
             sizes[name] = len(data)
-        rows = {name: len(table) for name, table in result.tables.items()}
-        self._manifest = to_jsonable_python({"rows": rows, "bytes": sizes, "facts": result.facts})
+        self._manifest = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
         (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())
 
     def delete(self) -> None:
         (self.folder / MANIFEST).delete()  # first, so that what a kill leaves of the rest does not count
         self.folder.delete()
+
+
+Readable = Output | Result

@@ -4,16 +4,16 @@ import hashlib
 import math
 import re
 from itertools import compress
-from typing import Generic, Literal, Self, TypeVar
+from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import ConfigDict, model_validator
 
-from gamerec_platform.model.errors import GamerecError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Frozen, RecordingInfo
 from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.settings import SessionSettings, Settings
-from gamerec_platform.store.location import Location, safe_name
+from gamerec_platform.store.location import safe_name
 
 
 class SessionRecord(Frozen):
@@ -135,29 +135,36 @@ class Release(Frozen):
 
 
 class Rule(Frozen):
-    """The flags of `gamerec select`."""
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     release: str = "default"
+    """The release to pick from. A stored selection keeps its own."""
     budget: str | None = None
+    """A share or a length, such as 30% or 10h. By default it is all that can be picked."""
     where: str | None = None
+    """A condition on the clips table."""
     like: str | None = None
+    """Lean toward clips that look like this text."""
     balance: tuple[str, ...] = ()
+    """Give equal hours to each value of these columns, such as title."""
     include: tuple[Literal["menus", "idle", "duplicates", "unverified", "short"], ...] = ()
+    """Take such clips too."""
     listed: tuple[str, ...] | None = None
+    """Take these clips, by id and in this order."""
 
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
         if self.budget and not 0 < self.amount[0] <= (1 if self.amount[1] else math.inf):
-            raise ValueError(
+            raise UsageError(
                 f"--budget is a share or a length, such as 30%, 10h, 45min or 90s, and not {self.budget!r}"
             )
         if self.like and self.listed:
-            raise ValueError("--from gives the order of the clips, so --like has nothing to decide")
+            raise UsageError("--from gives the order of the clips, so --like has nothing to decide")
         return self
 
     @property
     def amount(self) -> tuple[float, bool]:
-        """The budget, and whether it is a share and not seconds."""
+        """Return the budget, and whether it is a share and not seconds."""
         units = {"%": 0.01, "h": 3600, "min": 60, "m": 60, "s": 1}
         found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?(%|h|min|m|s)", (self.budget or "").strip().lower())
         return (float(found[1]) * units[found[2]], found[2] == "%") if found else (0, False)
@@ -198,37 +205,3 @@ class Selection(Frozen):
         scores = {} if all(kept) else {"vendi": None, "random_vendi": None}
         rule = self.rule.model_copy(update={"listed": listed})
         return self.model_copy(update={"clips": clips, "rule": rule, "footage": footage} | scores)
-
-
-# A folder of small JSON documents, one for each name.
-SUFFIX = ".json"
-D = TypeVar("D", bound=BaseModel)
-
-
-class Documents(Generic[D]):
-    def __init__(self, folder: Location, shape: type[D]) -> None:
-        self._folder, self._shape = folder, shape
-
-    def keys(self) -> list[str]:
-        return sorted(entry.path.removesuffix(SUFFIX) for entry in self._folder.walk() if entry.path.endswith(SUFFIX))
-
-    def by_key(self, key: str) -> D | None:
-        file = self._folder / f"{key}{SUFFIX}"
-        try:
-            return self._shape.model_validate_json(file.read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError as error:
-            raise GamerecError(f"{file.uri} is damaged: {error.errors()[0]['msg']}") from error
-
-    def get(self, name: str) -> D | None:
-        return self.by_key(safe_name(name))
-
-    def all(self) -> list[D]:
-        return [document for document in self._folder.map(self.by_key, self.keys()) if document]
-
-    def put(self, name: str, document: D) -> None:
-        (self._folder / f"{safe_name(name)}{SUFFIX}").write_bytes(document.model_dump_json().encode())
-
-    def delete(self, name: str) -> None:
-        (self._folder / f"{safe_name(name)}{SUFFIX}").delete()

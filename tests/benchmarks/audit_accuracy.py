@@ -15,9 +15,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from gamerec_platform.build.in_memory import InMemorySteps
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.settings import Settings
-from gamerec_platform.pipeline.standalone import examine
+from gamerec_platform.steps.declaration import AUDIT, Effort
 from gamerec_platform.store.storage import Storage
 from tests.benchmarks import audit_freedoom as freedoom
 from tests.benchmarks import audit_second_engine as second_engine
@@ -44,9 +45,9 @@ def outcome(folder: Path, scenario: freedoom.Scenario | second_engine.Spec) -> O
     """The verdict is the plain one. Frames are counted after a salvage, which hands over the most."""
     planted, settings = recorded(folder, scenario), Settings()
     (recording,) = discover([str(folder / planted.name)], settings, Storage(settings.storage)).recordings
-    examined = examine(recording, settings, threads=1)
-    kept = examined if examined.audit.facts["is_kept"] else examined.salvaged(repair=False)
-    return Outcome(planted, examined.report(), np.asarray(kept.audit.tables["flags"]["is_proved"]))
+    steps = InMemorySteps.of(recording, settings, effort=Effort(decoder_threads=1))
+    kept = steps if steps[AUDIT].facts["is_kept"] else steps.salvaged(repair=False)
+    return Outcome(planted, steps.report(), np.asarray(kept[AUDIT].table("flags")["is_proved"]))
 
 
 def main() -> int:

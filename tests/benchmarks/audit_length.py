@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from gamerec_platform.build.in_memory import InMemorySteps
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.settings import Settings
-from gamerec_platform.pipeline.standalone import Examined, examine
-from gamerec_platform.steps.audit import delivered_by
+from gamerec_platform.steps.audit.delivery import delivered_by
 from gamerec_platform.steps.audit.judging import judge
 from gamerec_platform.steps.audit.measurement import Delivered
 from gamerec_platform.steps.audit.options import Options
@@ -43,8 +43,8 @@ def part_of(files: Delivered, start: int, end: int) -> Delivered:
     )
 
 
-def holds(examined: Examined) -> bool:
-    files, report = delivered_by(examined.recording, examined.scan, examined.streams), examined.report()
+def holds(steps: InMemorySteps) -> bool:
+    files, report = delivered_by(steps.record.recording, steps["scan"], steps["streams"]), steps.report()
     minute = round(60 * files.fps / block_frames(files.fps)) * block_frames(files.fps)
     parts = [judge(part_of(files, start, start + minute), Options()) for start in range(0, len(files.rows), minute)]
     whole, apart = report["proved_s"] / report["duration_s"], np.concatenate([each.is_proved for each in parts]).mean()
@@ -57,5 +57,5 @@ def holds(examined: Examined) -> bool:
 if __name__ == "__main__":
     settings = Settings()
     recordings = discover(sys.argv[1:], settings, Storage(settings.storage)).recordings
-    results = [holds(examine(recording, settings)) for recording in recordings]
+    results = [holds(InMemorySteps.of(recording, settings)) for recording in recordings]
     sys.exit(not (results and all(results)))

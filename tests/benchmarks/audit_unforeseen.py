@@ -10,9 +10,9 @@ import numpy as np
 from tabulate import tabulate
 
 from gamerec_platform.model.columns import moving_mean
-from tests.audit.in_memory import delivered, judge_files
 from tests.recorder import faults
 from tests.recorder.stock import FPS, FRAMES, other_take, take
+from tests.steps.audit.in_memory import delivered, judge_files
 
 CAUGHT_BELOW = 0.05  # of the faulty frames are proved
 EVERY = np.arange(FRAMES)

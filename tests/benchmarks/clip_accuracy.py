@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
+from gamerec_platform.contribution import vendi_of
 from gamerec_platform.model.settings import ContributionSettings
-from gamerec_platform.steps.contribution.vendi import vendi_of
 from tests.benchmarks import audit_second_engine as second_engine
 from tests.benchmarks.audit_accuracy import recorded
 from tests.commands import gamerec, query

@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.settings import MotionSettings
 from tests.benchmarks.workbench import Row

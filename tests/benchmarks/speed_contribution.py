@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 from vendi_score import vendi
 
+from gamerec_platform.contribution import leave_one_out, plan_draws
 from gamerec_platform.model.settings import ContributionSettings
-from gamerec_platform.steps.contribution.vendi import leave_one_out, plan_draws
 from tests.benchmarks.workbench import Row
 from tests.embedded import cluster
 

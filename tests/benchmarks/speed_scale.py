@@ -3,16 +3,17 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from gamerec_platform.cli.audit import find_sessions
-from gamerec_platform.pipeline.planner import register
-from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.steps import Effort, output_names
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.cli.auditing import find_sessions
+from gamerec_platform.home.intake import register
+from gamerec_platform.steps.declaration import Effort
+from gamerec_platform.steps.registry import output_names
 from gamerec_platform.store.home import Home
-from tests.audit.homes import make_steps
 from tests.benchmarks.workbench import FOLDER, Row, timed
 from tests.commands import EXECUTABLE, gamerec, outputs, redone
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
+from tests.steps.audit.homes import make_steps
 
 SESSIONS, TITLES = 2310, 20
 SOURCE, HOME, READY = FOLDER / "tiny", FOLDER / "tiny-home", FOLDER / "tiny-home" / "ready"

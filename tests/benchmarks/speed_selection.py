@@ -10,12 +10,12 @@ import time
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.build.catalog import CatalogStep
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.confinement import open_sealed
 from gamerec_platform.model.schemas import CLIP_SPANS, EMBEDDINGS, SAMPLES, conform
 from gamerec_platform.outputs.search import nearest_clips
-from gamerec_platform.pipeline.catalog_step import CatalogStep
-from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.steps.embedding.model import load_model
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Result

@@ -17,8 +17,8 @@ from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS
 from gamerec_platform.model.settings import Settings
-from gamerec_platform.steps.frame_tables import MASK_KEYS, convert_tables
-from gamerec_platform.steps.streams import read_streams
+from gamerec_platform.steps.frame_tables.step import MASK_KEYS, convert_tables
+from gamerec_platform.steps.streams.step import read_streams
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.outputs import Output, Result
 from gamerec_platform.store.storage import Storage

@@ -1,6 +1,6 @@
 import pytest
 
-from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import simulate

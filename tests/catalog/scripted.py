@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gamerec_platform.model.settings import MotionSettings
-from gamerec_platform.steps.motion import motion_windows
+from gamerec_platform.steps.motion.step import motion_windows
 from tests.simulated import ON_DISK, table
 
 FPS = 10.0

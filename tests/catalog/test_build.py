@@ -7,7 +7,8 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.catalog import CheckFailed, build_catalog
+from gamerec_platform.catalog.building import build_catalog
+from gamerec_platform.catalog.checks import CheckFailed
 from gamerec_platform.catalog.database import copy_tables, open_catalog, replacing
 from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.errors import StepError, UsageError

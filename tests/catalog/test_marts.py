@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from gamerec_platform.catalog import build_catalog
+from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.settings import MotionSettings
 from tests.catalog.scripted import FPS, Script

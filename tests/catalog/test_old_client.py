@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from gamerec_platform.catalog import build_catalog
-from gamerec_platform.catalog.database import copy_tables, create_table, replacing
+from gamerec_platform.catalog.building import build_catalog
+from gamerec_platform.catalog.database import copy_tables, replacing
 from gamerec_platform.model.settings import MotionSettings
 
 pytestmark = pytest.mark.slow
@@ -73,10 +73,7 @@ def test_an_empty_catalog(read_by_both, tmp_path):
 
 
 def test_a_long_table_with_lists_in_only_one_row_group(read_by_both, tmp_path):
-    rows = 2 * 122_880 - 100  # the fillers push a few rows into a third group
+    rows = 2 * 122_880 + 100
     with replacing(tmp_path / "long.duckdb") as db:
-        db.begin()
-        create_table(db, "long", f"select range as n, if(n = 5, ['five'], null) from range({rows}) order by -n")
-        db.commit()
-        assert db.sql("from long").fetchall() == [(n, ["five"] if n == 5 else None) for n in reversed(range(rows))]
+        db.execute(f"create table long as select range as n, if(n = 5, ['five'], null) from range({rows}) order by -n")
     assert len(read_by_both(tmp_path / "long.duckdb")["long"]) == rows

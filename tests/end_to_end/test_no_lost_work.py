@@ -13,8 +13,8 @@ import pytest
 from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.scan.decoders import scan_in_child
 from gamerec_platform.steps.scan.job import ScanJob
-from gamerec_platform.steps.scan.step import scan_in_child
 from gamerec_platform.store.storage import Storage
 from tests import servers
 from tests.catalogs import assert_same, contents

@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 from werkzeug import Response
 
 from gamerec_platform import ClipDataset
-from gamerec_platform.outputs.report import FATES
+from gamerec_platform.outputs.report.page import FATES
 from tests.browser import browser_page as browser_page
 from tests.commands import EXECUTABLE, files_holding, gamerec, query, verdicts
 from tests.end_to_end import test_s3

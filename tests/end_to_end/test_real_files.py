@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.media.images import decode_image
 from gamerec_platform.outputs.gate import LOOKING
-from gamerec_platform.pipeline.snapshot import Snapshot
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, query, verdicts
-from tests.export.burned import burned, numbers_in
-from tests.export.reading import manifest, samples
 from tests.media.files import encode, hide_start, joined, spoil, store_turned
+from tests.outputs.export.burned import burned, numbers_in
+from tests.outputs.export.reading import manifest, samples
 from tests.panning import panning
 from tests.recorder import faults
 from tests.recorder.engine_layout import engine

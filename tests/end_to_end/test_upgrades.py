@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gamerec_platform.pipeline.migrations import MIGRATIONS
+from gamerec_platform.home.migrations import MIGRATIONS
 from gamerec_platform.steps.scan import step as scan
 from gamerec_platform.store.home import FORMAT_VERSION, Home
 from tests.commands import files_holding, gamerec, outputs, query, redone, verdicts

@@ -10,13 +10,13 @@ from gamerec_platform.model.findings import findings_in
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import Settings
-from gamerec_platform.steps.audit import audit_session
-from gamerec_platform.steps.frame_tables import convert_tables
+from gamerec_platform.steps.audit.step import audit_session
+from gamerec_platform.steps.frame_tables.step import convert_tables
 from gamerec_platform.steps.scan.job import ScanJob
 from gamerec_platform.steps.scan.media_files import MediaFile, clock_of
 from gamerec_platform.steps.scan.media_pass import scan_media
-from gamerec_platform.steps.stored import scanned_clock
-from gamerec_platform.steps.streams import read_streams
+from gamerec_platform.steps.stored import stored_clock
+from gamerec_platform.steps.streams.step import read_streams
 from gamerec_platform.store.storage import Storage
 
 
@@ -63,7 +63,7 @@ def converted(folder, toml="", shifts=None, session_id=None):
 def audited(folder, toml="", session_id=None):
     recording, root, settings = _chosen(folder, toml, session_id)
     scan = scan_media(ScanJob(recording, Storage(), threads=1))
-    clock = scanned_clock(scan.tables, scan.facts)
+    clock = stored_clock(scan)
     streams = read_streams(root, recording, clock, settings)
     audit = audit_session(recording, scan, streams, settings.audit, repair=False)
     tables, findings = dict(audit.tables), findings_in(audit.tables["findings"])

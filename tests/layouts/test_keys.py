@@ -1,7 +1,7 @@
 import pytest
 
 from gamerec_platform.layouts.keys import button_name, is_known, key_name, virtual_key_name
-from gamerec_platform.steps.frame_tables import MASK_KEYS
+from gamerec_platform.steps.frame_tables.step import MASK_KEYS
 
 SPELLINGS = {
     "W": ["w", "KeyW", "key.keyboard.w", "VK_W", "\uff57"],

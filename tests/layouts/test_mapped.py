@@ -13,12 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from gamerec_platform.layouts import mapped
+from gamerec_platform.guessing.settling import CAMERAS
 from gamerec_platform.layouts.axes import engine_angles
+from gamerec_platform.layouts.mapped import layout as mapped
 from gamerec_platform.layouts.mapped.camera import angles_of, in_our_axes
 from gamerec_platform.media import stills
 from gamerec_platform.model.mapping import DepthValues, Pose, directions
-from gamerec_platform.pipeline.guess import CAMERAS
 from tests.commands import gamerec
 from tests.layouts.invented import save, table
 from tests.layouts.stages import audited, converted, found

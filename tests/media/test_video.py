@@ -12,8 +12,8 @@ from gamerec_platform.media.video import open_video
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import SourceReader
-from tests.export.burned import burned, numbers_in
 from tests.media.files import encode, hide_start, remux, spoil, store_turned
+from tests.outputs.export.burned import burned, numbers_in
 
 PICTURES = burned("wall", "Tiles", 1, frames=75).rgb
 OPEN_GOP = {"x264-params": "open-gop=1:scenecut=0:b-adapt=0:bframes=3"}

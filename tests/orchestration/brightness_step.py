@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from gamerec_platform.steps import Step
+from gamerec_platform.steps.declaration import Step
 from gamerec_platform.store.outputs import Result
 
 LIT_FRAMES = pa.schema(

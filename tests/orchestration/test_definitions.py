@@ -5,11 +5,12 @@ from pathlib import Path
 import dagster as dg
 
 import gamerec_platform
-from gamerec_platform import build_definitions, steps
+from gamerec_platform import build_definitions
+from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.catalog.models import SQL_FOLDER
 from gamerec_platform.definitions import defs
 from gamerec_platform.orchestration.instance import open_instance
-from gamerec_platform.pipeline.session_steps import SessionSteps
+from gamerec_platform.steps import registry
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, outputs, query, redone
 from tests.panning import panning
@@ -42,7 +43,7 @@ def test_a_withheld_session_shows_its_lag_and_fails_its_check(home):
 
 
 def test_a_new_step_is_one_file_and_one_line(home):
-    steps.MODULES.append("tests.orchestration.brightness_step")
+    registry.MODULES.append("tests.orchestration.brightness_step")
     try:
         details = {row["detail"] for row in gamerec("status", "--home", home, "--json").json_lines()}
         spec = build_definitions(home).resolve_assets_def("brightness").get_asset_spec()
@@ -50,7 +51,7 @@ def test_a_new_step_is_one_file_and_one_line(home):
         gamerec("run", "--home", home, "--no-embed", status=0)
         assert "Dropped 0 outputs" in gamerec("clean", "--home", home, status=0).out
     finally:
-        steps.MODULES.pop()
+        registry.MODULES.pop()
     assert details == {"from brightness on"}
     assert (spec.code_version, {dep.asset_key.path[0] for dep in spec.deps}) == ("3", {"frame_tables", "sync_audit"})
     assert {step for step, _ in redone(home, before)} == {"brightness"}
@@ -111,7 +112,7 @@ def test_each_sql_check_is_an_asset_check_with_its_own_result(home):
         (run,) = instance.get_runs(dg.RunsFilter(job_name="catalog_job"))
         events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     passed = {event.dagster_event.event_specific_data.check_name for event in events}
-    assert passed >= {"sql_checks_pass", "samples_are_unique", *(path.stem for path in SQL_FOLDER.glob("checks/*.sql"))}
+    assert passed >= {"samples_are_unique", *(path.stem for path in SQL_FOLDER.glob("checks/*.sql"))}
 
 
 def test_the_homes_own_export_follows_its_release(home, tmp_path):

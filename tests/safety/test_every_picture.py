@@ -1,6 +1,5 @@
 """Every command that writes pictures, over a home in which each thing that is barred has a colour of its own."""
 
-import argparse
 import io
 import re
 from base64 import b64decode
@@ -13,7 +12,7 @@ from PIL import Image, ImageSequence
 from rerun.chunk import RrdReader
 
 from gamerec_platform import ClipDataset
-from gamerec_platform.cli.main import build_parser
+from gamerec_platform.cli.main import COMMANDS
 from tests.commands import gamerec, query, verdicts
 from tests.panning import panning
 from tests.recorder.engine_layout import engine
@@ -144,8 +143,8 @@ def test_no_command_writes_a_picture_that_is_barred(place, tmp_path, write):
 
 
 def test_these_are_all_the_commands_that_write_a_file():
-    (commands,) = (each.choices for each in build_parser()._actions if isinstance(each, argparse._SubParsersAction))
-    writing = {name for name, own in commands.items() if re.search("--out|--sheet|--report", own.format_usage())}
+    helps = {name: gamerec(*name.split(), "--help", status=0).out for name in COMMANDS}
+    writing = {name for name, text in helps.items() if re.search(r"^│ --(out|sheet|report)\b", text, re.M)}
     assert writing == {write.__name__ for write in WRITERS}
 
 

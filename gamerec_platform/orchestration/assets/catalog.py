@@ -5,12 +5,11 @@ from typing import Any
 
 import dagster as dg
 
-from gamerec_platform.catalog import IDS_SHOWN, CheckFailed, check_queries
-from gamerec_platform.orchestration.assets import Place
-from gamerec_platform.pipeline.catalog_step import CatalogStep, models, writers
+from gamerec_platform.build.catalog import CatalogStep, models, writers
+from gamerec_platform.catalog.checks import IDS_SHOWN, CheckFailed, check_queries
+from gamerec_platform.orchestration.assets.common import Place
 
 CATALOG = dg.AssetKey("catalog")
-ALL_CHECKS = "sql_checks_pass"
 
 
 def catalog_asset() -> dg.AssetsDefinition:
@@ -22,7 +21,7 @@ def catalog_asset() -> dg.AssetsDefinition:
             keys[model.name],
             deps=[
                 *map(keys.__getitem__, model.models),
-                *sorted({a for name in model.sources for a in written_by[name]}),
+                *sorted({asset for name in model.sources for asset in written_by[name]}),
             ],
             description=model.description,
             group_name="sql_models",
@@ -59,13 +58,8 @@ def catalog_asset() -> dg.AssetsDefinition:
             yield dg.AssetCheckResult(
                 check_name=check.name, asset_key=check.asset_key, passed=not found, metadata=found
             )
-        failed = {"offenders": str(CheckFailed(offenders))} if offenders else {}
-        yield dg.AssetCheckResult(check_name=ALL_CHECKS, asset_key=CATALOG, passed=not failed, metadata=failed)
 
-    @dg.multi_asset(
-        specs=[*specs, whole],
-        check_specs=[*checks, dg.AssetCheckSpec(ALL_CHECKS, asset=CATALOG, description="Every other check passes.")],
-    )
+    @dg.multi_asset(specs=[*specs, whole], check_specs=checks)
     def catalog(workplace: Place) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         step = CatalogStep(workplace.snapshot())
         try:

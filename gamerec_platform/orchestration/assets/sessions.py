@@ -7,15 +7,17 @@ from functools import partial
 import dagster as dg
 import pyarrow as pa
 
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.home.intake import refresh
 from gamerec_platform.model.errors import explain
 from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
 from gamerec_platform.model.settings import QUEUES
-from gamerec_platform.orchestration.assets import IO_MANAGER, RETRIES, RUN_EACH, Context, Place
+from gamerec_platform.orchestration.assets.common import IO_MANAGER, RETRIES, RUN_EACH, Context, Place, partition_of
+from gamerec_platform.orchestration.io_manager import Pending
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
-from gamerec_platform.orchestration.resources import Pending, retried_if_passing, stop_if_terminated
-from gamerec_platform.pipeline.planner import refresh
-from gamerec_platform.pipeline.session_steps import SessionSteps
-from gamerec_platform.steps import AUDIT, Effort, Step, step_of
+from gamerec_platform.orchestration.resources import retried_if_passing, stop_if_terminated
+from gamerec_platform.steps.declaration import AUDIT, Effort, Step
+from gamerec_platform.steps.registry import step_of
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure
 
@@ -37,7 +39,7 @@ class RecordingsConfig(dg.Config):
 def recordings(context: Context, config: RecordingsConfig, workplace: Place) -> dg.MaterializeResult:
     """The session's files and what its manifests declare, brought up to date with the source and the settings."""
     with retried_if_passing():
-        record = session_of(workplace.home, context.partition_key)
+        record = session_of(workplace.home, partition_of(context))
         if config.look_again:
             record = refresh(workplace.home.with_shared_settings(), record)
     recording = record.recording
@@ -73,7 +75,7 @@ def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
         stop_if_terminated(context)
         home, progress = workplace.home, workplace.progress
         with retried_if_passing():
-            record = session_of(home, context.partition_key)
+            record = session_of(home, partition_of(context))
         steps = SessionSteps(home, record, Effort(workplace.decoder_threads, progress.add_frames, progress.add_images))
 
         def note_failure(error: Exception) -> None:

@@ -127,5 +127,5 @@ def _use(card: CardData) -> Iterator[Caveat]:
         )
     pairs = card.rows(f"select session_id, other_session_id from near_duplicates where {OF_RELEASE}")
     if pairs:
-        names = sorted(" and ".join(sorted(pair.values())) for pair in pairs)
-        yield "Near-duplicates", f"These pairs of sessions show nearly the same footage: {listed(names, 10)}."
+        names = sorted(f"{pair['session_id']} of {pair['other_session_id']}" for pair in pairs)
+        yield "Near-duplicates", f"Some sessions hold a copy of another's footage: {listed(names, 10)}."

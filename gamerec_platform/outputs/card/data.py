@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gamerec_platform.model import wording
 from gamerec_platform.outputs.anonymize import Anonymizer
-from gamerec_platform.outputs.explorer import unembedded_note
+from gamerec_platform.outputs.explorer.page import unembedded_note
 from gamerec_platform.outputs.palette import TitleStyle, listing_order, title_styles
 
 Row = dict[str, Any]

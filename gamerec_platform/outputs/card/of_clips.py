@@ -20,8 +20,8 @@ from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
 from gamerec_platform.outputs.card.metadata import MetadataTable, write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import MOST_TILES, write_grid
 from gamerec_platform.outputs.card.readme import front_matter, load_template, own_words
-from gamerec_platform.outputs.export import SPLITS
 from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.options import SPLITS
 
 COLUMNS = {
     "key": (TEXT, "The name that the clip's members share in their shard."),

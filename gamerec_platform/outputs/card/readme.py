@@ -21,7 +21,7 @@ from gamerec_platform.model.findings import CAUSES, MEASURED_CODES
 from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.caveats import caveats
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
-from gamerec_platform.outputs.card.figures import Figures
+from gamerec_platform.outputs.card.figures.writing import Figures
 from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
 

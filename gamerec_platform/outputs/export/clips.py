@@ -30,9 +30,9 @@ from gamerec_platform.model.columns import (
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES
-from gamerec_platform.outputs.export import UNBOUND_KEYS
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.outputs.export.fitting import Box
+from gamerec_platform.outputs.export.options import UNBOUND_KEYS
 from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession
 
 # Where a session's clips lie, and which of its frames they show.

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gamerec_platform.outputs.export import CROP, STRETCH
+from gamerec_platform.outputs.export.options import CROP, STRETCH
 
 Size = tuple[int, int]  # width and height
 

@@ -16,8 +16,8 @@ from pydantic_core import to_jsonable_python
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.wording import duration
-from gamerec_platform.outputs.export import ExportOptions
 from gamerec_platform.outputs.export.clips import LONGEST_STEP
+from gamerec_platform.outputs.export.options import ExportOptions
 from gamerec_platform.outputs.export.plan import Description, Plan
 from gamerec_platform.store.location import SYSTEM_FOLDERS, LocalLocation
 

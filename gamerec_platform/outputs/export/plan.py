@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Frozen, RecordingInfo, SourceFile
-from gamerec_platform.outputs.export import VERSION, ExportOptions
 from gamerec_platform.outputs.export.fitting import Box
+from gamerec_platform.outputs.export.options import VERSION, ExportOptions
 from gamerec_platform.outputs.gate import Clearance
 from gamerec_platform.store.location import Entry, Location
 from gamerec_platform.store.outputs import Output, fingerprint
@@ -41,7 +41,7 @@ class Picked(NamedTuple):
         return f"{session.session_id}@{self.start_frame}"
 
 
-class Lens(Frozen):
+class ExportedLens(Frozen):
     """In pixels of the exported picture."""
 
     fx: float
@@ -71,7 +71,7 @@ class Description(Frozen):
     has_input: bool
     has_pose: bool
     pose_is_metric: bool | None
-    intrinsics: Lens | None
+    intrinsics: ExportedLens | None
     depth: DepthConstants | None
     picture_box: Box | None = None  # None where the picture fills the export exactly.
 

@@ -11,9 +11,9 @@ from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.anonymize import Anonymizer
-from gamerec_platform.outputs.export import MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
 from gamerec_platform.outputs.export.fitting import Box
-from gamerec_platform.outputs.export.plan import DepthConstants, Description, Lens, Plan, PlannedSession, Source
+from gamerec_platform.outputs.export.options import MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export.plan import DepthConstants, Description, ExportedLens, Plan, PlannedSession, Source
 from gamerec_platform.outputs.export.splits import assign_splits, related_sessions
 from gamerec_platform.outputs.gate import copied_spans
 
@@ -46,7 +46,7 @@ def plan_export(
         for member in members
         if (name := member["session_id"]) in sources and sources[name].clearance.record.trainable
     }
-    splits = assign_splits(strata, related_sessions(db, release), options.split, options.seed, exported)
+    splits = assign_splits(strata, related_sessions(db), options.split, options.seed, exported)
     barred = {member["session_id"]: _why_left_out(member, sources, splits, options) for member in members}
     chosen = [member for member in members if not barred[member["session_id"]]]
     copied_s = defaultdict(list)
@@ -101,7 +101,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
     lens = depth = None
     if member["fx"] is not None:
         centre = box.left + member["cx"] * across, box.top + member["cy"] * down
-        lens = Lens(fx=member["fx"] * across, fy=member["fy"] * down, cx=centre[0], cy=centre[1])
+        lens = ExportedLens(fx=member["fx"] * across, fy=member["fy"] * down, cx=centre[0], cy=centre[1])
     if options.depth and member["has_depth"] and (encoding := source.recording.depth):
         encoding = Repair.of(source.audit.facts).encoding(encoding)
         encoding = encoding.in_16_bits() if source.recording.depth_values else encoding

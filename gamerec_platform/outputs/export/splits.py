@@ -8,14 +8,12 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from gamerec_platform.media.video import VIDEO_SUFFIXES
-from gamerec_platform.outputs.export import SPLITS
+from gamerec_platform.outputs.export.options import SPLITS
 from gamerec_platform.store.outputs import fingerprint
 
 Stratum = tuple[bool, str]  # whether a session is unverified, and its title
 ROUNDING = 1e-9
 BELONG_TOGETHER = """
-    select session_id, other_session_id from near_duplicates where release = $release
-    union all
     select session_id, original_session_id from shared_footage
     union all
     select session_id, partner_id from coop_pairs
@@ -31,8 +29,8 @@ BELONG_TOGETHER = """
 """
 
 
-def related_sessions(db: duckdb.DuckDBPyConnection, release: str) -> list[tuple[str, str]]:
-    return db.execute(BELONG_TOGETHER, {"release": release, "videos": list(VIDEO_SUFFIXES)}).fetchall()
+def related_sessions(db: duckdb.DuckDBPyConnection) -> list[tuple[str, str]]:
+    return db.execute(BELONG_TOGETHER, {"videos": list(VIDEO_SUFFIXES)}).fetchall()
 
 
 def assign_splits(

@@ -10,7 +10,7 @@ from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import StepError, UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.model.wording import counted
-from gamerec_platform.outputs.export import UNBOUND_KEYS, VERSION, lerobot, webdataset
+from gamerec_platform.outputs.export import webdataset
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.folder import (
     MANIFEST,
@@ -23,7 +23,9 @@ from gamerec_platform.outputs.export.folder import (
     list_barred,
     list_left_out,
 )
+from gamerec_platform.outputs.export.lerobot import dataset as lerobot
 from gamerec_platform.outputs.export.lerobot.parts import write_part
+from gamerec_platform.outputs.export.options import UNBOUND_KEYS, VERSION
 from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, unchanged
 
 PART_S = 240  # of clips in one shard or video file

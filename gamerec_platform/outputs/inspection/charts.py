@@ -9,10 +9,10 @@ from gamerec_platform.model.columns import INPUT_COLUMNS, column, flattened, log
 from gamerec_platform.model.findings import CAUSES, Code, has_error
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.schemas import AUDITED_STREAMS, PAD_AXES
-from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.excerpts import PreviewSpan
 from gamerec_platform.outputs.inspection.subject import Span, Subject
 from gamerec_platform.steps.audit.verdicts import clock_text, lag_text
-from gamerec_platform.steps.frame_tables import bound_actions, merge_bindings
+from gamerec_platform.steps.frame_tables.actions import bound_actions, merge_bindings
 from gamerec_platform.steps.scan.picture import WIDTH
 
 TICK_STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
@@ -138,13 +138,13 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Presses:
+class PressChart:
     name: str
     lanes: dict[str, list[list[int]]]  # runs of frames, counted from the stretch's start
     note: str = ""
 
 
-def curves(subject: Subject, stretch: Excerpt) -> list[Curve]:
+def curves(subject: Subject, stretch: PreviewSpan) -> list[Curve]:
     """Each rises in a turn to the right, so that a lag shows as one curve running ahead of another."""
     frames, rows = len(stretch), subject.rows.slice(stretch.start, len(stretch) + 1)
     shift = column(subject.picture.slice(stretch.start + 1, frames), "shift_x", frames)
@@ -172,7 +172,7 @@ def _curve(name: str, unit: str, values: np.ndarray) -> Curve:
     return Curve(name, unit, pa.array(values.round(2) + 0.0, mask=~known).to_pylist(), path)
 
 
-def presses(subject: Subject, stretch: Excerpt) -> list[Presses]:
+def presses(subject: Subject, stretch: PreviewSpan) -> list[PressChart]:
     if not subject.audit["has_input"]:
         return []
     rows = subject.rows.slice(stretch.start, len(stretch))
@@ -188,13 +188,13 @@ def presses(subject: Subject, stretch: Excerpt) -> list[Presses]:
     elif bindings:
         found.append(_presses("Actions", bound_actions(rows, bindings)))
     else:
-        found.append(Presses("Actions", {}, "no key bindings are known for this title"))
+        found.append(PressChart("Actions", {}, "no key bindings are known for this title"))
     if len(gaps := runs(np.all([np.asarray(rows[name].is_null()) for name in INPUT_COLUMNS], axis=0))):
-        found.append(Presses("Gaps", {"no input row": gaps.tolist()}))
+        found.append(PressChart("Gaps", {"no input row": gaps.tolist()}))
     return found
 
 
-def _presses(kind: str, *columns: pa.Array | pa.ChunkedArray) -> Presses:
+def _presses(kind: str, *columns: pa.Array | pa.ChunkedArray) -> PressChart:
     places, lists = zip(*map(flattened, columns), strict=True)
     frames = np.concatenate(places)
     names, codes = np.unique([name for part in lists for name in part.to_pylist()], return_inverse=True)
@@ -203,7 +203,7 @@ def _presses(kind: str, *columns: pa.Array | pa.ChunkedArray) -> Presses:
     shown = np.sort(np.argsort(-active.sum(axis=1), kind="stable")[:MOST_LANES])
     note = f"{len(names) - len(shown)} rarer ones are left out" if len(names) > len(shown) else ""
     lanes = {str(names[lane]): runs(active[lane]).tolist() for lane in shown}
-    return Presses(kind, lanes, note if lanes else "none in this stretch")
+    return PressChart(kind, lanes, note if lanes else "none in this stretch")
 
 
 # The camera's route from above, drawn in a square.
@@ -222,7 +222,7 @@ class Route:
     scale_label: str
 
 
-def route(subject: Subject, stretch: Excerpt) -> Route | None:
+def route(subject: Subject, stretch: PreviewSpan) -> Route | None:
     east, north, yaw = (column(subject.rows, name, subject.clock.frames) for name in ("pos_x", "pos_y", "yaw_deg"))
     places = np.column_stack([east, -north])
     known = np.flatnonzero(np.isfinite(places).all(axis=1))

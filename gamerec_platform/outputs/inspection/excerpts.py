@@ -20,7 +20,7 @@ SLIPS = (Code.LAG_SLIP, Code.STREAM_FROZEN, Code.GEOMETRY_WRONG, Code.DECODE_ERR
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class PreviewSpan:
     start: int
     end: int  # exclusive
     focus: int  # the frame that the page opens on
@@ -30,7 +30,7 @@ class Excerpt:
         return self.end - self.start
 
 
-def choose_excerpts(subject: Subject, at_s: float | None = None) -> list[Excerpt]:
+def choose_excerpts(subject: Subject, at_s: float | None = None) -> list[PreviewSpan]:
     clock = subject.clock
     if not clock.frames:
         return []
@@ -46,7 +46,7 @@ def choose_excerpts(subject: Subject, at_s: float | None = None) -> list[Excerpt
         focus = int(np.clip(frame, 0, clock.frames - 1))
         lead = round((LEAD_SHARE if len(moments) == 1 else 1 / 2) * length)
         start = int(np.clip(focus - lead, 0, clock.frames - length))
-        excerpts.append(Excerpt(start, start + length, focus, reason))
+        excerpts.append(PreviewSpan(start, start + length, focus, reason))
     return excerpts
 
 

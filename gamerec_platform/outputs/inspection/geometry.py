@@ -6,7 +6,7 @@ import numpy as np
 
 from gamerec_platform.model.columns import flags_in, logged_poses
 from gamerec_platform.model.repair import Correction
-from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.excerpts import PreviewSpan
 from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.steps.audit.lag.signals import PictureMotion, Timeline, at_every_frame
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs, Rays, errors, limits
@@ -27,11 +27,11 @@ class Paths:
     has_depth: bool
 
 
-def tracked_paths(subject: Subject, excerpts: list[Excerpt]) -> list[Paths | None]:
+def tracked_paths(subject: Subject, excerpts: list[PreviewSpan]) -> list[Paths | None]:
     """For each excerpt, its typical moving pair of frames; in a fault, if it holds one."""
     causes = {row["cause"] for table in ("geometry", "corrections") for row in subject.judged.get(table, ())}
     if (
-        not (subject.audit["has_pose"] and "tracks" in subject.evidence and subject.clock.frames > 1)
+        not (subject.audit["has_pose"] and len(subject.evidence["tracks"]) and subject.clock.frames > 1)
         or causes & MISPLACED
     ):
         return [None] * len(excerpts)
@@ -54,7 +54,7 @@ def tracked_paths(subject: Subject, excerpts: list[Excerpt]) -> list[Paths | Non
         timeline.frames, [span[:2] for span in spans if span.kind in ("faulty", "allowed", "repaired")]
     )
 
-    def typical(excerpt: Excerpt) -> Paths | None:
+    def typical(excerpt: PreviewSpan) -> Paths | None:
         pairs = every[((excerpt.start <= every.frames) & (every.frames < excerpt.end)).all(axis=1) & (every.flow > 0)]
         in_fault = is_faulty[pairs.frames].all(axis=1)
         pairs = pairs[in_fault if in_fault.any() else ~subject.is_zoomed[pairs.frames[:, 0]]]

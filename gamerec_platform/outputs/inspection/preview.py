@@ -15,7 +15,7 @@ from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import CODES, blanked, depth_codes, encode_image, resize_codes, rgb
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.outputs.inspection.excerpts import Excerpt
+from gamerec_platform.outputs.inspection.excerpts import PreviewSpan
 from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.store.location import Location
 
@@ -31,14 +31,14 @@ SKY_CODE = 1015
 class Preview:
     """Images as data addresses, by their frame in their own stream."""
 
-    excerpt: Excerpt
+    excerpt: PreviewSpan
     pictures: dict[int, str] = field(default_factory=dict)
     depths: dict[int, str] = field(default_factory=dict)
     outlines: dict[int, str] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # why the video or the depth is not shown
 
 
-def depth_lags(subject: Subject, excerpt: Excerpt) -> np.ndarray:
+def depth_lags(subject: Subject, excerpt: PreviewSpan) -> np.ndarray:
     return subject.lags("depth", "aligned", "faulty", "allowed", "repaired")[excerpt.start : excerpt.end]
 
 
@@ -47,7 +47,7 @@ def read_previews(
     root: Location,
     media: pa.Table,
     index: pa.Table,
-    excerpts: list[Excerpt],
+    excerpts: list[PreviewSpan],
     lost: Mapping[str, str],
 ) -> list[Preview]:
     """`lost` says what has become of the streams that are not to be opened."""
@@ -61,7 +61,7 @@ def read_previews(
         return [_preview(subject, footage, faults, excerpt) for excerpt in excerpts]
 
 
-def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: Excerpt) -> Preview:
+def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: PreviewSpan) -> Preview:
     """Depth is also read where its lag leads, so that the reader can try it with the lag taken out."""
     size = subject.audit["width"] or 1, subject.audit["height"] or 1
     scale = min(1, LARGEST_SIZE[0] / size[0], LARGEST_SIZE[1] / size[1])

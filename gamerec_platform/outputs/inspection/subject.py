@@ -13,13 +13,13 @@ from gamerec_platform.model.findings import Code, Finding, findings_in
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.restrictions import Restrictions
-from gamerec_platform.model.schemas import FRAMES, MARGIN, conform
+from gamerec_platform.model.schemas import MARGIN
 from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.outputs.gate import Glimpse
-from gamerec_platform.steps.audit import SEVERITIES
 from gamerec_platform.steps.audit.options import Options
-from gamerec_platform.steps.frame_tables import merge_bindings
-from gamerec_platform.steps.stored import scanned_clock, scanned_evidence
+from gamerec_platform.steps.audit.step import SEVERITIES
+from gamerec_platform.steps.frame_tables.actions import merge_bindings
+from gamerec_platform.steps.stored import scanned_evidence, stored_clock
 from gamerec_platform.store.outputs import Result
 
 Row = Mapping[str, Any]
@@ -60,7 +60,7 @@ class Subject:
         audit: Result,
         more: Sequence[Finding] = (),
     ) -> Self:
-        clock, tables = scanned_clock(scan.tables, scan.facts), audit.tables
+        clock, tables = stored_clock(scan), audit.tables
         names = ("sync_spans", "stream_verdicts", "geometry", "corrections")
         return cls(
             recording,
@@ -69,11 +69,11 @@ class Subject:
             tables["audits"].to_pylist()[0],
             sorted([*findings_in(tables["findings"]), *more], key=lambda finding: SEVERITIES.index(finding.severity)),
             restrictions,
-            conform(FRAMES, rows),
+            rows,
             scanned_evidence(scan.tables),
-            {name: tables[name].to_pylist() for name in names if name in tables},
+            {name: tables[name].to_pylist() for name in names},
             Repair.of(audit.facts),
-            scan.facts.get("evidence_fps", clock.fps),
+            scan.facts["evidence_fps"],
             column(tables["flags"], "is_zoomed", clock.frames) == 1,
         )
 
@@ -95,7 +95,7 @@ class Subject:
         return self.glimpse.rows
 
     def _of(self, table: str, stream: str) -> list[Row]:
-        return [row for row in self.judged.get(table, ()) if row["stream"] == stream]
+        return [row for row in self.judged[table] if row["stream"] == stream]
 
     def is_faulty(self, stream: str) -> bool:
         return any(row["status"] == "misaligned" for row in self._of("stream_verdicts", stream))

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from gamerec_platform.model.errors import GamerecError, UsageError
-from gamerec_platform.outputs.publication import (
+from gamerec_platform.outputs.publication.listing import (
     MANIFEST,
     MAX_KEY_BYTES,
     MAX_MANIFEST_BYTES,

@@ -8,7 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from gamerec_platform.model.errors import GamerecError, UsageError
-from gamerec_platform.outputs.publication import (
+from gamerec_platform.outputs.publication.listing import (
     MANIFEST,
     MAX_KEY_BYTES,
     MAX_MANIFEST_BYTES,

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from gamerec_platform.outputs.pages import templates_of, thumbnail
-from gamerec_platform.outputs.selection import UNPICKED, ExportTerms, considered
+from gamerec_platform.outputs.selection.picking import UNPICKED, ExportTerms, considered
 from gamerec_platform.store.records import Selection
 
 MOST_PICKED, MOST_OF_A_REASON, TILE = 300, 60, (240, 240)

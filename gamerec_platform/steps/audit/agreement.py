@@ -1,13 +1,12 @@
 """Hold each block's tracks against the pose and the depth: at each lag, and for each part of the pose."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gamerec_platform.model.findings import TO_MEND, Code, Finding
-from gamerec_platform.steps.audit.geometry import is_better
+from gamerec_platform.steps.audit.lag.scoring import to_support
 from gamerec_platform.steps.audit.lag.signals import Timeline
 from gamerec_platform.steps.audit.reprojection import Blocks, Camera, Pairs, errors, limits
 from gamerec_platform.steps.audit.verdicts import Fault, lag_text, span_text
@@ -23,9 +22,13 @@ class Agreement:
     camera: Camera
 
     @cached_property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        return limits(self.pairs, self.camera)
+
+    @property
     def largest(self) -> np.ndarray:
-        """The largest miss that explains each block. One that is too poorly tracked to refute a lag favours none."""
-        return np.minimum(*limits(self.pairs, self.camera))
+        """Return the largest miss that explains each block. One that is too poorly tracked to refute has none."""
+        return np.minimum(*self._limits)
 
     def misses(self, lags: np.ndarray) -> np.ndarray:
         """(blocks, lags), for each block's own lags or for one row of them."""
@@ -42,32 +45,34 @@ class Agreement:
         """A frame either way is allowed."""
         return Blocks.of(self.pairs, self.pairs.poses(self.poses, lags[:, None] + np.arange(-1, 2)), self.camera)
 
-    def _by_part(self, blocks: np.ndarray, lags: np.ndarray, other_lag: int) -> Iterator[tuple[str, np.ndarray]]:
-        """Each part's misses over the largest allowed. Without depth, whose scale may be fitted to a faulty pose."""
-        blocks = blocks[np.isfinite(self.largest[blocks])]
-        blocks = blocks[:: 1 + 2 * len(blocks) // self.pairs.options.sample_blocks]
-        own, tried = self.pairs[blocks].with_depth(False), np.broadcast_to(lags, (len(blocks), len(lags)))
-        for name, columns in PARTS.items() if len(own) else ():
-            poses = own.poses(self.poses, np.full_like(tried, other_lag))
-            poses[..., columns] = own.poses(self.poses, tried)[..., columns]
-            yield name, errors(own, poses, self.camera) / self.largest[blocks, None]
+    def _with_part_at(self, part: str, pairs: Pairs, lags: np.ndarray, other_lags: np.ndarray) -> np.ndarray:
+        """Return the misses, as (blocks, lags), with only this part of the pose at each of the lags."""
+        poses = pairs.poses(self.poses, np.broadcast_to(other_lags[:, None], lags.shape))
+        poses[..., PARTS[part]] = pairs.poses(self.poses, lags)[..., PARTS[part]]
+        return errors(pairs, poses, self.camera)
 
-    def trailing_part(self, lag: int, timeline: Timeline) -> tuple[str, int] | None:
-        """A part that is clearly better at another lag, although it passes: at a steady speed, a late position does."""
-        for name, ratios in self._by_part(np.arange(timeline.blocks), timeline.lags + lag, lag):
-            together = np.fmin.reduce(ratios[:, np.abs(timeline.lags) <= 1], axis=1)
-            ratios, together = ratios[np.isfinite(together)], together[np.isfinite(together)]
-            costs = np.log(np.where(np.isfinite(ratios), ratios, together[:, None]))
-            best, options = costs.sum(axis=0).argmin(), timeline.options
-            if len(costs) and is_better(costs[:, best], np.log(together), options.curve_gain, options):
-                return name, int(timeline.lags[best]) + lag
-        return None
+    def position_nats(self, pose_lags: np.ndarray, timeline: Timeline) -> np.ndarray:
+        """Return (blocks, lags): how much better the position alone fits at each further lag than within a frame.
+
+        A late position passes the reprojection wherever the speed is steady, so it needs a column of its own.
+        """
+        further, nats = timeline.lags - timeline.centre, np.zeros((timeline.blocks, len(timeline.lags)), np.float32)
+        for part in in_parts(len(self.pairs)):
+            misses = self._with_part_at("position", self.pairs[part], pose_lags[part, None] + further, pose_lags[part])
+            # Any block that can pass has a say, or a poorly tracked one would prove a pose and never fault it.
+            ratios = np.fmin(misses / self._limits[0][part, None], 1)
+            nats[part] = to_support(-timeline.options.track_samples * np.log(ratios), timeline.options)
+        return nats - nats[:, np.abs(further) <= 1].max(axis=1, keepdims=True) - timeline.options.undecided_nats
 
     def late_part(self, blocks: np.ndarray, timeline: Timeline) -> tuple[str, int] | None:
-        """The part of the pose whose own lag explains these blocks while the other is on time, and that lag."""
+        """Return the part of the pose whose own lag explains these blocks while the other is on time, and that lag."""
+        blocks = blocks[np.isfinite(self.largest[blocks])]
+        blocks = blocks[:: 1 + 2 * len(blocks) // timeline.options.sample_blocks]
+        # The depth is left out, since its scale may have been fitted to a faulty pose.
+        pairs, lags = self.pairs[blocks].with_depth(False), np.tile(timeline.lags, (len(blocks), 1))
         found = [(0.0, 0.0, "", 0)]
-        for name, misses in self._by_part(blocks, timeline.lags, 0):
-            ratios = np.fmin(misses, 1)
+        for name in PARTS if len(blocks) else ():
+            ratios = np.fmin(self._with_part_at(name, pairs, lags, 0 * blocks) / self.largest[blocks, None], 1)
             best = np.log(ratios).mean(axis=0).argmin()
             gain, share = -np.log(ratios[:, best]).mean(), (ratios[:, best] < 1).mean()
             found.append((gain, share, name, int(timeline.lags[best])))

@@ -12,7 +12,7 @@ from gamerec_platform.model.columns import shifted, uneven_steps
 from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND, Code, Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
 from gamerec_platform.model.wording import counted
-from gamerec_platform.steps.stored import DAMAGED_FRAMES
+from gamerec_platform.store.outputs import Result
 
 REDACTED_SHARE = 0.1  # A file that lacks more than this share has lost records.
 REDACTED_BYTES = 1024  # A redaction may take this much from any file, however small.
@@ -124,18 +124,17 @@ def check_audio(recording: RecordingInfo, media: Media, clock: Clock) -> Iterato
 NAMES = {"video": "picture", "depth": "depth"}
 
 
-def damaged_flags(scan: Mapping[str, pa.Table], decoded: np.ndarray, depth_shift: np.ndarray) -> pa.Array:
-    """Null for the frames that were not decoded, or not by a scan that looked for damage."""
-    if "damaged_frames" not in scan:
-        return pa.nulls(len(decoded), pa.bool_())
+def damaged_flags(scan: Result, decoded: np.ndarray, depth_shift: np.ndarray) -> pa.Array:
+    """Return `is_damaged`, which is null for the frames in which no damage was looked for."""
     by_stream = damaged_frames(scan, len(decoded))
     damaged = by_stream["video"] | (shifted(by_stream["depth"], depth_shift) == 1)
-    return pa.array(damaged, mask=~(decoded | damaged))
+    is_checked = decoded & ("damage" not in scan.facts["unchecked"])
+    return pa.array(damaged, mask=~(is_checked | damaged))
 
 
-def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
-    for stream, name in NAMES.items() if "sizes" in scan else ():
-        sizes = scan["sizes"].filter(pc.field("stream") == stream).slice(0, MAX_FINDINGS_A_KIND + 1).to_pylist()
+def check_sizes(all_sizes: pa.Table) -> Iterator[Finding]:
+    for stream, name in NAMES.items():
+        sizes = all_sizes.filter(pc.field("stream") == stream).slice(0, MAX_FINDINGS_A_KIND + 1).to_pylist()
         for old, new in pairwise(sizes):
             message = (
                 f"The {name} changes from {old['width']}×{old['height']} to {new['width']}×{new['height']} at frame "
@@ -144,7 +143,7 @@ def check_sizes(scan: Mapping[str, pa.Table]) -> Iterator[Finding]:
             yield Finding("warning", Code.SIZE_CHANGES, message, new["frame"], new["frame"] + 1)
 
 
-def damaged_frames(scan: Mapping[str, pa.Table], frames: int) -> dict[str, np.ndarray]:
-    found = scan.get("damaged_frames", DAMAGED_FRAMES.empty_table())
-    own = {stream: found.filter(pc.field("stream") == stream)["frame"].to_numpy() for stream in NAMES}
-    return {stream: np.isin(np.arange(frames), own[stream]) for stream in NAMES}
+def damaged_frames(scan: Result, frames: int) -> dict[str, np.ndarray]:
+    """Flag the frames that the decoder concealed or lost, by stream."""
+    own = {stream: scan.table("damaged_frames").filter(pc.field("stream") == stream) for stream in NAMES}
+    return {stream: np.isin(np.arange(frames), own[stream]["frame"].to_numpy()) for stream in NAMES}

@@ -47,7 +47,7 @@ class DepthEvidence:
     def is_unchecked(self) -> np.ndarray:
         """The frames whose evidence is of another reading than the one that is handed over."""
         is_z_buffer = self.column("is_z_buffer") == 1
-        return (is_z_buffer != self.correction.depth_is_z_buffer) | ("stills" not in self.tables)
+        return is_z_buffer != self.correction.depth_is_z_buffer
 
     def has_relief(self, tracks: Tracks, timeline: Timeline) -> np.ndarray:
         """By frame. Sky or a bare plain has no depth to change, however the camera travels."""
@@ -103,7 +103,7 @@ class DepthEvidence:
                 'map it with curve = "inverse", scale = -1 / near and offset = 1 / near',
             )
             found.append(Rival(camera := camera.corrected(depth_is_z_buffer=True), "depth_z_buffer", words, fix))
-        stills = Stills.read(self.tables.get("stills", Stills.SCHEMA.empty_table()))
+        stills = Stills.read(self.tables["stills"])
         # A still holds both streams as they came, so with a lag it is of use only where the camera hardly moves.
         lags = (timeline.spread(estimate.likely_lags) + self.shifts).take(stills.frames, mode="clip")
         is_usable = ~(

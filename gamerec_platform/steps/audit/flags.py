@@ -134,7 +134,7 @@ def _lasting(flags: np.ndarray, seconds: float, clock: Clock) -> np.ndarray:
 
 def describe_flags(flags: pa.Table, clock: Clock) -> Iterator[Finding]:
     def flagged(name: str) -> np.ndarray:
-        return np.asarray(flags[name].fill_null(False)) if name in flags.column_names else np.zeros(len(flags), bool)
+        return np.asarray(flags[name].fill_null(False))
 
     def each(stretches: np.ndarray, severity: Severity, code: Code, what: str) -> Iterator[Finding]:
         longest = np.sort(np.argsort(-np.diff(stretches).ravel(), kind="stable")[:MAX_FINDINGS_A_KIND])

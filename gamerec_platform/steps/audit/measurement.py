@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.model.columns import flags_in, logged_poses, pose_steps, runs, shifted, sums_in
-from gamerec_platform.model.findings import Code, Finding, has_error
+from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.steps import tuning
@@ -27,7 +27,7 @@ from gamerec_platform.steps.audit.lag.signals import (
     pose_motion,
 )
 from gamerec_platform.steps.audit.options import Options
-from gamerec_platform.steps.audit.proof import Witness, stream_verdict, wrong_stretches
+from gamerec_platform.steps.audit.proof import Witness, stream_verdict, suspect_stretches, wrong_stretches
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs
 from gamerec_platform.steps.audit.verdicts import Fault, StreamVerdict, span_text
 from gamerec_platform.steps.scenes.cuts import cut_frames
@@ -84,7 +84,7 @@ class Measurement:
         self.delivered, self.scenes, picture = delivered, scenes, delivered.evidence["picture"]
         self.rows = Repair(shifts=repair.shifts, stretches=repair.stretches).rows(delivered.rows)
         timeline = Timeline(len(picture), delivered.fps, options)
-        self.tracks = Tracks.read(delivered.evidence.get("tracks"), timeline.blocks, timeline.fps)
+        self.tracks = Tracks.read(delivered.evidence["tracks"], timeline.blocks, timeline.fps)
         self.cuts = cut_frames(picture, self.tracks, repair.rows(delivered.rows), timeline.fps)
         self.timeline = timeline = replace(timeline, cuts=timeline.means(self.cuts) > 0)
         self.picture = PictureMotion.read(picture, timeline)
@@ -214,6 +214,14 @@ class Measurement:
             first, last = own_rows.through_standstills(seen, on_time)
             faults.append(mismatch("pose", seen, (min(first, reach[0]), max(last, reach[1])), timeline.fps, part))
 
+        nats = agreement.position_nats(pose.likely_lags, timeline)
+        nats[self._is_guessed(agreement.pairs, pose) | self._blocks_in([(f.start, f.end) for f in faults])] = 0
+        suspects = suspect_stretches(nats, timeline)
+        for late, reach in suspects:
+            if late.support >= timeline.proving_nats + np.log(len(timeline.lags)):
+                part = "position", late.lag + int(pose.likely_lags[late.start])
+                faults.append(mismatch("pose", timeline.span(late.start, late.end), reach, timeline.fps, part))
+
         witness = Witness((explained | pose.showing) & ~failing, failing)
         if np.isnan(self.poses[:, :3]).all():  # Without positions, only its turns can be held against the picture.
             witness = Witness.of(pose, [self.picture.motion], self.picture)
@@ -225,6 +233,7 @@ class Measurement:
         pairs = agreement.pairs.frames
         is_unknown = own_rows.of_unknown_lens(self.cuts, zoomed, pairs[explained], pairs[is_unzoomed], timeline)
         unsound = flags_in(timeline.frames, stands[~has_paused]) | np.isnan(self.poses[:, 3]) | zoomed | is_unknown
+        unsound |= flags_in(timeline.frames, [reach for _, reach in suspects])
         verdict = stream_verdict("pose", pose, witness, self.scenes, unsound, faults, findings)
         return self._with_parts(verdict, agreement, on_time), np.where(is_unknown & ~zoomed, np.nan, zoomed)
 
@@ -234,8 +243,6 @@ class Measurement:
         is_wrong = flags_in(timeline.frames, [(fault.start, fault.end) for fault in verdict.faults if fault.cause])
         if is_wrong.mean() > timeline.options.explained_share:
             part = agreement.late_part(np.arange(timeline.blocks), timeline)
-        if not part and verdict.lag_frames is not None and not has_error(verdict.all_findings):
-            part = agreement.trailing_part(verdict.lag_frames, timeline)
         if part:
             fault = mismatch("pose", whole, whole, timeline.fps, part)
             return replace(verdict, lag_frames=part[1], faults=[fault], findings=[])

@@ -20,7 +20,7 @@ BOTH_SIDES = [(scale, scale) for scale in np.geomspace(1 / 2, 2, 25)]
 ONE_SIDE = [pair for scale in np.geomspace(2 / 3, 3 / 2, 10) for pair in ((scale, 1), (1, scale))]
 
 
-class Match(NamedTuple):
+class EdgeFit(NamedTuple):
     agreement: float  # The cosine between the two sets of edges.
     sigmas: float  # How far it stands out from that at all other shifts.
     flips: Flips
@@ -50,13 +50,13 @@ class Edges:
         moved = down @ np.flip(self.depths, tuple(axis + 1 for axis in flips)) @ across.T
         return fft.irfft2((self.pictures * fft.rfft2(moved)).sum(axis=0)) / (np.linalg.norm(moved) + 1e-9)
 
-    def at_best_shift(self, flips: Flips, scales: tuple[float, float]) -> Match:
+    def at_best_shift(self, flips: Flips, scales: tuple[float, float]) -> EdgeFit:
         found = self.by_shift(flips, Place(*scales))
         row, column = np.unravel_index(found.argmax(), found.shape)
         peak = np.array([_peak(found[row], int(column)), _peak(found[:, column], int(row))]) / THUMBNAIL_SIZE
         shifts = ((peak + 0.5) % 1 - 0.5) * scales
         place = Place(*np.round([*scales, *shifts], 4).tolist())
-        return Match(float(found.max()), float(found.max() / (found.std() + 1e-9)), flips, place)
+        return EdgeFit(float(found.max()), float(found.max() / (found.std() + 1e-9)), flips, place)
 
 
 def _resampling(size: int, sources: np.ndarray) -> np.ndarray:
@@ -69,15 +69,15 @@ def _peak(values: np.ndarray, at: int) -> float:
     return at + float((before - after) / min(2 * (before - 2 * here + after), -1e-9))
 
 
-def better_place(edges: Edges, flips: Flips, place: Place, options: Options) -> Match | None:
+def better_place(edges: Edges, flips: Flips, place: Place, options: Options) -> EdgeFit | None:
     """Where the depth clearly fits better than with these flips at this place, if anywhere."""
     from scipy.optimize import minimize
 
-    def is_near(match: Match) -> bool:
+    def is_near(match: EdgeFit) -> bool:
         off = (match.place.source(size, axis) - place.source(size, axis) for axis, size in enumerate(THUMBNAIL_SIZE))
         return match.flips == flips and max(np.sqrt(np.mean(each**2)) for each in off) <= options.place_within_px
 
-    def refined(start: Match) -> Match:
+    def refined(start: EdgeFit) -> EdgeFit:
         simplex = np.array(start.place[:2]) * [[1, 1], [1.03, 1], [1, 1.03]]
         settings = {"initial_simplex": simplex, "xatol": 0.005, "fatol": 1, "maxfev": 30}
         found = minimize(
@@ -110,7 +110,7 @@ def better_place(edges: Edges, flips: Flips, place: Place, options: Options) -> 
     return best if is_better and best.sigmas >= options.place_sigmas and not is_near(best) else None
 
 
-def described(match: Match) -> tuple[str, str, str]:
+def described(match: EdgeFit) -> tuple[str, str, str]:
     """Its cause, what is wrong, and what mends it."""
     if match.place == Place():
         return FLIPS[match.flips]

@@ -1,7 +1,7 @@
 """Turn one stream's evidence into what is proved right, what is proved wrong, and what is left in doubt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -138,14 +138,26 @@ def _is_proved_fault(stream: str, estimate: LagEstimate, stretches: list[Stretch
 
 
 def wrong_stretches(witness: Witness, timeline: Timeline) -> list[tuple[Stretch, tuple[int, int]]]:
-    """Where the blocks that fail at every lag are too many for chance, and the frames that each may reach."""
+    """Return where the blocks that fail at every lag are too many for chance, and the frames that each may reach."""
     options = timeline.options
     nats = np.select(
         [witness.objects, witness.agrees], [options.failing_nats, -options.explained_nats], -options.undecided_nats
     )
     found = best_stretches(nats[:, None], np.zeros(1, int), options)
-    proved = (each for each in found if each.support >= timeline.proving_nats)
-    return [(each, _reach(each.start, each.end, nats, nats, timeline)) for each in proved]
+    return [
+        (each, _reach(each.start, each.end, nats, nats, timeline))
+        for each in found
+        if each.support >= timeline.proving_nats
+    ]
+
+
+def suspect_stretches(nats: np.ndarray, timeline: Timeline) -> list[tuple[Stretch, tuple[int, int]]]:
+    """Return where some lag in `nats` is likelier than none at all, and the frames that each may reach."""
+    lags, found = timeline.lags - timeline.centre, []
+    for each in best_stretches(nats, lags, replace(timeline.options, change_nats=0)):
+        own = nats[:, each.lag - lags[0]]
+        found.append((each, _reach(each.start, each.end, own, own, timeline)))
+    return found
 
 
 def _reach(start: int, end: int, before: np.ndarray, after: np.ndarray, timeline: Timeline) -> tuple[int, int]:

@@ -4,7 +4,6 @@ import re
 import string
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import open_clip
 import torch
@@ -13,45 +12,6 @@ from tokenizers import Tokenizer
 
 from gamerec_platform.steps.embedding.model import SIGLIP_TOKENIZER, SIGLIP_WEIGHTS
 from gamerec_platform.steps.embedding.towers import Placement, Towers
-
-# The operators that torch.compile would call, which spares its minute of compiling and its need for a C++ compiler.
-ONEDNN = torch.ops.mkldnn
-USUAL_ROWS = 4 * 196  # patches in a call; any other number works too
-
-
-class PackedLinear:
-    """A plain linear layer lays its weights out for the processor anew on every call."""
-
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        self._weight = ONEDNN._reorder_linear_weight(layer.weight.detach().bfloat16(), USUAL_ROWS)
-        self._bias = layer.bias.detach().bfloat16()
-
-    def __call__(self, rows: torch.Tensor, activation: str = "none") -> Any:
-        return ONEDNN._linear_pointwise(rows, self._weight, self._bias, activation, [], "none")
-
-
-class FusedBlock(torch.nn.Module):
-    def __init__(self, block: Any) -> None:
-        super().__init__()
-        self.norm1, self.norm2 = block.norm1, block.norm2
-        self._heads, self._scale = block.attn.num_heads, block.attn.scale
-        self._qkv, self._project = PackedLinear(block.attn.qkv), PackedLinear(block.attn.proj)
-        self._widen, self._narrow = PackedLinear(block.mlp.fc1), PackedLinear(block.mlp.fc2)
-
-    def forward(self, patches: torch.Tensor) -> Any:
-        patches = self._project(self._attend(self.norm1(patches))).add_(patches)
-        return self._narrow(self._widen(self.norm2(patches), "gelu")).add_(patches)
-
-    def _attend(self, patches: torch.Tensor) -> Any:
-        """With so few patches, two whole products are faster than torch's tiled attention."""
-        by_head = self._qkv(patches).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        queries, keys, values = by_head.contiguous()
-        return ((queries.mul_(self._scale) @ keys.mT).softmax(-1) @ values).transpose(1, 2).flatten(2)
-
-
-def fuse_blocks(trunk: Any) -> None:
-    trunk.blocks = torch.nn.Sequential(*map(FusedBlock, trunk.blocks))
-
 
 ARCHITECTURE = "ViT-B-16-SigLIP"
 PAD_TOKEN = "</s>"
@@ -96,8 +56,6 @@ def siglip_towers(folder: Path, placement: Placement) -> Towers:
     with torch.device("meta"):  # Allocates and initialises nothing: every weight comes from the file.
         model = open_clip.CustomTextCLIP(config["embed_dim"], config["vision_cfg"], config["text_cfg"]).eval()
     model.visual.trunk.load_state_dict(vision_weights(folder), assign=True)
-    if placement == Placement.of("cpu") and placement.dtype == torch.bfloat16:
-        fuse_blocks(model.visual.trunk)
 
     tokenizer = Tokenizer.from_file(str(folder / SIGLIP_TOKENIZER))
     length = config["text_cfg"]["context_length"]

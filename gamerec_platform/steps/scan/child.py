@@ -1,11 +1,12 @@
-"""The process that decodes. Jobs come in on standard input; counts of frames, then a result or an error, go out."""
+"""The process that decodes. Jobs come in over a pipe. Counts of frames go back, and then a result or an error."""
 
 import os
-import pickle
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from gamerec_platform.model.errors import StepError
@@ -16,37 +17,28 @@ REPORT_EVERY_S = 0.2
 
 
 class _Parent:
-    def __init__(self) -> None:
-        self._pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that nothing a library prints gets into the pipe
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe, self.jobs = pipe, SimpleQueue[ScanJob]()
         self._frames, self._reported_at = 0, 0.0
-        self.jobs: SimpleQueue[ScanJob] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
         try:
             while True:
-                self.jobs.put(pickle.load(sys.stdin.buffer))
+                self.jobs.put(self.pipe.recv())
         finally:
-            os._exit(1)  # the parent is gone, and a decoder that hangs must not outlive it
-
-    def send(self, message: object) -> None:
-        try:
-            pickle.dump(message, self._pipe)
-            self._pipe.flush()
-        except BrokenPipeError:
-            os._exit(1)
+            os._exit(1)  # The parent is gone, and a decoder that hangs must not outlive it.
 
     def advance(self, frames: int, now: bool = False) -> None:
         self._frames += frames
         if now or time.monotonic() - self._reported_at > REPORT_EVERY_S:
-            self.send(self._frames)
+            self.pipe.send(self._frames)
             self._frames, self._reported_at = 0, time.monotonic()
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    parent = _Parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    parent = _Parent(Connection(int(sys.argv[1])))
     while job := parent.jobs.get():
         parent.advance(0, now=True)
         outcome: object
@@ -57,8 +49,9 @@ def main() -> None:
         except Exception as error:
             outcome = StepError(f"{job.recording.source}: the scan failed: {error!r}")
         parent.advance(0, now=True)
-        parent.send(outcome)
+        parent.pipe.send(outcome)
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(BrokenPipeError):
+        main()

@@ -19,7 +19,7 @@ from gamerec_platform.steps.scan.picture import (
     shrink_picture,
 )
 from gamerec_platform.steps.scan.stills import StillLog
-from gamerec_platform.steps.scan.tracks import TrackLog, View
+from gamerec_platform.steps.scan.tracks import TrackedPicture, TrackLog
 from gamerec_platform.steps.stored import block_frames
 
 EDGE_MAP_SIZE = (HEIGHT - 1) // 2 * (WIDTH - 2)
@@ -185,7 +185,7 @@ class DepthScores:
 
 class PictureGlance(NamedTuple):
     thumbnail: np.ndarray
-    view: View | None
+    view: TrackedPicture | None
 
 
 class DepthGlance(NamedTuple):

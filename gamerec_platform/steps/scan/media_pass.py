@@ -30,7 +30,7 @@ from gamerec_platform.steps.scan.job import (
     sample_frames,
 )
 from gamerec_platform.steps.scan.media_files import FALLBACK_RATE, MediaFile, clock_of, keyframe_index
-from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, scanned_clock
+from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, stored_clock
 from gamerec_platform.store.outputs import Result
 
 
@@ -79,7 +79,7 @@ def scan_media(job: ScanJob, advance: Callable[[int], None] = lambda _: None) ->
         is_readable = not len(
             tables["media_files"].filter(pc.field("fault").is_valid() & pc.field("stream").isin(DECODED))
         )
-        clock = scanned_clock(tables, job.index.facts)
+        clock = stored_clock(job.index)
         taken = _sought_samples(job, tables["keyframes"], clock, advance) if is_readable else TAKEN.empty_table()
         return Result({**tables, "raw_samples": taken}, job.index.facts)
     with suppress(_RaceError):
@@ -140,6 +140,7 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "evidence_fps": rate,
         "first_pts_s": clock.first_pts_s,
         "quick": job.quick,
+        "unchecked": [],  # What the scan did not look at. Only an upgraded one has any.
     }
     return Result(tables, facts)
 

@@ -73,7 +73,7 @@ def follow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> np.ndar
     return found
 
 
-class View(NamedTuple):
+class TrackedPicture(NamedTuple):
     even: np.ndarray
     plain: np.ndarray  # only where a block starts
 
@@ -85,12 +85,12 @@ class TrackLog:
         self._start, self._points = 0, list[np.ndarray]()
         self._image, self._grid = np.zeros(0), np.zeros(0)
 
-    def view(self, frame: int, luma: np.ndarray) -> View | None:
+    def view(self, frame: int, luma: np.ndarray) -> TrackedPicture | None:
         """All that `add` needs of this frame's picture."""
         if frame % self._block not in self._offsets:
             return None
         plain = shrunk(luma)
-        return View(even_contrast(plain), np.zeros(0) if frame % self._block else plain)
+        return TrackedPicture(even_contrast(plain), np.zeros(0) if frame % self._block else plain)
 
     def grid(self, frame: int, codes: np.ndarray) -> np.ndarray:
         """And of its depth."""
@@ -98,7 +98,7 @@ class TrackLog:
             np.zeros(0) if frame % self._block else cv2.resize(codes, DEPTH_GRID, interpolation=cv2.INTER_NEAREST_EXACT)
         )
 
-    def add(self, frame: int, view: View, grid: np.ndarray, scene: np.ndarray) -> None:
+    def add(self, frame: int, view: TrackedPicture, grid: np.ndarray, scene: np.ndarray) -> None:
         """A block's last step is the next block's first frame. `scene` is 0 on overlays, at any size."""
         is_due = bool(self._points) and frame == self._start + self._offsets[len(self._points)]
         if not is_due and frame % self._block:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from gamerec_platform.layouts.keys import BUTTONS, PAD_BUTTONS
 from gamerec_platform.model.columns import flattened
 from gamerec_platform.model.schemas import FRAMES, PAD_AXES, POSE_COLUMNS, TEXT, conform
-from gamerec_platform.outputs.export.plan import DepthConstants, Description, Lens
+from gamerec_platform.outputs.export.plan import DepthConstants, Description, ExportedLens
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Vocabulary:
 
 def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, with_depth: bool) -> dict[str, Feature]:
     source_frames, rows = rows["frame"].to_numpy(), conform(FRAMES, rows)
-    lenses = _repeated(session.intrinsics, Lens, len(rows))
+    lenses = _repeated(session.intrinsics, ExportedLens, len(rows))
     lenses.values[:, :2] *= rows["focal_scale"].fill_null(1).to_numpy()[:, None]
     action = [
         _numbers(rows, "mouse_dx", "mouse_dy"),

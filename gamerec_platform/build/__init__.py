@@ -1,0 +1,1 @@
+"""What is stale, and making it: in a home, or in memory."""

@@ -1,0 +1,50 @@
+"""The work that is left to do, as runs to launch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gamerec_platform.build.releases import ReleaseTask
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.steps.registry import step_of
+from gamerec_platform.store.home import Home
+
+
+@dataclass(frozen=True)
+class Work:
+    assets: tuple[str, ...]
+    partition: str | None = None
+    configs: dict[str, dict[str, Any]] = field(default_factory=dict)  # By asset.
+
+    @property
+    def run_config(self) -> dict[str, Any]:
+        return {"ops": {asset: {"config": config} for asset, config in self.configs.items()}}
+
+
+CATALOG_WORK = Work(("catalog",))
+
+
+def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:
+    works = home.store.map(lambda steps: _work_of(steps, embed), sessions)
+    return [(steps, work) for steps, work in zip(sessions, works, strict=True) if work]
+
+
+def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
+    missing = steps.missing(embed)
+    if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
+        missing = []
+    # An asset whose output is there does no work. It only tells the ledger and Dagster.
+    wanted = {*missing, *steps.returned_to()}
+    assets = tuple(name for name in steps.steps if name in wanted)
+    if "streams" in missing:  # Its files have only just been listed.
+        return Work(("recordings", *assets), steps.record.key, {"recordings": {"look_again": False}})
+    return Work(assets, steps.record.key) if assets else None
+
+
+def release_work(tasks: Iterable[ReleaseTask], embed: bool = True) -> Iterator[Work]:
+    for task in tasks:
+        step = task.step
+        needs_model = step.uses_model or any(step_of(name).uses_model for name in step.needs)
+        if (embed or not needs_model) and not task.output.is_complete():
+            assets = ("release_membership", step.name) if step.scope == "release" else (step.name,)
+            yield Work(assets, task.partition, {step.name: {"refit": True}} if task.is_exact and step.shortcut else {})

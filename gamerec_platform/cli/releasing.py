@@ -1,0 +1,77 @@
+"""`gamerec release cut`, `release freeze` and `card`."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from gamerec_platform.build.releases import ReleaseSteps, ReleaseTask, pair_key
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.build.work import Work
+from gamerec_platform.cli.flags import DEFAULT_RELEASE, FLATTENED, POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Name
+from gamerec_platform.home.releases import cut_release, freeze_release
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.progress import printable
+from gamerec_platform.orchestration.config import as_config
+from gamerec_platform.orchestration.runner import Runner, running
+from gamerec_platform.outputs.card.of_release import CardRequest
+
+
+def cut_command(
+    name: Name,
+    /,
+    *,
+    source: Annotated[
+        str | None, Parameter(name="--from", help="The release to cut from. By default it is the whole home.")
+    ] = None,
+    where: Annotated[str | None, Parameter(help="A condition on the sessions table.")] = None,
+    max_hours_a_title: Annotated[float | None, POSITIVE, Parameter(help="Take whole sessions up to this.")] = None,
+    place: HomeFlags = USUAL_HOME,
+) -> None:
+    with running(place.open()) as runner:
+        runner.prepare(Snapshot.live(runner.home))
+        release = cut_release(runner.home, name, source, where, max_hours_a_title)
+        _update(runner, name)
+    print(printable(f"{name}: {len(release.members)} sessions"))
+
+
+def freeze_command(name: str, /, *, place: HomeFlags = USUAL_HOME) -> None:
+    with running(place.open()) as runner:
+        _update(runner, runner.home.release(name).name)
+        release = freeze_release(runner.home, name)
+        _update(runner, name)
+    print(printable(f"{name}: {len(release.members)} sessions, frozen"))
+
+
+def _update(runner: Runner, release: str) -> None:
+    snapshot = Snapshot.live(runner.home)
+    runner.prepare(snapshot, ReleaseSteps(snapshot).of_release(release, exact=True))
+
+
+def card_command(
+    *,
+    release: Name = DEFAULT_RELEASE,
+    against: Annotated[str | None, TEXT_ONLY, Parameter(help="An earlier release to compare with.")] = None,
+    request: Annotated[CardRequest | None, FLATTENED] = None,
+    place: HomeFlags = USUAL_HOME,
+) -> None:
+    if release == against:
+        raise UsageError("--against names the release itself; compare it with another")
+    with running(place.open()) as runner:
+        snapshot = Snapshot.of(runner.home, release, against)
+        readme = materialize_card(runner, snapshot, release, against, request or CardRequest())
+    print(f"Card: {readme}")
+
+
+def materialize_card(
+    runner: Runner,
+    snapshot: Snapshot,
+    release: str,
+    against: str | None,
+    request: CardRequest,
+    also: Iterable[ReleaseTask] = (),
+) -> str:
+    """Make what the card reads, `also` these steps, and then the card. Return the path of its README."""
+    runner.prepare(snapshot, [*also, *ReleaseSteps(snapshot).of_release(release, against, exact=True)])
+    work = Work(("dataset_card",), pair_key(release, against), {"dataset_card": as_config(request)})
+    return runner.materialize(work, snapshot)["path"]

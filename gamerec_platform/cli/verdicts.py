@@ -1,0 +1,58 @@
+"""The table of verdicts that `audit`, `run` and `demo` end with."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gamerec_platform.cli.printing import print_table
+from gamerec_platform.model.findings import Code
+from gamerec_platform.model.progress import printable
+from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.settings import BUILT_IN_LAYOUTS
+
+Report = Mapping[str, Any]  # a session's audit columns, with its title and its findings
+
+
+def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
+    rows = (
+        [
+            r["session_id"],
+            r["title"],
+            r["layout"],
+            f"{r['sync_status']} (repaired)" if r["repaired"] else r["sync_status"],
+            "?" if r["proved_s"] is None else f"{r['proved_s'] / (r['duration_s'] or 1):.0%}",
+            *(_lag(r, s) for s in AUDITED_STREAMS),
+        ]
+        for r in reports
+    )
+    print_table(rows, ["session", "title", "layout", "verdict", "proved", *AUDITED_STREAMS])
+    print("\nProved is the share of all frames that training data may hold; `sync_spans` says what the rest lack.")
+    print("Lags are in frames, and positive is late. ? = too little signal; - = no such stream.")
+    shown = ("error", "warning") if warnings else ("error",)
+    reasons = [
+        printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
+        for report in reports
+        for finding in report["findings"]
+        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
+    ]
+    warned = sum(
+        r["sync_status"] == "certified" and any(f["severity"] == "warning" for f in r["findings"]) for r in reports
+    )
+    if warned and not warnings:
+        reasons.append(
+            f"Certified with warnings: {warned}. `gamerec inspect SESSION` and the `findings` table have them."
+        )
+    mapped = (r["layout"] for r in reports if r["sync_status"] == "withheld" and r["layout"] not in BUILT_IN_LAYOUTS)
+    if layout := next(mapped, None):
+        reasons.append(
+            f"A wrong mapping looks like a faulty session. Compare {layout} with `gamerec layout guess FOLDER`."
+        )
+    counts = Counter(report["sync_status"] for report in reports)
+    if reasons:
+        print("", *reasons, sep="\n")
+    print("\n" + ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+
+
+def _lag(report: Report, stream: str) -> str:
+    lag = report[f"{stream}_lag_frames"]
+    return "-" if not report[f"has_{stream}"] else "?" if lag is None else f"{lag:+d}" if lag else "0"

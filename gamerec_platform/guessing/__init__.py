@@ -1,0 +1,1 @@
+"""`gamerec layout guess`: draft a mapping for unknown files, and settle it against the pixels."""

@@ -1,0 +1,274 @@
+"""Draft a mapping from the names, columns and values of one recording's files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from gamerec_platform.guessing.columns import Keys, Unsure, input_keys, lens_fields, pose_keys
+from gamerec_platform.guessing.peek import FEWEST_ROWS, Peek, peek, words
+from gamerec_platform.layouts.folders import Folder
+from gamerec_platform.layouts.mapped.patterns import is_numbered, matching, shape_of
+from gamerec_platform.layouts.mapped.rows import FORMATS
+from gamerec_platform.media.images import depth_values
+from gamerec_platform.media.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES, STILL_SUFFIXES, open_media
+from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.model.errors import ContentError, UsageError
+from gamerec_platform.model.mapping import ROW, DepthValues
+from gamerec_platform.model.recording import RecordingInfo
+
+LOG_SUFFIXES = (*FORMATS, ".csv", ".tsv", ".txt", ".log")
+TICKS = (1, 1_000, 1_000_000, 10_000_000, 1_000_000_000)
+DEPTH_UNITS = (1, 0.01, 0.001, 1 / 5000, 1 / 256)
+USUAL_FPS, USUAL_DEPTH_M = 30, 8
+SAME_CLOCK_S, AT_THE_START_S = 60, 2
+MOST_LOGS = 50
+_DEPTH, _NO_PICTURE = r"depth|disp|dist|(^|_)z(buf(fer)?)?(_|$)", r"normal|mask|seg|flow|albedo|thumb|preview"
+_PLAIN = (
+    r"(videos?|rgb|colou?r|images?|imgs?|frames?|recording|clip|capture|screen|game(play)?|cam(era)?|pic(ture)?s?|data)"
+)
+_TIME = r"(t|ts|time|timestamp|stamp|qpc|clock|ticks?|elapsed|utc|epoch|[mun]s|seconds|millis|micros|when|at)(_.*)?"
+_FRAME = r"(frame|index|idx|step|image|img|picture|n|i|f|k)(_?(id|idx|index|no|nr|num|number))?"
+
+
+@dataclass
+class Draft:
+    """`keys` is a mapping as TOML would give it, in which a value may be `Unsure`."""
+
+    root: Folder
+    name: str  # of the recording that it is drafted from; empty where a folder holds one
+    keys: Keys = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
+    usual_depth: float | None = None  # the median number in a depth map
+
+
+def settled(keys: Any) -> Any:
+    """Without the doubts."""
+    if isinstance(keys, Unsure):
+        return keys.value
+    if isinstance(keys, dict):
+        return {key: value for key, given in keys.items() if (value := settled(given)) is not None}
+    return list(map(settled, keys)) if isinstance(keys, list) else keys
+
+
+def _runs(folder: Folder) -> dict[str, list[str]]:
+    """Each file by itself, but for long runs of numbered stills and logs, which go by their pattern."""
+    shapes = defaultdict[str, list[str]](list)
+    for path in sorted(folder.paths()):
+        shapes[path if path.lower().endswith(VIDEO_SUFFIXES) else shape_of(path)].append(path)
+    return {
+        key: own
+        for shape, paths in shapes.items()
+        for key, own in ({shape: paths} if len(paths) > 2 * FEWEST_ROWS else {path: [path] for path in paths}).items()
+    }
+
+
+def _pictures(runs: dict[str, list[str]]) -> list[str]:
+    def is_picture(key: str) -> bool:
+        is_media = key.lower().endswith(IMAGE_SUFFIXES if runs[key][1:] else VIDEO_SUFFIXES)
+        return is_media and not re.search(f"{_DEPTH}|{_NO_PICTURE}", words("/".join(key.split("/")[-3:])))
+
+    return sorted(filter(is_picture, runs), key=lambda key: not re.search("rgb|colou?r", key.lower()))
+
+
+def _with_name(path: str, name: str) -> str:
+    return re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "{name}", path) if name else path
+
+
+def _session_name(picture: str, others: list[str]) -> str:
+    """The longest part of the picture's path that other files are named after too."""
+    parts = [PurePosixPath(picture).stem, *reversed(picture.split("/")[:-1])]
+    for part in (part for part in parts if not is_numbered(part)):
+        cuts = [found.span() for found in re.finditer(r"[^\W_]+", part)]
+        names = [part[:end] for _, end in reversed(cuts)] + [part[start:] for start, _ in cuts[1:]]
+        for name in (name for name in names if not re.fullmatch(_PLAIN, name.lower())):
+            if any(_with_name(other, name) != other for other in others):
+                return name
+    return ""
+
+
+def draft_mapping(top: Folder) -> Draft:
+    """From the first recording. Its folder is the nearest one around its picture that holds a log or depth."""
+    if not (pictures := _pictures(_runs(top))):
+        raise UsageError(f"{top.location.uri} holds no video and no run of numbered images")
+    chain = [top]
+    for part in pictures[0].split("/")[:-1]:
+        chain.append(chain[-1].folders[part])
+    for depth in reversed(range(len(chain))):
+        runs, picture = _runs(root := chain[depth]), pictures[0].split("/", depth)[-1]
+        others = [key for key in runs if key.lower().endswith(LOG_SUFFIXES) or re.search(_DEPTH, words(key))]
+        if others:
+            break
+    else:
+        raise UsageError(f"{top.location.uri} holds no log and no depth; `--layout video` takes videos as they are")
+    name = _session_name(picture, others)
+    own = {_with_name(key, name): runs[key] for key in runs if _with_name(key, name) != key}
+    siblings = {match.path for pattern in own for match in matching(pattern, root.paths())}
+    common = {key: paths for key, paths in runs.items() if paths[0] not in siblings}
+    return _Drafter(Draft(root, name), own | common, _with_name(picture, name)).drafted()
+
+
+class _Drafter:
+    def __init__(self, draft: Draft, runs: dict[str, list[str]], picture: str) -> None:
+        self.draft, self.keys, self.runs, self.picture = draft, draft.keys, runs, picture
+        self.numbers = np.array([match.number for match in matching(picture, runs[picture])])
+        self.frames, self.fps = len(self.numbers), 0.0
+        self.keys["picture"] = {"path": picture}
+        self.logs: list[Peek] = []
+        self.documents: list[Peek] = []
+
+    def drafted(self) -> Draft:
+        depth, faults = self._depth(), {}
+        names = [key for key in self.runs if key.lower().endswith(LOG_SUFFIXES) and key != depth.get("path")]
+        for key in names[:MOST_LOGS]:
+            try:
+                for found in peek(self.draft.root, key, self.runs[key]):
+                    (self.logs if found.count > 1 else self.documents).append(found)
+            except ContentError as error:
+                faults[key] = f" ({error.cause})"
+        self._rate()
+        if title := self._lookup("game(_name|_title)?|title", is_number=False):
+            self.keys["title"] = title[0]
+        self.keys |= {"depth": depth} if depth else {}
+        inputs = []
+        for log in sorted(self.logs, key=lambda log: not re.search("cam|pose|traj", log.path.lower())):
+            pose = pose_keys(log)
+            if pose and "pose" not in self.keys:
+                unit = self._lookup("(units?|world)_(per|to)_met(er|re)s?")
+                axes = {"camera": "RDF", "world": "RFU"} | ({"units_per_metre": unit[0]} if unit else {})
+                self.keys["pose"] = self._placed(log) | pose | axes
+            taken = {name for given in settled(pose).values() if isinstance(given, list) for name in given}
+            if played := input_keys(log, taken):
+                inputs.append(self._placed(log, are_events=bool({"type", "key"} & played.keys())) | played)
+        self._lens()
+        self.keys |= {"input": inputs if inputs[1:] else inputs[0]} if inputs else {}
+        used = set(_texts(settled(self.keys)))
+        self.draft.unused = [key + faults.get(key, "") for key in self.runs if key not in used]
+        for log in (log for log in self.logs if log.path in used):
+            sections = (*settled(self.keys).values(), *settled(inputs), self.keys["picture"].get("times"))
+            own = _texts([each for each in sections if isinstance(each, dict) and each.get("path") == log.path])
+            named = {re.sub(r"^-|\[[\d:]+\]$", "", text) for text in own}
+            self.draft.unused += [f"{name} in {log.path}" for name in log.columns if name not in named]
+        return self.draft
+
+    def _lookup(self, pattern: str, is_number: bool = True) -> tuple[Keys, Any] | None:
+        """A value in a small file of the session's, and how a mapping names it."""
+        for document in self.documents:
+            for name in document.scalars(pattern) if is_number else document.named(pattern):
+                value = document.numbers[name][0, 0] if is_number else document.columns[name][0]
+                if is_number or (value and isinstance(value, str)):
+                    return {"file": document.path, "field": name}, value
+        return None
+
+    def _rate(self) -> None:
+        picture = self.keys["picture"]
+        if not is_numbered(self.picture):
+            file, bare = self.draft.root.file(self.runs[self.picture][0], "video"), self._bare()
+            with open_media(self.draft.root.reader(file.path), file, bare) as video:
+                self.frames, self.fps = sum(1 for _ in video.packets()), float(video.nominal_rate or USUAL_FPS)
+        elif "{time}" in self.picture:
+            self.fps = 1 / float(np.median(np.diff(self.numbers)))
+        elif (declared := self._lookup("fps|frame_?rate|rate|hz")) and declared[1] > 0:
+            picture["fps"], self.fps = declared
+        elif clock := self._frame_clock():
+            rates = np.multiply(TICKS, (self.frames - 1) / np.ptp(clock[2]))
+            picture["fps"] = self.fps = round(float(rates[np.abs(np.log(rates / USUAL_FPS)).argmin()]), 2)
+        else:
+            picture["fps"], self.fps = Unsure(USUAL_FPS, "no file says it"), USUAL_FPS
+
+    def _bare(self, **described: Any) -> RecordingInfo:
+        return RecordingInfo(session_id="draft", layout="draft", root=self.draft.root.location.uri, **described)
+
+    def _depth(self) -> Keys:
+        for key, paths in sorted(self.runs.items(), key=lambda run: not re.search(_DEPTH, words(run[0]))):
+            is_named = re.search(_DEPTH, words(key)) and key.lower().endswith(
+                (*VIDEO_SUFFIXES, ".hevc", *ARRAY_SUFFIXES)
+            )
+            is_run = paths[1:] and key.lower().endswith(STILL_SUFFIXES) and not re.search(_NO_PICTURE, words(key))
+            if key == self.picture or not (is_named or is_run):
+                continue
+            file = self.draft.root.file(paths[len(paths) // 2], "depth")
+            reader, bare = self.draft.root.reader(file.path), self._bare(depth_values=DepthValues())
+            with suppress(ContentError, StopIteration), open_media(reader, file, bare) as media:
+                values = depth_values(next(media.frames()), file.path)
+                if min(values.shape) <= FEWEST_ROWS:
+                    continue
+                is_whole, top = values.dtype.kind == "u", 2 ** (8 * values.dtype.itemsize) - 1
+                known = values[(values > 0) & (values < (top if is_whole else np.inf))]
+                self.draft.usual_depth = usual = float(np.median(known)) if known.size else USUAL_DEPTH_M
+                scale = min(DEPTH_UNITS[:3], key=lambda unit: abs(np.log(usual * unit / USUAL_DEPTH_M)))
+                keys = {"path": key, "scale": Unsure(scale, "nothing measured it"), "metric": False}
+                return keys | ({"none": top} if is_whole and (values == top).any() else {})
+        return {}
+
+    def _lens(self) -> None:
+        for log in (*self.documents, *self.logs):
+            if fields := lens_fields(log):
+                looked_up = {key: {"file": log.path, "field": name} for key, name in fields.items()}
+                self.keys["intrinsics"] = looked_up if log.count == 1 else self._placed(log) | fields
+                return
+
+    def _frame_clock(self) -> tuple[Peek, str, np.ndarray] | None:
+        """A log with one time for each frame."""
+        clocks = ((log, *time) for log in self.logs if log.count == self.frames for time in _rising(log, _TIME))
+        return next(clocks, None)
+
+    def _ticks(self, times: np.ndarray) -> int:
+        return min(TICKS, key=lambda rate: abs(np.log(np.ptp(times) / rate * self.fps / self.frames)))
+
+    def _placed(self, log: Peek, are_events: bool = False) -> Keys:
+        keys = _file_keys(log)
+        if is_numbered(log.path):
+            return keys
+        first, last = self.numbers[[0, -1]] if "{n}" in self.picture else (0, self.frames - 1)
+        is_one_a_frame = log.count == self.frames and not are_events
+        for name, numbers in _rising(log, _FRAME):
+            if is_one_a_frame and numbers[0] in {0, 1} - {first}:
+                return keys | {"frame": name, "first_frame": int(numbers[0])}
+            if not (numbers % 1).any() and first <= numbers[0] and (first + last) / 2 < numbers[-1] <= last + 1:
+                return keys | {"frame": name}
+        if is_one_a_frame or not (time := next(_rising(log, _TIME), None)):
+            return keys if is_one_a_frame else keys | {"time": Unsure(None, "no field says when a row was logged")}
+        name, times = time
+        rate = self._ticks(times)
+        return keys | {"time": name} | ({"ticks_per_s": rate} if rate > 1 else {}) | self._start(times[0], rate)
+
+    def _start(self, first: float, rate: int) -> Keys:
+        for document in self.documents:
+            for name in document.scalars(r"(.*(start|begin|first|origin|zero).*|t_?0.*|.*0_.*)"):
+                if (start := document.numbers[name][0, 0]) and abs(start - first) < SAME_CLOCK_S * rate:
+                    return {"start": {"file": document.path, "field": name}}
+        if "{time}" in self.picture and abs(first / rate - self.numbers[0]) < SAME_CLOCK_S:
+            return {}
+        if (clock := self._frame_clock()) and (start := clock[2][0]):
+            own = self._ticks(clock[2])
+            if abs(start / own - first / rate) < SAME_CLOCK_S:
+                times = _file_keys(clock[0]) | {"time": clock[1]} | ({"ticks_per_s": own} if own > 1 else {})
+                self.keys["picture"]["times"] = times
+                return {}
+        if abs(first) < AT_THE_START_S * rate:
+            return {}
+        return {"start": Unsure("first", "no file says when the picture starts, so the first row is taken for it")}
+
+
+def _file_keys(log: Peek) -> Keys:
+    return {"path": log.path} | ({"rows": log.inside} if log.inside else {})
+
+
+def _rising(log: Peek, pattern: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The fields of such a name that keep growing. In bare rows, that may be the first number."""
+    columns = {name: log.numbers[name] for name in log.scalars(pattern)}
+    for name, values in (columns | ({f"{ROW}[0]": log.numbers[ROW]} if ROW in log.numbers else {})).items():
+        known = values[np.isfinite(values[:, 0]), 0]
+        if len(known) > len(values) / 2 and known[-1] > known[0] and (np.diff(known) >= 0).mean() > 0.95:
+            yield name, known
+
+
+def _texts(keys: Any) -> Iterator[str]:
+    for value in keys.values() if isinstance(keys, dict) else keys if isinstance(keys, list) else ():
+        yield from [value] if isinstance(value, str) else _texts(value)

@@ -1,0 +1,1 @@
+"""Looking after a home: taking sessions in and out, releases, revisions and migrations."""

@@ -1,0 +1,107 @@
+"""Tell when a delivery in a watched folder or prefix has finished arriving."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.build.work import Work, session_work
+from gamerec_platform.home.intake import register
+from gamerec_platform.layouts.discovery import Discovery, discover, some_of
+from gamerec_platform.model.errors import GamerecError, explain
+from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.settings import WatchSettings, lies_in
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation
+from gamerec_platform.store.outputs import fingerprint
+from gamerec_platform.store.records import Removal
+
+FIRST_SEEN = "first-seen.json"  # each state of a recording's files. Only our clock counts: a copy may keep old mtimes
+NEWS_SHOWN = 10
+
+
+@dataclass
+class Arrivals:
+    """One look at every watched source, and at the sessions that came by other ways."""
+
+    home: Home
+    now: float
+    faults: list[str] = field(default_factory=list)
+    _waiting: dict[str, str] = field(default_factory=dict)  # what each session still lacks
+    _notes: list[str] = field(default_factory=list)
+    _seen: dict[str, float] = field(default_factory=dict)
+
+    def work(self) -> Iterator[tuple[SessionSteps, Work]]:
+        """Registers what has arrived. A source that cannot be read is noted, and the others go on."""
+        home, memory = self.home, LocalLocation(self.home.path / FIRST_SEEN)
+        before = json.loads(memory.read_bytes()) if memory.stat() else {}
+        removed, watched = set(home.removals.keys()), set[str]()
+        for watch in home.settings.watch:
+            try:
+                found = discover([watch.source], home.settings, home.storage, watch.layout)
+                wanted = [each for each in found.recordings if Removal.name_of(each.session_id) not in removed]
+                arrived = [recording for recording in wanted if self._has_arrived(recording, watch, before)]
+                mends = (watch.repair or None, watch.salvage or None) if arrived else (None, None)
+                intake = register(home, replace(found, recordings=arrived), watch.release, False, *mends)
+                self.faults += intake.refusals
+                self._notes += found.notes
+                if not (found.notes or found.recordings):
+                    self._notes.append(f"{watch.source} holds no session.")
+                watched.update(intake.found, self._waiting)
+                yield from session_work(
+                    home, [SessionSteps(home, intake.records[n]) for n in intake.found], watch.embed
+                )
+            except (GamerecError, OSError) as error:
+                self.faults.append(f"Cannot watch {explain(error)}")
+        if self._seen != before:
+            memory.write_bytes(json.dumps(self._seen).encode())
+        yield from self._stale_work(watched)
+
+    def news(self) -> list[str]:
+        waiting = [f"{name} is still arriving: {lack}." for name, lack in self._waiting.items()]
+        lines = [*waiting, *self._notes]
+        return [*lines[:NEWS_SHOWN], f"And {len(lines) - NEWS_SHOWN} more."] if len(lines) > NEWS_SHOWN else lines
+
+    def _stale_work(self, watched: set[str]) -> Iterator[tuple[SessionSteps, Work]]:
+        """Sessions that were finished once are kept so, with the model if they had it."""
+        records = register(self.home, Discovery(), None).records
+        others = [SessionSteps(self.home, record) for name, record in records.items() if name not in watched]
+        gone = []
+        for steps in (steps for steps in others if steps.ledger.made):
+            embed = any(step.uses_model and step.name in steps.ledger.made for step in steps.steps.values())
+            for _, work in session_work(self.home, [steps], embed):
+                if work.assets[0] == "recordings" and not steps.is_source_there:
+                    gone.append(steps.record.session_id)
+                else:
+                    yield steps, work
+        gone += [
+            steps.record.session_id
+            for steps in others
+            if any(lies_in(steps.record.recording.source, watch.source) for watch in self.home.settings.watch)
+            and not steps.is_source_there
+        ]
+        if gone:
+            advice = "They stay in the catalog, and `gamerec remove` takes one out."
+            self._notes.insert(0, f"The files of these have vanished or changed: {some_of(sorted({*gone}))}. {advice}")
+
+    def _has_arrived(self, recording: RecordingInfo, watch: WatchSettings, before: dict[str, float]) -> bool:
+        state = fingerprint(recording.source, recording.session_id, recording.files)
+        self._seen[state] = before.get(state, self.now)
+        lacks = _lacks(recording)
+        left_s = (
+            self._seen[state] + (max(watch.settle_s, watch.incomplete_after_s) if lacks else watch.settle_s) - self.now
+        )
+        if left_s > 0:
+            self._waiting[recording.session_id] = some_of(lacks) or f"its files must rest for {left_s:.0f} s more"
+        return left_s <= 0
+
+
+def _lacks(recording: RecordingInfo) -> list[str]:
+    """Return what its manifests declare, and is absent or shorter."""
+    lacks = [finding.message.rstrip(".") for finding in recording.findings if finding.severity == "error"]
+    for file in recording.files:
+        if file.size_bytes is None:
+            lacks.append(f"{file.path} is absent")
+        elif file.is_media and file.size_bytes < (file.declared_bytes or 0):
+            lacks.append(f"{file.path} has {file.size_bytes:,} of {file.declared_bytes:,} bytes")
+    return lacks

@@ -1,0 +1,61 @@
+"""What a session was before its files changed, and what differs between two releases."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.build.snapshot import FinishedSession, Snapshot
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.records import History, Revision, SessionRecord
+
+STANDING = {"partial": 1, "unverified": 2, "repaired": 3, "certified": 4}
+CHANGES = ("corrected", "made worse", "revised", "added", "removed", "unchanged")
+
+
+def remember(home: Home, known: SessionRecord) -> None:
+    """Before its record is replaced. Whether the bytes differ is known only once the new files are hashed."""
+    if outputs := SessionSteps(home, known).listed():
+        earlier = history.earlier if (history := home.histories.get(known.session_id)) else ()
+        earlier = (*earlier, FinishedSession(known, outputs).revision)
+        home.histories.put(known.session_id, History(session_id=known.session_id, earlier=earlier))
+
+
+@dataclass(frozen=True)
+class Difference:
+    session_id: str
+    before: Revision | None
+    after: Revision | None
+
+    @property
+    def change(self) -> str:
+        if not (self.before and self.after):
+            return "removed" if self.before else "added"
+        before, after = ((STANDING.get(each.verdict, 0), round(each.kept_s, 1)) for each in (self.before, self.after))
+        if before == after:
+            return "unchanged" if self.before.content == self.after.content else "revised"
+        return "corrected" if after > before else "made worse"
+
+
+def differences(home: Home, first: str, second: str) -> list[Difference]:
+    """A release against itself holds each session against its revision before."""
+    if first == second:
+        members = Snapshot.of(home, first).members(first)
+        after = {each.record.session_id: each.revision for each in members}
+        before = after | {each.record.session_id: old[-1] for each in members if (old := each.earlier_revisions)}
+    else:
+        after, before = (dict(_as_put_in(Snapshot.of(home, name), name)) for name in (second, first))
+    found = (Difference(name, before.get(name), after.get(name)) for name in sorted(before | after))
+    return sorted(found, key=lambda each: CHANGES.index(each.change))
+
+
+def _as_put_in(snapshot: Snapshot, release: str) -> Iterator[tuple[str, Revision]]:
+    for session in snapshot.members(release):
+        name, now = session.record.session_id, session.revision
+        then = next(iter(session.earlier[snapshot.releases[release].since.get(name, 0) :]), now)
+        yield name, now if then.content == now.content else then
+
+
+def history_lengths(home: Home, names: Iterable[str]) -> dict[str, int]:
+    """For `Release.since`."""
+    wanted = set(names)
+    return {each.session_id: len(each.earlier) for each in home.histories.all() if each.session_id in wanted}

@@ -1,0 +1,151 @@
+"""Export a release for training, from what the store holds."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from gamerec_platform.build.catalog import CatalogStep
+from gamerec_platform.build.cores import Cores
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.bars import Bar
+from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.progress import Progress
+from gamerec_platform.outputs.card.of_release import anonymizer_of
+from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.options import (
+    SAME_RATE,
+    STRETCH,
+    USUAL_FPS,
+    ClipOptions,
+    ExportOptions,
+    ExportRequest,
+)
+from gamerec_platform.outputs.export.plan import Picked, Plan, Source
+from gamerec_platform.outputs.gate import TRAINING, UNPROVED, Clearance, Gate, Purpose
+from gamerec_platform.outputs.selection.of_release import piece_seconds
+from gamerec_platform.outputs.selection.picking import lifted_by
+from gamerec_platform.outputs.written import EXPORTS, writing
+from gamerec_platform.steps.declaration import AUDIT
+from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
+from gamerec_platform.store.home import Home
+from gamerec_platform.store.location import LocalLocation, safe_name
+from gamerec_platform.store.records import Splits
+from gamerec_platform.store.storage import local_path
+
+
+def export_folder(home: Home, release: str, request: ExportRequest) -> Path:
+    return local_path(request.out) if request.out else home.path / EXPORTS / safe_name(release) / request.format
+
+
+def staging_folder(home: Home, release: str) -> Path:
+    """Return where a publication's clips are made, and stay, so that publishing again only uploads."""
+    return home.path / EXPORTS / safe_name(release) / "publication"
+
+
+def export_options(snapshot: Snapshot, request: ClipOptions) -> ExportOptions:
+    """Return the options, with what the request leaves open set so that a selection loses no clip."""
+    if not request.selection:
+        return ExportOptions.of(request)
+    selection = snapshot.home.selection(request.selection)
+    sessions = [snapshot.sessions[each] for each in set(selection.clips.session_id) & snapshot.sessions.keys()]
+    rates = [max(1, math.floor(each.outputs[EVIDENCE].facts["fps"] / SAME_RATE)) for each in sessions]
+    options = ExportOptions.of(request, fps=min([USUAL_FPS, *rates]), clip_seconds=piece_seconds(snapshot))
+    lifted = lifted_by(selection.rule)
+    return replace(
+        options,
+        including=(*options.including, *(lifted - UNPROVED - set(options.without))),
+        include_unverified=options.include_unverified or Bar.UNVERIFIED in lifted,
+    )
+
+
+def purpose_of(options: ExportOptions, usual: Purpose = TRAINING) -> Purpose:
+    bars = set(usual) | {bar for bar in Bar if bar in options.without}
+    bars -= set(options.including)
+    if options.include_unverified:
+        bars -= UNPROVED
+    if options.fit == STRETCH:
+        bars.remove(Bar.OTHER_SHAPE)
+    return frozenset(bars)
+
+
+def make_export(home: Home, release: str, plan: Plan, folder: Path, progress: Progress) -> Manifest:
+    """In a folder of the home's own, the export takes the place of any other once it is whole."""
+    from gamerec_platform.outputs.export.write import write_export  # It imports much that a plain run never needs.
+
+    cores = Cores.shared_by(max(len(plan.sessions), 1), None)
+    own_folders = (home.path / EXPORTS / safe_name(release) / plan.options.format, staging_folder(home, release))
+    is_ours = folder in own_folders
+    splits = {each.source.recording.session_id: each.description.split for each in plan.sessions}
+    keep_splits(home, plan.options, splits)
+
+    def write(place: Path) -> Manifest:
+        return write_export(plan, place, progress, cores.workers, cores.decoder_threads, replaces=is_ours)
+
+    with writing(home, "export", release, LocalLocation(folder), splits):
+        if not is_ours:
+            return write(folder)
+        successor, predecessor = (folder.with_suffix(suffix) for suffix in (".next", ".last"))
+        with home.lock(f"export-{safe_name(release)}"):
+            earlier = Manifest.read(folder)
+            if earlier and earlier.fingerprint != plan.fingerprint:
+                manifest = write(successor)
+                LocalLocation(predecessor).delete()
+                folder.rename(predecessor)
+                successor.rename(folder)
+            else:
+                manifest = write(folder)
+            for leftover in (successor, predecessor):
+                LocalLocation(leftover).delete()
+        return manifest
+
+
+def keep_splits(home: Home, options: ExportOptions, splits: dict[str, str]) -> None:
+    def keep(session_id: str) -> None:
+        known = home.splits.get(session_id)
+        by_scheme = known.by_scheme if known else {}
+        if options.split_scheme not in by_scheme:
+            by_scheme = by_scheme | {options.split_scheme: splits[session_id]}
+            home.splits.put(session_id, Splits(session_id=session_id, by_scheme=by_scheme))
+
+    with home.lock("records"):
+        home.store.map(keep, splits)
+
+
+def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
+    from gamerec_platform.outputs.export.sessions import plan_export  # SciPy is slow to import.
+
+    home, catalog, gate = snapshot.home, CatalogStep(snapshot).required(), Gate(snapshot)
+    kept = (each.record.session_id for each in snapshot.members(release) if each.is_kept)
+    sources = {name: _source(snapshot, name, gate.clearance(name, purpose_of(options))) for name in kept}
+    if options.selection:
+        selection, picked = home.selection(options.selection), defaultdict(list)
+        if selection.rule.release != release:
+            raise UsageError(f"the selection {selection.name!r} is of the release {selection.rule.release!r}")
+        clips = selection.clips
+        for name, clip in zip(
+            clips.session_id, map(Picked, clips.start_frame, clips.end_frame, clips.caption), strict=True
+        ):
+            picked[name].append(clip)
+        for name in picked.keys() & sources.keys():
+            is_same = snapshot.sessions[name].footage == selection.footage[name]
+            sources[name] = replace(sources[name], picked=sorted(picked[name]) if is_same else [])
+    scheme = options.split_scheme
+    exported = {each.session_id: each.by_scheme[scheme] for each in home.splits.all() if scheme in each.by_scheme}
+    with open_catalog(catalog) as db:
+        anonymizer = anonymizer_of(snapshot, db) if options.anonymize else None
+        return plan_export(db, release, sources, options, exported, anonymizer)
+
+
+def _source(snapshot: Snapshot, session_id: str, clearance: Clearance) -> Source:
+    session = snapshot.sessions[session_id]
+    return Source(
+        recording=session.record.recording,
+        root=snapshot.home.storage.locate(session.record.recording.root),
+        index=session.outputs[KEYFRAME_INDEX],
+        audit=session.outputs[AUDIT],
+        tables=session.outputs["frame_tables"],
+        clearance=clearance,
+        is_frozen=snapshot.frozen is not None,
+    )

@@ -1,0 +1,131 @@
+"""What a user chooses about an export, on the command line or in Dagster."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal, Self
+
+from cyclopts import Parameter, Token
+
+from gamerec_platform.model.bars import Bar
+from gamerec_platform.model.errors import UsageError
+
+VERSION = 3
+Format = Literal["webdataset", "lerobot"]
+SPLITS = ("train", "validation", "test")
+PAD, CROP, STRETCH = "pad", "crop", "stretch"
+UNBOUND_KEYS = "unbound-keys"
+# What --with and --without can name. The gate says which of these an export leaves out by default.
+OMISSIONS = (*map(str, (Bar.TYPING, Bar.MENU, Bar.BLACK, Bar.DUPLICATES, Bar.IDLE)), UNBOUND_KEYS)
+SAME_RATE = 0.99  # 29.97 fps counts as 30
+MAX_FPS, MAX_CLIP_S = 1000, 600
+MIN_SIDE, MAX_SIDE = 16, 8192
+
+
+USUAL_CLIP_S, USUAL_FPS = 4.0, 30
+
+
+def _numbers(kind: type, separator: str, metavar: str) -> Parameter:
+    """Return how the command line takes several numbers as one word."""
+
+    def convert(_: object, tokens: Sequence[Token]) -> tuple[float, ...]:
+        return tuple(map(kind, tokens[-1].value.lower().split(separator)))
+
+    return Parameter(converter=convert, n_tokens=1, consume_multiple=False, metavar=metavar, show_default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipOptions:
+    __pydantic_config__ = {"use_attribute_docstrings": True}
+
+    selection: str | None = None
+    """Take only this selection's clips, with their captions."""
+    clip_seconds: float | None = None
+    """The length of a clip. By default it is 4 s, or a fifth of a selection's clips."""
+    fps: int | None = None
+    """Slower sessions are left out. By default it is 30, or the rate of a selection's slowest session."""
+    size: Annotated[tuple[int, ...] | None, _numbers(int, "x", "WxH")] = None
+    """Width and height. By default it is the commonest size among the sessions."""
+    fit: Literal["pad", "crop", "stretch"] = "pad"
+    """What becomes of a picture of another shape."""
+    depth: bool = False
+    """Add lossless depth codes, with their constants."""
+    including: Annotated[tuple[str, ...], Parameter(name="--with", show_default=False)] = ()
+    """Take these too: typing, menu, black, duplicates."""
+    without: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """Leave these out too: idle, unbound-keys."""
+    include_unverified: bool = False
+    """Take frames without proof too, if they have no fault."""
+    split: Annotated[tuple[float, ...], _numbers(float, "/", "TRAIN/VAL/TEST")] = (80.0, 10.0, 10.0)
+    """The shares of each title's sessions for train, validation and test. By default they are 80, 10 and 10."""
+    seed: int = 0
+    """Another seed deals the splits anew."""
+    anonymize: bool = False
+    """Call the titles "Game 1", "Game 2" and so on."""
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not 1 <= self.fps <= MAX_FPS:
+            raise UsageError(f"--fps must be from 1 to {MAX_FPS}")
+        if self.clip_seconds is not None and not 0.5 / (self.fps or USUAL_FPS) < self.clip_seconds <= MAX_CLIP_S:
+            raise UsageError(f"--clip-seconds must be from one frame to {MAX_CLIP_S} s")
+        if self.size is not None and (len(self.size) != 2 or not all(map(_is_encodable, self.size))):
+            raise UsageError(f"--size must be two even numbers from {MIN_SIDE} to {MAX_SIDE}, such as 640x360")
+        if not {*self.including, *self.without} <= set(OMISSIONS):
+            raise UsageError(f"--with and --without take {', '.join(OMISSIONS)}")
+        if both := set(self.including) & set(self.without):
+            raise UsageError(f"--with and --without both name {min(both)}")
+        if len(self.split) != len(SPLITS) or min(self.split) < 0 or not 0 < sum(self.split) < math.inf:
+            raise UsageError("--split must be the shares of train, validation and test, such as 80/10/10")
+        for name in ("including", "without"):
+            object.__setattr__(self, name, tuple(sorted(set(map(str, getattr(self, name))))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportRequest(ClipOptions):
+    format: Format = "webdataset"
+    """How the clips are stored."""
+    out: str | None = None
+    """A new or empty folder, or this export's, to resume it. By default it is HOME/exports/RELEASE/FORMAT."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.out is not None and (not self.out or "://" in self.out):
+            raise UsageError("--out: an export is written to a local folder")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishRequest(ClipOptions):
+    out: str | None = None
+    """A folder or an s3:// prefix that is new, empty, or a publication to replace. By default it lies in the home."""
+    sign: str | None = None
+    """The file of an Ed25519 private key, in PEM."""
+    links: float | None = None
+    """Add presigned links that last so many days, for `gamerec fetch`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(ClipOptions):
+    """A request with nothing left open, as an export's manifest keeps it."""
+
+    format: Format = "webdataset"
+    clip_seconds: float = USUAL_CLIP_S
+    fps: int = USUAL_FPS
+
+    @classmethod
+    def of(cls, request: ClipOptions, **defaults: Any) -> Self:
+        given = {field.name: getattr(request, field.name, None) for field in fields(cls)}
+        return cls(**defaults | {name: value for name, value in given.items() if value is not None})
+
+    @property
+    def split_scheme(self) -> str:
+        """A session keeps its split for as long as this is the same."""
+        shares = "/".join(f"{100 * share / sum(self.split):.6g}" for share in self.split)
+        return f"{shares}, seed {self.seed}"
+
+    @property
+    def clip_rows(self) -> int:
+        return round(self.clip_seconds * self.fps)
+
+
+def _is_encodable(side: int) -> bool:
+    return MIN_SIDE <= side <= MAX_SIDE and side % 2 == 0

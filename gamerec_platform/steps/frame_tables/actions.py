@@ -1,0 +1,68 @@
+"""What the keys mean in the game."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamerec_platform.layouts.keys import button_name, is_known
+from gamerec_platform.model.columns import flattened, masked, name_lists, pushes
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.schemas import PAD_AXES, TEXT
+
+Bindings = Mapping[str, tuple[str, ...]]
+USED_IN = ("keys", "keys_down", "buttons", "buttons_down", "pad_buttons", "pad_buttons_down")
+
+
+def action_name(name: str) -> str:
+    """Suppliers join an action's words in their own ways: `move.forward` and `move-forward` are `move_forward`."""
+    return re.sub(r"[ .-]", "_", name) if re.fullmatch(r"\w+([ .-]\w+)+", name) else name
+
+
+def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
+    """gamerec.toml overrides the supplier key by key. An empty list there unbinds a key."""
+    merged = dict(suppliers) | {button_name(key): actions for key, actions in ours.items()}
+    return {key: tuple(sorted(set(map(action_name, actions)))) for key, actions in sorted(merged.items()) if actions}
+
+
+def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
+    actions = sorted({action for bound in bindings.values() for action in bound})
+    codes_by_key = pa.array([[actions.index(action) for action in bound] for bound in bindings.values()])
+    frames, codes = [], []
+    for used in (*rows.select(USED_IN).columns, pushes(rows)):
+        rows_of_keys, keys = flattened(used)
+        key_places, found = flattened(codes_by_key.take(pc.index_in(keys, pa.array(list(bindings), TEXT))))
+        frames.append(rows_of_keys[key_places])
+        codes.append(found.to_numpy())
+    lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
+    return masked(lists, np.any([np.asarray(pc.is_valid(rows[name])) for name in (*USED_IN, *PAD_AXES)], axis=0))
+
+
+def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:
+    used = {name for column in USED_IN for name in pc.unique(pc.list_flatten(rows[column])).to_pylist()}
+    if bindings and (unbound := sorted(used - bindings.keys())):
+        yield Finding("info", Code.UNBOUND_KEYS, f"These are used, and bound to no action: {', '.join(unbound)}.")
+    if strange := [key for key in bindings if not is_known(key) and key not in used]:
+        message = f"These are bound to an action, and are not names of keys or buttons: {', '.join(strange[:12])}."
+        yield Finding("warning", Code.UNKNOWN_BINDING, message)
+
+
+def action_spans(rows: pa.Table) -> dict[str, object]:
+    """Runs of frames with equal actions, those with none among them."""
+    labels = (
+        pc.binary_join(rows["actions"], "\x1f").combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    )
+    changes = np.flatnonzero(np.diff(labels, prepend=-2, append=-2))
+    known = labels[changes[:-1]] >= 0
+    starts, ends = changes[:-1][known], changes[1:][known]
+    start_s = rows["t_s"].to_numpy()
+    end_s = start_s + rows["duration_s"].to_numpy()
+    return {
+        "start_frame": starts,
+        "end_frame": ends,
+        "start_s": start_s[starts],
+        "duration_s": end_s[ends - 1] - start_s[starts],
+        "actions": rows["actions"].take(starts),
+    }

@@ -1,0 +1,85 @@
+"""The camera's speed and angular rate in a session's windows, from its pose or from its picture."""
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.model.schemas import MOTION_WINDOWS, POSE_COLUMNS, conform
+from gamerec_platform.model.settings import MotionSettings
+from gamerec_platform.steps.declaration import Inputs, Step
+from gamerec_platform.steps.motion.picture import seen_motion
+from gamerec_platform.steps.motion.windows import Trajectory, measure_windows, window_length
+from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clock
+from gamerec_platform.store.outputs import Result
+
+MEASURED_SHARE, TRAVELLING_SHARE = 0.5, 0.1  # of a window: for an estimate, and for it to count as moving
+
+
+def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa.Table:
+    """MOTION_WINDOWS for one session's frames. A pose that never has a position gives null speeds."""
+    from scipy.spatial.transform import Rotation
+
+    if frames["yaw_deg"].null_count == len(frames):
+        return MOTION_WINDOWS.empty_table()
+    numbers = frames["frame"].to_numpy()
+    poses = np.full((numbers.max() + 1, len(POSE_COLUMNS)), np.nan)
+    poses[numbers] = np.column_stack([frames[name].cast(pa.float64()).to_numpy() for name in POSE_COLUMNS])
+    poses[np.isinf(poses)] = np.nan
+    positions, angles = poses[:, :3], poses[:, 3:] * (1, -1, 1)  # Pitch is up, and a turn about left is down.
+    angles[:, np.isnan(angles).all(axis=0)] = 0  # An angle that a game never logs, such as roll, is fixed.
+
+    has_angles = ~np.isnan(angles).any(axis=1)
+    rotations = np.full((len(poses), 3, 3), np.nan)
+    rotations[has_angles] = Rotation.from_euler("ZYX", angles[has_angles], degrees=True).as_matrix()
+    trajectory = Trajectory(np.arange(len(poses)) / fps, rotations, None if np.isnan(positions).all() else positions)
+    windows = measure_windows(trajectory, window_length(settings.window_s, fps))
+    return conform(MOTION_WINDOWS, windows, session_id=frames["session_id"][0].as_py())
+
+
+def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings) -> pa.Table:
+    """MOTION_WINDOWS from the picture, for the whole windows that lack a pose in some frame and hold no cut."""
+    evidence, fps = scanned_evidence(scan.tables), scan.facts["fps"]
+    length = window_length(settings.window_s, fps)
+    starts = np.arange(0, len(frames) - length + 1, length)
+    inside = starts[:, None] + np.arange(length)
+    is_wanted = np.asarray(frames["yaw_deg"].is_null())[inside].any(axis=1)
+    is_wanted &= ~np.asarray(frames["follows_pause"].fill_null(False))[inside[:, 1:]].any(axis=1)
+    is_wanted &= np.asarray(frames["is_aligned"].fill_null(True))[inside].all(axis=1)  # A salvage drops the others.
+    if not is_wanted.any():
+        return MOTION_WINDOWS.empty_table()
+    width, height = stored_clock(scan).picture_size
+    seen = seen_motion(evidence, scan.facts["evidence_fps"], width / height)
+    steps = inside[is_wanted, :-1]
+    is_measured = np.isfinite(seen.turned_deg[steps]).mean(axis=1) >= MEASURED_SHARE
+    steps = steps[is_measured]
+    travel = seen.travel[steps]
+    columns = {
+        "start_frame": steps[:, 0],
+        "end_frame": steps[:, 0] + length,
+        "angular_rate_dps": np.nanmean(seen.turned_deg[steps], axis=1) * fps,
+        "forward_speed": travel[..., 2].mean(axis=1),
+        "lateral_speed": np.linalg.norm(travel[..., :2].mean(axis=1), axis=1),
+        "seems_moving": travel.any(axis=2).mean(axis=1) >= TRAVELLING_SHARE,
+    }
+    return conform(MOTION_WINDOWS, columns, session_id=frames["session_id"][0].as_py())
+
+
+def _run(inputs: Inputs) -> Result:
+    frames, scan, settings = inputs["frame_tables"].table("frames"), inputs[EVIDENCE], inputs.settings.motion
+    windows = motion_windows(frames, scan.facts["fps"], settings)
+    if frames["yaw_deg"].null_count and "pose" not in scan.facts["unchecked"]:
+        estimates = estimated_windows(frames, scan.read(), settings)
+        windows = pa.concat_tables([windows, estimates]).sort_by("start_frame")
+    return Result({"motion_windows": windows})
+
+
+STEP = Step[Inputs](
+    name="camera_motion",
+    version=2,
+    description="The camera's speed and angular rate in windows of a few seconds.",
+    needs=(EVIDENCE, "frame_tables"),
+    takes="kept",
+    settings=lambda inputs: inputs.settings.motion.window_s,
+    writes={"motion_windows": MOTION_WINDOWS},
+    run=_run,
+    previews=lambda output: {"preview": output.table("motion_windows")},
+)
