@@ -19,10 +19,11 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-quick: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot)'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot or installs)'
 
 install-test: setup
 	tests/install.sh highest
+	$(BIN)/pytest -m installs tests/catalog
 
 lowest-test: setup
 	tests/install.sh lowest-direct

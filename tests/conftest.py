@@ -57,8 +57,27 @@ def delivery(_small_delivery, tmp_path):
     return shutil.copytree(_small_delivery, tmp_path / "delivery")
 
 
+@pytest.fixture(scope="session")
+def _first_run(tmp_path_factory):
+    """Where a worker keeps the home that `home` gives copies of."""
+    return tmp_path_factory.mktemp("first-run") / "home"
+
+
 @pytest.fixture
-def home(delivery, tmp_path):
+def tmp_path(tmp_path, tmp_path_factory, request):
+    """A home knows its own path and its sources', so the tests that share one all get the same folder, emptied."""
+    if "_first_run" not in request.fixturenames:
+        return tmp_path
+    shutil.rmtree(stage := tmp_path_factory.getbasetemp() / "stage", ignore_errors=True)
+    stage.mkdir()
+    return stage
+
+
+@pytest.fixture
+def home(delivery, tmp_path, _first_run):
     """`delivery` after one run without the model."""
+    if _first_run.exists():
+        return shutil.copytree(_first_run, tmp_path / "home")
     gamerec("run", delivery, "--home", tmp_path / "home", "--no-embed", status=0)
+    shutil.copytree(tmp_path / "home", _first_run)
     return tmp_path / "home"

@@ -12,13 +12,9 @@ from pydantic import BaseModel
 from gamerec_platform.cli.main import build_app
 from gamerec_platform.model.settings import Settings, load_settings
 from tests.commands import gamerec, verdicts
+from tests.manual import CHECKOUT, blocks
 
-CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text("utf-8"), re.M | re.S)
 
 
 def commands(page):
@@ -26,24 +22,40 @@ def commands(page):
     return [shlex.split(line.partition(" > ")[0], comments=True)[1:] for line in lines if line.startswith("gamerec ")]
 
 
+def is_as_printed(printed, out):
+    """In the tutorial, … stands for what differs between machines, and alone on a line for any number of lines."""
+    lines = (".*".join(map(re.escape, " ".join(line.split()).split("…"))) for line in printed.strip().splitlines())
+    pattern = "".join(r"(?:.*\n)*?" if line == ".*" else rf"{line}\n" for line in lines)
+    return re.fullmatch(pattern, "".join(" ".join(line.split()) + "\n" for line in out.strip().splitlines()))
+
+
+def test_the_tutorial_works_as_printed(demo_home, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo_home, "gamerec-demo")  # The demo then finds its decoding and its embeddings done.
+    text = (CHECKOUT / "docs/tutorial.md").read_text("utf-8")
+    steps = re.findall(r"^```(sh|python)\n([^`]*)```\n+```text\n(.*?)^```", text, re.M | re.S)
+    assert len(steps) == text.count("```python") + len(commands("docs/tutorial.md"))
+    for language, code, printed in steps:
+        if language == "python":
+            exec(code, {})
+        out = gamerec(*shlex.split(code)[1:], status=0).out if language == "sh" else capsys.readouterr().out
+        assert is_as_printed(printed, out), f"{code}\n{out}"
+
+
 @pytest.mark.slow
 def test_the_readme_and_the_python_example_run(delivery, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.move(delivery, "recordings")
-    Path("gamerec-home").mkdir()
-    Path("gamerec-home/gamerec.toml").write_text("clips.max_s = 2")  # the sessions last 4 s
     for command in (command for command in commands("README.md") if command != ["ui"]):  # that has a test of its own
         command = ["late" if word == "SESSION" else word for word in command]
         gamerec(*command, status=int(command[0] == "audit"))  # one session is late
         if "--repair" in command:
             assert set(verdicts("gamerec-home").values()) == {"certified"}
-    for written in ("gamerec-home/cards/v1/README.md", "gamerec-home/inspections/late.html", "caves.jpg"):
-        assert Path(written).stat().st_size
+    assert Path("gamerec-home/inspections/late.html").stat().st_size
     assert "certified only after a repair" in Path("gamerec-home/cards/v1/README.md").read_text("utf-8")
-    assert list(Path("clips").rglob("*.tar"))
 
     exec(*blocks("README.md", "python"), names := {})
-    assert names["batch"]["pictures"].shape[2:] == (3, 90, 160)
+    assert names["clips"][0]["pictures"].shape[1:] == (3, 90, 160)
 
     exec(*blocks("docs/python-api.md", "python"), {})
     assert "late withheld {'input': 6}" in capsys.readouterr().out

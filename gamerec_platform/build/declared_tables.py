@@ -14,10 +14,11 @@ from gamerec_platform.model.schemas import (
     EARLIER_REVISIONS,
     RECORDINGS,
     RELEASE_MEMBERS,
+    RELEASES,
     SELECTION_CLIPS,
+    SELECTIONS,
     conform,
 )
-from gamerec_platform.orchestration.partitions import RELEASES, SELECTIONS
 
 Rows = list[dict[str, Any]]
 SCHEMAS = {

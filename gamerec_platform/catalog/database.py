@@ -29,7 +29,7 @@ def file_pattern(path: Path) -> str:
     return literal(path if "\\" in path.as_posix() else glob.escape(str(path)))
 
 
-STORAGE_VERSION = "v1.0.0"  # so that analysts with an older client can open the file
+STORAGE_VERSION = "v1.0.0"  # Analysts with a client from 1.1 on can open such a file.
 MEMORY_LIMIT = "2GB"  # DuckDB spills to disk beyond this
 UNREADABLE = re.compile(r"\\")  # DuckDB takes a backslash for a slash
 UNWRITABLE = re.compile(r"[\\?]")  # and it puts the log of `a?b/c` in `a.wal?b/c`, by whichever alias it is named

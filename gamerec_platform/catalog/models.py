@@ -172,7 +172,7 @@ def _shared_columns() -> dict[str, str]:
 INTRODUCTION = """\
 # Catalog reference
 
-`HOME/catalog.duckdb` opens in any DuckDB client from version 1.0, or through `gamerec sql`.
+`HOME/catalog.duckdb` opens in any DuckDB client from version 1.1, or through `gamerec sql`.
 [Questions for the catalog](analyst.md) has worked examples.
 
 Views read the Parquet files in the home. Tables are stored in the file, so a copy of it answers alone.

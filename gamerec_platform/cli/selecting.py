@@ -12,7 +12,7 @@ from gamerec_platform.build.work import Work
 from gamerec_platform.catalog.confinement import open_sealed
 from gamerec_platform.cli.flags import FLATTENED, USUAL_HOME, HomeFlags, Name
 from gamerec_platform.cli.printing import print_table, warn
-from gamerec_platform.layouts.reading.delimited import parse_delimited
+from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header, parse_delimited
 from gamerec_platform.layouts.reading.fields import MAX_DOCUMENT_BYTES, Field, read_lines
 from gamerec_platform.model.errors import GamerecError, UsageError
 from gamerec_platform.model.progress import printable
@@ -74,7 +74,7 @@ def _ids_in(path: Path) -> list[str]:
         raise UsageError(f"--from takes a file of up to {MAX_DOCUMENT_BYTES >> 20} MiB, and {path} is none")
     chunks = list(read_lines(SourceReader(LocalLocation(path), size), str(path)))
     ids = [text.strip() for chunk in chunks for text in chunk.table["text"].to_pylist()]
-    if any("clip_id" in text.lower().replace(" ", "_") for text in ids[:30]):
+    if ids and "clip_id" in likeliest_header(dict(enumerate(ids[:HEADER_WITHIN_LINES])), ["clip_id"], str(path)).names:
         table = parse_delimited(chunks, [Field("clip_id", "text", "somewhere")], str(path), {}, lambda _: None)
         ids = table["clip_id"].drop_null().to_pylist()
     if not ids:

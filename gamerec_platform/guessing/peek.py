@@ -17,13 +17,14 @@ import pyarrow.parquet as pq
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.mapped.rows import format_of
 from gamerec_platform.layouts.reading import arrays
-from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, SEPARATORS
+from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header
 from gamerec_platform.layouts.reading.fields import as_time, check_nesting, parse_json, read_lines
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW
 
 SAMPLE_ROWS, SAMPLE_FILES = 10_000, 50
 FEWEST_ROWS = 8  # a shorter list is one value, such as a matrix
+DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+(?:[eE].*)?)$")
 
 
 @dataclass
@@ -161,19 +162,18 @@ def _in_document(pattern: str, document: Any, inside: str | None = None) -> Iter
 
 
 def _delimited(pattern: str, count: int, head: list[str], texts: list[str]) -> Peek:
-    """The header is the first line of words with as many cells as the rows have. Without one, rows are bare."""
-    middle = texts[len(texts) // 2] if texts else ""
-    separator = max(SEPARATORS[::-1], key=lambda mark: sum(mark in text for text in [*head, middle]))
-    width = Counter(map(len, csv.reader(texts, delimiter=separator))).most_common(1)
-    for place, names in enumerate(csv.reader(head, delimiter=separator)):
-        is_named = sum(bool(name.strip()) and not _numbers_in(name) for name in names) > len(names) / 2
-        if len(names) == width[0][0] > 1 and is_named:
-            names = [name.strip().lstrip("# ") for name in names]
-            rows = csv.reader((text for text in texts if text not in head[: place + 1]), delimiter=separator)
-            decimal = re.compile(r"^(-?\d+),(\d+(?:[eE].*)?)$" if separator != "," else r"(?!)()()")
-            cells = [[decimal.sub(r"\1.\2", cell) for cell in row] for row in rows if "".join(row).strip()]
-            rows_read = [dict(zip(names, row, strict=True)) for row in cells if len(row) == len(names)]
-            return _of_rows(pattern, count - (len(texts) - len(rows_read)), rows_read)
+    """Without a header of words that is as wide as the rows, the rows are bare numbers."""
+    header = likeliest_header(dict(enumerate([*head, *texts[len(texts) // 2 :][:1]] or [""])), (), pattern)
+    names = [name.strip().lstrip("# ") for name in header.cells]
+    rows = csv.reader((text for text in texts if text not in head[: header.line + 1]), delimiter=header.separator)
+    cells = [row for row in rows if "".join(row).strip() and len(row) == len(names)]
+    is_named = sum(bool(name) and not _numbers_in(name) for name in names) > len(names) / 2
+    if is_named and len(names) > 1 and cells:
+        if header.separator != ",":
+            cells = [[DECIMAL_COMMA.sub(r"\1.\2", cell) for cell in row] for row in cells]
+        return _of_rows(
+            pattern, count - (len(texts) - len(cells)), [dict(zip(names, row, strict=True)) for row in cells]
+        )
     bare = [numbers for numbers in map(_numbers_in, texts) if numbers]
     if len(bare) < FEWEST_ROWS:
         return _of_rows(pattern, 1, [bare])

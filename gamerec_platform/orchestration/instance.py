@@ -5,8 +5,9 @@ import logging
 import os
 import re
 import shutil
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -28,7 +29,7 @@ MISREAD = re.compile(r"[\[*?%]")  # Dagster takes its folder's path for a glob p
 
 
 class ThreadedInstance(dg.DagsterInstance):
-    """For a command's runs side by side. Dagster would set logging up afresh for each, and two threads deadlock."""
+    """Dagster sets logging up afresh for each run. Without this, two threads deadlocked within their first two runs."""
 
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
@@ -38,22 +39,6 @@ class ThreadedInstance(dg.DagsterInstance):
     def config_defaults(base_dir: str) -> Any:
         with dg.DagsterInstance.local_temp(base_dir) as plain:
             return plain.get_ref().config_defaults(base_dir)
-
-    def has_dynamic_partition(self, partitions_def_name: str, partition_key: str) -> bool:
-        """Each step asks many times, and each answer would open the database anew."""
-        if (key := (partitions_def_name, partition_key)) not in self._partitions and super().has_dynamic_partition(
-            *key
-        ):
-            self._partitions.add(key)
-        return key in self._partitions
-
-    def delete_dynamic_partition(self, partitions_def_name: str, partition_key: str) -> None:
-        self._partitions.discard((partitions_def_name, partition_key))
-        super().delete_dynamic_partition(partitions_def_name, partition_key)
-
-    @cached_property
-    def _partitions(self) -> set[tuple[str, str]]:
-        return set()
 
     def get_yaml_python_handlers(self) -> Sequence[logging.Handler]:
         return self._configured_handlers
@@ -85,7 +70,10 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
     if home.settings.cluster:
         load_cluster()
         os.environ.update(environment_of(home))
-    with dagster_home(home) as folder, _instance_in(folder) as instance:
+    with dagster_home(home) as folder, _instance_in(folder) as instance, ExitStack() as idle:
+        # Dagster connects anew for each event, and SQLite rewrites its files whenever the last connection closes.
+        for file in (*folder.glob("events/*.db"), *folder.glob("history/runs.db")):
+            idle.enter_context(closing(sqlite3.connect(file, check_same_thread=False))).execute("pragma schema_version")
         yield instance
 
 

@@ -26,7 +26,7 @@ from gamerec_platform.orchestration.runs import (
     fail_abandoned_runs,
     job_of,
 )
-from gamerec_platform.steps.registry import MODULES
+from gamerec_platform.steps.registry import all_steps
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 TAGS = {LAUNCHER_TAG: COMMAND_LINE}
@@ -55,7 +55,7 @@ class Launcher:
 
     def _here(self, work: Work, snapshot: Snapshot | None) -> dg.ExecuteInProcessResult:
         with _defining:
-            job = _job(work.assets, tuple(MODULES))
+            job = _job(work.assets, tuple(all_steps()))
         if work.partition and job.partitions_def in (PAIRS, SELECTIONS):
             add_partitions(self.instance, PAIRS if job.partitions_def == PAIRS else SELECTIONS, [work.partition])
         return job.execute_in_process(
@@ -95,7 +95,7 @@ def run_history() -> Iterator[None]:
 
 def whole_job(name: str) -> dg.JobDefinition:
     """Workers find the job through this function."""
-    return _definitions(tuple(MODULES)).resolve_job_def(name)
+    return _definitions(tuple(all_steps())).resolve_job_def(name)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""DuckDB 1.0.0, the oldest client that the manual promises, reads what we do."""
+"""DuckDB 1.1.0, the oldest client that the manual promises, reads what we do."""
 
 import os
 import pickle
@@ -12,8 +12,8 @@ from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import copy_tables, replacing
 from gamerec_platform.model.settings import MotionSettings
 
-pytestmark = pytest.mark.slow
-OLDEST = "1.0.0"
+pytestmark = pytest.mark.installs
+OLDEST = "1.1.0"
 READ_EVERYTHING = """
 import pickle, sys, duckdb
 

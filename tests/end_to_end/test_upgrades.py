@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gamerec_platform import ClipDataset
 from gamerec_platform.home.migrations import MIGRATIONS
 from gamerec_platform.steps.scan import step as scan
 from gamerec_platform.store.home import FORMAT_VERSION, Home
@@ -144,3 +145,10 @@ def test_a_frozen_release_that_has_lost_an_output_says_so(tmp_path):
     next(home.glob("store/outputs/frame_tables/flat*/*/frames.parquet")).unlink()
     assert "damaged: the frozen frame_tables of flat" in gamerec("status", "--home", home, status=0).out
     assert "of flat is lost or damaged" in gamerec("card", "--release", "frozen", "--home", home, status=1).err
+
+
+def test_an_export_of_format_2_loads(tmp_path):
+    (manifest,) = unpacked("format-2-restricted", tmp_path).glob("exports/*/webdataset/manifest.json")
+    listed, clips = json.loads(manifest.read_text()), ClipDataset(manifest.parent, split=None)
+    assert len(clips) == sum(session["clips"] for session in listed["sessions"]) > 0
+    assert all(clips[number]["pictures"].any() for number in range(len(clips)))

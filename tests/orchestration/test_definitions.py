@@ -3,13 +3,18 @@ import shutil
 from pathlib import Path
 
 import dagster as dg
+import pytest
 
 import gamerec_platform
 from gamerec_platform import build_definitions
+from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.sessions import SessionSteps
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.build.work import release_work
 from gamerec_platform.catalog.models import SQL_FOLDER
 from gamerec_platform.definitions import defs
 from gamerec_platform.orchestration.instance import open_instance
+from gamerec_platform.orchestration.runs import job_of
 from gamerec_platform.steps import registry
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, outputs, query, redone
@@ -57,6 +62,79 @@ def test_a_new_step_is_one_file_and_one_line(home):
     assert {step for step, _ in redone(home, before)} == {"brightness"}
     assert query(home, "from lit_frames order by 1") == [("deep", 120), ("flat", 120)]
     assert query(home, "select comment from duckdb_columns() where table_name = 'lit_frames'")[1] == ("Not black.",)
+
+
+def test_a_new_release_step_is_one_file_and_one_line(home, monkeypatch):
+    monkeypatch.setattr(registry, "MODULES", [*registry.MODULES, "tests.orchestration.length_step"])
+    plan = release_work(ReleaseSteps(Snapshot.live(Home.open(home))).routine(), embed=False)
+    assert [(work.assets[-1], work.partition) for work in plan] == [("length", "default")]
+    assert "stale: length" in gamerec("status", "--home", home, status=0).out
+    spec = build_definitions(home).resolve_assets_def("length").get_asset_spec()
+    assert (spec.code_version, spec.partitions_def.name) == ("5", "releases")
+    assert {dep.asset_key.path[0] for dep in spec.deps} == {"frame_tables", "release_membership"}
+
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    assert query(home, "from release_lengths") == [("default", 240)]
+    assert "stale" not in gamerec("status", "--home", home, status=0).out
+    assert "Dropped 0 outputs" in gamerec("clean", "--home", home, status=0).out
+    with open_instance(Home.open(home)) as instance:
+        assert instance.get_materialized_partitions(dg.AssetKey("length")) == {"default"}
+
+
+def as_a_backfill(home, asset, partition, **config):
+    """A backfill's run has a range of partitions, and no `dagster/partition`."""
+    tags = {f"dagster/asset_partition_range_{end}": partition for end in ("start", "end")}
+    job = build_definitions(home).resolve_job_def(job_of(asset))
+    with open_instance(Home.open(home)) as instance:
+        run_config, selection = {"ops": {asset: {"config": config}}}, [dg.AssetKey(asset)]
+        return job.execute_in_process(run_config, instance, asset_selection=selection, tags=tags, raise_on_error=False)
+
+
+def failure_of(result):
+    return result.get_step_failure_events()[0].step_failure_data.error.to_string()
+
+
+def test_an_output_builds_nothing_above_it(home):
+    (home / "catalog.stamp.json").unlink()
+    for asset in ("dataset_card", "training_export", "publication"):
+        assert "the catalog is not up to date" in failure_of(as_a_backfill(home, asset, "default"))
+    assert not (home / "catalog.stamp.json").exists()
+
+
+def test_a_publication_is_an_asset_and_goes_with_a_takedown(home):
+    assert as_a_backfill(home, "publication", "default", clip_seconds=1, size=[80, 48]).success
+    gamerec("verify", published := home / "exports/default/published", status=0)
+    gamerec("remove", "flat", "--home", home, status=0)
+    assert not published.exists()
+
+
+def test_a_selection_keeps_its_release_and_its_partition(home):
+    gamerec("release", "cut", "deep-only", "--where", "session_id = 'deep'", "--home", home, status=0)
+    for name in ("mine", "theirs"):
+        gamerec("select", name, "--release", "deep-only", "--home", home, status=0)
+    selections = Home.open(home).selections
+    theirs = selections.get("theirs")
+    assert as_a_backfill(home, "clip_selection", "mine", where="duration_s > 1").success
+    assert (selections.get("mine").rule.release, selections.get("mine").rule.where) == ("deep-only", "duration_s > 1")
+    with open_instance(Home.open(home)) as instance:
+        instance.add_dynamic_partitions("selections", ["new"])
+    assert "and not 'new'" in failure_of(as_a_backfill(home, "clip_selection", "new", name="theirs", budget="99%"))
+    assert selections.get("theirs") == theirs
+
+
+@pytest.mark.parametrize(
+    ("command", "asset", "only_flags", "only_config"),
+    [
+        ("export", "training_export", {"release"}, set()),
+        ("publish", "publication", {"release"}, set()),
+        ("card", "dataset_card", {"release", "against"}, set()),
+        ("select", "clip_selection", {"from", "sheet", "freeze"}, {"name"}),
+    ],
+)
+def test_a_command_and_its_asset_take_the_same_options(command, asset, only_flags, only_config):
+    flags = set(re.findall(r"^│ --([\w-]+)", gamerec(command, "--help", status=0).out, re.M)) - {"home", "config"}
+    config = {name.replace("_", "-") for name in defs.resolve_assets_def(asset).op.config_schema.config_type.fields}
+    assert (flags - config, config - flags) == (only_flags, only_config)
 
 
 def materialize(home, *assets, definitions=None, partition="flat"):

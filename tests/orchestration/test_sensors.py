@@ -1,6 +1,7 @@
 """The sensors, evaluated on a real instance, with their requests really run."""
 
 import os
+import re
 import shutil
 
 import dagster as dg
@@ -71,11 +72,16 @@ def test_a_failed_session_blocks_nothing_and_is_tried_again_later(daemon, delive
     assert verdicts(daemon.home) == {"deep": "withheld", "flat": "certified", "late": "withheld"}
 
 
-def test_work_that_is_under_way_is_not_launched_again(daemon):
+# A backfill's run has a range in place of a partition.
+OF_FLAT = [{"dagster/partition": "flat"}, {f"dagster/asset_partition_range_{end}": "flat" for end in ("start", "end")}]
+
+
+@pytest.mark.parametrize("tags", OF_FLAT, ids=["run", "backfill"])
+def test_work_that_is_under_way_is_not_launched_again(daemon, tags):
     daemon.tick()
     assert len(daemon.requests(after_s=SETTLE_S)) == 3
     job = defs.resolve_job_def("session_job")
-    daemon.instance.create_run_for_job(job, tags={"dagster/partition": "flat"}, status=dg.DagsterRunStatus.STARTED)
+    daemon.instance.create_run_for_job(job, tags=tags, status=dg.DagsterRunStatus.STARTED)
     assert {request.partition_key for request in daemon.requests(after_s=PATIENCE_S)} == {"deep", "late"}
 
 
@@ -102,13 +108,14 @@ def test_a_changed_setting_never_shrinks_the_catalog(daemon, tmp_path):
     assert verdicts(daemon.home) == before | {"unwatched": "withheld"}
 
 
-def test_a_run_that_a_person_terminates_stays_so_until_its_work_changes(daemon, delivery):
+@pytest.mark.parametrize("tags", OF_FLAT, ids=["run", "backfill"])
+def test_a_run_that_a_person_terminates_stays_so_until_its_work_changes(daemon, delivery, tags):
     daemon.tick()
     daemon.requests(after_s=SETTLE_S)
-    job, tags = defs.resolve_job_def("session_job"), {"dagster/partition": "flat"}
+    job = defs.resolve_job_def("session_job")
     daemon.instance.report_run_canceled(daemon.instance.create_run_for_job(job, tags=tags))
     assert daemon.tick(after_s=PATIENCE_S).keys() == {"deep", "late"}
-    assert daemon.tick(after_s=PATIENCE_S) == {} and "A run was terminated" in daemon.reason
+    assert daemon.tick(after_s=PATIENCE_S) == {} and re.match(r"A run was terminated, [^.]*: flat\.", daemon.reason)
     os.utime(delivery / "flat" / "clip.jsonl")
     assert (daemon.tick(), daemon.tick(after_s=SETTLE_S)) == ({}, {"flat": True})
 

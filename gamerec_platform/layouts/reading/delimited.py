@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,11 +33,15 @@ _ONE_DECIMAL = NUMBERS.format(r"regexp_replace({0}, '^(-?\d+),(\d+([eE].*)?)$', 
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     line: int
     separator: str
-    names: list[str]
-    text: str  # a table that is written twice repeats it
+    cells: list[str]
+    text: str  # A table that is written twice repeats it.
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(_plain, self.cells))
 
 
 def parse_delimited(
@@ -83,25 +88,37 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().lstrip("# ").strip('"').lower())
 
 
-def find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> _Header:
-    """The line that names the most fields: a title or export notes may stand above it."""
-    wanted = {_plain(field.spelled(renames)) for field in fields}
+def likeliest_header(lines: Mapping[int, str], wanted: Collection[str], path: str) -> Header:
+    """Return the header among a file's first lines, which are given by their numbers.
+
+    It is the line that names most of the wanted fields, or else the first one of words that is as wide as the last.
+    DuckDB's sniffer takes a title for the header once a spreadsheet has padded it with separators.
+    """
+
+    def likelihood(header: Header) -> tuple[int, bool, int]:
+        words = sum(bool(re.match(r'[\s#"]*[^\W\d]', cell)) for cell in header.cells)
+        is_as_wide = len(header.cells) == len(cells_of(lines[max(lines)], header.separator)) > 1
+        return len({*wanted} & {*header.names}), is_as_wide and 2 * words > len(header.cells), words
+
+    def cells_of(text: str, separator: str) -> list[str]:
+        return next(csv.reader([text], delimiter=separator))
+
+    if not lines:
+        raise ContentError(path, "is empty")
     try:
-        candidates = [
-            _Header(
-                row["line"],
-                separator,
-                [*map(_plain, next(csv.reader([row["text"]], delimiter=separator)))],
-                row["text"],
-            )
-            for row in lines.slice(0, HEADER_WITHIN_LINES).to_pylist()
-            for separator in SEPARATORS
-        ]
+        headers = (
+            Header(line, mark, cells_of(text, mark), text) for line, text in lines.items() for mark in SEPARATORS
+        )
+        return max(headers, key=likelihood)
     except csv.Error as error:
         raise ContentError(path, f"is not a CSV table ({error})") from error
-    if not candidates:
-        raise ContentError(path, "is empty")
-    header = max(candidates, key=lambda header: (len(wanted & set(header.names)), len(header.names)))
+
+
+def find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> Header:
+    """Return the header, which must name each field that is needed, and name it once."""
+    head = lines.slice(0, HEADER_WITHIN_LINES).to_pydict()
+    wanted = {_plain(field.spelled(renames)) for field in fields}
+    header = likeliest_header(dict(zip(head["line"], head["text"], strict=True)), wanted, path)
     for field in fields:
         name = _plain(field.spelled(renames))
         if header.names.count(name) > 1:
@@ -111,7 +128,7 @@ def find_header(lines: pa.Table, fields: Sequence[Field], path: str, renames: Re
     return header
 
 
-def _split(lines: Lines, header: _Header, places: list[int], path: str, on_cut: Callable[[int], None]) -> pa.Table:
+def _split(lines: Lines, header: Header, places: list[int], path: str, on_cut: Callable[[int], None]) -> pa.Table:
     ragged: list[arrow_csv.InvalidRow] = []
 
     def note(row: arrow_csv.InvalidRow) -> str:

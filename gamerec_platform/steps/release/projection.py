@@ -1,11 +1,7 @@
 """Lay vectors out in a plane with UMAP, and place new ones on such a map."""
 
-import inspect
 import threading
 import warnings
-from functools import cache
-from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -17,15 +13,16 @@ _numba_turn = threading.Lock()
 
 
 def lay_out(vectors: np.ndarray, metric: str, settings: CoverageSettings) -> np.ndarray:
-    """A position in the plane for each row. There must be more distinct rows than `settings.neighbours`."""
+    """Return a position in the plane for each row. There must be more distinct rows than `settings.neighbours`."""
     from sklearn.neighbors import NearestNeighbors
+    from umap import UMAP  # The first import after an installation compiles for about a minute.
 
     # Exact neighbours spare the compilation of UMAP's approximate search, and depend on no seed.
     search = NearestNeighbors(n_neighbors=settings.neighbours, metric=metric).fit(vectors)
     distances, neighbours = search.kneighbors(vectors)
     with _numba_turn, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=r"precomputed_knn\[2\]")  # Only its `transform` needs that.
-        mapper = _umap_class()(
+        mapper = UMAP(
             n_neighbors=settings.neighbours,
             min_dist=settings.min_dist,
             metric=metric,
@@ -47,22 +44,3 @@ def place(vectors: np.ndarray, positions: np.ndarray, metric: str) -> np.ndarray
         nearest = search.kneighbors(vectors[is_new], return_distance=False)
         positions[is_new] = np.median(positions[~is_new][nearest], axis=1)
     return positions
-
-
-@cache
-def _umap_class() -> Any:
-    """Import UMAP so that numba compiles only the functions that get called.
-
-    UMAP and pynndescent declare signatures on dozens of functions that a map never reaches, and numba compiles
-    each of them during the first import, which takes over a minute. Without a signature it waits for a call.
-    """
-    import numba
-
-    njit: Any = numba.njit
-
-    def njit_on_first_call(*function_or_signature: Any, **options: Any) -> Any:
-        return njit(*filter(inspect.isfunction, function_or_signature), **options)
-
-    with mock.patch.object(numba, "njit", njit_on_first_call):
-        from umap import UMAP
-    return UMAP

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.benchmarks.audit_accuracy import DYING_SHARE, outcome
+from tests.benchmarks.audit_second_engine import draw
 from tests.recorder import faults
 from tests.recorder.stock import FRAMES, during, other_take, take
 from tests.steps.audit.in_memory import delivered, judge, mend
@@ -86,3 +88,9 @@ def test_a_pose_that_faces_backwards_now_and_then_is_at_fault_there():
     judged = judge(replace(take(), yaw_deg=take().yaw_deg + 180 * backwards), ["pose"])
     assert not judged.syncs["pose"].is_aligned[backwards].any()
     assert judged.is_proved[~backwards].mean() > 0.7 or judged.status == "withheld"
+
+
+@pytest.mark.parametrize("seed", [91_035, 91_039], ids=["a car at a steady speed", "a slip in the dark"])
+def test_a_late_position_is_not_proved_where_the_reprojection_would_let_it_pass(seed, tmp_path):
+    tally = outcome(tmp_path, draw(seed, DYING_SHARE)).tally()
+    assert tally["faulty seconds proved", 0] == 0 and tally["faulty seconds proved", 1] > 6

@@ -11,6 +11,7 @@ from tests.benchmarks.clip_accuracy import is_away
 from tests.browser import browser_page  # noqa: F401
 from tests.commands import files_holding, gamerec, query
 from tests.layouts.invented import save
+from tests.manual import blocks
 from tests.steps.clips.conftest import SPECS
 
 pytestmark = pytest.mark.slow
@@ -61,6 +62,14 @@ def test_a_trimmed_and_shrunk_copy_is_found_at_its_offset(played):
     ]
     copies = dict(query(played, "select clip_id, duplicate_of from clips where duplicate_of is not null"))
     assert copies["Bootleg.copy@0"] == "chats@0" and all(name.startswith("Bootleg") for name in copies)
+
+
+def test_the_manuals_question_names_the_copy_and_not_the_original(played):
+    (question,) = (sql for sql in blocks("docs/analyst.md", "sql") if "near_duplicates" in sql)
+    assert [row for row in query(played, question) if "duplicate" in row[2]] == [
+        ("default", "Bootleg.copy", "near-duplicate of chats")
+    ]
+    assert query(played, "select matched_share > 0.9 from near_duplicates") == [(True,)]
 
 
 def test_search_by_text_and_telemetry_and_by_example(played, tmp_path):
