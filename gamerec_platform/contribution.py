@@ -15,6 +15,10 @@ SHIFTS = ((1 + _points) / (1 - _points)) ** 3
 SHIFT_WEIGHTS = _weights * SHIFTS * 6 / (1 - _points**2)
 
 CALL_COST = 20_000_000  # Costs are in operations of a matrix product; even the smallest call takes about this long.
+MOST_BASELINES = 32
+BASELINE_BUDGET = 2e10  # What one draw may spend on its baselines before it falls back on the setting's number.
+STANDARD_ERRORS, HALVES = 2, 8
+NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
 
 
 def _kernel_of(embeddings: np.ndarray, kernel_scale: float) -> np.ndarray:
@@ -96,11 +100,6 @@ def _rescore_cost(size: int, removed: int) -> float:
     return 2.5 * (size - removed) ** 3
 
 
-# Which frames are scored, and which are removed. Groups are titles, or the sessions of one title.
-MOST_BASELINES = 32
-BASELINE_BUDGET = 2e10  # What one draw may spend on its baselines before it falls back on the setting's number.
-
-
 @dataclass(frozen=True)
 class LeftOut:
     """Positions within a draw: a group's own frames, and for each baseline as many from the other groups."""
@@ -142,11 +141,6 @@ def plan_draws(groups: np.ndarray, settings: ContributionSettings, budget: float
         return LeftOut(own, [random.choice(others, as_many, replace=False) for _ in range(baselines)])
 
     return [draw() for _ in range(draws)] if size else []
-
-
-# The leave-one-out ratio of each group of frames.
-STANDARD_ERRORS, HALVES = 2, 8
-NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
 
 
 @dataclass(frozen=True)

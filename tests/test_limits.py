@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from gamerec_platform.layouts.reading.fields import read_lines
+from gamerec_platform.layouts.reading.lines import read_lines
 from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.settings import load_settings
 from gamerec_platform.steps.release.references import read_trajectory
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 from tests.commands import gamerec
 
 HUGE = 8 << 30

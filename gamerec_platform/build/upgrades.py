@@ -11,7 +11,8 @@ from gamerec_platform.steps.audit.step import WRITES
 from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.steps.frame_tables.step import flag_scenes
 from gamerec_platform.steps.scan.job import TAKEN
-from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE, EVIDENCE_PREFIX, RAW_SAMPLES, SIZES, Stills, Tracks
+from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE, EVIDENCE_PREFIX, RAW_SAMPLES, SIZES
+from gamerec_platform.steps.tracks import Stills, Tracks
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, Result
 

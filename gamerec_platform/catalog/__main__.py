@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gamerec_platform.catalog.building import build_catalog
 from gamerec_platform.catalog.database import open_catalog
-from gamerec_platform.catalog.models import write_reference
+from gamerec_platform.catalog.reference import write_reference
 from gamerec_platform.model.settings import MotionSettings
 
 with tempfile.TemporaryDirectory() as folder:

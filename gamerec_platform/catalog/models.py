@@ -1,65 +1,21 @@
-"""The models in dbt_like_sql/, each a Jinja template of one `select`, and their documentation."""
+"""The models in dbt_like_sql/: Jinja templates of one `select` each, which name their inputs as in dbt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from graphlib import TopologicalSorter
-from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import jinja2
 import pyarrow as pa
 import yaml
 
+from gamerec_platform.catalog.comments import column_comments, columns_of, opening_comment
 from gamerec_platform.model.columns import DEAD_ZONE
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import MotionSettings
 
-NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
-
-
-def opening_comment(sql: str) -> str:
-    """The comment that opens the file."""
-    return " ".join(line[2:].strip() for line in takewhile(lambda line: line.startswith("--"), sql.splitlines()))
-
-
-def column_comments(sql: str) -> dict[str, str]:
-    """The columns of the first `select` outside brackets, each with the comments above and beside it."""
-    columns: list[tuple[list[str], list[str]]] = []
-    depth, last, is_beside = 0, "", False
-    for token, ends_line in _tokens(sql):
-        if token.startswith("--"):
-            if columns:
-                columns[-2 if is_beside else -1][1].append(token[2:].strip())
-        elif depth == 0 and token == "from" and columns and last != "distinct":
-            break
-        else:
-            if depth == 0 and token == ("," if columns else "select"):
-                columns.append(([], []))
-            elif columns:
-                columns[-1][0].append(token)
-            depth, last = depth + NESTING.get(token, 0), token
-        is_beside = depth == 0 and token == "," and not ends_line
-    # `* exclude (...)` has no name, and nor has what follows a trailing comma.
-    return {code[-1]: " ".join(comments) for code, comments in columns if code and code[-1].isidentifier()}
-
-
-def columns_of(select_list: str) -> str:
-    """A select list that passes on, by name and with their comments, the columns that another one computes."""
-    return "\n".join(f"{name}, -- {comment}" for name, comment in column_comments(f"select {select_list}").items())
-
-
-def _tokens(sql: str) -> Iterator[tuple[str, bool]]:
-    """Each token, and whether it is the last of its line."""
-    data = sql.encode()  # DuckDB counts bytes
-    for start, end in pairwise([*(start for start, _ in duckdb.tokenize(sql)), len(data)]):
-        text = data[start:end].decode()
-        yield text.strip(), "\n" in text
-
-
-# The models in dbt_like_sql/: Jinja templates of one `select` each, which name their inputs as in dbt.
 MOTION_CLASSES = ("still", "pan", "turn", "forward", "backward", "lateral")
 STREAMS = (*AUDITED_STREAMS, "audio", "normals", "events", "state")
 LAYERS = ("staging", "marts", "checks")
@@ -166,41 +122,3 @@ def _templates() -> jinja2.Environment:
 @cache
 def _shared_columns() -> dict[str, str]:
     return yaml.safe_load((SQL_FOLDER / "columns.yml").read_text("utf-8"))
-
-
-# docs/catalog.md, generated from the comments in a catalog.
-INTRODUCTION = """\
-# Catalog reference
-
-`HOME/catalog.duckdb` opens in any DuckDB client from version 1.1, or through `gamerec sql`.
-[Questions for the catalog](analyst.md) has worked examples.
-
-Views read the Parquet files in the home. Tables are stored in the file, so a copy of it answers alone.
-Withheld and unreadable sessions appear only in `sessions`, `findings`, `sync_windows` and the `release_` tables that
-account for exclusions. Each optional telemetry file adds a view `telemetry_<name>`, with `session_id`, `frame` and
-the source's own fields.
-
-This page is generated from the comments in `dbt_like_sql/`, whose [README](../dbt_like_sql/README.md) says how to
-add a model.
-"""
-
-
-def write_reference(db: duckdb.DuckDBPyConnection) -> str:
-    """The reference page, in Markdown."""
-    rows = db.execute(
-        """with relations as (
-               select database_name, table_name, 'table' as kind, comment from duckdb_tables()
-               union all
-               select database_name, view_name, 'view', comment from duckdb_views()
-           )
-           select table_name, kind, relations.comment, column_name, data_type, columns.comment
-           from relations join duckdb_columns() as columns using (database_name, table_name)
-           where database_name = current_database()
-           order by table_name, column_index"""
-    ).fetchall()
-    index, sections = ["| Name | Kind | Holds |", "|---|---|---|"], []
-    for (name, kind, description), columns in groupby(rows, key=lambda row: row[:3]):
-        index.append(f"| [`{name}`](#{name}) | {kind} | {description.split('. ')[0].rstrip('.')} |")
-        sections += ["", f"## {name}", "", description, "", "| Column | Type | Meaning |", "|---|---|---|"]
-        sections += [f"| `{column}` | `{data_type}` | {comment} |" for *_, column, data_type, comment in columns]
-    return "\n".join([INTRODUCTION, *index, *sections, ""])

@@ -14,7 +14,7 @@ from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.wording import duration
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import running
-from gamerec_platform.outputs.export.folder import MANIFEST, Manifest, list_barred, list_left_out
+from gamerec_platform.outputs.export.manifest import MANIFEST, Manifest, list_barred, list_left_out
 from gamerec_platform.outputs.export.of_release import export_folder, staging_folder
 from gamerec_platform.outputs.export.options import SPLITS, ClipOptions, ExportRequest, PublishRequest
 from gamerec_platform.outputs.publication.publishing import publication_place

@@ -13,7 +13,9 @@ from gamerec_platform.catalog.confinement import open_sealed
 from gamerec_platform.cli.flags import FLATTENED, USUAL_HOME, HomeFlags, Name
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header, parse_delimited
-from gamerec_platform.layouts.reading.fields import MAX_DOCUMENT_BYTES, Field, read_lines
+from gamerec_platform.layouts.reading.fields import Field
+from gamerec_platform.layouts.reading.lines import read_lines
+from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES
 from gamerec_platform.model.errors import GamerecError, UsageError
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.wording import counted, duration
@@ -25,7 +27,7 @@ from gamerec_platform.outputs.selection.of_release import export_terms, freeze_s
 from gamerec_platform.outputs.selection.sheet import render_sheet
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.records import Rule, Selection
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 
 def select_command(

@@ -15,7 +15,7 @@ from gamerec_platform.guessing.peek import FEWEST_ROWS, Peek, peek, words
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.mapped.patterns import is_numbered, matching, shape_of
 from gamerec_platform.layouts.mapped.rows import FORMATS
-from gamerec_platform.media.images import depth_values
+from gamerec_platform.media.depth import depth_values
 from gamerec_platform.media.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES, STILL_SUFFIXES, open_media
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import ContentError, UsageError

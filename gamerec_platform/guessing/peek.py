@@ -18,7 +18,8 @@ from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.mapped.rows import format_of
 from gamerec_platform.layouts.reading import arrays
 from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header
-from gamerec_platform.layouts.reading.fields import as_time, check_nesting, parse_json, read_lines
+from gamerec_platform.layouts.reading.lines import check_nesting, read_lines
+from gamerec_platform.layouts.reading.manifests import as_time, parse_json
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW
 

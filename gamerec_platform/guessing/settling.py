@@ -28,7 +28,8 @@ from gamerec_platform.steps.audit.geometry import Sample
 from gamerec_platform.steps.audit.lag.signals import PictureMotion, Timeline
 from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs
-from gamerec_platform.steps.stored import EVIDENCE, TRACK_SIZE, Tracks, scanned_evidence, stored_clock
+from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clock
+from gamerec_platform.steps.tracks import TRACK_SIZE, Tracks
 from gamerec_platform.store.records import SessionRecord
 from gamerec_platform.store.storage import Storage
 

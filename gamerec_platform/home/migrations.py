@@ -13,7 +13,7 @@ from gamerec_platform.media.video import open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS
 from gamerec_platform.model.restrictions import Restriction, Restrictions
-from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.of_release import keep_splits
 from gamerec_platform.outputs.written import CARDS, EXPORTS
 from gamerec_platform.steps.declaration import AUDIT
@@ -22,7 +22,7 @@ from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import Output, fingerprint
 from gamerec_platform.store.records import Ledger, Made, SessionRecord, Written
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 
 class MigratingSteps(SessionSteps):

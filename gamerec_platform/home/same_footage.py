@@ -16,7 +16,7 @@ from gamerec_platform.steps.stored import KEYFRAME_INDEX, RAW_SAMPLES, stored_cl
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import SessionRecord
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 SAMPLES_COMPARED = 5
 REACH_S = 0.5  # A correction may trim the video by a few frames.

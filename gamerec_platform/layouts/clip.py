@@ -19,7 +19,8 @@ from gamerec_platform.layouts.gamepads import read_again, row_fields, with_pad_r
 from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames, as_time, pick
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
+from gamerec_platform.layouts.reading.manifests import as_time, pick
 from gamerec_platform.layouts.row_order import check_steady, place_rows
 from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo
 

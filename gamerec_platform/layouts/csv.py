@@ -11,7 +11,8 @@ from gamerec_platform.layouts.gamepads import row_fields, with_pad_rows
 from gamerec_platform.layouts.input_events import in_order, known_from_rows, motion_events, state_events
 from gamerec_platform.layouts.keys import button_name, key_name, read_bindings
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import Field, Renames, as_time, missing, pick
+from gamerec_platform.layouts.reading.fields import Field, Renames, missing
+from gamerec_platform.layouts.reading.manifests import as_time, pick
 from gamerec_platform.layouts.row_order import FrameRows, check_steady, place_rows
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding

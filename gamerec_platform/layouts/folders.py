@@ -9,13 +9,14 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import MAX_DOCUMENT_BYTES, Field, Renames, parse_document
+from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES, parse_document
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import unreadable
 from gamerec_platform.model.recording import Clock, Logs, RecordingInfo, SourceFile, Stream
 from gamerec_platform.store.location import MAX_FOLDER_DEPTH, Entry, Location
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 _LITTER = re.compile(r"^(\.|~\$)|^(thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$", re.IGNORECASE)
 

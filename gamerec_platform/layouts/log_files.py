@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.reading.binary import parse_parquet
 from gamerec_platform.layouts.reading.delimited import parse_delimited
-from gamerec_platform.layouts.reading.fields import Field, Lines, read_lines
+from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.jsonl import parse_any_objects, parse_objects
+from gamerec_platform.layouts.reading.lines import Lines, read_lines
+from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.model.settings import TitleSettings
 from gamerec_platform.store.location import Location
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 MAX_NAMES = 512
 _shared_hashes: dict[tuple[str, int | None, str | None], str] = {}

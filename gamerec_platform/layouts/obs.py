@@ -22,7 +22,8 @@ from gamerec_platform.layouts.input_events import (
 )
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames, as_time, pick
+from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field, Renames
+from gamerec_platform.layouts.reading.manifests import as_time, pick
 from gamerec_platform.layouts.row_order import check_forward, check_steady, place_rows, without_copies
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, Device, InputLog, Logs, RecordingInfo, SourceFile

@@ -12,8 +12,10 @@ from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, half_s
 from gamerec_platform.layouts.input_events import GAMEPAD, events_table, in_order, renamed, trusted_until
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.binary import first_message, read_topics
-from gamerec_platform.layouts.reading.fields import Field, Lines, Renames, pick
+from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.lines import Lines
+from gamerec_platform.layouts.reading.manifests import pick
+from gamerec_platform.layouts.reading.mcap_topics import first_message, read_topics
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, without_copies
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import ContentError

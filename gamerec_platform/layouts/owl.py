@@ -14,8 +14,11 @@ from gamerec_platform.layouts.gamepads import with_pad
 from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, trusted_until
 from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
+from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES
-from gamerec_platform.layouts.reading.fields import Field, Lines, Renames, as_time, connect, pick, read_lines
+from gamerec_platform.layouts.reading.fields import Field, Renames
+from gamerec_platform.layouts.reading.lines import Lines, read_lines
+from gamerec_platform.layouts.reading.manifests import as_time, pick
 from gamerec_platform.layouts.row_order import check_forward, without_copies
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding

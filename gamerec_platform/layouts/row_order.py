@@ -9,13 +9,15 @@ import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import connect
+from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.model.columns import PAUSE_S, runs, spanned, uneven_steps
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.recording import Clock
 
 ENOUGH_TICKS = 20  # the fewest different times that can show a pattern
 CHANCE_SHARE = 0.01  # of the copies: a clock on which more rows that differ share a time is merely coarse
+LONGEST_PAUSE_S = 60  # a recorder may stop while the game lacks the focus; a longer step is taken for the clock's
+STRAY_ROWS = 2  # with a wrong time, and the clock still sound
 
 
 def place_of(path: str, rows: pa.Table, row: int) -> str:
@@ -70,11 +72,6 @@ def _occurrences(rows: pa.Table, times: np.ndarray) -> tuple[np.ndarray, ...]:
             " row_number() over (partition by time, kind order by place) as nth_at_time, place"
         )
         return tuple(numbered.order("place").fetchnumpy().values())[:3]
-
-
-# Checks on a log's own frame index and clock.
-LONGEST_PAUSE_S = 60  # a recorder may stop while the game lacks the focus; a longer step is taken for the clock's
-STRAY_ROWS = 2  # with a wrong time, and the clock still sound
 
 
 @dataclass(frozen=True)

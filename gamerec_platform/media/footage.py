@@ -17,7 +17,7 @@ from gamerec_platform.media.video import Keyframes, Video
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import BIG, INT, TEXT, schema
 from gamerec_platform.store.location import Location
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 # `frame` counts within the file, which holds the session's frames from `file_start` on.
 KEYFRAMES = schema(path=TEXT, file_start=INT, file_frames=INT, frame=INT, address=BIG)

@@ -8,8 +8,8 @@ import av
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.media.depth import depth_codes, depth_values, metres_by_code, resize_codes
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, depth_values, metres_by_code, resize_codes
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.store.location import Location

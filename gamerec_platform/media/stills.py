@@ -18,7 +18,7 @@ from PIL import Image, ImageOps
 from gamerec_platform.media.video import MAX_FRAMES, MAX_SIDE_PIXELS, Kept, Keyframes, Survey, Video, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
 ARRAY_SUFFIXES = (".npy", ".npz")

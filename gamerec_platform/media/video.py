@@ -16,10 +16,11 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from gamerec_platform.media.decoding import Decoding, Shown, Units
+from gamerec_platform.media.decoding import Decoding, Shown
 from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
+from gamerec_platform.media.units import Units
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.media.images import JPEG_QUALITY, blanked, decode_image, encode_image
+from gamerec_platform.media.images import blanked, decode_image, encode_image
+from gamerec_platform.media.samples import JPEG_QUALITY
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, PROOF, only_in
 from gamerec_platform.model.restrictions import Restrictions

@@ -86,7 +86,7 @@ class _Writer:
 
     def _in_space(self) -> list[str]:
         """Relative depth would be drawn at a false distance."""
-        return ["+ $origin/**", *[f"- /{DEPTH}"] * (not self.shown.depth_matches_pose)]
+        return ["+ $origin/**"] if self.shown.depth_matches_pose else ["+ $origin/**", f"- /{DEPTH}"]
 
     def _send(self, entity: str, frames: Any, columns: Any) -> None:
         times = (

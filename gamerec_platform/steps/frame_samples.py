@@ -5,16 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from gamerec_platform.media.depth import depth_codes, draw_depth, median_depth, z_buffer_codes
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import (
-    decode_image,
-    depth_codes,
-    depth_sample,
-    draw_depth,
-    encode_image,
-    median_depth,
-    z_buffer_codes,
-)
+from gamerec_platform.media.images import decode_image, encode_image
+from gamerec_platform.media.samples import depth_sample
 from gamerec_platform.model.columns import DAMAGED_SPANS, MISALIGNED_SPANS, spanned
 from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from gamerec_platform.catalog.models import column_comments, load_models, write_reference
+from gamerec_platform.catalog.comments import column_comments
+from gamerec_platform.catalog.models import load_models
+from gamerec_platform.catalog.reference import write_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 QUESTIONS = dict(re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "analyst.md").read_text("utf-8"), re.M | re.S))

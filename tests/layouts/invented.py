@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from gamerec_platform.media.images import metres_by_code, plane
+from gamerec_platform.media.depth import metres_by_code
+from gamerec_platform.media.images import plane
 from tests.layouts.stages import Converted, converted
 from tests.recorder.media import write_json, write_jsonl
 

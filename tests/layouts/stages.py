@@ -12,8 +12,9 @@ from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.steps.audit.step import audit_session
 from gamerec_platform.steps.frame_tables.step import convert_tables
+from gamerec_platform.steps.scan.clock import clock_of
 from gamerec_platform.steps.scan.job import ScanJob
-from gamerec_platform.steps.scan.media_files import MediaFile, clock_of
+from gamerec_platform.steps.scan.media_files import MediaFile
 from gamerec_platform.steps.scan.media_pass import scan_media
 from gamerec_platform.steps.stored import stored_clock
 from gamerec_platform.steps.streams.step import read_streams

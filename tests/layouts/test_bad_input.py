@@ -3,8 +3,7 @@ import json
 
 import pytest
 
-from gamerec_platform.layouts.reading import binary as parquet
-from gamerec_platform.layouts.reading import fields as lines
+from gamerec_platform.layouts.reading import lines, parquet
 from tests.layouts.stages import audited, converted, found
 from tests.layouts.writers import clip, csv_table, edit, engine, put, put_table, segment_tables, segments
 

@@ -1,7 +1,7 @@
 import pytest
 from mcap.writer import CompressionType
 
-from gamerec_platform.layouts.reading import binary as mcap_topics
+from gamerec_platform.layouts.reading import mcap_topics
 from tests.layouts.stages import audited, converted
 from tests.layouts.writers import EPOCH_NS, owa, put
 

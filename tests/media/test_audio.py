@@ -4,7 +4,7 @@ import zstandard
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.steps.scan.media_files import count_samples
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 MEBIBYTE = zstandard.compress(bytes(1 << 20))
 

@@ -2,20 +2,13 @@ import av
 import numpy as np
 import pytest
 
-from gamerec_platform.media.images import (
-    decode_image,
-    depth_codes,
-    draw_depth,
-    encode_image,
-    median_depth,
-    metres_by_code,
-    resize_codes,
-)
+from gamerec_platform.media.depth import depth_codes, draw_depth, median_depth, metres_by_code, resize_codes
+from gamerec_platform.media.images import decode_image, encode_image
 from gamerec_platform.media.video import open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 RECORDING = RecordingInfo(session_id="a", layout="engine", root="a")
 ALL_CODES = (np.arange(48 * 72).reshape(48, 72) % 1024).astype(np.uint16)  # a width that the decoder has to pad

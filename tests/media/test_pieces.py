@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from gamerec_platform.media import decoding, video
+from gamerec_platform.media import units, video
 from gamerec_platform.media.images import luma
 from gamerec_platform.media.video import Survey
 from tests.media.files import encode, hide_start, joined, remux, spoil, store_turned
@@ -18,8 +18,8 @@ EXACT = (0, 14, 29, 30, 44, 74)
 @pytest.fixture(autouse=True)
 def small_counts_as_large(monkeypatch):
     monkeypatch.setattr(video, "LARGE_PIXELS", 1)
-    monkeypatch.setattr(decoding, "SHORTEST_PIECE", 10)
-    monkeypatch.setattr(decoding, "LONGEST_PIECE", 40)
+    monkeypatch.setattr(units, "SHORTEST_PIECE", 10)
+    monkeypatch.setattr(units, "LONGEST_PIECE", 40)
 
 
 class CountingPool(ThreadPoolExecutor):

@@ -11,7 +11,7 @@ from gamerec_platform.media.images import luma, rgb
 from gamerec_platform.media.video import open_video
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 from tests.media.files import encode, hide_start, remux, spoil, store_turned
 from tests.outputs.export.burned import burned, numbers_in
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from gamerec_platform.store import storage as reader
+from gamerec_platform.store import source_reader as reader
 from gamerec_platform.store.location import LocalLocation
 
 

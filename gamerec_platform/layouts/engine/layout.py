@@ -12,9 +12,10 @@ from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.engine.fields import ALL_FIELDS
 from gamerec_platform.layouts.engine.logs import read
 from gamerec_platform.layouts.folders import Folder, Found, Layout, NotDownloaded, described, half_session
-from gamerec_platform.layouts.reading.binary import parse_parquet
-from gamerec_platform.layouts.reading.fields import Renames, as_time, pick
-from gamerec_platform.media.images import CODES, FAR_M
+from gamerec_platform.layouts.reading.fields import Renames
+from gamerec_platform.layouts.reading.manifests import as_time, pick
+from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.media.depth import CODES, FAR_M
 from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
@@ -22,6 +23,13 @@ from gamerec_platform.model.recording import DepthEncoding, Intrinsics, Recordin
 from gamerec_platform.model.settings import AXES, spell_axes
 
 SESSIONS_FOLDER, SAMPLES_FOLDER = "sessions", "samples"
+PUBLISHED_K = 4000.0
+MAX_CONSTANT = 1e12
+REDACTED = re.compile(r"\W*redacted\W*", re.IGNORECASE)
+Tick = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+_TICK_RANGES = TypeAdapter(list[tuple[Tick, Tick]])
+TRANSFORMS = {"2": 2, "2.0": 2, "3": 3, "3.0": 3, "log_sentinel_v3": 3}
+OWN_FOLDERS = ("video/", "depth/", "telemetry/", "tables/")
 
 
 @dataclass
@@ -74,16 +82,6 @@ def _read_files(release: Folder, renames: Renames, index: ReleaseIndex) -> None:
             index.files[row["session_uuid"] or rest[0]][rest[1]] = row["size_bytes"]
         elif row["session_uuid"] and top != SAMPLES_FOLDER:
             index.files[row["session_uuid"]][row["path"]] = row["size_bytes"]
-
-
-# Find `engine` sessions, and read what their manifests declare.
-PUBLISHED_K = 4000.0
-MAX_CONSTANT = 1e12
-REDACTED = re.compile(r"\W*redacted\W*", re.IGNORECASE)
-Tick = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
-_TICK_RANGES = TypeAdapter(list[tuple[Tick, Tick]])
-TRANSFORMS = {"2": 2, "2.0": 2, "3": 3, "3.0": 3, "log_sentinel_v3": 3}
-OWN_FOLDERS = ("video/", "depth/", "telemetry/", "tables/")
 
 
 def find(folder: Folder, renames: Renames) -> Found:
@@ -235,5 +233,4 @@ def _depth_encoding(contract: dict[str, Any]) -> DepthEncoding:
     )
 
 
-# `engine`: in-engine capture, one folder a session, with depth, pose and telemetry.
 LAYOUT = Layout("engine", ALL_FIELDS, find, read)

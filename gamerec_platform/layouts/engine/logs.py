@@ -12,7 +12,8 @@ from gamerec_platform.layouts.gamepads import with_logged_pad
 from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.layouts.reading.fields import Field, connect, missing
+from gamerec_platform.layouts.reading.casting import connect
+from gamerec_platform.layouts.reading.fields import Field, missing
 from gamerec_platform.layouts.reading.jsonl import column_name
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, check_steady, place_rows, without_copies
 from gamerec_platform.model.errors import ContentError
@@ -22,6 +23,8 @@ from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 
 NEEDED = {"events": (fields.FRAME, fields.KIND), "state": (fields.FRAME, fields.FIELD, fields.VALUE)}
 _NAME = "nullif(nfc_normalize(trim({0}::varchar)), '') as {0}"
+LEAP_S = 0.5  # between a row's clock and its frame: more than a hitch or a late sample explains
+ROUNDED_FOV = 0.002  # Rounding a field of view to a tenth of a degree changes its focal length by less.
 
 
 def read_telemetry(files: LogFiles) -> dict[str, pa.Table]:
@@ -77,11 +80,6 @@ def _with_our_names(files: LogFiles, file: SourceFile, rows: pa.Table) -> pa.Tab
     if table["frame"].null_count > rows["frame"].null_count:
         raise ContentError(file.path, "has a 'frame' that is not a whole number within the limit")
     return table
-
-
-# Read an `engine` session's input, camera and depth logs.
-LEAP_S = 0.5  # between a row's clock and its frame: more than a hitch or a late sample explains
-ROUNDED_FOV = 0.002  # Rounding a field of view to a tenth of a degree changes its focal length by less.
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:

@@ -11,10 +11,11 @@ import numpy as np
 
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.reading.arrays import numbers_in_file
-from gamerec_platform.layouts.reading.fields import MAX_DOCUMENT_BYTES, Field, Kind, as_time, parse_json, pick
+from gamerec_platform.layouts.reading.fields import Field, Kind
+from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES, as_time, parse_json, pick
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import PLACEHOLDERS, ROW, Lookup, Reference
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 _HOLES = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS))})")
 _LAST_NUMBER = re.compile(r"\d+(?:\.\d+)?(?=[^\d/]*\.\w+$)")

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.input_events import renamed
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading import arrays
-from gamerec_platform.layouts.reading.binary import parse_parquet
 from gamerec_platform.layouts.reading.delimited import parse_delimited
-from gamerec_platform.layouts.reading.fields import Field, Kind, Lines, read_lines
+from gamerec_platform.layouts.reading.fields import Field, Kind
 from gamerec_platform.layouts.reading.jsonl import parse_objects
+from gamerec_platform.layouts.reading.lines import Lines, read_lines
+from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.media.stills import read_by
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW, Log, Reference

@@ -10,7 +10,8 @@ import pyarrow as pa
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.mapped.patterns import is_numbered, look_up, matching
 from gamerec_platform.layouts.mapped.rows import Fields, Rows, read_one_row_each, read_table
-from gamerec_platform.layouts.reading.fields import STRAY_SHARE, Kind
+from gamerec_platform.layouts.reading.casting import STRAY_SHARE
+from gamerec_platform.layouts.reading.fields import Kind
 from gamerec_platform.layouts.row_order import check_forward, place_rows, without_copies
 from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.errors import ContentError

@@ -11,25 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.reading.binary import flat, typed_column
-from gamerec_platform.layouts.reading.fields import (
-    NOT_UTF8,
-    Field,
-    Lines,
-    Renames,
-    cast_cells,
-    check_nesting,
-    connect,
-    empty_table,
-    listed,
-    missing,
-    parse_json,
-)
+from gamerec_platform.layouts.reading.casting import cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import Field, Renames, listed, missing
 from gamerec_platform.layouts.reading.jsonl import json_pointer
+from gamerec_platform.layouts.reading.lines import NOT_UTF8, Lines, check_nesting
+from gamerec_platform.layouts.reading.manifests import parse_json
+from gamerec_platform.layouts.reading.parquet import flat, typed_column
 from gamerec_platform.media.stills import ARRAY_SUFFIXES, array_header
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
 
 MAX_ARRAY_BYTES, MAX_JSON_BYTES = 1 << 30, 128 << 20
 LINES_A_CHUNK = 200_000

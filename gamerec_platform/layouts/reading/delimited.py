@@ -10,19 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from gamerec_platform.layouts.reading.fields import (
-    GAMEPAD_WORDS,
-    NUMBERS,
-    STRAY_SHARE,
-    USES_GAMEPAD,
-    Field,
-    Lines,
-    Renames,
-    cast_cells,
-    connect,
-    empty_table,
-    missing,
-)
+from gamerec_platform.layouts.reading.casting import NUMBERS, STRAY_SHARE, cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
+from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.model.errors import ContentError
 
 SEPARATORS = ",;\t"

@@ -12,20 +12,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.reading.fields import (
-    GAMEPAD_WORDS,
-    MAX_NESTING,
-    STRAY_SHARE,
-    USES_GAMEPAD,
-    Field,
-    Lines,
-    Renames,
-    cast_cells,
-    check_nesting,
-    connect,
-    empty_table,
-    missing,
-)
+from gamerec_platform.layouts.reading.casting import STRAY_SHARE, cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
+from gamerec_platform.layouts.reading.lines import MAX_NESTING, Lines, check_nesting
 from gamerec_platform.model.errors import ContentError
 
 _NAMES = """case when starts_with({0}, '[') then json_transform(try_cast({0} as json), '["varchar"]')
@@ -39,6 +28,8 @@ _INSIDE = (
 _GAMEPAD_IN_USE = rf'"\w*{GAMEPAD_WORDS}\w*"{_INSIDE}\s*{_NOT_AT_REST}'
 # Of a log's rows. Where more lack a field, it goes by another name, and the log is refused.
 MOST_LACKING, MOST_LACKING_OF_A_TYPE = STRAY_SHARE, 0.5
+MAX_FIELDS = 256
+_WHOLE = {"BIGINT", "UBIGINT"}
 
 
 def each_parsed(
@@ -171,11 +162,6 @@ def _literal(text: str) -> str:
 def names_in(db: duckdb.DuckDBPyConnection, text: str) -> list[str]:
     keys = "select fullkey[3:] from json_tree(?) where type != 'OBJECT' and not contains(fullkey, '[') order by id"
     return [name.replace('"', "") for (name,) in db.execute(keys, [text]).fetchall()]
-
-
-# JSON-lines logs whose fields are not known in advance.
-MAX_FIELDS = 256
-_WHOLE = {"BIGINT", "UBIGINT"}
 
 
 def parse_any_objects(chunks: Iterable[Lines], path: str, on_cut: Callable[[int], None]) -> pa.Table:

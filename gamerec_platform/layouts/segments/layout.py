@@ -14,14 +14,19 @@ import pyarrow.compute as pc
 from pydantic_core import to_jsonable_python
 
 from gamerec_platform.layouts.folders import Folder, Found, Layout, NotDownloaded, described, half_session
-from gamerec_platform.layouts.reading.binary import parse_parquet
-from gamerec_platform.layouts.reading.fields import Renames, as_time, pick
+from gamerec_platform.layouts.reading.fields import Renames
+from gamerec_platform.layouts.reading.manifests import as_time, pick
+from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.layouts.segments.fields import ALL_FIELDS
 from gamerec_platform.layouts.segments.logs import read
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding, unreadable
 from gamerec_platform.model.recording import RecordingInfo, SourceFile, Stream
+
+Row = dict[str, Any]
+EARLIEST_YEAR = 2000  # an offset from UTC, or its uncertainty, reads as a time in 1970
+TABLES: dict[str, Stream] = {fields.SEGMENTS: "manifest", fields.FRAMES: "input", fields.EVENTS: "input"}
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,6 @@ def read_declarations(folder: Folder, renames: Renames) -> Iterator[tuple[str, D
             values["session_id"] or session_id,
             Declaration(path, document, values["game_id"], recorded_at, values["num_segments"], counts),
         )
-
-
-# Find the runs of a `segments` delivery. Each run is one session.
-Row = dict[str, Any]
-EARLIEST_YEAR = 2000  # an offset from UTC, or its uncertainty, reads as a time in 1970
-TABLES: dict[str, Stream] = {fields.SEGMENTS: "manifest", fields.FRAMES: "input", fields.EVENTS: "input"}
 
 
 def find(folder: Folder, renames: Renames) -> Found:
@@ -196,5 +195,4 @@ def _absent_segments(run: list[Row], run_id: str, declared: Declaration, deliver
             yield absent(f"{fields.SEGMENTS} goes from segment {before} to segment {after}.")
 
 
-# `segments`: runs cut into 10-second videos, with Parquet tables for a whole delivery.
 LAYOUT = Layout("segments", ALL_FIELDS, find, read)

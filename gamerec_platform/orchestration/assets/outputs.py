@@ -10,7 +10,7 @@ from gamerec_platform.orchestration.assets.common import RUN_EACH, Context, Plac
 from gamerec_platform.orchestration.config import config_schema, options_of
 from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SELECTIONS, releases_of
 from gamerec_platform.outputs.card.of_release import CardRequest, make_card
-from gamerec_platform.outputs.export.folder import list_barred, list_left_out
+from gamerec_platform.outputs.export.manifest import list_barred, list_left_out
 from gamerec_platform.outputs.export.of_release import export_folder, export_options, make_export, plan_of
 from gamerec_platform.outputs.export.options import ExportRequest, PublishRequest
 from gamerec_platform.outputs.publication.publishing import make_publication, publication_place

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import gaussian_filter
 
-from gamerec_platform.media.images import FAR_M, NEAR_M, decode_image
+from gamerec_platform.media.depth import FAR_M, NEAR_M
+from gamerec_platform.media.images import decode_image
 
 TILE, GAP = (256, 144), 2
 MOST_TILES, COLUMNS = 12, 4

@@ -20,7 +20,7 @@ from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
 from gamerec_platform.outputs.card.metadata import MetadataTable, write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import MOST_TILES, write_grid
 from gamerec_platform.outputs.card.readme import front_matter, load_template, own_words
-from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.options import SPLITS
 
 COLUMNS = {

@@ -25,6 +25,13 @@ from gamerec_platform.outputs.card.figures.writing import Figures
 from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
 
+BUILT_IN = "card.md"
+METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
+FILTERS = (
+    *(wording.number, wording.percent, wording.size, wording.counted, wording.listed),
+    *(paragraphs, code_block),
+)
+
 
 def sections(card: CardData) -> dict[str, Any]:
     return {
@@ -131,15 +138,6 @@ def _variety(card: CardData) -> dict[str, Any]:
             by="-modality",
         ),
     }
-
-
-# Renders README.md from the built-in template or the user's own.
-BUILT_IN = "card.md"
-METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
-FILTERS = (
-    *(wording.number, wording.percent, wording.size, wording.counted, wording.listed),
-    *(paragraphs, code_block),
-)
 
 
 def load_template(path: str | None, card: CardData, name: str = BUILT_IN) -> jinja2.Template:

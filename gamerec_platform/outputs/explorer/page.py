@@ -21,6 +21,17 @@ from gamerec_platform.outputs.palette import listing_order, title_styles
 MOST_THUMBNAILS = 3000
 SIZE = (192, 192)
 JPEG_QUALITY = 70
+OF_THE_PAIR = "release = $release and against is not distinct from $against"
+POINTS = f"""
+    select session_id, frame, t_s, title, coalesce(coverage_points.terrain, 'unlabelled') as terrain, in_release,
+        coalesce(in_against, false) as in_against, map_x, map_y, scene_x, scene_y
+    from coverage_points left join samples using (session_id, frame)
+    where {OF_THE_PAIR}
+    order by map_x, map_y, session_id, frame"""
+SAMPLES = (
+    "select release, samples, embedded_samples from release_stats where release in ($release, $against) order by 1"
+)
+NEVER_MAPPED = "no map was made of this release; `gamerec run` makes one unless it is given --no-embed"
 
 
 def choose_thumbnails(positions: np.ndarray, titles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,20 +73,6 @@ def _shrunk(file: bytes) -> str:
     image.thumbnail(SIZE)
     image.save(small, "JPEG", quality=JPEG_QUALITY, optimize=True)
     return base64.b64encode(small.getvalue()).decode()
-
-
-# What the page shows, read from the catalog.
-OF_THE_PAIR = "release = $release and against is not distinct from $against"
-POINTS = f"""
-    select session_id, frame, t_s, title, coalesce(coverage_points.terrain, 'unlabelled') as terrain, in_release,
-        coalesce(in_against, false) as in_against, map_x, map_y, scene_x, scene_y
-    from coverage_points left join samples using (session_id, frame)
-    where {OF_THE_PAIR}
-    order by map_x, map_y, session_id, frame"""
-SAMPLES = (
-    "select release, samples, embedded_samples from release_stats where release in ($release, $against) order by 1"
-)
-NEVER_MAPPED = "no map was made of this release; `gamerec run` makes one unless it is given --no-embed"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.media.depth import CODES, depth_codes, depth_values, resize_codes
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import CODES, depth_codes, depth_values, resize_codes
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.columns import (
     BUTTON_COLUMNS,
@@ -38,6 +38,10 @@ from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSess
 # Where a session's clips lie, and which of its frames they show.
 LONGEST_STEP = 2.5  # in intervals of the export: a clip may span one dropped frame, but not two
 TIE_S = 1e-6
+HELD = ("keys", "buttons", "pad_buttons")
+AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions", "pad_buttons_down", "pad_buttons_up")
+PRESSES = (*KEY_COLUMNS, *BUTTON_COLUMNS)
+ONLY_WHERE_PRESENT = (PAD_COLUMNS, ("focal_scale",))  # so that other sessions' rows keep their shape
 
 
 def usable_rows(frames: pa.Table, streams: Iterable[tuple[np.ndarray, int]] = ()) -> np.ndarray:
@@ -65,12 +69,6 @@ def _nearest_to_ticks(times_s: np.ndarray, fps: int) -> np.ndarray:
     steps = np.diff(times_s)
     reach_s = times_s + np.append(steps, steps[-1]) / 2 + TIE_S
     return np.flatnonzero(np.diff(np.floor(reach_s * fps), prepend=-1))
-
-
-# A session's rows at the export's frame rate.
-HELD = ("keys", "buttons", "pad_buttons")
-AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions", "pad_buttons_down", "pad_buttons_up")
-PRESSES = (*KEY_COLUMNS, *BUTTON_COLUMNS)
 
 
 def merge_rows(frames: pa.Table, starts: np.ndarray, ends: np.ndarray) -> pa.Table:
@@ -103,10 +101,6 @@ def count_presses(rows: pa.Table) -> int:
 def _finite(values: np.ndarray) -> pa.Array:
     """Tables that an earlier release stored can hold numbers that would be infinite in 32 bits."""
     return pa.array(values, pa.float64(), mask=~(np.abs(values) < np.finfo(np.float32).max))
-
-
-# One session's clips, with their rows and their pictures.
-ONLY_WHERE_PRESENT = (PAD_COLUMNS, ("focal_scale",))  # so that other sessions' rows keep their shape
 
 
 class SessionClips:

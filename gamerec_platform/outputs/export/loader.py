@@ -28,9 +28,9 @@ from gamerec_platform.model.columns import MOUSE_COLUMNS
 from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.schemas import FRAMES, PAD_AXES, conform
 from gamerec_platform.outputs.export.fitting import Box
-from gamerec_platform.outputs.export.folder import MANIFEST, ExportedSession, Manifest
 from gamerec_platform.outputs.export.lerobot.features import Vocabulary, row_features
 from gamerec_platform.outputs.export.lerobot.parts import DATA, DEPTH, EPISODES, INFO, PICTURE, VIDEO
+from gamerec_platform.outputs.export.manifest import MANIFEST, ExportedSession, Manifest
 from gamerec_platform.outputs.export.options import SPLITS
 from gamerec_platform.steps.frame_tables.step import MASK_KEYS
 

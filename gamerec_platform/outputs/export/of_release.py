@@ -13,7 +13,7 @@ from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.outputs.card.of_release import anonymizer_of
-from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.options import (
     SAME_RATE,
     STRETCH,

@@ -14,7 +14,9 @@ from gamerec_platform.outputs.export.options import VERSION, ExportOptions
 from gamerec_platform.outputs.gate import Clearance
 from gamerec_platform.store.location import Entry, Location
 from gamerec_platform.store.outputs import Output, fingerprint
-from gamerec_platform.store.storage import SourceReader
+from gamerec_platform.store.source_reader import SourceReader
+
+DECODED = ("video", "depth")
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,6 @@ class Plan:
         made_from = [(s.tables.path, s.audit.path, s.picked, s.clearance.blanks, s.copied_s) for s in sources]
         descriptions = [each.description for each in self.sessions]
         return fingerprint(VERSION, self.release, asdict(self.options), self.size, descriptions, made_from)
-
-
-# Make sure that a source is still the one that was audited.
-DECODED = ("video", "depth")
 
 
 @contextmanager

@@ -12,24 +12,16 @@ from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.export import webdataset
 from gamerec_platform.outputs.export.clips import SessionClips
-from gamerec_platform.outputs.export.folder import (
-    MANIFEST,
-    WORK,
-    ExportedSession,
-    ExportFolder,
-    Manifest,
-    Receipt,
-    claimed,
-    list_barred,
-    list_left_out,
-)
+from gamerec_platform.outputs.export.folder import WORK, ExportFolder, Receipt, claimed
 from gamerec_platform.outputs.export.lerobot import dataset as lerobot
 from gamerec_platform.outputs.export.lerobot.parts import write_part
+from gamerec_platform.outputs.export.manifest import MANIFEST, ExportedSession, Manifest, list_barred, list_left_out
 from gamerec_platform.outputs.export.options import UNBOUND_KEYS, VERSION
 from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, unchanged
 
 PART_S = 240  # of clips in one shard or video file
 PART_WRITERS = {"webdataset": webdataset.write_part, "lerobot": write_part}
+NO_CLIP = "without a whole clip"
 
 
 def export_session(
@@ -59,10 +51,6 @@ def export_session(
         )
     on_frames(every - receipt.frames_in_clips)
     return folder.record(session.number, receipt)
-
-
-# Carry out a plan, or the rest of it.
-NO_CLIP = "without a whole clip"
 
 
 def write_export(

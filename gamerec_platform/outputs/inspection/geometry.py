@@ -10,7 +10,7 @@ from gamerec_platform.outputs.inspection.excerpts import PreviewSpan
 from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.steps.audit.lag.signals import PictureMotion, Timeline, at_every_frame
 from gamerec_platform.steps.audit.reprojection import Camera, Pairs, Rays, errors, limits
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks
+from gamerec_platform.steps.tracks import TRACK_SIZE, Tracks
 
 # Tracked points hardly notice these faults, and would show a clean match. The depth's outlines show them.
 MISPLACED = {"depth_upside_down", "depth_mirrored", "depth_place", "depth_z_buffer"}

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from gamerec_platform.media.depth import CODES, depth_codes, resize_codes
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import CODES, blanked, depth_codes, encode_image, resize_codes, rgb
+from gamerec_platform.media.images import blanked, encode_image, rgb
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.outputs.inspection.excerpts import PreviewSpan

@@ -19,7 +19,7 @@ from gamerec_platform.model.progress import Progress
 from gamerec_platform.model.wording import counted, listed
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.of_release import anonymizer_of
-from gamerec_platform.outputs.export.folder import Manifest
+from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.of_release import export_options, make_export, plan_of, purpose_of, staging_folder
 from gamerec_platform.outputs.export.options import PublishRequest
 from gamerec_platform.outputs.export.plan import Plan

@@ -18,6 +18,8 @@ REDACTED_SHARE = 0.1  # A file that lacks more than this share has lost records.
 REDACTED_BYTES = 1024  # A redaction may take this much from any file, however small.
 RATE_WITHIN = 0.01  # A declared frame rate may be off by this share.
 AUDIO_WITHIN_S = 0.25  # An encoder pads the start and the end by a few of its own frames.
+Media = list[dict[str, Any]]  # the rows of a scan's media_files
+NAMES = {"video": "picture", "depth": "depth"}
 
 
 def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -> Iterator[Finding]:
@@ -40,10 +42,6 @@ def check_files(files: Iterable[SourceFile], hashes: Mapping[str, str | None]) -
             yield Finding("warning", Code.TEXT_REDACTED, f"{fault}, as after a redaction.")
         else:
             yield Finding("warning", Code.TEXT_CHANGED, f"{fault}: it was edited or saved again.")
-
-
-# Counts, rates and lengths that must agree, each one counted on its own.
-Media = list[dict[str, Any]]  # the rows of a scan's media_files
 
 
 def check_media(media: Media) -> Iterator[Finding]:
@@ -118,10 +116,6 @@ def check_audio(recording: RecordingInfo, media: Media, clock: Clock) -> Iterato
         if lengths and clock.frames and abs(sum(lengths) - clock.edges_s[-1]) > allowed:
             message = f"The audio lasts {sum(lengths):.2f} s, and the picture {clock.edges_s[-1]:.2f} s."
             yield Finding("warning", Code.AUDIO_LENGTH, message)
-
-
-# What the decoder itself met: frames that it concealed, and changes of size.
-NAMES = {"video": "picture", "depth": "depth"}
 
 
 def damaged_flags(scan: Result, decoded: np.ndarray, depth_shift: np.ndarray) -> pa.Array:

@@ -15,7 +15,8 @@ from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA, Scores, score
 from gamerec_platform.steps.audit.lag.signals import Motion, PictureMotion, Timeline, depth_channels, flow_motion
 from gamerec_platform.steps.audit.place import Edges, better_place, described
 from gamerec_platform.steps.audit.reprojection import Camera
-from gamerec_platform.steps.stored import Stills, Tracks, in_parts
+from gamerec_platform.steps.stored import in_parts
+from gamerec_platform.steps.tracks import Stills, Tracks
 
 
 def supported(depth: LagEstimate) -> np.ndarray:

@@ -32,7 +32,7 @@ from gamerec_platform.steps.audit.reprojection import Camera, Pairs
 from gamerec_platform.steps.audit.verdicts import Fault, StreamVerdict, span_text
 from gamerec_platform.steps.scenes.cuts import cut_frames
 from gamerec_platform.steps.scenes.marks import Scenes
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks
+from gamerec_platform.steps.tracks import TRACK_SIZE, Tracks
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from gamerec_platform.model.repair import Correction, Repair
 from gamerec_platform.steps.audit.measurement import Delivered, Measured
 from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.verdicts import MISALIGNED, Fault, StreamVerdict, lag_text, span_text
-from gamerec_platform.steps.stored import TRACK_SIZE, block_frames
+from gamerec_platform.steps.stored import block_frames
+from gamerec_platform.steps.tracks import TRACK_SIZE
 
 UNCHANGED = "The source files are unchanged."
 

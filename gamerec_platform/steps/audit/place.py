@@ -8,7 +8,7 @@ import numpy as np
 
 from gamerec_platform.model.repair import Place
 from gamerec_platform.steps.audit.options import Options
-from gamerec_platform.steps.stored import THUMBNAIL_SIZE
+from gamerec_platform.steps.tracks import THUMBNAIL_SIZE
 
 Flips = tuple[int, ...]
 FLIPS = {

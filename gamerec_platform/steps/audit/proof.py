@@ -156,7 +156,8 @@ def suspect_stretches(nats: np.ndarray, timeline: Timeline) -> list[tuple[Stretc
     lags, found = timeline.lags - timeline.centre, []
     for each in best_stretches(nats, lags, replace(timeline.options, change_nats=0)):
         own = nats[:, each.lag - lags[0]]
-        found.append((each, _reach(each.start, each.end, own, own, timeline)))
+        if each.end - each.start > 1:  # One block alone is put down to the tracker.
+            found.append((each, _reach(each.start, each.end, own, own, timeline)))
     return found
 
 

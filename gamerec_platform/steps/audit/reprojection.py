@@ -10,7 +10,8 @@ from gamerec_platform.model.repair import Correction
 from gamerec_platform.steps import tuning
 from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA
 from gamerec_platform.steps.audit.options import Options
-from gamerec_platform.steps.stored import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tracks, in_parts
+from gamerec_platform.steps.stored import in_parts
+from gamerec_platform.steps.tracks import DEPTH_GRID, TRACK_CELL, TRACK_SIZE, Tracks
 
 CHUNK = 100_000  # points at a time, so that the arrays stay in the cache
 RATIOS = np.geomspace(1 / 4, 4, 57)  # tried for a focal length and for a scale

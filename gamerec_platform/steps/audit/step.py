@@ -41,7 +41,8 @@ from gamerec_platform.steps.audit.mending import Mended
 from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.audit.verdicts import StreamVerdict
 from gamerec_platform.steps.declaration import AUDIT, Inputs, Step
-from gamerec_platform.steps.stored import EVIDENCE, TRACK_SIZE, scanned_evidence, stored_clock
+from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clock
+from gamerec_platform.steps.tracks import TRACK_SIZE
 from gamerec_platform.store.outputs import Result, fingerprint
 
 VERSION = 4

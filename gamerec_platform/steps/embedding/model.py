@@ -73,7 +73,6 @@ def _digest(path: Path, size: int, mtime_ns: int) -> str:
     return sha256_of(path)
 
 
-# One loaded model a process, shared by its threads.
 if TYPE_CHECKING:
     from PIL.Image import Image
 

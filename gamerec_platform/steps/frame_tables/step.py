@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.reading.fields import connect
+from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.model.columns import (
     INPUT_COLUMNS,
     MISALIGNED_SPANS,

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from gamerec_platform.model.columns import runs, spanned
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import TRACK_SIZE, Tracks, block_frames, in_parts
+from gamerec_platform.steps.stored import block_frames, in_parts
+from gamerec_platform.steps.tracks import TRACK_SIZE, Tracks
 
 VIEWS_DEG = (85, 50, 60, 70, 78, 92, 100, 110)  # across; the first is the usual one
 VIEW_PULL = 0.05  # what a focal length of e times the usual one must gain

@@ -18,6 +18,8 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 VERSION = 1
 PROMPTS = "terrain_prompts"
 FITTED = "_fitted"  # This fact of a map lists the embeddings that UMAP saw.
+SAMPLE_KEY = ["session_id", "frame"]
+IN_ORDER = [(column, "ascending") for column in SAMPLE_KEY]
 
 
 def draw_weights(is_member: np.ndarray, draw_size: int, settings: CoverageSettings) -> np.ndarray:
@@ -39,11 +41,6 @@ def occupied_cells(positions: np.ndarray, weights: dict[str, np.ndarray], main_g
         cells = {"grid": np.full(len(x), grid), "is_main_grid": np.full(len(x), grid == main_grid)}
         tables.append(pa.table(cells | {"cell_x": x, "cell_y": y} | {name: s[x, y] for name, s in shares.items()}))
     return pa.concat_tables(tables)
-
-
-# From the samples of one or two releases to the coverage tables.
-SAMPLE_KEY = ["session_id", "frame"]
-IN_ORDER = [(column, "ascending") for column in SAMPLE_KEY]
 
 
 def map_coverage(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.layouts.reading.fields import MAX_LINE_CHARACTERS
+from gamerec_platform.layouts.reading.lines import MAX_LINE_CHARACTERS
 from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.schemas import REFERENCE_WINDOWS, conform
 from gamerec_platform.model.settings import MotionSettings
@@ -22,6 +22,9 @@ FORMATS = {
 }
 VIEW_FIRST = [2, 0, 1]  # Both formats look along the camera's z axis.
 ROUNDING = 0.02  # How far a rotation that was written with few digits may be from a true one.
+GAP_FACTOR = 20  # A step this many times the usual interval is a gap: the tracker lost the camera.
+SUFFIXES = (".txt", ".tum")
+TUM_LISTINGS = ("rgb.txt", "depth.txt", "accelerometer.txt")  # These lie beside groundtruth.txt and hold no poses.
 
 
 def read_trajectory(path: Path) -> Trajectory:
@@ -81,12 +84,6 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         raise UsageError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ContentError(str(path), "not UTF-8 text") from error
-
-
-# Camera motion of reference trajectories, to set beside a release's.
-GAP_FACTOR = 20  # A step this many times the usual interval is a gap: the tracker lost the camera.
-SUFFIXES = (".txt", ".tum")
-TUM_LISTINGS = ("rgb.txt", "depth.txt", "accelerometer.txt")  # These lie beside groundtruth.txt and hold no poses.
 
 
 def reference_windows(references: Mapping[str, Path], settings: MotionSettings) -> pa.Table:

@@ -7,12 +7,18 @@ import av
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.media.images import model_sample, picture_sample
+from gamerec_platform.media.samples import model_sample, picture_sample
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.schemas import INT, schema
 from gamerec_platform.model.settings import SampleSettings
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.storage import Storage
+
+STRETCH_S = 8
+FEWEST, MOST = 4, 12  # three cannot tell a slow drift from a slip
+SESSION_S_A_STRETCH = 240
+WHOLE_UP_TO_S = 60  # skipping parts of so short a session saves little and costs much evidence
+TAKEN = schema(frame=INT, is_blank=pa.bool_(), rgb_jpeg=pa.binary(), model_png=pa.binary(), depth_codes=pa.binary())
 
 
 @dataclass(frozen=True)
@@ -24,13 +30,6 @@ class ScanJob:
     threads: int = 0  # that decode; 0 is for all cores
     takes_evidence: bool = True  # without, packets are counted and only the samples are decoded
     index: Result | None = None  # of an earlier scan, which spares the counting too
-
-
-# Which stretches a quick scan decodes.
-STRETCH_S = 8
-FEWEST, MOST = 4, 12  # three cannot tell a slow drift from a slip
-SESSION_S_A_STRETCH = 240
-WHOLE_UP_TO_S = 60  # skipping parts of so short a session saves little and costs much evidence
 
 
 def quick_stretches(packet_bytes: np.ndarray, keyframes: np.ndarray, fps: float) -> list[tuple[int, int]]:
@@ -51,10 +50,6 @@ def quick_stretches(packet_bytes: np.ndarray, keyframes: np.ndarray, fps: float)
         choices = choices if choices.size else np.arange(low, high + 1)
         starts.append(int(choices[np.argmax(summed[choices + length] - summed[choices])]))
     return [(start, start + length) for start in (*starts, frames - length)]
-
-
-# Which frames are sampled, and the form in which they are kept.
-TAKEN = schema(frame=INT, is_blank=pa.bool_(), rgb_jpeg=pa.binary(), model_png=pa.binary(), depth_codes=pa.binary())
 
 
 def sample_frames(frames: int, fps: float, settings: SampleSettings) -> np.ndarray:

@@ -14,12 +14,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.media.depth import depth_codes, looks_like_z_buffer, z_buffer_codes
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.images import depth_codes, depth_sample, looks_like_z_buffer, luma, z_buffer_codes
+from gamerec_platform.media.images import luma
+from gamerec_platform.media.samples import depth_sample
 from gamerec_platform.media.video import MAX_FRAMES, Survey
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS, Clock, RecordingInfo
 from gamerec_platform.model.schemas import conform
+from gamerec_platform.steps.scan.clock import FALLBACK_RATE, clock_of
 from gamerec_platform.steps.scan.evidence import EvidenceCollector
 from gamerec_platform.steps.scan.job import (
     TAKEN,
@@ -29,7 +32,7 @@ from gamerec_platform.steps.scan.job import (
     quick_stretches,
     sample_frames,
 )
-from gamerec_platform.steps.scan.media_files import FALLBACK_RATE, MediaFile, clock_of, keyframe_index
+from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index
 from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, stored_clock
 from gamerec_platform.store.outputs import Result
 

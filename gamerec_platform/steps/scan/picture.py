@@ -1,22 +1,21 @@
 """The evidence in the picture: each frame's brightness, change and camera motion."""
 
 import math
-from array import array
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike
 
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import THUMBNAIL_SIZE
+from gamerec_platform.steps.scan.frame_log import BatchedLog, FrameLog, nullable
+from gamerec_platform.steps.tracks import THUMBNAIL_SIZE
 
 # Picture and depth cover the same view, so squeezing both to one size lines them up whatever their own sizes.
 WIDTH, HEIGHT = THUMBNAIL_SIZE
 # Merely reading all of a large frame costs more than the rest of the evidence, so only this many rows are read.
 SAMPLED_ROWS = 2 * HEIGHT
+CELLS = (WIDTH // 10, HEIGHT // 10)  # averaged over such a cell, codec noise is small and a moving object is not
 
 
 def shrink_picture(luma: np.ndarray) -> np.ndarray:
@@ -37,56 +36,6 @@ def shrink_depth(codes: np.ndarray) -> np.ndarray:
 
 def _average(plane: np.ndarray) -> np.ndarray:
     return cv2.resize(plane.astype(np.float32), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
-
-
-# A compact record of a few numbers a frame.
-BATCH = 64  # enough to share NumPy's cost per call, few enough to stay in the cache
-
-
-class FrameLog:
-    def __init__(self, *names: str) -> None:
-        self._names = names
-        self._frames = array("i")
-        self._values = array("f")
-
-    def add(self, frame: int, *values: float) -> None:
-        self._frames.append(frame)
-        self._values.extend(values)
-
-    def columns(self, frames: int) -> dict[str, np.ndarray]:
-        """Each measure for `frames` frames, NaN where none was added."""
-        index = np.array(self._frames, int)
-        table = np.full((len(self._names), frames), np.nan, np.float32)
-        table[:, index[index < frames]] = np.reshape(self._values, (-1, len(self._names)))[index < frames].T
-        return dict(zip(self._names, table, strict=True))
-
-
-class BatchedLog(FrameLog):
-    """A log of what `compute` makes of each frame's input. It takes a stack of inputs and returns a row for each."""
-
-    def __init__(self, compute: Callable[[np.ndarray], np.ndarray], *names: str) -> None:
-        super().__init__(*names)
-        self._compute = compute
-        self._queued: dict[int, ArrayLike] = {}
-
-    def queue(self, frame: int, inputs: ArrayLike) -> None:
-        self._queued[frame] = inputs
-        if len(self._queued) == BATCH:
-            self._flush()
-
-    def columns(self, frames: int) -> dict[str, np.ndarray]:
-        self._flush()
-        return super().columns(frames)
-
-    def _flush(self) -> None:
-        if self._queued:
-            self._frames.extend(self._queued)
-            self._values.frombytes(self._compute(np.array([*self._queued.values()])).astype(np.float32).tobytes())
-            self._queued.clear()
-
-
-def nullable(values: np.ndarray) -> pa.Array:
-    return pa.array(values, mask=np.isnan(values))
 
 
 # Prepare thumbnails for tracking: even contrast, and no overlays.
@@ -188,10 +137,6 @@ def fit(flows: np.ndarray) -> np.ndarray:
     follows = used & (miss < 0.5 * np.linalg.norm(predicted, axis=2) + tuning.RESTING_PX)
     motion[used.sum(1) < tuning.MIN_PATCHES] = np.nan
     return np.column_stack([motion[:, :3, 0], follows.mean(1)])
-
-
-# Each picture's brightness, change and camera motion.
-CELLS = (WIDTH // 10, HEIGHT // 10)  # averaged over such a cell, codec noise is small and a moving object is not
 
 
 class PictureLog:

@@ -5,7 +5,8 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import Stills, block_frames
+from gamerec_platform.steps.stored import block_frames
+from gamerec_platform.steps.tracks import Stills
 
 
 def even_edges(thumbnail: np.ndarray) -> np.ndarray:

@@ -7,15 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import (
-    DEPTH_GRID,
-    TRACK_CELL,
-    TRACK_POINTS,
-    TRACK_SIZE,
-    Tracks,
-    block_frames,
-    track_offsets,
-)
+from gamerec_platform.steps.stored import block_frames
+from gamerec_platform.steps.tracks import DEPTH_GRID, TRACK_CELL, TRACK_POINTS, TRACK_SIZE, Tracks, track_offsets
 
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 WINDOW, SURROUND = (tuning.TRACK_WINDOW_PX,) * 2, (TRACK_CELL + 1,) * 2

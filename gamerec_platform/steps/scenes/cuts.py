@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from gamerec_platform.model.columns import MOUSE_COLUMNS, column, largest_around, logged_poses, pose_steps
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.stored import Tracks
+from gamerec_platform.steps.tracks import Tracks
 
 SURVIVING_SHARE = 0.25  # More of the tracked points outlive a flash or a quick turn, and fewer outlive a cut.
 FEWEST_POINTS = 6  # The fate of fewer points tells nothing.

@@ -14,6 +14,8 @@ from gamerec_platform.model.recording import Clock, Device, InputLog
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL, TEXT
 from gamerec_platform.model.wording import counted
 
+Columns = dict[str, pa.Array | pa.ChunkedArray]
+
 
 @dataclass(frozen=True)
 class Presses:
@@ -53,10 +55,6 @@ def bin_presses(events: pa.Table, device: str, frames: int) -> Presses:
         up=name_lists(frames, frame[released], keys[released], names),
         repeats=places[rows[down & ~pressed]],
     )
-
-
-# The one binning of input that every layout shares.
-Columns = dict[str, pa.Array | pa.ChunkedArray]
 
 
 def mean_of_axis(events: pa.Table, axis: str, clock: Clock) -> np.ndarray:

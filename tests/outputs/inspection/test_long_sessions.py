@@ -14,7 +14,7 @@ from gamerec_platform.outputs.inspection.excerpts import choose_excerpts
 from gamerec_platform.outputs.inspection.page import render_page
 from gamerec_platform.outputs.inspection.preview import Preview
 from gamerec_platform.outputs.inspection.subject import Subject
-from gamerec_platform.steps.stored import Tracks
+from gamerec_platform.steps.tracks import Tracks
 
 FPS, LENGTH, SLIP = 60, 2 * 3600 * 60, 300_060
 STREAMS = ("depth", "pose", "input")

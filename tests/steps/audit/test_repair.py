@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.media.images import FAR_M, NEAR_M, decode_image
+from gamerec_platform.media.depth import FAR_M, NEAR_M
+from gamerec_platform.media.images import decode_image
 from gamerec_platform.outputs.gate import LOOKING, Gate
 from gamerec_platform.store.home import Home
 from tests.commands import query

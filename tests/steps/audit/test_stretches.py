@@ -10,7 +10,8 @@ from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND
 from gamerec_platform.model.recording import Clock
 from gamerec_platform.steps.audit.flags import describe_flags, flag_frames
 from gamerec_platform.steps.scenes.cuts import cut_frames
-from gamerec_platform.steps.stored import Tracks, block_frames
+from gamerec_platform.steps.stored import block_frames
+from gamerec_platform.steps.tracks import Tracks
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, other_take, take
 from tests.steps.audit.in_memory import evidence_of, rows_of

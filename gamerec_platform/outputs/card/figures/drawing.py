@@ -23,6 +23,9 @@ from gamerec_platform.outputs.palette import TitleStyle
 from gamerec_platform.outputs.spreadsheet import safe_table
 
 OWN_FONT = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
+WIDTH = 10  # inches
+DPI = 140
+INK, MUTED, FAINT = "#222222", "#666666", "#d9d9d9"
 
 
 class Lettering:
@@ -53,12 +56,6 @@ class Lettering:
     def title(self, title: str, longest: int = 30) -> str:
         """A title after its number."""
         return title if self._card.is_anonymous else f"{self._card.numbers[title]}  {self.name(title, longest)}"
-
-
-# What all figures share: the style, and how they are saved.
-WIDTH = 10  # inches
-DPI = 140
-INK, MUTED, FAINT = "#222222", "#666666", "#d9d9d9"
 
 
 class NotComputed(Exception):

@@ -38,6 +38,25 @@ SUMMARY = ", ".join(
     + [f"{name}_share" for name in MOTION_CLASSES]
 )
 
+STRIP_S, LANES, MOST_ACROSS = 60, 5, 4
+# Inches. The panels are placed by hand: laying out 40 axes automatically takes longer than drawing them.
+TITLE, ROUTE, GAP, STRIP, FOOT, LANE_NAMES, MARGIN = 0.3, 1.7, 0.06, 0.65, 0.32, 0.85, 0.14
+
+SPANS = f"""
+    with spans as (
+        select title, session_id, unnest(actions) as action, start_s,
+            least(spans.duration_s, {STRIP_S} - start_s) as shown_s
+        from title_examples join action_spans as spans using (session_id)
+        where {OF_RELEASE} and start_s < {STRIP_S}
+    ),
+    lanes as (
+        select session_id, action,
+            row_number() over (partition by session_id order by sum(shown_s::decimal) desc, action) as lane
+        from spans group by session_id, action
+    )
+    select title, session_id, lane, action, start_s, shown_s as duration_s
+    from spans join lanes using (session_id, action) where lane <= {LANES}"""
+
 
 @dataclass(frozen=True)
 class Series:
@@ -142,27 +161,6 @@ def _class_mix(axes: Axes, series: list[Series]) -> None:
     axes.set(title="Classes", xticks=[], xlim=(0, 1.2))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-
-
-# For each title, a route from above and a strip of action spans.
-STRIP_S, LANES, MOST_ACROSS = 60, 5, 4
-# Inches. The panels are placed by hand: laying out 40 axes automatically takes longer than drawing them.
-TITLE, ROUTE, GAP, STRIP, FOOT, LANE_NAMES, MARGIN = 0.3, 1.7, 0.06, 0.65, 0.32, 0.85, 0.14
-
-SPANS = f"""
-    with spans as (
-        select title, session_id, unnest(actions) as action, start_s,
-            least(spans.duration_s, {STRIP_S} - start_s) as shown_s
-        from title_examples join action_spans as spans using (session_id)
-        where {OF_RELEASE} and start_s < {STRIP_S}
-    ),
-    lanes as (
-        select session_id, action,
-            row_number() over (partition by session_id order by sum(shown_s::decimal) desc, action) as lane
-        from spans group by session_id, action
-    )
-    select title, session_id, lane, action, start_s, shown_s as duration_s
-    from spans join lanes using (session_id, action) where lane <= {LANES}"""
 
 
 def draw_routes(card: CardData, lettering: Lettering) -> Drawing:

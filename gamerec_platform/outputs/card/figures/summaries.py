@@ -29,6 +29,17 @@ KEPT_VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
     "unverified": ("unverified", {"facecolor": "#E69F00", "hatch": "////"}),
     "partial": ("salvaged in part", {"facecolor": "#CC79A7", "hatch": "||"}),
 }
+VERDICTS = KEPT_VERDICTS | {
+    "withheld": ("withheld", {"facecolor": "#D55E00", "hatch": "xxx"}),
+    "unreadable": ("unreadable", {"facecolor": MUTED}),
+}
+LAG_MARKERS: dict[bool, dict[str, Any]] = {
+    True: {"label": "kept", "color": "#0072B2", "marker": "o"},
+    False: {"label": "excluded", "color": "#D55E00", "marker": "X", "markersize": 7},
+}
+MOST_ACTIONS = 14
+MOST_PAIRS = 6
+BOTH_IN_RELEASE = f"session_id {IN_RELEASE} and partner_id {IN_RELEASE}"
 
 
 def draw_hours(card: CardData, lettering: Lettering) -> Drawing:
@@ -60,17 +71,6 @@ def draw_hours(card: CardData, lettering: Lettering) -> Drawing:
     keys = [Patch(edgecolor="white", label=label, **look) for label, look in present]
     figure.legend(handles=keys, loc="outside upper right", ncols=3)
     return Drawing(figure, {"hours_by_title": sessions})
-
-
-# Hours by verdict, and the spread of the measured lags.
-VERDICTS = KEPT_VERDICTS | {
-    "withheld": ("withheld", {"facecolor": "#D55E00", "hatch": "xxx"}),
-    "unreadable": ("unreadable", {"facecolor": MUTED}),
-}
-LAG_MARKERS: dict[bool, dict[str, Any]] = {
-    True: {"label": "kept", "color": "#0072B2", "marker": "o"},
-    False: {"label": "excluded", "color": "#D55E00", "marker": "X", "markersize": 7},
-}
 
 
 def draw_audit(card: CardData, _: Lettering) -> Drawing:
@@ -126,10 +126,6 @@ def _lags(axes: Axes, stream: str, rows: list[Row]) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
-# The share of the time that each action is held.
-MOST_ACTIONS = 14
-
-
 def draw_actions(card: CardData, lettering: Lettering) -> Drawing:
     require_sessions(card)
     overall = card.table(f"select * exclude (release) from release_actions where {OF_RELEASE}", by="rank")
@@ -164,11 +160,6 @@ def draw_actions(card: CardData, lettering: Lettering) -> Drawing:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     return Drawing(figure, {"action_mix": overall, "action_mix_by_title": by_title})
-
-
-# The distance between the players of each co-op pair.
-MOST_PAIRS = 6
-BOTH_IN_RELEASE = f"session_id {IN_RELEASE} and partner_id {IN_RELEASE}"
 
 
 def draw_coop(card: CardData, lettering: Lettering) -> Drawing:

@@ -31,6 +31,9 @@ from gamerec_platform.outputs.palette import COLOURS, TitleStyle
 PANELS_ACROSS, PANELS_FROM_TITLES = 5, 9
 SPARSE_POINTS = 1_000  # below this, a label on a cluster would hide much of it
 MOST_POINTS = 7_000  # beyond this, markers merge into blots that show neither shape nor fill
+AS_PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.2g}%".replace("1e+02", "100"))
+PAR = {"color": MUTED, "linestyle": "--", "linewidth": 0.8}
+SCATTER_HEIGHT, STRIP_ROW_HEIGHT = 5.0, 0.22
 
 
 def require_map(card: CardData) -> Row:
@@ -129,10 +132,6 @@ def _densest(places: np.ndarray) -> list[float]:
     return some[distances[:, len(some) // 4].argmin()].tolist()
 
 
-# Scene coverage of each release on one grid, and their difference.
-AS_PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.2g}%".replace("1e+02", "100"))
-
-
 def draw_coverage(card: CardData, lettering: Lettering) -> Drawing:
     fitted = require_map(card)
     grids = card.table(f"select * exclude (release, against) from coverage_stats where {OF_PAIR}", by="grid")
@@ -169,7 +168,8 @@ def draw_coverage(card: CardData, lettering: Lettering) -> Drawing:
         bars.append(figure.colorbar(drawn, ax=panels[2], location="bottom", ticks=[-reach, 0, reach], label=gain))
         overlaps = (f"{number(row['overlap'], 2)} at {row['grid']} × {row['grid']}" for row in grids.to_pylist())
         notes += [] if card.unembedded else [f"Overlap {', '.join(overlaps)}."]
-    notes += ["Some samples are not embedded, and are left out."] * bool(card.unembedded)
+    if card.unembedded:
+        notes.append("Some samples are not embedded, and are left out.")
     notes += ["Too few samples for this grid."] * main["has_too_few_samples"]
     figure.supxlabel(" ".join([*notes, "Labels are zero-shot."]), fontsize=9, color=MUTED, wrap=True)
     for bar in bars:
@@ -189,11 +189,6 @@ def _on_grid(cells: pa.Table, column: str, grid: int) -> np.ndarray:
     shares = np.zeros((grid, grid))
     shares[cells["cell_y"].to_numpy(), cells["cell_x"].to_numpy()] = cells[column].to_numpy()
     return shares
-
-
-# Each title's appearance contribution against its geometry contribution.
-PAR = {"color": MUTED, "linestyle": "--", "linewidth": 0.8}
-SCATTER_HEIGHT, STRIP_ROW_HEIGHT = 5.0, 0.22
 
 
 def draw_contributions(card: CardData, lettering: Lettering) -> Drawing:

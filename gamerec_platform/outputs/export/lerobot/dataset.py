@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gamerec_platform.media.images import CODES
+from gamerec_platform.media.depth import CODES
 from gamerec_platform.model.schemas import AUDITED_STREAMS, FLAG, INT, TEXT
 from gamerec_platform.outputs.export.encoder import CODEC, PIXEL_FORMAT
 from gamerec_platform.outputs.export.folder import ExportFolder
@@ -49,6 +49,9 @@ TASK_AS_INDEX = {
         for name, kind, stored in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
     ],
 }
+IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
+NO_DEPTH = CODES - 1  # the code of the sky, which has no distance under any transform
+Part = tuple[PlannedSession, int]
 
 
 def write_metadata(
@@ -99,12 +102,6 @@ def _cameras(plan: Plan) -> dict[str, dict[str, Any]]:
         depth = {"is_depth_map": True}
         cameras[DEPTH] = {"dtype": "image", "shape": [height, width, 1], "names": IMAGE_AXES, "info": depth}
     return cameras
-
-
-# Number the staged rows, and write them as the dataset's tables.
-IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
-NO_DEPTH = CODES - 1  # the code of the sky, which has no distance under any transform
-Part = tuple[PlannedSession, int]
 
 
 def assemble(folder: ExportFolder, plan: Plan, parts: Sequence[Part]) -> dict[str, int]:

@@ -1,0 +1,97 @@
+"""The JSON messages of an MCAP file, by topic."""
+
+import io
+import json
+import re
+import struct
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import zstandard
+from mcap.exceptions import McapError
+from mcap.records import Channel, Chunk, McapRecord, Message
+from mcap.stream_reader import CRCValidationError, StreamReader, breakup_chunk
+
+from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS
+from gamerec_platform.model.errors import ContentError
+from gamerec_platform.steps.audit.lag.signals import Channel
+from gamerec_platform.store.source_reader import SourceReader
+
+MAX_RECORD_BYTES = 256 << 20
+MAX_INFLATED_BYTES = 2 << 30
+HEAD_RECORDS = 20_000  # some seconds of a recording with a fast mouse
+_FAULTS = (struct.error, McapError, CRCValidationError, zstandard.ZstdError, RuntimeError, ValueError)
+
+
+def read_topics(
+    reader: SourceReader, path: str, topics: Collection[str], on_cut: Callable[[int], None]
+) -> dict[str, pa.Table]:
+    """For each topic: `line` (the message's number in the file), `time_ns`, and `text` in lower case.
+
+    The file is read from its start, so one that a crash left without its index keeps its whole messages.
+    The topic `gamepad` stands for all that are named after one, and has only their times.
+    """
+    found: dict[str, tuple[list[int], list[int], list[bytes]]] = {topic: ([], [], []) for topic in topics}
+    channels, count = {}, 0
+    try:
+        for record in _records(reader, path):
+            if isinstance(record, Channel) and "gamepad" in found and re.search(GAMEPAD_WORDS, record.topic.lower()):
+                channels[record.id] = found["gamepad"]
+            elif isinstance(record, Channel) and record.topic in found:
+                if record.message_encoding != "json":
+                    raise ContentError(path, f"topic '{record.topic}' is in {record.message_encoding}, not JSON")
+                channels[record.id] = found[record.topic]
+            elif isinstance(record, Message):
+                count += 1
+                if columns := channels.get(record.channel_id):
+                    columns[0].append(count)
+                    columns[1].append(record.log_time)
+                    columns[2].append(b"{}" if columns is found.get("gamepad") else record.data)
+    except _FAULTS as error:
+        if not count or reader.tell() < reader.size:
+            raise ContentError(path, f"is not a readable MCAP file ({str(error) or 'it ends early'})") from error
+        on_cut(count + 1)
+    try:
+        return {topic: _table(*columns) for topic, columns in found.items()}
+    except (pa.ArrowInvalid, OverflowError) as error:
+        raise ContentError(path, f"holds a message that cannot be read ({error})") from error
+
+
+def first_message(reader: SourceReader, path: str, topic: str) -> Any:
+    """None if the file's head has none, or cannot be read: reading all of it will say why."""
+    channels = set()
+    with suppress(ContentError, RecursionError, *_FAULTS):
+        for record in islice(_records(reader, path), HEAD_RECORDS):
+            if isinstance(record, Channel) and record.topic == topic:
+                channels.add(record.id)
+            elif isinstance(record, Message) and record.channel_id in channels:
+                return json.loads(record.data)
+    return None
+
+
+def _records(reader: SourceReader, path: str) -> Iterator[McapRecord]:
+    buffered, inflated = io.BufferedReader(reader), 0
+    try:
+        for record in StreamReader(buffered, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
+            if not isinstance(record, Chunk):
+                yield record
+                continue
+            framed = zstandard.frame_content_size(record.data) if record.compression == "zstd" else 0
+            if max(record.uncompressed_size, framed) > MAX_RECORD_BYTES:
+                raise ContentError(path, f"has a chunk of more than {MAX_RECORD_BYTES >> 20} MiB, which is the limit")
+            if (inflated := inflated + max(record.uncompressed_size, framed)) > MAX_INFLATED_BYTES:
+                raise ContentError(path, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit")
+            yield from breakup_chunk(record, validate_crc=True)
+    finally:
+        position = buffered.tell()  # which tells a fault at the file's end from one before it
+        buffered.detach().seek(position)
+
+
+def _table(numbers: list[int], times: list[int], texts: list[bytes]) -> pa.Table:
+    text = pc.ascii_lower(pa.array(texts, pa.binary()).cast(pa.string()))
+    table = pa.table({"line": pa.array(numbers, pa.int64()), "time_ns": pa.array(times, pa.int64()), "text": text})
+    return table.sort_by("time_ns")
