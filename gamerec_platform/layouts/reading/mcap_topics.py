@@ -18,7 +18,6 @@ from mcap.stream_reader import CRCValidationError, StreamReader, breakup_chunk
 
 from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.steps.audit.lag.signals import Channel
 from gamerec_platform.store.source_reader import SourceReader
 
 MAX_RECORD_BYTES = 256 << 20

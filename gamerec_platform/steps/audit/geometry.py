@@ -224,9 +224,9 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
     camera, changes, is_lens_in_doubt = declared, list[Rival](), False
     while len(changes) < MOST_CHANGES and (rival := _best_rival(whole, camera, is_lens_declared)):
         if rival.cause == "lens_shape":
-            fitted, before = (whole.scaled(each)[0] for each in (rival.camera, camera))
-            if not _is_true_lens(whole, fitted, before):
-                is_lens_in_doubt = is_better(whole.costs(fitted), whole.costs(before), options.curve_gain, options)
+            # A lens that fits clearly better, and is not shown to be the true one, leaves both in doubt.
+            is_lens_in_doubt = not _is_true_lens(whole, whole.scaled(rival.camera)[0], whole.scaled(camera)[0])
+            if is_lens_in_doubt:
                 break
             # It has a focal length of its own.
             changes = [change for change in changes if change.cause not in ("focal_length", "lens_shape")]

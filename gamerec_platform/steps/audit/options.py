@@ -110,7 +110,7 @@ class Options:
     explained_share: float = 0.7  # A reading explains the picture if it passes in this share of the decided blocks.
     untimed_share: float = 0.9  # Depth that keeps no time is taken to be the picture's if it passes in this share.
     clear_gain: float = 1.08  # Another reading must miss less by this factor.
-    curve_gain: float = 1.3  # Another curve or shape of lens must miss less by this one, since noise can favour it.
+    curve_gain: float = 1.3  # Another curve or flip of the depth must win by this one, since noise can favour it.
     sure_sigmas: float = 3.5  # A gain must be so many standard errors in order to name a fault.
     likely_sigmas: float = 2.5  # A gain must be so many standard errors in order to report a measure.
     lens_share: float = 0.15  # A focal length that holds in fewer of the telling blocks is a zoom.
