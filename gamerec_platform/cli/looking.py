@@ -154,7 +154,10 @@ def view_command(
 
 
 def _seconds(_: object, tokens: Sequence[Token]) -> float:
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(tokens[-1].value.split(":", 2))))
+    try:
+        return sum(float(part) * 60**power for power, part in enumerate(reversed(tokens[-1].value.split(":", 2))))
+    except ValueError:
+        raise UsageError(f"--at takes a time such as 73.3 or 1:13.3, and not {tokens[-1].value!r}") from None
 
 
 def inspect_command(

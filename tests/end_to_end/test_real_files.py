@@ -8,7 +8,7 @@ import pytest
 
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.media.images import decode_image
-from gamerec_platform.outputs.gate import LOOKING
+from gamerec_platform.outputs.gate import LOOKING, Gate
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, query, verdicts
 from tests.media.files import encode, hide_start, joined, spoil, store_turned
@@ -126,7 +126,7 @@ def test_spellings_of_a_title_are_one_title(home):
 
 @pytest.mark.parametrize(("name", "hidden"), [("turned", 0), ("trimmed", 7)])
 def test_samples_and_clips_show_what_a_player_does(home, clips, name, hidden):
-    images = Snapshot.live(Home.open(home)).images_for(LOOKING)(name)
+    images = Gate(Snapshot.live(Home.open(home))).images_for(LOOKING)(name)
     pictures = np.stack([decode_image(jpeg) for jpeg in images["rgb_jpeg"].to_pylist()])
     assert numbers_in(pictures) == [frame + hidden for frame in images["frame"].to_pylist()]
     shown = [number for sample in samples(clips, name) for number in numbers_in(sample.pictures)]

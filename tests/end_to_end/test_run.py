@@ -180,7 +180,7 @@ def test_an_open_catalog_blocks_no_rebuild(home, tmp_path):
         (["sql", "select 1"], "is not a gamerec home"),
         (["card"], "is not a gamerec home"),
         (["run", ".", "--config", "absent.toml"], "absent.toml: No such file"),
-        (["run", ".", "--workers", "0"], "is not above 0"),
+        (["run", ".", "--workers", "0"], "--workers. Must be > 0"),
         (["worker"], "needs settings with a [cluster] table"),
     ],
 )

@@ -6,7 +6,7 @@ import dagster as dg
 
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration.assets.catalog import CATALOG
-from gamerec_platform.orchestration.assets.common import RUN_EACH, Context, Place, partition_of
+from gamerec_platform.orchestration.assets.common import ACROSS, RUN_EACH, Context, Place, partition_of
 from gamerec_platform.orchestration.config import config_schema, options_of
 from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SELECTIONS, releases_of
 from gamerec_platform.outputs.card.of_release import CardRequest, make_card
@@ -18,11 +18,14 @@ from gamerec_platform.outputs.selection.of_release import make_selection
 from gamerec_platform.store.location import safe_name
 from gamerec_platform.store.records import Rule
 
-output_asset = partial(dg.asset, group_name="outputs", deps=[CATALOG], backfill_policy=RUN_EACH)
+output_asset = partial(dg.asset, group_name="outputs", backfill_policy=RUN_EACH)
+# A backfill finds an asset's partitions only through a parent that has some, and the catalog has none.
+OF_A_RELEASE = [CATALOG, dg.AssetKey("release_membership")]
+OF_ANY_RELEASE = [CATALOG, dg.AssetDep("release_membership", partition_mapping=ACROSS)]
 NAME = dg.Field(str, is_required=False, description="Only for a new selection whose name is not its partition's key.")
 
 
-@output_asset(partitions_def=SELECTIONS, config_schema=config_schema(Rule) | {"name": NAME})
+@output_asset(partitions_def=SELECTIONS, deps=OF_ANY_RELEASE, config_schema=config_schema(Rule) | {"name": NAME})
 def clip_selection(context: Context, workplace: Place) -> dg.MaterializeResult:
     """The most varied clips of a release that fit a budget. With no config, a stored one is picked by its own rule."""
     key, rule = partition_of(context), options_of(context, Rule)
@@ -36,7 +39,7 @@ def clip_selection(context: Context, workplace: Place) -> dg.MaterializeResult:
     return dg.MaterializeResult(metadata=figures | selection.model_dump(include={"vendi", "random_vendi"}))
 
 
-@output_asset(partitions_def=PAIRS, config_schema=config_schema(CardRequest))
+@output_asset(partitions_def=PAIRS, deps=[CATALOG, "coverage_maps"], config_schema=config_schema(CardRequest))
 def dataset_card(context: Context, workplace: Place) -> dg.MaterializeResult:
     """A Hugging Face README with its figures, metadata and explorer. Every number is read from the catalog."""
     (release, against), request = releases_of(workplace.home, partition_of(context)), options_of(context, CardRequest)
@@ -44,7 +47,7 @@ def dataset_card(context: Context, workplace: Place) -> dg.MaterializeResult:
     return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(readme), "anonymized": request.anonymize})
 
 
-@output_asset(partitions_def=RELEASES, config_schema=config_schema(ExportRequest))
+@output_asset(partitions_def=RELEASES, deps=OF_A_RELEASE, config_schema=config_schema(ExportRequest))
 def training_export(context: Context, workplace: Place) -> dg.MaterializeResult:
     """A release's clips as WebDataset or LeRobot. It goes on from where an earlier run into the folder stopped."""
     (release, _), request = releases_of(workplace.home, partition_of(context)), options_of(context, ExportRequest)
@@ -65,7 +68,7 @@ def training_export(context: Context, workplace: Place) -> dg.MaterializeResult:
     )
 
 
-@output_asset(partitions_def=RELEASES, config_schema=config_schema(PublishRequest))
+@output_asset(partitions_def=RELEASES, deps=OF_A_RELEASE, config_schema=config_schema(PublishRequest))
 def publication(context: Context, workplace: Place) -> dg.MaterializeResult:
     """A release's clips with their own card and a manifest of hashes. With no config, it stays in the home."""
     (release, _), request = releases_of(workplace.home, partition_of(context)), options_of(context, PublishRequest)

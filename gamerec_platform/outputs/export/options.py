@@ -29,7 +29,10 @@ def _numbers(kind: type, separator: str, metavar: str) -> Parameter:
     """Return how the command line takes several numbers as one word."""
 
     def convert(_: object, tokens: Sequence[Token]) -> tuple[float, ...]:
-        return tuple(map(kind, tokens[-1].value.lower().split(separator)))
+        try:
+            return tuple(map(kind, tokens[-1].value.lower().split(separator)))
+        except ValueError:
+            raise UsageError(f"{tokens[-1].keyword} takes {metavar}, and not {tokens[-1].value!r}") from None
 
     return Parameter(converter=convert, n_tokens=1, consume_multiple=False, metavar=metavar, show_default=False)
 
