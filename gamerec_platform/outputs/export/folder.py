@@ -123,6 +123,6 @@ def _difference(file: Path, ours: Mapping[str, object]) -> str | None:
         theirs = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError):
         return "its record is damaged"
-    if flags := [name for name in ours if name != "fingerprint" and theirs.get(name) != ours[name]]:
+    if flags := [name for name in sorted(ours) if name != "fingerprint" and theirs.get(name) != ours[name]]:
         return "with another " + ", ".join(FLAGS.get(name, f"--{name.replace('_', '-')}") for name in flags)
     return None if theirs.get("fingerprint") == ours["fingerprint"] else "its sessions, or gamerec, have changed since"
