@@ -7,5 +7,5 @@ select
     end_frame,
     status, -- aligned where the stream is proved, misaligned wherever a fault may reach, and else unmeasured.
     lag_frames, -- The stream's row k + lag describes video frame k; null where no lag was found.
-    cause -- The code of the finding behind it, or a cause of `geometry`, or `margin` beside a fault; null where nothing is amiss.
+    cause -- The code of the finding behind it, or a cause of `geometry`, or `margin` beside a fault; null where nothing is known to be amiss.
 from {{ source('sync_spans') }}

@@ -73,8 +73,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A terminal that cannot show a title must not stop a run.
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        return build_app()(arguments, exit_on_error=False, print_error=False) or 0
+        status = build_app()(words, exit_on_error=False, print_error=False) or 0
+        return WRONG_CALL if " ".join(words) in ("", *GROUPS) else status  # Those only print the help.
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -26,7 +26,7 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         for r in reports
     )
     print_table(rows, ["session", "title", "layout", "verdict", "proved", *AUDITED_STREAMS])
-    print("\nProved is the share of all frames that training data may hold; `sync_spans` says what the rest lack.")
+    print("\nProved is the share of all frames that were shown to be right; `sync_spans` says what the rest lack.")
     print("Lags are in frames, and positive is late. ? = too little signal; - = no such stream.")
     shown = ("error", "warning") if warnings else ("error",)
     reasons = [
