@@ -79,7 +79,7 @@ def _beat(app: Celery, lost_after_s: float) -> None:
     """Celery hands out again any task that was held for too long, and a scan can take hours.
 
     So a living worker keeps renewing its tasks, and puts back those that a dead one no longer renews. Without these
-    writes, that limit would have to outlast the longest scan, which is 25 minutes for each hour of 1080p on two cores.
+    writes, that limit would have to outlast the longest scan, which is 23 minutes for each hour of 1080p on two cores.
     """
     while True:
         try:
