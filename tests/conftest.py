@@ -1,5 +1,6 @@
 """What every test shares."""
 
+import importlib.util
 import os
 import shutil
 
@@ -20,6 +21,10 @@ os.environ |= {
 }
 for variable in ("GAMEREC_HOME", "GAMEREC_CONFIG", "AWS_PROFILE", "AWS_SESSION_TOKEN", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
+
+# Torch loads Triton along with the model. If Mesa has drawn by then, Triton binds to Mesa's LLVM and crashes.
+if importlib.util.find_spec("triton"):
+    importlib.import_module("triton")
 
 SLOW_FIXTURES = {"demo_home", "delivery", "audited", "browser_page", "card_folder"}
 

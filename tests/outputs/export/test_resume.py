@@ -93,8 +93,10 @@ def test_an_export_of_the_release_as_it_was_is_a_different_one(audited, undistur
     withdrawn = tmp_path / "withdrawn.toml"
     withdrawn.write_text(f"[deliveries.old]\npath = '{audited.sources / 'marble-sixty'}'\ntrainable = false\n")
     withdrawn.write_text(withdrawn.read_text() + (audited.home / "gamerec.toml").read_text())
+    home = shutil.copytree(audited.home, tmp_path / "home")  # The restriction stays in the home that reads it.
+    export(home, undisturbed["webdataset"], **FEW)
     with pytest.raises(UsageError, match="its sessions, or gamerec, have changed"):
-        export(audited.home, undisturbed["webdataset"], config=withdrawn, **FEW)
+        export(home, undisturbed["webdataset"], config=withdrawn, **FEW)
 
 
 def test_someone_else_s_files_are_refused(audited, tmp_path):
