@@ -20,7 +20,8 @@ from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.orchestration.instance import load_cluster
 from gamerec_platform.orchestration.launcher import Launcher
 from gamerec_platform.orchestration.resources import Workplace
-from gamerec_platform.steps.embedding.model import require_device
+from gamerec_platform.steps.declaration import EMBEDDINGS
+from gamerec_platform.steps.embedding.device import choose_device
 from gamerec_platform.steps.stored import EVIDENCE
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import SessionRecord
@@ -78,8 +79,8 @@ class Runner:
             for queue in set(load_cluster().unserved_queues(cluster)) - (set() if embed else {"embed"}):
                 self.progress.say(f"No worker of the {queue} queue has answered. Its steps will wait for one.")
         else:
-            if embed:
-                require_device(self.home.settings.compute.device)  # now, and not after hours of decoding
+            if any(EMBEDDINGS in work.assets for _, work in pending):  # A refusal comes before hours of decoding.
+                self.progress.say(f"Embedding on {choose_device(self.home.settings.compute.device).in_words}")
             at_once = cores.workers
             scanned = [steps.record for steps, _ in pending if not steps.output(EVIDENCE).is_complete()]
             self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))

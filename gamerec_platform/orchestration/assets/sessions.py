@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import dagster as dg
 import pyarrow as pa
@@ -17,6 +18,7 @@ from gamerec_platform.orchestration.io_manager import Pending
 from gamerec_platform.orchestration.partitions import SESSIONS, session_of
 from gamerec_platform.orchestration.resources import retried_if_passing, stop_if_terminated
 from gamerec_platform.steps.declaration import AUDIT, Effort, Step
+from gamerec_platform.steps.embedding.device import choose_device
 from gamerec_platform.steps.registry import step_of
 from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import Failure
@@ -93,9 +95,13 @@ def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
         with retried_if_passing(note_failure):
             results = steps.make(step.name)
         outputs = {product.name: steps.output(product.name) for product in step.products}
-        lags = _lags(results[AUDIT].tables["audits"] if results else outputs[AUDIT].table("audits")) if checks else {}
+        metadata: dict[str, Any] = {}
+        if checks:
+            metadata |= _lags(results[AUDIT].tables["audits"] if results else outputs[AUDIT].table("audits"))
+        if step.uses_model and results and not steps.skips(step):  # The UI's runs and the workers have no terminal.
+            metadata["device"] = choose_device(home.settings.compute.device).in_words
         version = dg.DataVersion(outputs[step.name].folder.name)
-        yield dg.Output(Pending(outputs, store, not results, step.previews), metadata=lags, data_version=version)
+        yield dg.Output(Pending(outputs, store, not results, step.previews), metadata=metadata, data_version=version)
         if checks:
             yield from audit_checks(record.session_id, outputs[AUDIT])
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gamerec_platform.model.errors import StepError, UsageError
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import HUB_PREFIX, SIGLIP, EmbeddingSettings, Processor
+from gamerec_platform.steps.embedding.device import choose_device
 from gamerec_platform.store.location import sha256_of
 
 SIGLIP_COMMIT = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
@@ -102,18 +103,9 @@ class Model:
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def require_device(device: Processor) -> None:
-    if device != "cuda":
-        return
-    import torch
-
-    if not torch.cuda.is_available():
-        cause = "finds no NVIDIA GPU with a driver" if torch.version.cuda else "was built without CUDA"
-        raise UsageError(f'compute.device is "cuda", but torch {torch.__version__} {cause}. "auto" would use the CPU')
-
-
 def load_model(settings: EmbeddingSettings, device: Processor = "auto") -> Model:
-    require_device(device)
+    if device == "cuda":  # It is refused even where "auto" has already loaded the model on the CPU.
+        choose_device(device)
     with _loading:
         if (key := (settings, device == "cpu")) not in _loaded:
             _loaded[key] = Model(load_towers(settings, device=device))

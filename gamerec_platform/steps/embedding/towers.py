@@ -14,6 +14,7 @@ from PIL.Image import Image
 from torchvision.transforms import Compose
 
 from gamerec_platform.model.settings import Processor
+from gamerec_platform.steps.embedding.device import choose_device
 
 CORES = torch.get_num_threads()
 CORE_BATCH, GPU_BATCH = 4, 128  # A small batch stays in a core's cache; a GPU needs a large one to stay busy.
@@ -34,7 +35,7 @@ class Placement(NamedTuple):
 
     @classmethod
     def of(cls, device: Processor, precision: str | None = None) -> Self:
-        if device != "cpu" and torch.cuda.is_available():
+        if choose_device(device).kind == "cuda":
             return cls("cuda", getattr(torch, precision or "float16"))
         # Without these instructions bfloat16 is emulated, and slower than float32.
         features = torch.cpu.get_capabilities()

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from PIL import Image
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import EMBEDDINGS, SAMPLE_IMAGES, TERRAIN_PROMPTS, conform
 from gamerec_platform.model.settings import EmbeddingSettings
+from gamerec_platform.steps.embedding.device import kernel_fault
 from gamerec_platform.steps.embedding.model import Model, load_model, load_towers, model_folder
 from gamerec_platform.steps.embedding.step import embed_samples
 from gamerec_platform.steps.release.prompts import embed_prompts
@@ -123,6 +125,25 @@ def test_a_gpu_that_is_asked_for_and_absent_is_refused_before_any_decoding(deliv
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     assert done.returncode == 2 and 'gamerec: compute.device is "cuda", but torch' in done.stderr
     assert not outputs(tmp_path / "home")
+
+
+def test_a_gpu_that_is_listed_and_runs_no_kernel_leaves_auto_on_the_cpu_and_the_run_says_so(delivery, tmp_path):
+    script = """
+import sys, torch
+from gamerec_platform.cli.main import main
+torch.cuda.is_available = lambda: True
+sys.exit(main())"""
+    command = sys.executable, "-c", script, "run", delivery / "flat", "--home", tmp_path / "home"
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert done.returncode == 0 and re.search(
+        r"Embedding on the CPU, since torch \S+ cannot use a GPU \(.+\)", done.stderr
+    )
+    assert query(tmp_path / "home", "select bool_and(rgb_embedding is not null) from samples") == [(True,)]
+
+
+def test_the_test_kernel_passes_only_on_a_device_that_computes():
+    assert kernel_fault("cpu") is None
+    assert "meta" in kernel_fault("meta")
 
 
 def test_an_open_clip_folder_loads_only_with_its_weights(tmp_path, pictures):
