@@ -36,6 +36,15 @@ def test_the_last_camera_row_of_a_frame_wins_in_our_world(tmp_path, axes, expect
     assert (session.facts["pose_is_metric"], session.facts["source_axes"], session.faults) == (True, axes, [])
 
 
+@pytest.mark.parametrize("is_in_manifest", [False, True])
+@pytest.mark.parametrize(("name", "axes"), [("Unity 2022.3", "lh_y_up"), ("unreal", "lh_z_up"), ("Godot", "RUB")])
+def test_axes_that_are_not_declared_are_the_engines(tmp_path, name, axes, is_in_manifest):
+    named = {"engine": name}
+    world = {"world_to_meters": 1} | ({} if is_in_manifest else named)
+    session = converted(engine(tmp_path, 1, {"world": named if is_in_manifest else {}}, world, camera=[camera_row(0)]))
+    assert session.facts["source_axes"] == axes and axes in session.message("axes_inferred")
+
+
 def test_yaw_lies_in_a_half_open_range(tmp_path):
     rows = [camera_row(k, yaw=yaw) for k, yaw in enumerate((180, -180, 190, -725))]
     assert converted(engine(tmp_path, camera=rows))["yaw_deg"] == pytest.approx([-180, -180, 170, 5])

@@ -35,6 +35,7 @@ SESSION_FIELDS = (
 )
 FILE_FIELDS = (Field("size_bytes", "index"), Field("sha256", "text"))
 WORLD_FIELDS = (Field("engine", "text"), Field("coordinate_system", "text"), Field("world_to_meters", "number"))
+ENGINE_AXES = {"unreal": "lh_z_up", "unity": "lh_y_up", "godot": "RUB"}
 CONTRACT_FIELDS = (
     Field("depth_transform", "text"),
     Field("near_plane_cm", "number"),

@@ -142,13 +142,11 @@ def _describe(folder: Folder, bare: RecordingInfo, renames: Renames) -> dict[str
     session_id = session["session_uuid"] or bare.session_id
     index = index_above(folder, renames)
 
-    world_file = fields.WORLD if folder.has_content(fields.WORLD) else fields.MANIFEST
-    world = pick(
-        folder.document(world_file) if world_file == fields.WORLD else session["world"],
-        fields.WORLD_FIELDS,
-        world_file,
-        renames,
-    )
+    world_file, world = fields.MANIFEST, pick(session["world"], fields.WORLD_FIELDS, fields.MANIFEST, renames)
+    if folder.has_content(fields.WORLD):
+        own = pick(folder.document(fields.WORLD), fields.WORLD_FIELDS, fields.WORLD, renames)
+        world |= {name: value for name, value in own.items() if value is not None}
+        world_file = fields.WORLD if own["coordinate_system"] else world_file
     if (axes := world["coordinate_system"] and spell_axes(world["coordinate_system"])) not in (None, *AXES):
         raise ContentError(world_file, f"'coordinate_system' is {axes!r}; the known ones are {', '.join(AXES)}")
     stated = folder.document(fields.DEPTH_CONTRACT) if folder.has_content(fields.DEPTH_CONTRACT) else {}

@@ -166,8 +166,9 @@ def _times_s(
 def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> PoseLog:
     _times_s(files, log, rows, clock)
     if not (axes := files.recording.hints["axes"] or files.title.axes):
-        axes = "lh_z_up"
-        message = f"No axes are declared, so the layout's usual {axes} is taken. Set the title's `axes` to be sure."
+        engine = (files.recording.engine or "").lower()
+        axes = next((own for name, own in fields.ENGINE_AXES.items() if name in engine), fields.ENGINE_AXES["unreal"])
+        message = f"No axes are declared, so the engine's usual {axes} is taken. Set the title's `axes` to be sure."
         files.findings.append(Finding("info", Code.AXES_INFERRED, message))
     scale = files.title.units_per_metre or files.recording.hints["units_per_metre"]
     names = ("frame", "px", "py", "pz", "yaw", "pitch")
