@@ -1,6 +1,11 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from gamerec_platform.layouts.reading.delimited import parse_delimited
+from gamerec_platform.layouts.reading.fields import Field
+from gamerec_platform.layouts.reading.lines import Lines
+from gamerec_platform.model.errors import ContentError
 from tests.layouts.stages import audited, converted, found
 from tests.layouts.writers import CSV_INPUT, MATRIX, csv_table, edit, matrix_cells, put
 from tests.recorder.media import write_json
@@ -147,6 +152,19 @@ def test_a_comma_that_may_group_thousands_is_not_guessed(tmp_path):
     table = csv_table(tmp_path, [{"input_mouse_dx": 1234}]) / "frames.csv"
     put(table, table.read_text().replace(",", "\t").replace("1234", "1,234"))
     assert "line 2: 'input_mouse_dx' is '1,234'" in converted(tmp_path).message("unreadable")
+
+
+def test_beside_decimal_commas_times_and_points_are_read_unless_they_may_group_thousands():
+    def read(*rows):
+        lines = Lines(pa.table({"line": [1, 2, 3], "text": [f"{row}\n" for row in ("at;x;y", *rows)]}), None)
+        fields = (Field("at", "time"), Field("x", "number"), Field("y", "number"))
+        return parse_delimited([lines], fields, "log.csv", {}, print).select(["at", "x", "y"]).to_pydict()
+
+    rows = "1970-01-01T00:00:01.250Z;1,5;0.25", "1970-01-01 00:00:02,5;-2;12.5"
+    assert read(*rows) == {"at": [1.25, 2.5], "x": [1.5, -2], "y": [0.25, 12.5]}
+    for grouped in ("1.234", "1.234,5"):
+        with pytest.raises(ContentError, match=f"line 3: 'y' is '{grouped}'"):
+            read(rows[0], f"3;0;{grouped}")
 
 
 def test_a_cut_last_row_is_left_out(tmp_path):

@@ -24,7 +24,7 @@ TYPES = {
 # In any brackets, however they nest. What is no number is null, and a flag is 0 or 1.
 NUMBERS = r"""list_transform(regexp_extract_all({0}, '[^\s,;|()\[\]"]+'),
     lambda n: coalesce(try_cast(n as double), case lower(n) when 'true' then 1 when 'false' then 0 end))"""
-_CASTS = {
+CASTS = {
     "number": "try_cast({0} as double)",
     "index": "try_cast({0} as double)",
     "text": "{0}",
@@ -57,7 +57,7 @@ def cast_cells(
     renames: Renames,
 ) -> pa.Table:
     """`cells` has `line`, and the text of field i as `c<i>`. `casts` adds to, or replaces, the SQL for each kind."""
-    values = [(_CASTS | dict(casts))[field.kind].format(f"c{i}") for i, field in enumerate(fields)]
+    values = [(CASTS | dict(casts))[field.kind].format(f"c{i}") for i, field in enumerate(fields)]
     faults = " ".join(f"when c{i} is not null and v{i} is null then [{i}::varchar, c{i}]" for i in range(len(fields)))
     named = ", ".join(f"{value} as v{i}" for i, value in enumerate(values))
     table = cells.project(f"line, {named}, case {faults} end as fault").to_arrow_table()

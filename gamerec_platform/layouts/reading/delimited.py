@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from gamerec_platform.layouts.reading.casting import NUMBERS, STRAY_SHARE, cast_cells, connect, empty_table
+from gamerec_platform.layouts.reading.casting import CASTS, NUMBERS, STRAY_SHARE, cast_cells, connect, empty_table
 from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
 from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.model.errors import ContentError
@@ -18,8 +18,10 @@ from gamerec_platform.model.errors import ContentError
 SEPARATORS = ",;\t"
 HEADER_WITHIN_LINES = 30
 _NAMES = "list_filter(list_transform(string_split({0}, '|'), lambda name: trim(name)), lambda name: name != '')"
-_DECIMAL_COMMA = "case when not contains({0}, '.') then try_cast(replace({0}, ',', '.') as double) end"
-_ONE_DECIMAL = NUMBERS.format(r"regexp_replace({0}, '^(-?\d+),(\d+([eE].*)?)$', '\1.\2')")
+# Beside decimal commas, the point of 1.234 may group thousands. That of 0.25 or of an ISO time cannot.
+_WITH_POINT = r"if(regexp_matches({0}, '^[-+]?[1-9]\d{{0,2}}\.\d{{3}}$'), null, replace({0}, ',', '.'))"
+DECIMAL_COMMA = r"^(-?\d+),(\d+([eE].*)?)$"
+_ONE_DECIMAL = NUMBERS.format(rf"regexp_replace({{0}}, '{DECIMAL_COMMA}', '\1.\2')")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Header:
     @cached_property
     def names(self) -> list[str]:
         return list(map(_plain, self.cells))
+
+    @property
+    def words(self) -> int:
+        return sum(bool(re.match(r'[\s#"]*[^\W\d]', cell)) for cell in self.cells)
+
+    @property
+    def is_worded(self) -> bool:
+        return 2 * self.words > len(self.cells)
 
 
 def parse_delimited(
@@ -53,7 +63,7 @@ def parse_delimited(
             casts = {"names": _NAMES} | ({"numbers": _ONE_DECIMAL} if header.separator == ";" else {})
             numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric or field.kind == "time")
             if header.separator != "," and any(map(_has_decimal_comma, numbers)):
-                casts |= dict.fromkeys(("number", "index", "time"), _DECIMAL_COMMA)
+                casts |= {kind: CASTS[kind].format(_WITH_POINT) for kind in ("number", "index", "time")}
             typed = cast_cells(db.from_arrow(cells), fields, casts, path, renames)
             parts.append(typed.append_column(USES_GAMEPAD.name, cells[USES_GAMEPAD.name]))
     if header is None:
@@ -86,9 +96,8 @@ def likeliest_header(lines: Mapping[int, str], wanted: Collection[str], path: st
     """
 
     def likelihood(header: Header) -> tuple[int, bool, int]:
-        words = sum(bool(re.match(r'[\s#"]*[^\W\d]', cell)) for cell in header.cells)
         is_as_wide = len(header.cells) == len(cells_of(lines[max(lines)], header.separator)) > 1
-        return len({*wanted} & {*header.names}), is_as_wide and 2 * words > len(header.cells), words
+        return len({*wanted} & {*header.names}), is_as_wide and header.is_worded, header.words
 
     def cells_of(text: str, separator: str) -> list[str]:
         return next(csv.reader([text], delimiter=separator))
