@@ -1,7 +1,9 @@
 """A recording's logs as a layout reads them: hashed on the way, with the findings gathered."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +13,7 @@ from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.jsonl import parse_any_objects, parse_objects
 from gamerec_platform.layouts.reading.lines import Lines, read_lines
 from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.media.video import VIDEO_SUFFIXES, PictureForm, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
@@ -37,6 +40,15 @@ class LogFiles:
 
     def reader(self, file: SourceFile) -> SourceReader:
         return SourceReader(self.root / file.path, file.size_bytes or 0)
+
+    @cached_property
+    def picture(self) -> PictureForm:
+        """Return the form of the first video. Images have the usual one, and the scan reports a video's faults."""
+        for file in self.recording.present("video")[:1]:
+            if file.path.lower().endswith(VIDEO_SUFFIXES):
+                with suppress(ContentError), open_video(self.reader(file), file.path, 1) as video:
+                    return video.picture_form()
+        return PictureForm()
 
     def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
         reader = self.reader(file)

@@ -24,6 +24,8 @@ from gamerec_platform.store.source_reader import SourceReader
 
 MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000
+MAX_PIXEL_ASPECT = 4  # A header that claims more, either way, is not believed.
+INTERLACED_ORDERS = (2, 3, 4, 5)  # FFmpeg's other orders of fields are "unknown" and "progressive".
 RAW_HEVC = "hevc"
 LONGEST_USUAL_GROUP_S = 10  # from one keyframe to the next
 COPIED_CODECS = ("h264", "hevc", "av1", "vp9")
@@ -59,6 +61,12 @@ class Survey(Generic[Kept]):
 class Keyframes:
     frames: np.ndarray  # by display position
     addresses: np.ndarray  # a byte offset in raw HEVC, else a timestamp
+
+
+@dataclass(frozen=True)
+class PictureForm:
+    pixel_aspect: float = 1.0  # This is a pixel's width over its height, in the upright picture.
+    is_interlaced: bool = False
 
 
 class Video:
@@ -161,6 +169,16 @@ class Video:
         if (first := next(packets, None)) is None or first.is_discard or not first.is_keyframe:
             return False
         return not self._turns_of(first)
+
+    def picture_form(self) -> PictureForm:
+        """Return what the header and the first picture say. This decodes that picture."""
+        aspect = float(self._stream.sample_aspect_ratio or 1)
+        is_interlaced = self._stream.codec_context.field_order in INTERLACED_ORDERS
+        for frame in islice(self.frames(), 1):
+            is_interlaced |= frame.interlaced_frame
+            if "transpose" in dict(turns_of(frame)):
+                aspect = 1 / aspect
+        return PictureForm(aspect if 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT else 1.0, is_interlaced)
 
     def damaged_frames(self) -> np.ndarray:
         """Among those decoded so far."""

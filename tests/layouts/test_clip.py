@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from tests.layouts.stages import audited, converted
-from tests.layouts.writers import clip
+from tests.layouts.writers import FPS, clip
+from tests.media.files import encode
 
 
 def test_a_tap_is_in_both_transition_lists_and_is_not_held(tmp_path):
@@ -44,3 +46,20 @@ def test_a_pause_shows_in_the_timestamps(tmp_path):
 def test_rows_frames_and_metadata_must_agree(tmp_path, rows, declared):
     session = audited(clip(tmp_path, [{}] * rows, frames=4, meta={"frame_count": declared}))
     assert (session.status, "count_mismatch" in session.faults) == ("withheld", True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "aspect", "codes"),
+    [
+        ({}, 1, []),
+        ({"x264-params": "tff=1"}, 1, ["interlaced"]),
+        ({"x264-params": "bff=1"}, 1, ["interlaced"]),
+        ({"x264-params": "sar=4/3"}, 4 / 3, ["pixels_not_square"]),
+        ({"x264-params": "sar=4/3", "turn": (90, False)}, 3 / 4, ["pixels_not_square"]),
+        ({"x264-params": "sar=200/1"}, 1, []),
+    ],
+)
+def test_the_form_of_the_picture_is_reported(tmp_path, stored, aspect, codes):
+    encode(clip(tmp_path, [{}] * 4) / "clip.mp4", np.zeros((4, 64, 96, 3), np.uint8), FPS, **stored)
+    read = converted(tmp_path)
+    assert (read.facts["pixel_aspect"], [finding.code for finding in read.findings]) == (pytest.approx(aspect), codes)

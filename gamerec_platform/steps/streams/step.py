@@ -1,10 +1,13 @@
 """Read a session's logs through its layout, and place them on the video's frames."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.layouts.discovery import layout_named
 from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.media.video import PictureForm
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding, findings_table, unreadable
@@ -25,11 +28,12 @@ HASHES = schema(path=TEXT, sha256=TEXT)
 def read_streams(root: Location, recording: RecordingInfo, clock: Clock, settings: SessionSettings) -> Result:
     """`rows` is the frames table as far as the logs can fill it, before any repair."""
     files = LogFiles(root, recording, settings.fields, settings.of_title)
-    logs = Logs()
+    logs, picture = Logs(), PictureForm()
     if any(finding.code == Code.UNREADABLE for finding in recording.findings):
         for file in recording.files:
             files.refuse(file.path)
     elif clock.frames:
+        files.findings += _picture_findings(picture := files.picture)
         try:
             logs = layout_named(recording.layout, settings.mapping).read(files, clock)
         except ContentError as error:
@@ -79,6 +83,7 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
             "pose_is_metric": pose and pose.is_metric,
             "source_axes": pose and pose.source_axes,
             "depth_is_relative": logs.depth_is_relative,
+            "pixel_aspect": picture.pixel_aspect,
             "intrinsics": intrinsics and intrinsics.model_dump(),
             "row_counts": {
                 name: count for name, count in logs.row_counts.items() if name not in {f.path for f in empty}
@@ -86,6 +91,15 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
             "telemetry": sorted(logs.telemetry),
         },
     )
+
+
+def _picture_findings(picture: PictureForm) -> Iterator[Finding]:
+    if picture.is_interlaced:
+        message = "The video is interlaced: each frame weaves two moments, so whatever moves is combed."
+        yield Finding("warning", Code.INTERLACED, message)
+    if picture.pixel_aspect != 1:
+        message = f"The video's pixels are {picture.pixel_aspect:.4g} times as wide as they are high."
+        yield Finding("info", Code.PIXELS_NOT_SQUARE, f"{message} Exports have the proportions that a player shows.")
 
 
 def _emptiness(file: SourceFile, has_input: bool) -> Finding:
@@ -123,7 +137,7 @@ def _settings(inputs: Inputs) -> object:
 
 STEP = Step[Inputs](
     name="streams",
-    version=4,
+    version=5,
     description="The input, pose and telemetry logs, binned to the video's frames.",
     needs=(EVIDENCE,),
     settings=_settings,
