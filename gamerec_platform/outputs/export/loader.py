@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from gamerec_platform.media.images import decode_image
 from gamerec_platform.model.columns import MOUSE_COLUMNS
 from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.schemas import FRAMES, PAD_AXES, conform
+from gamerec_platform.model.wording import listed
 from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.lerobot.features import Vocabulary, row_features
 from gamerec_platform.outputs.export.lerobot.parts import DATA, DEPTH, EPISODES, INFO, PICTURE, VIDEO
@@ -149,30 +150,29 @@ def _named(features: Mapping[str, tuple[Sequence[str], np.ndarray]]) -> Columns:
 def _members_of(shard: Path) -> list[Members]:
     """For each clip. A tar file has no index, and zeros look like its end."""
     clips: dict[str, Members] = {}
+    end = 0
     with _blaming(shard), tarfile.open(shard) as tar:
         for member in tar:
             key, _, kind = member.name.partition(".")
             clips.setdefault(key, {})[kind] = member.offset_data, member.size
+            end = member.offset_data + member.size
+        if not clips or shard.stat().st_size - end > tarfile.RECORDSIZE + 2 * tarfile.BLOCKSIZE:
+            raise ValueError(f"its clips end at byte {end:,}, which is too early")
     return list(clips.values())
 
 
 class _Shards:
     def __init__(self, folder: Path, manifest: Manifest, split: str | None) -> None:
         self._manifest, self._sessions = manifest, {each.session_id: each for each in manifest.sessions}
-        self.clips: list[tuple[Path, Members]] = []
-        shards = [name for name in manifest.files if name.endswith(".tar") and split in (None, name.split("/")[0])]
-        # Shards are named for their session, and the manifest lists both in the same order.
-        sessions = [each for each in manifest.sessions if split in (None, each.split)]
-        shards.sort(key=lambda name: [int(number) for number in Path(name).stem.split("-")])
-        by_session = groupby(shards, lambda name: Path(name).stem.partition("-")[0])
-        for session, (_, names) in zip(sessions, by_session, strict=True):
-            own = [folder / name for name in names]
-            clips = [(shard, members) for shard in own for members in _members_of(shard)]
-            whole = sum(len(members) == (3 if session.depth else 2) for _, members in clips)
-            if whole != session.clips:
-                cause = f"is damaged: {whole} of the {session.clips} clips of {session.session_id} are there"
-                raise ContentError(" or ".join(map(str, own)), f"{cause}; export or fetch it again")
-            self.clips += clips
+        names = [Path(name) for name in manifest.files if name.endswith(".tar") and split in (None, name.split("/")[0])]
+        # An export's shard holds a part of one session, and a publication's may hold many sessions.
+        names.sort(key=lambda name: (SPLITS.index(name.parts[0]), *map(int, name.stem.split("-"))))
+        self.clips = [(folder / name, members) for name in names for members in _members_of(folder / name)]
+        found = sum(len(members) for _, members in self.clips)
+        due = sum(each.clips * (3 if each.depth else 2) for each in manifest.sessions if split in (None, each.split))
+        if found != due:  # Only a few kilobytes at a shard's end can be lost in this way.
+            cause = f"one of {listed(names, 10)} is damaged: {found} of the clips' {due} files are there"
+            raise ContentError(str(folder), f"{cause}; export or fetch it again")
 
     def read(self, place: int) -> _Clip:
         with _blaming(self.clips[place][0]):
