@@ -193,3 +193,5 @@ class Logs:
     focal_scales: np.ndarray | None = None  # each frame's focal length over that of `intrinsics`; NaN where unknown
     depth_is_relative: bool = False
     supplier_input: pa.Table | None = None  # frame, keys, mouse_dx, mouse_dy: a supplier's own binning, to compare
+    # Keys that the supplier's `actions` leave out, each with its actions where the delivery shows them.
+    lost_keys: Mapping[str, list[str] | None] = field(default_factory=dict)
