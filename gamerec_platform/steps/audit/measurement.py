@@ -269,7 +269,7 @@ class Measurement:
         stuck = shifted(
             (self.depth.steps("is_held") == 1) & self.depth.has_relief(self.tracks, timeline), depth.lag or 0
         )
-        moving = self.picture.moving & ~(self._pose_stands(pose) if pose else np.False_)
+        moving = self.picture.moving & ~self.scenes.stands & ~(self._pose_stands(pose) if pose else np.False_)
         stands = own_rows.standstills(stuck == 1, moving, timeline)
         # Close to a wall the depth hardly changes, but its edges still keep time.
         stands = stands[2 * sums_in(timeline.spread(depth.showing), stands) < np.diff(stands)[:, 0]]

@@ -71,6 +71,7 @@ class Options:
     slowest_log_s: float = 0.25  # A longer gap between two poses is not filled in.
     held_rows: float = 0.7  # A log with so many repeated rows for each new one is slower than the video.
     easing_s: tuple[float, ...] = (0.0, 0.015, 0.04, 0.08, 0.16, 0.32)  # A camera trails the input by two of these.
+    jitter_frames: tuple[float, ...] = (0.0, 1.0, 2.0)  # Uneven polling is smoothed over one of these spreads.
     plainer: float = 0.95  # Each easing counts as explaining only this share of what it does.
     response_s: float = 120  # The input's response is fitted to its busiest stretch of this length.
     most_keys: int = 16  # So many of the busiest keys are tried against the motion.

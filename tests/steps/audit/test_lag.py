@@ -6,6 +6,8 @@ import pytest
 
 from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import in_parts
+from tests.benchmarks import audit_freedoom as freedoom
+from tests.benchmarks.audit_accuracy import outcome
 from tests.panning import panning
 from tests.recorder import faults, troubles
 from tests.recorder.stock import FPS, FRAMES, drifting, during, keys_only_take, other_take, take
@@ -200,6 +202,13 @@ def test_a_trouble_neither_condemns_a_session_nor_hides_a_lag(trouble):
     for stream in ("pose", "input"):
         late = judge(faults.delay(troubled, stream, 3))
         assert (late.status, late.lags[stream]) == ("withheld", 3)
+
+
+@pytest.mark.parametrize("seed", [95_032, 95_007], ids=["a steady hand, unevenly polled", "a player against a wall"])
+def test_neither_jitter_in_the_log_nor_a_swaying_view_is_a_fault(seed, tmp_path):
+    found = outcome(tmp_path, freedoom.draw(seed, freedoom.HELD_OUT_LEVELS))
+    assert found.result["sync_status"] == "certified"
+    assert found.result["input_lag_frames"] == found.planted.lags["input"]
 
 
 def test_a_cutscene_lowers_the_measured_share():

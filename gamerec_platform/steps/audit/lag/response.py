@@ -1,6 +1,8 @@
 """What the input would make of the camera's motion, through a short fitted response, whatever its keys are named."""
 
-from itertools import combinations_with_replacement
+import math
+from itertools import combinations_with_replacement, product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,28 @@ from gamerec_platform.model.columns import column, flattened
 from gamerec_platform.model.schemas import PAD_AXES
 from gamerec_platform.steps.audit.lag.scoring import changes, spectra
 from gamerec_platform.steps.audit.lag.signals import Channel, Motion, Speed, Timeline
+
+
+class Response(NamedTuple):
+    """How a log becomes the camera's motion."""
+
+    delays: tuple[float, ...] = ()  # The time constants of easings in a row, in seconds.
+    jitter: float = 0  # Smoothing over so many frames removes the log's own noise, and delays nothing.
+
+    def spectrum(self, size: int, fps: float) -> np.ndarray:
+        angles = 2 * np.pi * np.fft.rfftfreq(size)
+        spectrum = np.exp(-((angles * self.jitter) ** 2) / 2).astype(np.complex64)
+        for keep in (np.exp(-1 / (delay * fps)) for delay in self.delays if delay):
+            spectrum *= (1 - keep) / (1 - keep * np.exp(-1j * angles))
+        return spectrum
+
+    def applied(self, speed: Speed, timeline: Timeline) -> Speed:
+        if not any((*self.delays, self.jitter)):
+            return speed
+        ahead = math.ceil(3 * self.jitter)
+        kernel = np.roll(np.fft.irfft(self.spectrum(4 * timeline.reach, timeline.fps)), ahead)
+        eased = np.convolve(np.nan_to_num(speed.values), kernel)[ahead:][: len(speed.values)]
+        return Speed(np.where(np.isnan(speed.values), np.nan, eased), speed.noise * float(kernel.max()))
 
 
 def mouse_speeds(rows: pa.Table, timeline: Timeline) -> list[Speed]:
@@ -53,8 +77,9 @@ def turn_channels(axes: list[Speed], views: list[Motion], timeline: Timeline, is
     if not axes:
         return []
     seen = [speed for view in views for speed in view[:2]]
-    delays, _ = _best_response(seen, axes, timeline, np.tile(np.eye(2), (len(views), 1)))
-    return [Channel(own, _eased(axes[k % 2], delays, timeline), is_turn=is_linear) for k, own in enumerate(seen)]
+    paired = np.tile(np.eye(2), (len(views), 1))
+    response, _ = _best_response(seen, axes, timeline, paired, timeline.options.jitter_frames)
+    return [Channel(own, response.applied(axes[k % 2], timeline), is_turn=is_linear) for k, own in enumerate(seen)]
 
 
 def key_channels(keys: list[Speed], views: list[Motion], timeline: Timeline) -> list[Channel]:
@@ -62,52 +87,42 @@ def key_channels(keys: list[Speed], views: list[Motion], timeline: Timeline) -> 
     if not keys:
         return []
     seen = list({id(speed): speed for view in views for speed in view}.values())
-    delays, gains = _best_response(seen, keys, timeline, np.ones((len(seen), len(keys))))
+    response, gains = _best_response(seen, keys, timeline, np.ones((len(seen), len(keys))))
     pushes = gains @ np.array([key.values for key in keys])
     return [
-        Channel(own, _eased(Speed(push / np.abs(push).max(), timeline.options.key_noise), delays, timeline))
+        Channel(own, response.applied(Speed(push / np.abs(push).max(), timeline.options.key_noise), timeline))
         for own, push in zip(seen, pushes, strict=True)
         if push.any()
     ]
 
 
 def _best_response(
-    seen: list[Speed], logged: list[Speed], timeline: Timeline, paired: np.ndarray
-) -> tuple[tuple[float, ...], np.ndarray]:
-    """The two easing times that explain most at any one lag; and the gain of each pair there, 0 if it may be chance."""
+    seen: list[Speed], logged: list[Speed], timeline: Timeline, paired: np.ndarray, jitters: tuple[float, ...] = (0,)
+) -> tuple[Response, np.ndarray]:
+    """Return the response that explains most at any one lag, and each pair's gain there, or 0 if it may be chance.
+
+    An easing removes jitter too. Without `jitters` to compete with it, its delay would make a noisy log seem late.
+    """
     length = min(timeline.frames, round(timeline.options.response_s * timeline.fps))
     ours, theirs = (np.array([changes(speed, timeline) for speed in side]) for side in (seen, logged))
     activity = np.append(0, np.cumsum(np.count_nonzero(theirs, axis=0)))
     start = int(np.argmax(activity[length:] - activity[:-length]))  # the busiest stretch is enough for so few numbers
     moved = np.roll(ours, timeline.centre, axis=1)
     ours, theirs = spectra(moved[:, start : start + length], timeline), spectra(theirs[:, start:][:, :length], timeline)
-    size, best = 2 * (ours.shape[1] - 1), (0.0, (0.0, 0.0), np.zeros_like(paired))
+    size, best = 2 * (ours.shape[1] - 1), (0.0, Response(), np.zeros_like(paired))
     rows, columns = np.nonzero(paired)
-    for delays in combinations_with_replacement(timeline.options.easing_s, 2):
-        eased = theirs * _response(delays, size, timeline.fps)
+    for delays, jitter in product(combinations_with_replacement(timeline.options.easing_s, 2), jitters):
+        response = Response(delays, jitter)
+        eased = theirs * response.spectrum(size, timeline.fps)
         norms = np.linalg.norm(eased, axis=1) + 1e-9
         everywhere = np.fft.irfft(ours.conj()[rows] * (eased / norms[:, None])[columns])
         r = np.roll(everywhere, timeline.reach, axis=1)[:, : len(timeline.lags)]
-        explained = (r * r).sum(axis=0) * timeline.options.plainer ** np.count_nonzero(delays)
+        # The smoothing stands in for both easings, so it costs as much as the two.
+        explained = (r * r).sum(axis=0) * timeline.options.plainer ** np.count_nonzero((*delays, jitter, jitter))
         if explained.max() > best[0]:
             found, gains = r[:, explained.argmax()], np.zeros_like(paired)
             is_sure = np.abs(found) > timeline.options.sure_sigmas * everywhere.std(axis=1)
             energy = np.array([np.linalg.norm(np.diff(speed.values[start:][:length])) for speed in logged])
             gains[rows, columns] = found * is_sure / (np.nan_to_num(energy) * norms + 1e-9)[columns]
-            best = explained.max(), delays, gains
+            best = explained.max(), response, gains
     return best[1:]
-
-
-def _response(delays: tuple[float, ...], size: int, fps: float) -> np.ndarray:
-    """The spectrum of first-order filters in a row, each with a time constant in seconds."""
-    keeps = [np.exp(-1 / (delay * fps)) if delay else 0.0 for delay in delays]
-    step = np.exp(-2j * np.pi * np.fft.rfftfreq(size))
-    return np.prod([(1 - keep) / (1 - keep * step) for keep in keeps], axis=0).astype(np.complex64)
-
-
-def _eased(speed: Speed, delays: tuple[float, ...], timeline: Timeline) -> Speed:
-    if not any(delays):
-        return speed
-    kernel = np.fft.irfft(_response(delays, 4 * timeline.reach, timeline.fps))
-    eased = np.convolve(np.nan_to_num(speed.values), kernel)[: len(speed.values)] + 0 * speed.values
-    return Speed(eased, speed.noise * float(kernel.max()))
