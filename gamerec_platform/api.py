@@ -120,8 +120,7 @@ class Recording:
     @cached_property
     def _opened(self) -> "_Opened":
         """Packets are counted and logs are read, and only one picture is decoded."""
-        recording, steps = self._found, InMemorySteps.of(self._found, self._settings)
-        # Asked for first, the index comes from a scan that decodes nothing, and that scan gives the logs their clock.
+        recording, steps = self._found, InMemorySteps.of(self._found, self._settings).undecoded()
         index, root = steps[KEYFRAME_INDEX], steps.storage.locate(recording.root)
         streams, clock, title = steps["streams"], stored_clock(index), steps.record.settings.of_title
         findings = (*recording.findings, *findings_in(streams.table("findings")))

@@ -1,6 +1,6 @@
 """A session's declared steps without a home: no store, no Dagster and no model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.steps.declaration import AUDIT, USUAL_EFFORT, Effort, Inputs
 from gamerec_platform.steps.registry import step_of
+from gamerec_platform.steps.stored import KEYFRAME_INDEX
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.records import SessionRecord
 from gamerec_platform.store.storage import Storage
@@ -31,9 +32,16 @@ class InMemorySteps:
 
     def __getitem__(self, name: str) -> Result:
         if name not in self.made:
-            inputs = Inputs(self.record, self.storage, self.settings, self.__getitem__, [name], self.effort)
-            self.made.update(step_of(name).results(inputs))
+            self.made.update(self._run(name, {name, step_of(name).name}))
         return self.made[name]
+
+    def _run(self, name: str, wanted: Collection[str]) -> Mapping[str, Result]:
+        inputs = Inputs(self.record, self.storage, self.settings, self.__getitem__, wanted, self.effort)
+        return step_of(name).results(inputs)
+
+    def undecoded(self) -> Self:
+        """Return the steps after a scan that only counts packets. They can read the logs, and cannot audit."""
+        return replace(self, made=dict(self._run(KEYFRAME_INDEX, [KEYFRAME_INDEX])))
 
     @property
     def storage(self) -> Storage:

@@ -71,29 +71,13 @@ class ReleaseSteps:
         self, step: Step[ReleaseInputs], release: str | None, against: str | None = None, exact: bool = False
     ) -> ReleaseTask | None:
         """Return None where there is nothing to work on."""
-        releases = {"home": [], "release": [release], "pair": [release, against]}[step.scope]
-        release, against = [*releases, None, None][:2]
+        release = None if step.scope == "home" else release
+        against = against if step.scope == "pair" else None
         partition = None if release is None else pair_key(release, against)
-        folder, across = f"{step.name}/{partition or EVERYTHING}", release_steps()
-
-        of_sessions = [name for name in step.needs if name not in across]
-        members, others = self._members(release, of_sessions), self._members(against, of_sessions) if against else []
-        above = [self.task(across[name], release, against) for name in step.needs if name in across]
-        needed = {task.step.name: task.output for task in above if task}
-        settings, home = self.snapshot.settings, self.snapshot.home
-        earlier = partial(self._stored, folder)
-        inputs = ReleaseInputs(settings, home.settings, release, against, members, others, needed, earlier)
-        if (of_sessions and not (members or others)) or not all(above) or not step.applies(inputs):
+        folder = f"{step.name}/{partition or EVERYTHING}"
+        if (inputs := self._inputs(step, release, against, folder)) is None:
             return None
-
-        own = step.settings(inputs)
-        basis = (
-            step.version,
-            *(_identity(group, of_sessions) for group in (members, others)[: len(releases)]),
-            *(output.path for output in needed.values()),
-            *(own if isinstance(own, tuple) else [own]),
-        )
-        frozen = self.snapshot.frozen
+        basis, home, frozen = _basis(step, inputs), self.snapshot.home, self.snapshot.frozen
         pinned = frozen.pins.outputs.get(folder) if frozen and frozen.pins else None
         task = ReleaseTask(step, partition, inputs, home.output(pinned or f"{folder}/{fingerprint(basis)}"), exact)
         if not step.shortcut or exact or against or frozen or task.output.is_complete():
@@ -104,6 +88,22 @@ class ReleaseSteps:
         start = step.shortcut(inputs)
         return replace(quick, inputs=replace(inputs, start_from=start)) if start else task
 
+    def _inputs(
+        self, step: Step[ReleaseInputs], release: str | None, against: str | None, folder: str
+    ) -> ReleaseInputs | None:
+        """Return None if the step does not apply, or if the sessions or a step above give it nothing."""
+        across, of_sessions = release_steps(), _session_needs(step)
+        members = self._members(release, of_sessions)
+        others = self._members(against, of_sessions) if against else []
+        above = [self.task(across[name], release, against) for name in step.needs if name in across]
+        if (of_sessions and not members and not others) or not all(above):
+            return None
+        needed = {task.step.name: task.output for task in above if task}
+        settings, machine = self.snapshot.settings, self.snapshot.home.settings
+        earlier = partial(self._stored, folder)
+        inputs = ReleaseInputs(settings, machine, release, against, members, others, needed, earlier)
+        return inputs if step.applies(inputs) else None
+
     def _members(self, release: str | None, needs: Sequence[str]) -> list[FinishedSession]:
         sessions = self.snapshot.sessions.values() if release is None else self.snapshot.members(release)
         return [session for session in sessions if all(map(session.has, needs))]
@@ -112,6 +112,22 @@ class ReleaseSteps:
         home = self.snapshot.home
         stamps = sorted({entry.path.partition("/")[0] for entry in (home.outputs / folder).walk()})
         return [output for stamp in stamps if (output := home.output(f"{folder}/{stamp}")).is_complete()]
+
+
+def _session_needs(step: Step[ReleaseInputs]) -> list[str]:
+    return [name for name in step.needs if name not in release_steps()]
+
+
+def _basis(step: Step[ReleaseInputs], inputs: ReleaseInputs) -> tuple[object, ...]:
+    """Return all that the step's output depends on."""
+    groups = {"home": [], "release": [inputs.members], "pair": [inputs.members, inputs.others]}[step.scope]
+    own = step.settings(inputs)
+    return (
+        step.version,
+        *(_identity(group, _session_needs(step)) for group in groups),
+        *(output.path for output in inputs.needed.values()),
+        *(own if isinstance(own, tuple) else [own]),
+    )
 
 
 def _identity(members: Sequence[Member], needs: Sequence[str]) -> list[tuple[str, ...]]:

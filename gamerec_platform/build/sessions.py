@@ -180,8 +180,8 @@ class SessionSteps:
 
     def _at(self, path: str) -> Output:
         if path not in self._outputs:
-            scan = self.ledger.made.get(EVIDENCE)
-            self._outputs[path] = UpgradedOutput(self.home, path, scan.path if scan else None)
+            made = self.ledger.made
+            self._outputs[path] = UpgradedOutput(self.home, path, lambda: self.home.output(made[EVIDENCE].path))
         return self._outputs[path]
 
     @cached_property

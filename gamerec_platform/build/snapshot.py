@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Self
 
@@ -112,7 +113,8 @@ class Snapshot:
 def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
     sessions = {}
     for pin in release.pins.sessions if release.pins else ():
-        outputs = {step: UpgradedOutput(home, path, pin.outputs[EVIDENCE]) for step, path in pin.outputs.items()}
+        scan = partial(home.output, pin.outputs[EVIDENCE])
+        outputs = {step: UpgradedOutput(home, path, scan) for step, path in pin.outputs.items()}
         for step in (step for step, output in outputs.items() if not output.is_complete()):
             raise StepError(
                 f"the frozen {step} of {pin.record.session_id} is lost or damaged, in {outputs[step].folder.uri}. "

@@ -1,8 +1,8 @@
-"""Read an output of an earlier version as if today's step had written it. No other code knows the old forms."""
+"""Read an output of an earlier version as if today's step had written it, so that no step knows the old forms."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,17 +17,32 @@ from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Output, Result
 
 
+class Derived(NamedTuple):
+    """How a table is worked out again where a null would be unsafe."""
+
+    column: str  # A table that lacks this column is from before the change.
+    derive: Callable[[Mapping[str, pa.Table], Output], pa.Table]  # It is given the stored tables and the scan.
+
+
 @dataclass(frozen=True)
 class Upgrade:
     shapes: Mapping[str, pa.Schema]  # A table that is absent is read as empty, and a column that is absent as null.
     facts: Callable[[dict[str, Any], Collection[str]], dict[str, Any]] = lambda *_: {}
     """From the stored facts and the names of the stored tables, it returns the facts that may be absent."""
+    derived: Mapping[str, Derived] = field(default_factory=dict)
 
 
 def _scan_facts(facts: dict[str, Any], tables: Collection[str]) -> dict[str, Any]:
     evidence = {"damage": "damaged_frames", "pose": f"{EVIDENCE_PREFIX}tracks", "depth": f"{EVIDENCE_PREFIX}stills"}
     unchecked = [name for name, table in evidence.items() if table not in tables]
     return {"evidence_fps": facts["fps"], "unchecked": unchecked}
+
+
+def _frames_with_scenes(stored: Mapping[str, pa.Table], scan: Output) -> pa.Table:
+    """Return frames from before scenes were marked, with their scenes and their typing as they are found today."""
+    frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
+    flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])
+    return pa.table(dict(zip(frames.column_names, frames.columns, strict=True)) | flags)
 
 
 UPGRADES = {
@@ -42,40 +57,41 @@ UPGRADES = {
         _scan_facts,
     ),
     RAW_SAMPLES: Upgrade({RAW_SAMPLES: TAKEN}),
-    "streams": Upgrade({"rows": FRAMES}),
+    "streams": Upgrade({"rows": FRAMES}, lambda *_: {"pixel_aspect": 1.0, "lost_keys": {}}),
     AUDIT: Upgrade(WRITES),
-    "frame_tables": Upgrade({"frames": FRAMES, "findings": FINDINGS}),
+    "frame_tables": Upgrade(
+        {"frames": FRAMES, "findings": FINDINGS},
+        lambda *_: {"pixel_aspect": 1.0},
+        {"frames": Derived("scene", _frames_with_scenes)},
+    ),
 }
 
 
 class UpgradedOutput(Output):
     """One of a session's outputs. `rows` still tells what is stored."""
 
-    def __init__(self, home: Home, path: str, scan_path: str | None) -> None:
-        """`scan_path` is that of the scan with which the session was last finished."""
+    def __init__(self, home: Home, path: str, scan: Callable[[], Output]) -> None:
+        """`scan` returns the scan with which the session was last finished."""
         super().__init__(home.outputs, path)
-        self._upgrade = UPGRADES.get(path.partition("/")[0], Upgrade({}))
-        self._home, self._scan_path = home, scan_path
+        self._upgrade, self._scan = UPGRADES.get(path.partition("/")[0], Upgrade({})), scan
 
     @property
     def facts(self) -> dict[str, Any]:
-        return self._upgrade.facts(super().facts, self.rows) | super().facts
+        stored = super().facts
+        return self._upgrade.facts(stored, self.rows) | stored
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         if (shape := self._upgrade.shapes.get(name)) is None:
             return super().table(name, columns)
-        stored = super().table(name, columns and [*{*columns, "scene"}]) if name in self.rows else shape.empty_table()
-        if name == "frames" and "scene" not in stored.column_names:
-            stored = self._frames_with_scenes()
-        return conform(pa.schema(map(shape.field, columns or shape.names)), stored)
+        wanted = pa.schema(map(shape.field, columns or shape.names))
+        if name not in self.rows:
+            return wanted.empty_table()
+        if (later := self._upgrade.derived.get(name)) is None:
+            return conform(wanted, super().table(name, columns))
+        stored = super().table(name, [*{*wanted.names, later.column}])
+        if later.column not in stored.column_names:
+            stored = later.derive({each: Output.table(self, each) for each in self.rows}, self._scan())
+        return conform(wanted, stored)
 
     def read(self, names: Iterable[str] | None = None) -> Result:
         return super().read(names or (self.rows and {*self.rows, *self._upgrade.shapes}))
-
-    def _frames_with_scenes(self) -> pa.Table:
-        """Return frames from before scenes were marked, with their scenes and their typing as they are found today."""
-        assert self._scan_path
-        stored, scan = self._home.output(self.path).read().tables, self._home.output(self._scan_path)
-        frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
-        flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])
-        return pa.table(dict(zip(frames.column_names, frames.columns, strict=True)) | flags)
