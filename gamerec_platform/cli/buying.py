@@ -48,6 +48,6 @@ def fetch_command(
     from gamerec_platform.outputs.publication.fetch import fetch  # `verify` starts faster without it
 
     if faults := fetch(manifest, folder, _key(key), connections):
-        print(*faults, sep="\n")
+        print(*faults, "What has arrived is kept, and the same command goes on from there.", sep="\n")
         return 1
     return verify_command(folder, key=key)
