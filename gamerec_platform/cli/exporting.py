@@ -14,10 +14,11 @@ from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.wording import duration
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import running
+from gamerec_platform.outputs.export.folder import require_free
 from gamerec_platform.outputs.export.manifest import MANIFEST, Manifest, list_barred, list_left_out
-from gamerec_platform.outputs.export.of_release import export_folder, staging_folder
+from gamerec_platform.outputs.export.of_release import export_folder, selection_of, staging_folder
 from gamerec_platform.outputs.export.options import SPLITS, ClipOptions, ExportRequest, PublishRequest
-from gamerec_platform.outputs.publication.publishing import publication_place
+from gamerec_platform.outputs.publication.destination import Destination
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import safe_name
 
@@ -31,8 +32,8 @@ def export_command(
     place: HomeFlags = USUAL_HOME,
 ) -> None:
     home, request = place.open(), request or ExportRequest()
-    release = release or _release_of(home, request)
-    folder = export_folder(home, release, request)
+    release = _release_of(home, release, request)
+    require_free(folder := export_folder(home, release, request))
     _cut_clips(home, "training_export", release, request, folder)
     print(f"Export: {folder}")
 
@@ -44,18 +45,20 @@ def publish_command(
     place: HomeFlags = USUAL_HOME,
 ) -> None:
     home, request = place.open(), request or PublishRequest()
-    release = release or _release_of(home, request)
+    release = _release_of(home, release, request)
+    target = Destination.of(home, release, request).place
     for warning in _cut_clips(home, "publication", release, request, staging_folder(home, release))["warnings"]:
         warn(f"Warning: {warning}")
-    target = publication_place(home, release, request)
     print(f"Published{' and signed' if request.sign else ''}: {target.uri}")
     if request.links:
         manifest = json.loads((target / MANIFEST).read_bytes())
         print(f"For `gamerec fetch`, until {manifest['links_expire_at']}:\n{manifest['links'][MANIFEST]}")
 
 
-def _release_of(home: Home, request: ClipOptions) -> str:
-    return home.selection(request.selection).rule.release if request.selection else DEFAULT_RELEASE
+def _release_of(home: Home, named: str | None, request: ClipOptions) -> str:
+    if request.selection:
+        return selection_of(home, request.selection, named).rule.release
+    return home.release(named or DEFAULT_RELEASE).name
 
 
 def _cut_clips(home: Home, asset: str, release: str, request: ClipOptions, folder: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Turn a path or an s3:// address into a location."""
 
+import errno
 import math
 import os
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from gamerec_platform.store.location import LocalLocation, Location
 S3_ATTEMPTS = 5
 REQUESTER_PAYS = {"x-amz-request-payer": "requester"}
 S3Client = Callable[[StorageSettings], Any]
+Signer = Callable[[Location, float], str]  # It gives a link to the file that lasts so many days.
 
 
 def once_a_process(make_client: S3Client) -> S3Client:
@@ -70,19 +72,51 @@ class Storage:
     settings: StorageSettings = field(default_factory=StorageSettings)
     s3_client: S3Client = plain_s3_client
 
-    def link(self, file: Location, days: float) -> str:
-        """A presigned address of an object in S3."""
-        bucket, _, key = file.uri.removeprefix("s3://").partition("/")
-        place = {"Bucket": bucket, "Key": key}
-        return plain_s3_client(self.settings).generate_presigned_url("get_object", place, math.ceil(days * 86_400))
+    def signers(self, file: Location) -> list[Signer]:
+        """Return the ways to presign links into this file's bucket, the likeliest first.
+
+        The client follows a bucket to its region by itself, but a link cannot. Some other stores name a region
+        that they take no signature for, so the client's own comes second.
+        """
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        client = self.s3_client(self.settings)
+        try:
+            answer = client.head_bucket(Bucket=_bucket_and_key(file.uri)[0])
+        except ClientError as refusal:  # Under a grant for one prefix, the refusal still names the region.
+            answer = refusal.response
+        except BotoCoreError as error:
+            raise OSError(errno.EIO, str(error), file.uri) from error
+        named = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+        regions = dict.fromkeys(filter(None, (named, client.meta.region_name)))
+        return [_signer(self.settings, region, ".amazonaws.com" in client.meta.endpoint_url) for region in regions]
 
     def locate(self, uri: str | Path) -> Location:
         if not str(uri).startswith("s3://"):
             return LocalLocation(local_path(uri))
         from gamerec_platform.store.s3 import S3Location
 
-        bucket, _, key = str(uri).removeprefix("s3://").partition("/")
-        return S3Location(self.s3_client(self.settings), bucket, key.strip("/"))
+        return S3Location(self.s3_client(self.settings), *_bucket_and_key(str(uri)))
+
+
+def _bucket_and_key(uri: str) -> tuple[str, str]:
+    bucket, _, key = uri.removeprefix("s3://").partition("/")
+    return bucket, key.strip("/")
+
+
+def _signer(settings: StorageSettings, region: str, is_aws: bool) -> Signer:
+    """Only with virtual addressing does a link name its region's host, and AWS's newer regions answer at no other."""
+    import boto3
+    from botocore.config import Config
+
+    config = Config(signature_version="s3v4", s3={"addressing_style": "virtual"} if is_aws else None)
+    client = boto3.Session().client("s3", endpoint_url=settings.endpoint_url, region_name=region, config=config)
+
+    def link(file: Location, days: float) -> str:
+        bucket, key = _bucket_and_key(file.uri)
+        return client.generate_presigned_url("get_object", {"Bucket": bucket, "Key": key}, math.ceil(days * 86_400))
+
+    return link
 
 
 def local_path(given: str | Path) -> Path:

@@ -20,11 +20,13 @@ from playwright.sync_api import expect
 from werkzeug import Response
 
 from gamerec_platform import ClipDataset
+from gamerec_platform.outputs.publication import shards
 from gamerec_platform.outputs.report.page import FATES
 from tests.browser import browser_page as browser_page
 from tests.commands import EXECUTABLE, files_holding, gamerec, query, verdicts
 from tests.end_to_end import test_s3
 from tests.end_to_end.test_s3 import s3 as s3
+from tests.outputs.export.reading import samples
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 
@@ -117,7 +119,7 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     asked, is_stalled, released = [], threading.Event(), threading.Event()
 
     def spoil(path, request):
-        if path.endswith("00000-000.tar") and not released.is_set():
+        if path.endswith("00000.tar") and not released.is_set():
             if not asked:
                 return asked.append(path) or "cut"
             is_stalled.set()
@@ -128,7 +130,7 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     with subprocess.Popen([EXECUTABLE, "fetch", link, bought, "--key", public]) as buyer:
         assert is_stalled.wait(60)
         buyer.kill()
-    assert "missing: train/00000-000.tar" in gamerec("verify", bought, status=1).out
+    assert "missing: train/00000.tar" in gamerec("verify", bought, status=1).out
     s3.allows = lambda request: asked.append((request.path, request.headers.get("Range"))) or True
     released.set()
     gamerec("fetch", link, bought, "--key", public, status=0)
@@ -151,13 +153,13 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
         in (bought / "README.md").read_text()
     )
 
-    shard = bytearray((bought / "train/00000-000.tar").read_bytes())
+    shard = bytearray((bought / "train/00000.tar").read_bytes())
     shard[len(shard) // 2] ^= 1
-    (bought / "train/00000-000.tar").write_bytes(shard)
+    (bought / "train/00000.tar").write_bytes(shard)
     (bought / "preview.jpg").rename(bought / ".hidden")
     assert gamerec("verify", bought, "--key", public, status=1).out.splitlines()[:-1] == [
         "missing: preview.jpg",
-        "changed: train/00000-000.tar",
+        "changed: train/00000.tar",
         "extra: .hidden",
     ]
     (bought / ".hidden").unlink()
@@ -176,9 +178,79 @@ def test_an_expired_link_says_so(home, s3, tmp_path, monkeypatch):
     assert uploads and not any(path.endswith(".tar") for path in uploads)
     monkeypatch.setattr(test_s3, "DENIED", Response("<Error><Message>Request has expired</Message></Error>", 403))
     s3.spoil = lambda path, request: "refuse"
-    assert "its link has expired" in gamerec("fetch", link, tmp_path / "bought", status=1).err
+    assert "(Request has expired). Its link has expired" in gamerec("fetch", link, tmp_path / "bought", status=1).err
     s3.spoil = lambda path, request: None
     assert "at most 7 days" in gamerec(*call, 8, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("accepted", "status"), [("eu-south-1", 0), ("us-east-1", 0), ("none", 1)], ids=["its own", "the client's", "none"]
+)
+def test_links_are_signed_for_a_region_that_the_bucket_accepts(home, s3, tmp_path, monkeypatch, accepted, status):
+    bucket = f"far-{accepted}"
+    s3.client.create_bucket(Bucket=bucket, CreateBucketConfiguration={"LocationConstraint": "eu-south-1"})
+    (home / "gamerec.toml").write_text(f'storage.endpoint_url = "{s3.endpoint}"')
+    monkeypatch.setattr(test_s3, "DENIED", Response("<Error><Message>The region is wrong</Message></Error>", 400))
+    s3.allows = lambda request: accepted in request.args.get("X-Amz-Credential", accepted)
+    published = gamerec("publish", "--out", f"s3://{bucket}/set", *SMALL, "--links", 1, "--home", home, status=status)
+    if status:
+        assert "would not work" in published.err and "The region is wrong" in published.err
+        assert not published.out and not (home / "exports").exists()
+        assert "Contents" not in s3.client.list_objects_v2(Bucket=bucket)
+    else:
+        gamerec("fetch", published.out.splitlines()[-1], tmp_path / "bought", status=0)
+
+
+def test_sessions_share_shards_that_load_as_the_export_does_and_an_upload_goes_on(home, s3, tmp_path, monkeypatch):
+    flags = *SMALL, "--depth", "--split", "1/0/0", "--home", home
+    (home / "gamerec.toml").write_text(f'storage.endpoint_url = "{s3.endpoint}"\ncard.licence = "For research."')
+    gamerec("publish", *flags, "--out", out := tmp_path / "out", status=0)
+    assert [shard.name for shard in out.rglob("*.tar")] == ["00000.tar"]
+    assert (out / "LICENSE").read_text() == "For research.\n"
+    export = home / "exports/default/publication"
+    assert len(list(export.rglob("*.tar"))) == 2
+
+    monkeypatch.setattr(shards, "SHARD_BYTES", (out / "train/00000.tar").stat().st_size // 3 + 1)
+    call = "publish", *flags, "--out", "s3://bucket/public", "--links", 1
+    s3.allows = lambda request: not (request.method == "PUT" and request.path.endswith("00001.tar"))
+    gamerec(*call, status=1)
+    uploads = []
+    s3.allows = lambda request: request.method != "PUT" or uploads.append(request.path) or True
+    link = gamerec(*call, status=0).out.splitlines()[-1]
+    assert "/bucket/public/train/00001.tar" in uploads and "/bucket/public/train/00000.tar" not in uploads
+    gamerec("fetch", link, bought := tmp_path / "bought", status=0)
+    assert len(list(bought.rglob("*.tar"))) == 3
+    for folder in (out, bought):
+        assert [(each.about, each.video) for each in samples(folder)] == [(e.about, e.video) for e in samples(export)]
+        for ours, theirs in zip(ClipDataset(folder), ClipDataset(export), strict=True):
+            assert ours["session_id"] == theirs["session_id"] and ours["depth"].equal(theirs["depth"])
+    for row in pq.read_table(bought / "metadata/clips.parquet").to_pylist():
+        with tarfile.open(bought / row["shard"]) as tar:
+            assert f"{row['key']}.mp4" in tar.getnames()
+
+    (part := min(export.rglob("*.tar"))).write_bytes(bytes(part.stat().st_size))
+    assert "is damaged: 3 of its 6 clips" in gamerec(*call, status=1).err
+
+
+def test_a_wrong_option_is_refused_before_the_catalog_is_brought_up_to_date(home, delivery, s3, tmp_path):
+    (home / "gamerec.toml").write_text(f'storage.endpoint_url = "{s3.endpoint}"')
+    (home / "catalog.duckdb").unlink()
+    file = delivery / "flat/clip.mp4"
+    for words, *call in (
+        ("--links needs an s3://", "publish", "--links", 1),
+        ("at most 7 days", "publish", "--out", "s3://bucket/new", "--links", "nan"),
+        ("no Ed25519 private key", "publish", "--sign", file),
+        ("local folder or an s3://", "publish", "--out", "gs://bucket/new"),
+        ("not of a publication", "publish", "--out", delivery),
+        ("not of a publication", "publish", "--out", "s3://bucket/in coming"),
+        ("is a file", "publish", "--out", file / "below"),
+        ("is a file", "export", "--out", file),
+        ("not an export", "export", "--out", delivery),
+    ):
+        assert words in gamerec(*call, "--home", home, status=2).err
+    s3.allows = lambda request: request.method != "PUT"
+    assert "Access Denied" in gamerec("publish", "--out", "s3://bucket/new", "--home", home, status=1).err
+    assert not (home / "catalog.duckdb").exists()
 
 
 @pytest.mark.parametrize(

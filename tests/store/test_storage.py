@@ -1,10 +1,12 @@
 import os
 
+import boto3
 import pytest
+from moto import mock_aws
 
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.orchestration.resources import s3_client
-from gamerec_platform.store.storage import plain_s3_client
+from gamerec_platform.store.storage import Storage, plain_s3_client
 
 
 @pytest.mark.parametrize("make_client", [plain_s3_client, s3_client])
@@ -15,3 +17,19 @@ def test_a_forked_worker_shares_no_connection_with_its_parent(make_client):
     if not (child := os.fork()):
         os._exit(make_client.cache_info().currsize)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("bucket", "start"),
+    [
+        ("far", "https://far.s3.eu-south-1.amazonaws.com/set/a%20b?"),
+        ("far.example", "https://s3.eu-south-1.amazonaws.com/far.example/set/a%20b?"),  # No certificate has its name.
+    ],
+)
+def test_a_link_into_aws_names_the_buckets_region_in_its_host_and_its_signature(bucket, start):
+    storage = Storage(s3_client=plain_s3_client.__wrapped__)  # A client that is kept would outlive the mock.
+    with mock_aws():
+        boto3.client("s3").create_bucket(Bucket=bucket, CreateBucketConfiguration={"LocationConstraint": "eu-south-1"})
+        file = storage.locate(f"s3://{bucket}/set/a b")
+        link = storage.signers(file)[0](file, 1)
+    assert link.startswith(start) and "%2Feu-south-1%2Fs3%2F" in link

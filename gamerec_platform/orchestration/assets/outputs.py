@@ -13,7 +13,8 @@ from gamerec_platform.outputs.card.of_release import CardRequest, make_card
 from gamerec_platform.outputs.export.manifest import list_barred, list_left_out
 from gamerec_platform.outputs.export.of_release import export_folder, export_options, make_export, plan_of
 from gamerec_platform.outputs.export.options import ExportRequest, PublishRequest
-from gamerec_platform.outputs.publication.publishing import make_publication, publication_place
+from gamerec_platform.outputs.publication.destination import publication_place
+from gamerec_platform.outputs.publication.publishing import make_publication
 from gamerec_platform.outputs.selection.of_release import make_selection
 from gamerec_platform.store.location import safe_name
 from gamerec_platform.store.records import Rule

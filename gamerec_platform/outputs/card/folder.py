@@ -13,6 +13,7 @@ from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures.writing import write_figures
+from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.metadata import write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import write_loop
 from gamerec_platform.outputs.card.readme import load_template, render_readme
@@ -91,6 +92,7 @@ def write_card(
         figures.preview_titles = [anonymizer.title(title) if anonymizer else title for title in titles]
         tables = write_metadata(card, draft / "metadata")
         write_croissant(card, settings.card, tables, draft / "metadata" / "croissant.json")
+        write_licence(card, settings.card, draft)
         write_explorer(db.cursor(), draft / "explorer.html", release, against, images, anonymizer)
         (draft / README).write_bytes(render_readme(template, card, settings, figures).encode())
         return publish(draft, out)

@@ -2,8 +2,7 @@
 
 import io
 import json
-import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,14 @@ from gamerec_platform.model.schemas import FLAG, INT, REAL, TEXT
 from gamerec_platform.model.settings import CardSettings
 from gamerec_platform.model.wording import counted, duration
 from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
+from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.metadata import MetadataTable, write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import MOST_TILES, write_grid
 from gamerec_platform.outputs.card.readme import front_matter, load_template, own_words
 from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.options import SPLITS
+from gamerec_platform.outputs.export.webdataset import StoredClip
+from gamerec_platform.outputs.publication.shards import Shard
 
 COLUMNS = {
     "key": (TEXT, "The name that the clip's members share in their shard."),
@@ -45,10 +47,16 @@ TOTALS = """count(*) as clips, count(distinct session_id) as sessions, count(dis
 
 
 def write_card_of_clips(
-    card: CardData, own: CardSettings, export: Path, manifest: Manifest, hashes: dict[str, str], rule: str, out: Path
+    card: CardData,
+    own: CardSettings,
+    shards: Mapping[str, Shard],
+    manifest: Manifest,
+    hashes: dict[str, str],
+    rule: str,
+    out: Path,
 ) -> None:
     shape = pa.schema((name, kind) for name, (kind, _) in COLUMNS.items())
-    clips = card.register("published", pa.Table.from_pylist(list(_clips(export, manifest)), shape))
+    clips = card.register("published", pa.Table.from_pylist(list(_clips(shards)), shape))
     tables = write_metadata(card, out / "metadata", pc.unique(clips["session_id"]))
     pq.write_table(clips, index := out / "metadata" / "clips.parquet", compression="zstd")
     words = {name: text for name, (_, text) in COLUMNS.items()}
@@ -60,8 +68,10 @@ def write_card_of_clips(
     (total,), names = totals("1"), {session.session_id for session in manifest.sessions}
     summary = f"{counted(total['clips'], 'clip')} of gameplay, {duration(total['hours'])} in all."
     write_croissant(card, own, tables, out / "metadata" / "croissant.json", summary, hashes)
-    shown = clips.take(np.unique(np.linspace(0, len(clips) - 1, MOST_TILES).astype(int))).to_pylist()
-    write_grid([_first_picture(export / clip["shard"], clip["key"]) for clip in shown], out / "preview.jpg")
+    stored = [clip for shard in shards.values() for clip in shard.clips]
+    shown = np.unique(np.linspace(0, len(stored) - 1, MOST_TILES).astype(int))
+    write_grid([_first_picture(stored[place]) for place in shown], out / "preview.jpg")
+    write_licence(card, own, out)
     terms = card.rows(f"select session_id, supplier, licence, delete_by from sessions where session_id {IN_RELEASE}")
     card.register("terms", pa.Table.from_pylist([row for row in terms if row["session_id"] in names]))
     repairs = card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}")
@@ -86,26 +96,17 @@ def write_card_of_clips(
     (out / "README.md").write_bytes(text.encode())
 
 
-def _clips(export: Path, manifest: Manifest) -> Iterator[dict[str, Any]]:
-    for shard in manifest.files:
-        with tarfile.open(export / shard) as tar:
-            for member in tar:
-                if member.name.endswith(".json") and (file := tar.extractfile(member)):
-                    clip = json.load(file)
-                    place = {"key": member.name.removesuffix(".json"), "shard": shard}
-                    more = {
-                        "duration_s": round(sum(clip.pop("rows")["duration_s"]), 6),
-                        "has_depth": bool(clip["depth"]),
-                    }
-                    yield clip | place | more
+def _clips(shards: Mapping[str, Shard]) -> Iterator[dict[str, Any]]:
+    for name, shard in shards.items():
+        for stored in shard.clips:
+            clip = json.loads(stored.member("json"))
+            duration_s = round(sum(clip.pop("rows")["duration_s"]), 6)
+            yield clip | {"key": stored.key, "shard": name, "duration_s": duration_s, "has_depth": bool(clip["depth"])}
 
 
-def _first_picture(shard: Path, key: str) -> np.ndarray:
-    with tarfile.open(shard) as tar:
-        member = tar.extractfile(f"{key}.mp4")
-        assert member
-        with av.open(io.BytesIO(member.read()), "r") as video:
-            return next(video.decode(video=0)).to_ndarray(format="rgb24")
+def _first_picture(clip: StoredClip) -> np.ndarray:
+    with av.open(io.BytesIO(clip.member("mp4")), "r") as video:
+        return next(video.decode(video=0)).to_ndarray(format="rgb24")
 
 
 def _loading(manifest: Manifest, splits: list[str]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.caveats import caveats
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures.writing import Figures
+from gamerec_platform.outputs.card.licence import licence_fields
 from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
 
@@ -216,7 +217,7 @@ def front_matter(card: CardData, own: CardSettings, rows: int, loading: dict[str
 
     fields = {
         "pretty_name": lines(f"{card.shown(own.name)} ({card.release})")[0],
-        "license": own.hub_licence,
+        **licence_fields(card, own),
         "language": lines(*own.language),
         "task_categories": lines(*own.task_categories),
         "size_categories": [_size_category(rows)],

@@ -85,14 +85,27 @@ class ExportFolder:
         return LocalLocation(self.path / RECEIPTS / f"{number:05d}.json")
 
 
+def require_writable(path: Path) -> None:
+    """It writes nothing, so that a command that is refused later leaves no folder behind."""
+    nearest = next(each for each in (path, *path.parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise UsageError(f"cannot export to {path}: {nearest} is {'read-only' if nearest.is_dir() else 'a file'}")
+
+
+def require_free(path: Path) -> None:
+    """Refuse a place that no export could take. That needs no plan, so a command asks before any work."""
+    require_writable(path)
+    if path.exists() and not (path / CLAIM).exists() and not _is_empty(path):
+        raise UsageError(f"{path} holds files that are not an export; choose a new or empty folder")
+
+
 @contextmanager
 def claimed(path: Path, plan: Plan, replaces: bool) -> Iterator[ExportFolder]:
     """The folder must be new, empty, or hold this same export; with `replaces`, any export."""
     claim = {"fingerprint": plan.fingerprint, "release": plan.release} | to_jsonable_python(plan.options)
     lock = FileLock(path / LOCK)
     try:
-        if path.exists() and not (path / CLAIM).exists() and not _is_empty(path):
-            raise UsageError(f"{path} holds files that are not an export; choose a new or empty folder")
+        require_free(path)
         (path / WORK).mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=0)
     except Timeout:

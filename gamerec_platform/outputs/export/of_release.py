@@ -31,7 +31,7 @@ from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, safe_name
-from gamerec_platform.store.records import Splits
+from gamerec_platform.store.records import Selection, Splits
 from gamerec_platform.store.storage import local_path
 
 
@@ -42,6 +42,14 @@ def export_folder(home: Home, release: str, request: ExportRequest) -> Path:
 def staging_folder(home: Home, release: str) -> Path:
     """Return where a publication's clips are made, and stay, so that publishing again only uploads."""
     return home.path / EXPORTS / safe_name(release) / "publication"
+
+
+def selection_of(home: Home, name: str, release: str | None) -> Selection:
+    """Return the selection, which must be of the release if one is named."""
+    selection = home.selection(name)
+    if release not in (None, selection.rule.release):
+        raise UsageError(f"the selection {selection.name!r} is of the release {selection.rule.release!r}")
+    return selection
 
 
 def export_options(snapshot: Snapshot, request: ClipOptions) -> ExportOptions:
@@ -120,9 +128,7 @@ def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
     kept = (each.record.session_id for each in snapshot.members(release) if each.is_kept)
     sources = {name: _source(snapshot, name, gate.clearance(name, purpose_of(options))) for name in kept}
     if options.selection:
-        selection, picked = home.selection(options.selection), defaultdict(list)
-        if selection.rule.release != release:
-            raise UsageError(f"the selection {selection.name!r} is of the release {selection.rule.release!r}")
+        selection, picked = selection_of(home, options.selection, release), defaultdict(list)
         clips = selection.clips
         for name, clip in zip(
             clips.session_id, map(Picked, clips.start_frame, clips.end_frame, clips.caption), strict=True

@@ -20,6 +20,7 @@ OMISSIONS = (*map(str, (Bar.TYPING, Bar.MENU, Bar.BLACK, Bar.DUPLICATES, Bar.IDL
 SAME_RATE = 0.99  # 29.97 fps counts as 30
 MAX_FPS, MAX_CLIP_S = 1000, 600
 MIN_SIDE, MAX_SIDE = 16, 8192
+MOST_LINK_DAYS = 7  # This is S3's own limit.
 
 
 USUAL_CLIP_S, USUAL_FPS = 4.0, 30
@@ -104,6 +105,16 @@ class PublishRequest(ClipOptions):
     """The file of an Ed25519 private key, in PEM."""
     links: float | None = None
     """Add presigned links that last so many days, for `gamerec fetch`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_s3 = (self.out or "").startswith("s3://")
+        if self.out is not None and not is_s3 and (not self.out or "://" in self.out):
+            raise UsageError("--out: a publication is written to a local folder or an s3:// prefix")
+        if self.links is not None and not (is_s3 and 0 < self.links <= MOST_LINK_DAYS):
+            raise UsageError(f"--links needs an s3:// prefix for --out, and lasts at most {MOST_LINK_DAYS} days")
+        if self.sign == "":
+            raise UsageError("--sign needs the file of a key")
 
 
 @dataclass(frozen=True, kw_only=True)

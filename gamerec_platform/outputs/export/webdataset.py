@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+import math
 import shutil
 import tarfile
 import tempfile
 import zipfile
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -48,6 +50,34 @@ def write_part(
             if session.description.depth:
                 _write_depth(member, footage.depth_maps(clip), (len(clip.rows), height, width))
                 _move_into(tar, member, f"{key}.depth.npz")
+
+
+class StoredClip(NamedTuple):
+    """A clip's members, which lie side by side in a tar file with their headers."""
+
+    key: str
+    tar: Path
+    offset: int
+    size: int
+
+    def member(self, suffix: str) -> bytes:
+        with self.tar.open("rb") as file:
+            file.seek(self.offset)
+            with tarfile.open(fileobj=file, mode="r:") as tar:
+                content = tar.extractfile(next(each for each in tar if each.name == f"{self.key}.{suffix}"))
+                assert content
+                return content.read()
+
+
+def stored_clips(path: Path) -> list[StoredClip]:
+    clips = []
+    with tarfile.open(path) as tar:
+        for key, own in groupby(tar, lambda member: member.name.partition(".")[0]):
+            members = list(own)
+            first, last = members[0], members[-1]
+            end = last.offset_data + math.ceil(last.size / tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE
+            clips.append(StoredClip(key, path, first.offset, end - first.offset))
+    return clips
 
 
 def _write_depth(path: Path, maps: Iterable[tuple[np.ndarray, np.ndarray | None]], shape: tuple[int, ...]) -> None:

@@ -9,46 +9,37 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from gamerec_platform.build.catalog import CatalogStep
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.database import open_catalog
-from gamerec_platform.model.errors import GamerecError, UsageError
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.model.wording import counted, listed
 from gamerec_platform.outputs.card.data import CardData
+from gamerec_platform.outputs.card.licence import OTHER
 from gamerec_platform.outputs.card.of_release import anonymizer_of
+from gamerec_platform.outputs.export.folder import ExportFolder
 from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.of_release import export_options, make_export, plan_of, purpose_of, staging_folder
 from gamerec_platform.outputs.export.options import PublishRequest
 from gamerec_platform.outputs.export.plan import Plan
 from gamerec_platform.outputs.gate import PUBLICATION, Gate
-from gamerec_platform.outputs.publication.listing import MANIFEST, SIGNATURE, Listing, as_pem, private_key
-from gamerec_platform.outputs.written import EXPORTS, writing
-from gamerec_platform.store.home import Home
-from gamerec_platform.store.location import LocalLocation, Location, safe_name, sha256_of
-
-UNFINISHED = "unfinished.json"  # the listing of an upload that is under way
-MOST_LINK_DAYS = 7  # This is S3's own limit.
-
-
-def publication_place(home: Home, release: str, request: PublishRequest) -> Location:
-    return home.storage.locate(request.out or home.path / EXPORTS / safe_name(release) / "published")
+from gamerec_platform.outputs.publication.destination import UNFINISHED, Destination, earlier_hashes
+from gamerec_platform.outputs.publication.listing import MANIFEST, SIGNATURE, as_pem
+from gamerec_platform.outputs.publication.shards import Shard, shards_of
+from gamerec_platform.outputs.written import writing
+from gamerec_platform.store.location import Location, safe_name, sha256_of
 
 
 def make_publication(snapshot: Snapshot, release: str, request: PublishRequest, progress: Progress) -> list[str]:
     """Cut the clips and publish them. Return the warnings about their terms."""
-    home, key = snapshot.home, private_key(Path(request.sign)) if request.sign else None
-    target, days = publication_place(home, release, request), request.links
-    if days is not None and (isinstance(target, LocalLocation) or not 0 < days <= MOST_LINK_DAYS):
-        raise UsageError(f"--links needs an s3:// prefix for --out, and lasts at most {MOST_LINK_DAYS} days")
-    earlier_hashes(target)  # A place that would be refused is refused before any work.
+    home, destination = snapshot.home, Destination.of(snapshot.home, release, request)
     plan = plan_of(snapshot, release, export_options(snapshot, request))
     warnings = list(check_terms(snapshot, plan))
     make_export(home, release, plan, staging_folder(home, release), progress)
-    with writing(home, "publication", release, target, [each.source.recording.session_id for each in plan.sessions]):
-        publish(snapshot, release, staging_folder(home, release), target, key, days)
+    names = [each.source.recording.session_id for each in plan.sessions]
+    with writing(home, "publication", release, destination.place, names):
+        publish(snapshot, release, staging_folder(home, release), destination, request.links)
     return warnings
 
 
@@ -70,7 +61,7 @@ def check_terms(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
             f"redistributable`. Only `redistributable = true` lifts the mark, in the table of the delivery "
             f"{first.delivery!r} at {first.path}"
         )
-    stated = {_plain(text) for text in (own.licence_id, own.licence) if text}
+    stated = {_plain(text) for text in (own.licence_id, own.licence) if text and text != OTHER}
     if not stated:
         yield "The card states no licence; set `licence_id` or `licence` under [card]."
     for licence, names in by_licence.items():
@@ -85,42 +76,27 @@ def _plain(licence: str) -> str:
     return re.sub(r"[\W_]+", "", licence.casefold())
 
 
-def earlier_hashes(target: Location) -> dict[str, str]:
-    """Return the hashes of the publication that is there. Anything else is refused, since publishing deletes."""
-    found, known = {entry.path for entry in target.walk() if not entry.path.rpartition("/")[2].startswith(".")}, {}
-    if target.stat():
-        raise UsageError(f"{target.uri} is a file; choose a new or empty folder")
-    if record := next((name for name in (UNFINISHED, MANIFEST) if name in found), None):
-        try:
-            known = Listing.of((target / record).read_bytes(), target.uri).sha256
-        except GamerecError as error:
-            raise UsageError(f"{error}; choose a new or empty place") from error
-    if foreign := sorted(found - known.keys() - {UNFINISHED, MANIFEST, SIGNATURE}):
-        raise UsageError(f"{target.uri} holds {foreign[0]}, which is not of a publication; choose a new or empty place")
-    return {name: known[name] for name in known.keys() & found}
-
-
-def publish(
-    snapshot: Snapshot, release: str, export: Path, target: Location, key: Ed25519PrivateKey | None, days: float | None
-) -> None:
+def publish(snapshot: Snapshot, release: str, export: Path, destination: Destination, days: float | None) -> None:
     from gamerec_platform.outputs.card.of_clips import write_card_of_clips  # matplotlib is slow to import.
 
     exported = Manifest.read(export)
     assert exported
-    home, options, files = snapshot.home, exported.options, {name: export / name for name in exported.files}
+    options, target, key = exported.options, destination.place, destination.key
+    shards = shards_of(export, exported)
     own = snapshot.settings.card
     own = own.model_copy(update={"published": own.published or datetime.now(UTC).date()})
-    hashes = {name: sha256_of(path) for name, path in files.items()}
+    hashes = {name: shard.sha256() for name, shard in shards.items()}
     with open_catalog(CatalogStep(snapshot).path) as db, tempfile.TemporaryDirectory(prefix="gamerec-card-") as scratch:
         card = CardData(db, release, None, anonymizer_of(snapshot, db) if options.anonymize else None)
         rule = _rule(snapshot, release, card, options.selection)
-        write_card_of_clips(card, own, export, exported, hashes, _in_words(rule), draft := Path(scratch))
+        write_card_of_clips(card, own, shards, exported, hashes, _in_words(rule), draft := Path(scratch))
         more = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
-        files, hashes = files | more, hashes | {name: sha256_of(path) for name, path in more.items()}
+        hashes |= {name: sha256_of(path) for name, path in more.items()}
         names = {session.session_id for session in exported.sessions}
         audits = card.rows("select session_id, audit_version from sessions")
         manifest = exported.model_dump(mode="json") | {
-            "files": {name: path.stat().st_size for name, path in files.items()},
+            "files": {name: shard.size for name, shard in shards.items()}
+            | {name: path.stat().st_size for name, path in more.items()},
             "sha256": hashes,
             "licence": own.hub_licence,
             "licence_text": own.licence and card.shown(own.licence),
@@ -128,11 +104,11 @@ def publish(
             "audit_version": min(row["audit_version"] for row in audits if row["session_id"] in names),
             "public_key": key and as_pem(key.public_key()),
         }
-        _upload(target, files, json.dumps(manifest).encode(), hashes)
-    if days:
+        _upload(target, {**shards, **more}, json.dumps(manifest).encode(), hashes, ExportFolder(export))
+    if days and destination.link_to:
         manifest["links_expire_at"] = (datetime.now(UTC) + timedelta(days)).isoformat(timespec="seconds")
-        names = {*files, MANIFEST, SIGNATURE} if key else {*files, MANIFEST}
-        manifest["links"] = {name: home.storage.link(target / name, days) for name in sorted(names)}
+        names = {*hashes, MANIFEST, SIGNATURE} if key else {*hashes, MANIFEST}
+        manifest["links"] = {name: destination.link_to(target / name, days) for name in sorted(names)}
     data = json.dumps(manifest, indent=1).encode()
     if key:
         (target / SIGNATURE).write_bytes(key.sign(data))
@@ -140,7 +116,9 @@ def publish(
     (target / UNFINISHED).delete()
 
 
-def _upload(target: Location, files: Mapping[str, Path], listing: bytes, hashes: Mapping[str, str]) -> None:
+def _upload(
+    target: Location, files: Mapping[str, Shard | Path], listing: bytes, hashes: Mapping[str, str], export: ExportFolder
+) -> None:
     """At every moment, each file that is there is as the listing that is there says. So a kill loses little."""
     there = earlier_hashes(target)
     for name in (name for name in there if there[name] != hashes.get(name)):
@@ -148,8 +126,16 @@ def _upload(target: Location, files: Mapping[str, Path], listing: bytes, hashes:
     (target / UNFINISHED).write_bytes(listing)
     for name in (MANIFEST, SIGNATURE):
         (target / name).delete()
-    wanted = [name for name in files if there.get(name) != hashes[name]]
-    target.map(lambda name: (target / name).upload(files[name]), wanted)
+
+    def send(name: str) -> None:
+        file = files[name]
+        if isinstance(file, Path):
+            return (target / name).upload(file)
+        with export.draft(safe_name(name)) as draft:  # What a kill leaves there goes with the export in a takedown.
+            file.write(draft / "shard")
+            (target / name).upload(draft / "shard")
+
+    target.map(send, [name for name in files if there.get(name) != hashes[name]])
 
 
 def _rule(snapshot: Snapshot, release: str, card: CardData, selection: str | None) -> dict[str, Any]:

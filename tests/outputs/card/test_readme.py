@@ -3,6 +3,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model import wording
@@ -10,6 +11,7 @@ from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures.writing import FIGURES, Figures
+from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.readme import load_template, render_readme
 from tests.outputs.card.reading import table_rows
 from tests.simulated import OLD
@@ -33,6 +35,16 @@ def render(card_catalog, tmp_path):
             return render_readme(load_template(given.card.template, card), card, given, figures)
 
     return render
+
+
+@pytest.mark.parametrize("given", [{"licence": "For research."}, {"licence_id": "other"}])
+def test_a_licence_that_the_hub_does_not_list_gets_a_name_and_a_file(render, card_catalog, tmp_path, given):
+    own = given | {"name": "Ada's Ships: 港 2"}
+    fields = yaml.safe_load(render(card=own).split("---\n")[1])
+    assert (fields["license"], fields["license_name"]) == ("other", "ada-s-ships-2-licence")
+    with open_catalog(card_catalog) as db:
+        write_licence(CardData(db, OLD, None, None), CardSettings(**own), tmp_path)
+    assert (tmp_path / fields["license_link"]).read_text().startswith(given.get("licence", "No licence is stated"))
 
 
 def test_the_manuals_settings_reach_the_card(render):
