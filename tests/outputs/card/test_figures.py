@@ -69,6 +69,17 @@ def test_the_frame_map_is_hollow_for_the_earlier_release(card):
         assert all((tuple(place) in earlier) == is_hollow for place in scatter.get_offsets().tolist())
 
 
+def test_no_stem_of_the_audit_lies_on_another_and_the_routes_have_a_key(card):
+    drawing = FIGURES["audit"](card, Lettering(card, ()))
+    lags = drawing.tables["audit_lags"].drop_null()
+    assert len(lags.group_by(["stream", "lag_frames"]).aggregate([])) < len(lags)
+    for axes in drawing.figure.axes[1:]:
+        places = [stem[0, 0] for stems in axes.collections for stem in stems.get_segments()]
+        assert len(set(places)) == len(places) > 0
+    (key,) = FIGURES["routes"](card, Lettering(card, ())).figure.legends
+    assert "start" in [text.get_text() for text in key.get_texts()]
+
+
 def test_labels_of_one_spot_spread_out(monkeypatch):
     figure = new_figure(4, 4)
     axes = figure.subplots()

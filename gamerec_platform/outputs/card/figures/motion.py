@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
@@ -41,6 +43,9 @@ SUMMARY = ", ".join(
 STRIP_S, LANES, MOST_ACROSS = 60, 5, 4
 # Inches. The panels are placed by hand: laying out 40 axes automatically takes longer than drawing them.
 TITLE, ROUTE, GAP, STRIP, FOOT, LANE_NAMES, MARGIN = 0.3, 1.7, 0.06, 0.65, 0.32, 0.85, 0.14
+KEY = 0.25  # The strip below the panels.
+ROUTE_LINE: dict[str, Any] = {"color": COLOURS[0], "linewidth": 1}
+START_MARK: dict[str, Any] = {"color": COLOURS[0], "linestyle": "", "marker": "o", "mfc": "white", "markersize": 5}
 
 SPANS = f"""
     with spans as (
@@ -178,12 +183,14 @@ def draw_routes(card: CardData, lettering: Lettering) -> Drawing:
     rows = math.ceil(len(examples) / MOST_ACROSS)
     across = math.ceil(len(examples) / rows)
     cell = np.array([WIDTH / max(across, 3), TITLE + ROUTE + GAP + STRIP + FOOT])
-    page = cell * (across, rows)
+    has_route = bool(points["pos_x"].drop_null())
+    foot = KEY if has_route else 0
+    page = cell * (across, rows) + (0, foot)
     figure = new_figure(page[1], page[0])
     figure.set_layout_engine(None)
 
     def panel(index: int, left: float, bottom: float, height: float) -> Axes:
-        corner = cell * (index % across, rows - 1 - index // across) + (left, bottom)
+        corner = cell * (index % across, rows - 1 - index // across) + (left, foot + bottom)
         return figure.add_axes((*(corner / page), (cell[0] - left - MARGIN) / page[0], height / page[1]))
 
     for index, title in enumerate(row["title"] for row in card.titles):
@@ -192,6 +199,9 @@ def draw_routes(card: CardData, lettering: Lettering) -> Drawing:
         route.set_title(lettering.title(title, 27), fontsize=9)
         _route(route, points.filter(own), examples[title], (cell[0] - 2 * MARGIN) / ROUTE)
         _strip(panel(index, LANE_NAMES, FOOT, STRIP), spans.filter(own), examples[title], lettering)
+    if has_route:
+        keys = [Line2D([], [], label="route, from above", **ROUTE_LINE), Line2D([], [], label="start", **START_MARK)]
+        figure.legend(handles=keys, loc="lower right", ncols=2, borderaxespad=0.2)
     return Drawing(figure, {"routes": points, "routes_action_spans": spans})
 
 
@@ -205,8 +215,8 @@ def _route(axes: Axes, points: pa.Table, example: Row, aspect: float) -> None:
         return
     height = 1.35 * (np.ptp(known, axis=0) / (aspect, 1)).max() or 1
     left, bottom = (known.min(axis=0) + known.max(axis=0)) / 2 - height * np.array([aspect / 2, 0.57])
-    axes.plot(*route.T, color=COLOURS[0], linewidth=1)
-    axes.plot(*known[0], marker="o", color=COLOURS[0], markerfacecolor="white", markersize=5)
+    axes.plot(*route.T, **ROUTE_LINE)
+    axes.plot(*known[0], **START_MARK)
     axes.set(xlim=(left, left + height * aspect), ylim=(bottom, bottom + height))
 
     power = 10 ** math.floor(math.log10(height / 3))

@@ -37,6 +37,8 @@ LAG_MARKERS: dict[bool, dict[str, Any]] = {
     True: {"label": "kept", "color": "#0072B2", "marker": "o"},
     False: {"label": "excluded", "color": "#D55E00", "marker": "X", "markersize": 7},
 }
+STEMS_APART = 0.035  # This share of the axis's width is about that of a marker.
+MOST_FRAMES_APART = 0.3  # A stem must stay nearest to its own lag.
 MOST_ACTIONS = 14
 MOST_PAIRS = 6
 BOTH_IN_RELEASE = f"session_id {IN_RELEASE} and partner_id {IN_RELEASE}"
@@ -118,8 +120,11 @@ def _lags(axes: Axes, stream: str, rows: list[Row]) -> None:
         lags, sessions = (
             [row[key] for row in measured if row["is_kept"] == is_kept] for key in ("lag_frames", "sessions")
         )
-        axes.vlines(lags, 0, sessions, color=look["color"], linewidth=1.5, zorder=2 + (not is_kept))
-        axes.plot(lags, sessions, linestyle="", clip_on=False, in_layout=False, zorder=4, **look)
+        # Where a lag has both kinds, they stand side by side: one over the other would read as a stack.
+        is_shared = np.isin(lags, [row["lag_frames"] for row in measured if row["is_kept"] != is_kept])
+        places = lags + is_shared * (-1 if is_kept else 1) * min(STEMS_APART * reach, MOST_FRAMES_APART)
+        axes.vlines(places, 0, sessions, color=look["color"], linewidth=1.5)
+        axes.plot(places, sessions, linestyle="", clip_on=False, in_layout=False, zorder=4, **look)
     axes.set_ylim(0, 1.1 * max(row["sessions"] for row in measured))
     axes.set(xlim=(-reach, reach), xlabel="Frames (positive is late)", ylabel="Sessions")
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, symmetric=True))
