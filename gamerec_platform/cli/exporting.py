@@ -8,9 +8,10 @@ from cyclopts import Parameter
 
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import Work
-from gamerec_platform.cli.flags import DEFAULT_RELEASE, FLATTENED, TEXT_ONLY, USUAL_HOME, HomeFlags
+from gamerec_platform.cli.flags import FLATTENED, TEXT_ONLY, USUAL_HOME, HomeFlags
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.settings import DEFAULT_RELEASE
 from gamerec_platform.model.wording import duration
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import running

@@ -12,8 +12,6 @@ from gamerec_platform.cli.printing import warn
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.home import DEFAULT_HOME, FORMAT_VERSION, HOME_VARIABLE, Home
 
-DEFAULT_RELEASE = "default"
-
 
 def _require_text(_: object, text: str | None) -> None:
     if text is not None and not (text.strip() and text.isprintable()):

@@ -14,6 +14,7 @@ from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.confinement import clips_where, open_sealed
 from gamerec_platform.cli.flags import POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Json, warn_of_absent_watches
 from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
+from gamerec_platform.cli.verdicts import verdict_in_words
 from gamerec_platform.home.revisions import CHANGES, differences
 from gamerec_platform.home.status import read_status
 from gamerec_platform.model.errors import UsageError
@@ -33,7 +34,11 @@ def status_command(*, as_json: Json = False, place: HomeFlags = USUAL_HOME) -> i
         for session in status.sessions:
             print_json(session)
         return 0
-    for records in filter(None, (status.sessions, status.releases, status.selections, status.deliveries)):
+    sessions = [
+        {name: value for name, value in row.items() if name != "repaired"} | {"sync_status": verdict_in_words(row)}
+        for row in status.sessions
+    ]
+    for records in filter(None, (sessions, status.releases, status.selections, status.deliveries)):
         print_records(records)
         print()
     for delivery in status.deliveries:

@@ -8,10 +8,11 @@ from cyclopts import Parameter
 from gamerec_platform.build.releases import ReleaseSteps, ReleaseTask, pair_key
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import Work
-from gamerec_platform.cli.flags import DEFAULT_RELEASE, FLATTENED, POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Name
+from gamerec_platform.cli.flags import FLATTENED, POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Name
 from gamerec_platform.home.releases import cut_release, freeze_release
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
+from gamerec_platform.model.settings import DEFAULT_RELEASE
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import Runner, running
 from gamerec_platform.outputs.card.of_release import CardRequest
@@ -39,7 +40,7 @@ def freeze_command(name: str, /, *, place: HomeFlags = USUAL_HOME) -> None:
     with running(place.open()) as runner:
         _update(runner, runner.home.release(name).name)
         release = freeze_release(runner.home, name)
-        _update(runner, name)
+        runner.prepare(Snapshot.live(runner.home))  # The catalog says which releases are frozen.
     print(printable(f"{name}: {len(release.members)} sessions, frozen"))
 
 
@@ -72,6 +73,9 @@ def materialize_card(
     also: Iterable[ReleaseTask] = (),
 ) -> str:
     """Make what the card reads, `also` these steps, and then the card. Return the path of its README."""
-    runner.prepare(snapshot, [*also, *ReleaseSteps(snapshot).of_release(release, against, exact=True)])
+    tasks = (*also, *ReleaseSteps(snapshot).of_release(release, against, exact=True))
+    runner.prepare(
+        snapshot, {(task.step.name, task.partition): task for task in tasks}.values()
+    )  # The card's own wins.
     work = Work(("dataset_card",), pair_key(release, against), {"dataset_card": as_config(request)})
     return runner.materialize(work, snapshot)["path"]

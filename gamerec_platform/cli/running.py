@@ -12,7 +12,6 @@ from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.cli.auditing import find_sessions
 from gamerec_platform.cli.flags import (
-    DEFAULT_RELEASE,
     USUAL_HOME,
     ConfigFile,
     HomeFlags,
@@ -34,6 +33,7 @@ from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import MEASURED_CODES
 from gamerec_platform.model.progress import printable
+from gamerec_platform.model.settings import DEFAULT_RELEASE
 from gamerec_platform.orchestration.forgetting import forget_session
 from gamerec_platform.orchestration.launcher import run_history
 from gamerec_platform.orchestration.runner import Runner, running

@@ -19,7 +19,7 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
             r["session_id"],
             r["title"],
             r["layout"],
-            f"{r['sync_status']} (repaired)" if r["repaired"] else r["sync_status"],
+            verdict_in_words(r),
             "?" if r["proved_s"] is None else f"{r['proved_s'] / (r['duration_s'] or 1):.0%}",
             *(_lag(r, s) for s in AUDITED_STREAMS),
         ]
@@ -51,6 +51,10 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
     if reasons:
         print("", *reasons, sep="\n")
     print("\n" + ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+
+
+def verdict_in_words(report: Report) -> str | None:
+    return f"{report['sync_status']} (repaired)" if report["repaired"] else report["sync_status"]
 
 
 def _lag(report: Report, stream: str) -> str:

@@ -10,6 +10,7 @@ from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.home.intake import changed_sessions, is_outdated, resettled
 from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import usual_spellings
 from gamerec_platform.model.wording import duration
 from gamerec_platform.steps.declaration import AUDIT
@@ -39,8 +40,14 @@ def read_status(home: Home) -> Status:
         name, settled = steps.record.session_id, resettled(home, steps.record)
         state, detail = _state(steps, settled, name in changed, failures.get(name))
         audit = snapshot.sessions[name].outputs[AUDIT] if name in snapshot.sessions else steps.output(AUDIT)
-        verdict = audit.facts["sync_status"] if audit.is_complete() else None
-        row = {"session_id": name, "title": titles[settled.settings.title], "sync_status": verdict}
+        row: dict[str, Any] = {
+            "session_id": name,
+            "title": titles[settled.settings.title],
+            "sync_status": None,
+            "repaired": None,
+        }
+        if audit.is_complete():
+            row |= {"sync_status": audit.facts["sync_status"], "repaired": bool(Repair.of(audit.facts))}
         return row | {"state": state, "detail": detail}
 
     selections = [

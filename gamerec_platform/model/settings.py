@@ -286,9 +286,12 @@ class ComputeSettings(Section):
         return "cpu" if self.device == "cpu" else "auto"
 
 
+DEFAULT_RELEASE = "default"
+
+
 class WatchSettings(Section):
     source: SettingsPath
-    release: str = "default"
+    release: str = DEFAULT_RELEASE
     layout: str | None = None
     repair: bool = False
     salvage: bool = False

@@ -12,7 +12,7 @@ from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.recording import Frozen, RecordingInfo
 from gamerec_platform.model.restrictions import Restrictions
-from gamerec_platform.model.settings import SessionSettings, Settings
+from gamerec_platform.model.settings import DEFAULT_RELEASE, SessionSettings, Settings
 from gamerec_platform.store.location import safe_name
 
 
@@ -137,7 +137,7 @@ class Release(Frozen):
 class Rule(Frozen):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
-    release: str = "default"
+    release: str = DEFAULT_RELEASE
     """The release to pick from. A stored selection keeps its own."""
     budget: str | None = None
     """A share or a length, such as 30% or 10h. By default it is all that can be picked."""

@@ -1,7 +1,7 @@
 """`manifest.json`: what an export holds, and the rules that made it."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -31,8 +31,10 @@ POLICY = {
     "under a moving camera, unless `options` asks for it. Silent input that is asked for is null.",
     "fit": "`picture_box` is where the whole source picture lies, as left, top, right and bottom; null if it fills the "
     "clip exactly. Around it the picture is black and there is no depth. `intrinsics` follow it.",
-    "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out.",
-    "depth": "Codes are the source's own, resized by nearest pixel. A code above max_valid_code has no depth. "
+    "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out. "
+    "A session's `repair` has its shifts, and any correction of its depth, pose or lens. The clips have them applied.",
+    "depth": "Codes are the source's own unless a `repair` corrects them, resized by nearest pixel. "
+    "A code above max_valid_code has no depth. "
     "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric. "
     "Depth that a mapping reads has 16-bit codes, and in WebDataset also `metres`, with the source's own precision.",
     "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot, never zero.",
@@ -46,6 +48,9 @@ class ExportedSession(Description):
     source_frames: int
     frames_in_clips: int
     presses_dropped: int = 0  # from its clips, by --without unbound-keys
+    # Both are null in the manifest of an earlier gamerec, which did not say.
+    repair: dict[str, Any] | None = None  # All that differs from the delivery; empty if nothing does.
+    redistributable: bool | None = None
 
 
 class Manifest(Frozen):

@@ -17,6 +17,7 @@ from gamerec_platform.store.outputs import Output, fingerprint
 from gamerec_platform.store.source_reader import SourceReader
 
 DECODED = ("video", "depth")
+NOT_SELECTED = "with no clip in the selection"
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,13 @@ class Plan:
     options: ExportOptions
     size: tuple[int, int]
     sessions: tuple[PlannedSession, ...]  # split by split
-    left_out: Mapping[str, int]  # sessions, by reason
+    left_out: Mapping[str, Sequence[str]]  # The ids by reason. Only their number may go into the export.
     notes: tuple[str, ...]
     scrub: Callable[[str], str]  # for the names of actions and keys, which are the supplier's text
+
+    @property
+    def left_out_counts(self) -> dict[str, int]:
+        return {reason: len(names) for reason, names in self.left_out.items()}
 
     @property
     def fingerprint(self) -> str:

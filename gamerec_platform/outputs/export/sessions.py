@@ -13,7 +13,15 @@ from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.options import MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
-from gamerec_platform.outputs.export.plan import DepthConstants, Description, ExportedLens, Plan, PlannedSession, Source
+from gamerec_platform.outputs.export.plan import (
+    NOT_SELECTED,
+    DepthConstants,
+    Description,
+    ExportedLens,
+    Plan,
+    PlannedSession,
+    Source,
+)
 from gamerec_platform.outputs.export.splits import assign_splits, related_sessions
 from gamerec_platform.outputs.gate import copied_spans
 
@@ -69,7 +77,10 @@ def plan_export(
         options=replace(options, selection=options.selection and scrub(options.selection)),
         size=size,
         sessions=tuple(PlannedSession(number, *pair) for number, pair in enumerate(described)),
-        left_out=dict(sorted(Counter(filter(None, barred.values())).items())),
+        left_out={
+            reason: [name for name in barred if barred[name] == reason]
+            for reason in sorted(set(filter(None, barred.values())))
+        },
         notes=tuple(_notes(chosen, sources, splits, options)),
         scrub=scrub,
     )
@@ -81,7 +92,7 @@ def _why_left_out(
     if (source := sources.get(member["session_id"])) is None:
         return member["sync_status"] or "unfinished"
     if options.selection and not source.picked:
-        return "with no clip in the selection" if source.picked is None else "changed since the selection"
+        return NOT_SELECTED if source.picked is None else "changed since the selection"
     if refusal := source.clearance.refusal:
         return str(refusal)
     if member["session_id"] not in splits:

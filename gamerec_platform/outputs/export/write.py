@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import StepError, UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress
-from gamerec_platform.model.wording import counted
+from gamerec_platform.model.repair import Repair
+from gamerec_platform.model.wording import counted, listed
 from gamerec_platform.outputs.export import webdataset
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.folder import WORK, ExportFolder, Receipt, claimed
@@ -17,7 +19,7 @@ from gamerec_platform.outputs.export.lerobot import dataset as lerobot
 from gamerec_platform.outputs.export.lerobot.parts import write_part
 from gamerec_platform.outputs.export.manifest import MANIFEST, ExportedSession, Manifest, list_barred, list_left_out
 from gamerec_platform.outputs.export.options import UNBOUND_KEYS, VERSION
-from gamerec_platform.outputs.export.plan import Clip, Plan, PlannedSession, unchanged
+from gamerec_platform.outputs.export.plan import NOT_SELECTED, Clip, Plan, PlannedSession, Source, unchanged
 
 PART_S = 240  # of clips in one shard or video file
 PART_WRITERS = {"webdataset": webdataset.write_part, "lerobot": write_part}
@@ -57,8 +59,11 @@ def write_export(
     plan: Plan, out: Path, progress: Progress, workers: int = 1, decoder_threads: int = 0, replaces: bool = False
 ) -> Manifest:
     """If sessions fail, the others still make a whole export, and then a StepError names the failures."""
+    for reason, names in plan.left_out.items():
+        if reason != NOT_SELECTED:
+            progress.say(f"Left out, {reason}: {listed(names)}")
     if not plan.sessions:
-        raise _nothing_to_export(dict(plan.left_out), {})
+        raise _nothing_to_export(plan.left_out_counts, {})
     with claimed(out, plan, replaces) as folder:
         earlier, failures = Manifest.read(out), dict[str, str]()
         if earlier and not earlier.failed and folder.holds(earlier.files):
@@ -141,6 +146,13 @@ def _manifest(
 ) -> Manifest:
     too_short = len(plan.sessions) - len(sessions) - len(failed)
     notes = list(plan.notes)
+    # A restriction holds at once, so this is today's even where the clips were there already.
+    sources = {each.description.session_id: each.source for each in plan.sessions}
+    sessions = [each.model_copy(update=_standing_of(sources[each.session_id])) for each in sessions]
+    if count := sum(not each.redistributable for each in sessions):
+        notes.append(
+            f"Not redistributable: {count} of {counted(len(sessions), 'session')}. Do not pass this export on."
+        )
     for stream, name in {"input": "has_input", "pose": "has_pose", "depth": "depth"}.items():
         if (count := sum(not getattr(each, name) for each in sessions)) and (stream != "depth" or plan.options.depth):
             notes.append(f"No {stream} in {count} of {counted(len(sessions), 'session')}: it is marked absent.")
@@ -155,13 +167,20 @@ def _manifest(
         width=plan.size[0],
         height=plan.size[1],
         rows_a_clip=plan.options.clip_rows,
-        left_out=dict(plan.left_out) | ({NO_CLIP: too_short} if too_short else {}),
+        left_out=plan.left_out_counts | ({NO_CLIP: too_short} if too_short else {}),
         barred_s=barred_s,
         failed=failed,
         notes=notes,
         sessions=sessions,
         files=dict(sorted(files.items())),
     )
+
+
+def _standing_of(source: Source) -> dict[str, Any]:
+    return {
+        "repair": Repair.of(source.audit.facts).model_dump(mode="json", exclude={"lens"}, exclude_defaults=True),
+        "redistributable": source.clearance.record.restrictions.allows("redistributable"),
+    }
 
 
 def _nothing_to_export(left_out: dict[str, int], barred_s: dict[str, float]) -> UsageError:

@@ -9,7 +9,7 @@ from gamerec_platform.home.releases import freeze_release
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.storage import plain_s3_client
-from tests.commands import gamerec
+from tests.commands import files_holding, gamerec
 from tests.outputs.export.burned import numbers_in
 from tests.outputs.export.exporting import export
 from tests.outputs.export.reading import manifest, samples
@@ -30,6 +30,8 @@ def exported(out):
 def test_the_command_says_what_it_left_out_and_records_its_policy(audited, tmp_path):
     outcome = command(audited.home, tmp_path, "--without", "idle", "black", "--split", "2/1/0", status=0)
     assert "Sessions left out: 1 non-trainable, 1 unverified, 1 withheld\n" in outcome.out
+    (barred,) = (each.session_id for each in Home.open(audited.home).sessions.all() if not each.trainable)
+    assert f"Left out, non-trainable: {barred}\n" in outcome.err and not files_holding(tmp_path, barred)
     assert "[6/6, " in outcome.err and "No embeddings for 6 of 6 sessions" in outcome.err
     assert "Nothing in" not in outcome.err
     assert exported(tmp_path) == CERTIFIED
@@ -44,6 +46,23 @@ def test_unverified_sessions_come_on_request_and_the_others_never(audited, tmp_p
     assert written.left_out == {"non-trainable": 1, "withheld": 1}
     assert written.notes[0].startswith("Nothing in validation or test:")
     assert exported(tmp_path) == CERTIFIED | {"quarry-no-mouse"}
+
+
+def test_the_manifest_and_status_say_what_is_repaired_and_a_new_restriction_is_recorded_at_once(audited, tmp_path):
+    home, out = shutil.copytree(audited.home, tmp_path / "home"), tmp_path / "out"
+    before = {each.session_id: each for each in export(home, out, fps=1).sessions}
+    repaired = {name: list(each.repair["shifts"]) for name, each in before.items() if each.repair}
+    assert repaired == {"marble-late-depth": ["depth"], "quarry-late-input": ["input"]}
+    assert all(each.redistributable for each in before.values())
+    rows = gamerec("status", "--json", "--home", home, status=0).json_lines()
+    assert {row["session_id"] for row in rows if row["repaired"]} == repaired.keys()
+    assert gamerec("status", "--home", home, status=0).out.count("certified (repaired)") == 2
+
+    with (home / "gamerec.toml").open("a") as settings:
+        settings.write(f"[deliveries.old]\npath = '{audited.sources / 'marble-sixty'}'\nredistributable = false\n")
+    after = export(home, out, fps=1)
+    assert [each["session_id"] for each in manifest(out)["sessions"] if not each["redistributable"]] == ["marble-sixty"]
+    assert "Not redistributable: 1 of 6" in str(after.notes)
 
 
 def test_a_failing_session_does_not_stop_the_others(audited, tmp_path, video):

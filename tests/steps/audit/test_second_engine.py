@@ -93,6 +93,10 @@ def test_a_convention_is_named_and_after_a_repair_the_session_equals_its_twin(co
     np.testing.assert_allclose(query(home, POSE, "radians"), query(home, POSE, "twin"), atol=0.05)
     medians = "select depth_median_m from samples where session_id = ? order by frame"
     clips = exported(home, tmp_path / "clips", ".depth.npz")
+    undone = {
+        s["session_id"]: s["repair"] for s in json.loads((tmp_path / "clips/manifest.json").read_text())["sessions"]
+    }
+    assert (undone["twin"], undone["mirrored"]["correction"]["depth_flips"]) == ({}, [1])
 
     def metres(name):
         clip, data = clips[name, min(first for _, first in clips)]
