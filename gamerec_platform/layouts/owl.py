@@ -1,8 +1,8 @@
 """`owl`: owl-control's recording.mp4, metadata.json, and inputs.csv with raw events on the wall clock."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -14,8 +14,8 @@ from gamerec_platform.layouts.gamepads import with_pad
 from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, trusted_until
 from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
-from gamerec_platform.layouts.reading.casting import connect
-from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES
+from gamerec_platform.layouts.reading.casting import CASTS, connect
+from gamerec_platform.layouts.reading.delimited import Header, find_header
 from gamerec_platform.layouts.reading.fields import Field, Renames
 from gamerec_platform.layouts.reading.lines import Lines, read_lines
 from gamerec_platform.layouts.reading.manifests import as_time, pick
@@ -45,27 +45,38 @@ PAD_BUTTONS = {
 }
 STICKS = {1: "LEFT_STICK_X", 2: "LEFT_STICK_Y", 4: "RIGHT_STICK_X", 5: "RIGHT_STICK_Y"}
 
-# The quotes inside the third cell are not escaped, so no CSV reader can split a line.
-_HEADER = r"^\W*timestamp\W+event.type\W+event.args\W*$"
+DELTA_A_NOTCH = 120
+COLUMNS = (
+    Field("timestamp", "time", "always"),
+    Field("event_type", "text", "always"),
+    Field("event_args", "text", "always"),
+)
+
+# The quotes inside the arguments are not escaped, so no CSV reader can split a line. Their brackets set them apart.
+_LINE = r'^((?:{cell}){{{place}}})[ "]*(\{{.*\}}|\[[^\]]*\])?[ "]*(.*)'
+_CELL = r'(?: *"[^"]*" *|[^{separator}]*){separator}'
+_WRAPPED = r'^"([0-9.]+,[a-z_]+,.*)"\s*$'  # A spreadsheet that took the line for one cell saves it so.
 _CELLS = r"""
-    select line, text, try_cast(replace(cells.time, ',', '.') as double) as time, cells.type as type,
+    with parted as (
+        select *, regexp_extract(regexp_replace(text, $wrapped, '\1'), $line, ['before', 'listed', 'after']) as parts
+        from lines
+    ),
+    split as (
+        select *, regexp_extract_all(parts.before || parts.after || $separator, $cell) as cells,
+            string_split(trim(replace(parts.listed, '"', ''), '[] '), ',') as arguments,
+            replace(trim(cells[$time], e' "\t,;'), ',', '.') as stamp
+        from parted
+    )
+    select line, text, {time} as time, nullif(trim(cells[$type], e' "\t,;'), '') as type,
         try_cast(arguments[1] as double) as first,
         case trim(arguments[2]) when 'true' then 1 when 'false' then 0 else try_cast(arguments[2] as double) end
             as second,
-        trim(arguments[3]) as pad,
-        if(cells.type = 'start', cells.arguments, null) as held
-    from (
-        select *, string_split(trim(cells.arguments, e'[] ,;\t\r\n'), ',') as arguments
-        from (
-            select *, regexp_extract(
-                replace(text, '"', ''),
-                '^\s*([0-9.e+]+(?:,[0-9]+)?)\s*[,;\t]\s*([a-z_]+)\s*[,;\t]?(.*)',
-                ['time', 'type', 'arguments']
-            ) as cells
-            from lines
-        )
-    )
-"""
+        if(starts_with(type, 'gamepad'), trim(arguments[3]), null) as pad,
+        if(type = 'start', parts.listed, null) as held,
+        coalesce(isfinite(time) and type is not null, false) as is_event,
+        is_event and parts.listed != '' as is_whole
+    from split
+""".format(time=CASTS["time"].format("stamp"))
 
 
 def find(folder: Folder, renames: Renames) -> Iterator[RecordingInfo | HalfSession]:
@@ -99,7 +110,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     if not len(rows := _rows(files, log)):
         return Logs()
     rows = without_copies(files, log.path, rows, rows["time"].to_numpy(), alike="seldom")
-    rows = _of_one_pad(files, rows)
+    rows = _of_one_pad(files, with_few_names(_with_held_at_start(log, rows), log.path))
     times_s = rows["time"].to_numpy() - _video_start(files, rows)
     frames, kinds = clock.frame_at(times_s), our_types(files, log.path, rows, TYPES)
     jump = check_forward(
@@ -110,28 +121,27 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     codes = with_few_names(
         pa.table({"code": pc.if_else(pc.or_(is_key, is_pad), first, None).cast(pa.string())}), log.path
     )["code"]
-    edges = pc.binary_join_element_wise(kinds, pc.if_else(pc.greater(second, 0), "down", "up"), "_")
-    types = pc.if_else(pc.is_in(kinds, pa.array(["key", "pad"])), edges.fill_null("unknown"), kinds)
+    edges = pc.binary_join_element_wise(kinds, pc.if_else(pc.greater(second.fill_null(0), 0), "down", "up"), "_")
+    types = pc.if_else(pc.is_in(kinds, pa.array(["key", "pad"])), edges, kinds)
     events = events_table(
         frame=frames,
         t_s=times_s,
         type=pc.if_else(pc.equal(types, "pad_value"), "pad_axis", types),
-        key=renamed(pc.if_else(is_key, codes, None), virtual_key_name),
+        key=renamed(pc.if_else(pc.and_(is_key, pc.is_valid(second)), codes, None), virtual_key_name),
         dx=pc.if_else(is_move, first, None),
-        dy=pc.if_else(is_move, second, pc.if_else(pc.equal(kinds, "scroll"), first, None)),
+        dy=pc.if_else(is_move, second, pc.if_else(pc.equal(kinds, "scroll"), pc.divide(first, DELTA_A_NOTCH), None)),
+        repeat=rows["repeat"],
     )
     names = pc.if_else(
         pc.equal(kinds, "pad_axis"),
         renamed(codes, lambda code: STICKS.get(_index(code))),
         renamed(codes, lambda code: PAD_BUTTONS.get(_index(code), f"BUTTON{code}")),
     )
-    # Every button has a press and a value. A trigger's value says more than its press, and any other's says less.
-    is_trigger, is_value = pc.ends_with(names, "TRIGGER").fill_null(False), pc.equal(kinds, "pad_value")
-    has_values = pc.any(pc.and_(is_trigger, is_value))
-    is_spare = pc.if_else(is_trigger, pc.and_(has_values, pc.invert(is_value)), is_value)
+    # Every button has a press and a value, and only a trigger's value says more than its press.
+    is_spare = pc.and_(pc.equal(kinds, "pad_value"), pc.invert(pc.ends_with(names, "TRIGGER"))).fill_null(False)
     is_spare = pc.or_(pc.and_(is_pad, pc.or_(is_spare, pc.is_null(names))), pc.equal(kinds, MARK))
-    events = with_pad(events, names, second).filter(pc.invert(is_spare.fill_null(False)))
-    return Logs(input=trusted_until(InputLog(in_order(_held_at_start(rows, times_s, clock), events)), jump, clock))
+    events = with_pad(events, names, second).filter(pc.invert(is_spare))
+    return Logs(input=trusted_until(InputLog(in_order(events)), jump, clock))
 
 
 def _index(code: str) -> int:
@@ -141,34 +151,24 @@ def _index(code: str) -> int:
 def _rows(files: LogFiles, log: SourceFile) -> pa.Table:
     reader, parts, header = files.reader(log), [], None
     for chunk in read_lines(reader, log.path, lower=True):
-        is_header = pc.match_substring_regex(chunk.table["text"], _HEADER)
-        if header is None:
-            if (place := pc.index(is_header[:HEADER_WITHIN_LINES], True).as_py()) < 0:
-                raise ContentError(log.path, "lacks the header timestamp,event_type,event_args")
-            header = chunk.table["line"][place].as_py()
-        is_blank = pc.match_substring_regex(chunk.table["text"], r'^[\s,;"]*$')
-        lines = chunk.table.filter(pc.invert(pc.or_(is_header, is_blank))).filter(pc.field("line") > header)
-        parts.append(_cells(files, log, Lines(lines, chunk.unfinished)))
-    files.note_hash(log, reader)
-    if not sum(map(len, parts)):
-        files.empty.append(log)
-        return pa.table({})
-    rows = pa.concat_tables(parts)
-    with_few_names(rows.select(["type", "pad"]), log.path)
-    return rows
+        header = header or find_header(chunk.table, COLUMNS, log.path, files.renames)
+        parts.append(_cells(files, log, Lines(header.rows_in(chunk.table), chunk.unfinished), header))
+    return files.read_whole(log, reader, pa.concat_tables(parts) if parts else pa.table({}))
 
 
-def _cells(files: LogFiles, log: SourceFile, chunk: Lines) -> pa.Table:
-    lines = chunk.table
-    if len(lines) and lines["line"][-1].as_py() == chunk.unfinished and "]" not in (last := lines["text"][-1].as_py()):
-        if "}" not in last:
-            files.on_cut(log)(chunk.unfinished or 0)
-        lines = lines[:-1]
+def _cells(files: LogFiles, log: SourceFile, chunk: Lines, header: Header) -> pa.Table:
+    time, kind, arguments = (header.place_of(field, files.renames) for field in COLUMNS)
+    cell = _CELL.format(separator=header.separator)
+    patterns = {"cell": cell, "line": _LINE.format(cell=cell, place=arguments), "wrapped": _WRAPPED}
+    places = {"separator": header.separator, "time": time + 1, "type": kind + 1}
     with connect() as db:
-        rows = db.register("lines", lines).sql(_CELLS).to_arrow_table()
-    for row in rows.filter(pc.invert(pc.is_finite(rows["time"]).fill_null(False)))[:1].to_pylist():
+        rows = db.register("lines", chunk.table).sql(_CELLS, params=patterns | places).to_arrow_table()
+    if len(rows) and rows["line"][-1].as_py() == chunk.unfinished and not rows["is_whole"][-1].as_py():
+        files.on_cut(log)(chunk.unfinished or 0)
+        rows = rows[:-1]
+    for row in rows.filter(pc.invert(rows["is_event"]))[:1].to_pylist():
         raise ContentError(log.path, f"is not a time, a type and arguments: {row['text'].strip()[:60]!r}", row["line"])
-    return rows.drop_columns("text")
+    return rows.drop_columns(["text", "is_event", "is_whole"])
 
 
 def _video_start(files: LogFiles, rows: pa.Table) -> float:
@@ -193,16 +193,29 @@ def _of_one_pad(files: LogFiles, rows: pa.Table) -> pa.Table:
     return rows.filter(pc.equal(rows["pad"], busiest).fill_null(True))
 
 
-def _held_at_start(rows: pa.Table, times_s: np.ndarray, clock: Clock) -> pa.Table:
-    """They were pressed before the recording, so they come in as repeats."""
-    place, names = pc.index(rows["type"], "start").as_py(), list[str]()
-    for device in ("keyboard", "mouse") if place >= 0 else ():
-        listed = pc.extract_regex(rows["held"][place], rf"{device}\s*:\s*(?P<codes>\[[0-9,\s]*\])")
-        with suppress(ValueError):
-            names += map(virtual_key_name, map(str, json.loads(listed["codes"].as_py()) if listed.is_valid else ()))
-    at = np.full(len(names), times_s[place])
-    types = pa.repeat("key_down", len(names))
-    return events_table(frame=clock.frame_at(at), t_s=at, type=types, key=names, repeat=pa.repeat(True, len(names)))
+def _with_held_at_start(log: SourceFile, rows: pa.Table) -> pa.Table:
+    """Return the rows with an event for all that START lists. It was pressed earlier, so it comes in as a repeat."""
+    listed, rows = rows["held"], rows.drop_columns("held").append_column("repeat", pa.repeat(False, len(rows)))
+    if (place := pc.index(rows["type"], "start").as_py()) < 0:
+        return rows
+    start = rows.slice(place, 1).to_pylist()[0]
+    # Spreadsheets drop or double the quotes, and put their own separator between the parts.
+    bare = re.sub(r'[" ]', "", listed[place].as_py()).replace(";", ",").replace("\t", ",")
+    try:
+        inputs = dict(json.loads(re.sub(r"([\w:-]+):", r'"\1":', bare or "[]"))).get("inputs", {})
+        held = [("keyboard", code, 1, None) for code in (*inputs.get("keyboard", ()), *inputs.get("mouse", ()))]
+        only_pad = {name: inputs.get(f"gamepad_{name}", ()) for name in ("digital", "analog")}  # Older logs have it.
+        for pad, state in {None: only_pad, **dict(inputs.get("gamepads", ()))}.items():
+            held += [("gamepad_button", code, 1, pad) for code in state.get("digital", ())]
+            for name, kind in (("analog", "gamepad_button_value"), ("axis", "gamepad_axis")):
+                held += [(kind, code, value, pad) for code, value in dict(state.get(name, ())).items() if value]
+        events = [
+            start | {"type": kind, "first": float(code), "second": float(value), "pad": pad, "repeat": True}
+            for kind, code, value, pad in held
+        ]
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ContentError(log.path, f"START does not list what is held: {bare[:60]!r}", start["line"]) from error
+    return pa.concat_tables([rows[:place], pa.Table.from_pylist(events, rows.schema), rows[place:]])
 
 
-LAYOUT = Layout("owl", METADATA, find, read)
+LAYOUT = Layout("owl", (*METADATA, *COLUMNS), find, read)

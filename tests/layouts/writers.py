@@ -206,10 +206,10 @@ def owa(folder, messages, times_ms=(0, 50, 100, 150), screens=None, stem="desk",
     return folder
 
 
-def owl(folder, events, frames=4, held=(), marks=("START", "VIDEO_START")):
+def owl(folder, events, frames=4, held=None, marks=("START", "VIDEO_START")):
     """An event is (ms from the video's start, type, arguments). The recording begins 400 ms before the video."""
     put(folder / "recording.mp4", video(frames))
-    start = {"inputs": {"keyboard": list(held), "mouse": [], "gamepads": {}}}
+    start = {"inputs": {"keyboard": [], "mouse": [], "gamepads": {}} if held is None else held}
     opening = [each for each in ((-400, "START", start), (0, "VIDEO_START", [])) if each[1] in marks]
     lines = (
         f'{EPOCH_NS / 1e9 + ms / 1000},{kind},"{json.dumps(arguments, separators=(",", ":"))}"\n'

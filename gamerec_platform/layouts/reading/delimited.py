@@ -43,6 +43,14 @@ class Header:
     def is_worded(self) -> bool:
         return 2 * self.words > len(self.cells)
 
+    def place_of(self, field: Field, renames: Renames) -> int:
+        return self.names.index(_plain(field.spelled(renames)))
+
+    def rows_in(self, lines: pa.Table) -> pa.Table:
+        """Return the lines below the header, without empty rows and the header's own repeats."""
+        is_blank = pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
+        return lines.filter((pc.field("line") > self.line) & ~is_blank & (pc.field("text") != self.text))
+
 
 def parse_delimited(
     chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
@@ -54,11 +62,9 @@ def parse_delimited(
             if header is None:
                 header = find_header(chunk.table, fields, path, renames)
                 fields = [field for field in fields if _plain(field.spelled(renames)) in header.names]
-            is_blank = pc.match_substring_regex(pc.field("text"), r'^[\s,;"]*$')
-            rows = chunk.table.filter((pc.field("line") > header.line) & ~is_blank & (pc.field("text") != header.text))
-            if not len(rows):
+            if not len(rows := header.rows_in(chunk.table)):
                 continue
-            places = [header.names.index(_plain(field.spelled(renames))) for field in fields]
+            places = [header.place_of(field, renames) for field in fields]
             cells = _split(Lines(rows, chunk.unfinished), header, places, path, on_cut)
             casts = {"names": _NAMES} | ({"numbers": _ONE_DECIMAL} if header.separator == ";" else {})
             numbers = (cells[f"c{i}"] for i, field in enumerate(fields) if field.is_numeric or field.kind == "time")
