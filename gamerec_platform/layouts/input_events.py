@@ -1,14 +1,15 @@
 """Raw input events in one vocabulary, from logs of events and from logs of per-frame state."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.keys import BUTTONS
+from gamerec_platform.layouts.keys import BUTTONS, is_unplaced
 from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.model.columns import flattened
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.recording import Clock, Device, InputLog
 from gamerec_platform.model.schemas import BIG, FLAG, REAL, TEXT, conform, schema
@@ -29,6 +30,15 @@ def renamed_lists(lists: pa.ChunkedArray, name: Namer) -> pa.ListArray:
     whole = lists.combine_chunks()
     offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(whole).fill_null(0))]).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, renamed(pc.list_flatten(whole), name), mask=whole.is_null())
+
+
+def uses_unplaced(*columns: pa.ChunkedArray, but: Container[str] = ()) -> np.ndarray:
+    """Flag the rows in which these lists of keys hold one whose place on the keyboard is not known."""
+    flags = np.zeros(len(columns[0]), bool)
+    for rows, names in map(flattened, columns):
+        unplaced = [name for name in pc.unique(names).to_pylist() if is_unplaced(name) and name not in but]
+        flags[rows[np.asarray(pc.is_in(names, pa.array(unplaced, TEXT)))]] = True
+    return flags
 
 
 def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, str]) -> pa.Array:

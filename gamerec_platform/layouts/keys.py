@@ -11,6 +11,7 @@ from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.schemas import PAD_AXES
 
 BUTTONS = ("LEFT", "RIGHT", "MIDDLE", "X1", "X2")
+FIRST_PUNCTUATION_CODE = 186
 
 # Each key, with its Windows virtual-key code and the other spellings in use (in upper case, without separators).
 _KEYS: dict[str, tuple[int | None, str]] = {
@@ -65,10 +66,16 @@ _KEYS: dict[str, tuple[int | None, str]] = {
     "SLASH": (191, "/ OEM2"),
     "GRAVE": (192, "` GRAVEACCENT BACKQUOTE BACKTICK TILDE OEM3"),
     "LBRACKET": (219, "[ LEFTBRACKET BRACKETLEFT OEM4"),
-    "BACKSLASH": (220, "\\ OEM5"),
+    "BACKSLASH": (220, r"\ \\ OEM5"),
     "RBRACKET": (221, "] RIGHTBRACKET BRACKETRIGHT OEM6"),
     "APOSTROPHE": (222, "' QUOTE OEM7"),
 }
+CHARACTER_KEYS = tuple(
+    name for name, (code, _) in _KEYS.items() if len(name) == 1 or (code or 0) >= FIRST_PUNCTUATION_CODE
+)
+# With Ctrl, a letter types a control code. These codes are also keys of their own: each has that key, and the letter.
+CONTROL_KEYS = {"\b": ("BACKSPACE", "H"), "\t": ("TAB", "I"), "\n": ("ENTER", "J"), "\r": ("ENTER", "M")}
+CONTROL_KEYS["\x1b"] = ("ESC", "LBRACKET")
 _BUTTONS = {
     "LEFT": (1, "LBUTTON LEFTBUTTON MOUSELEFT LEFTMOUSE LEFTMOUSEBUTTON LEFTCLICK LMB MOUSE1 BUTTON1 BUTTONLEFT"),
     "RIGHT": (
@@ -91,7 +98,7 @@ _PAD_BUTTONS = {
     "START": "MENU OPTIONS SPECIALRIGHT",
     "SELECT": "BACK VIEW SHARE SPECIALLEFT",
     "GUIDE": "HOME MODE PS",
-    **{f"DPAD_{way}": f"DPAD{way} {way}" for way in ("UP", "DOWN", "LEFT", "RIGHT")},
+    **{f"DPAD_{way}": f"DPAD{way} DP{way} {way}" for way in ("UP", "DOWN", "LEFT", "RIGHT")},
 }
 PAD_BUTTONS = tuple(_PAD_BUTTONS)
 _PAD_AXES = {
@@ -100,10 +107,13 @@ _PAD_AXES = {
         for side in ("LEFT", "RIGHT")
         for axis in "XY"
     },
-    **{f"{side}_TRIGGER": f"{side}TRIGGER {side}TRIGGERAXIS {side[0]}T {side[0]}2" for side in ("LEFT", "RIGHT")},
+    **{
+        f"{side}_TRIGGER": f"{side}TRIGGER {side}TRIGGER2 {side}TRIGGERAXIS TRIGGER{side} {side[0]}T {side[0]}2"
+        for side in ("LEFT", "RIGHT")
+    },
 }
 _PAD_SPELLINGS = {other: name for name, others in (_PAD_BUTTONS | _PAD_AXES).items() for other in others.split()}
-_PAD_PREFIX = re.compile(r"^(GAMEPAD|JOYPAD|PAD)?(BUTTON|BTN|AXIS)?(?=.)")
+_PAD_PREFIX = re.compile(r"^(SDL)?(CONTROLLER|GAMEPAD|JOYPAD|PAD)?(BUTTON|BTN|AXIS)?(?=.)")
 PAD_AXIS_NAMES = tuple(map(str.upper, PAD_AXES))
 
 
@@ -119,10 +129,18 @@ def _spellings() -> dict[str, str]:
 _SPELLINGS = _spellings()
 _VIRTUAL_KEYS = {code: name for name, (code, _) in (_KEYS | _BUTTONS).items() if code}
 _PREFIX = re.compile(r"^(KEY\.KEYBOARD\.|KEY\.|KEYCODE\.|VK_|KEY_)(?=.)")
+# A lone character, what is no word, X11's names for letters, and what an input method reports in place of a key.
+_NO_PLACE = re.compile(r".$|[^A-Z]|CYRILLIC|GREEK|HEBREW|ARABIC|THAI|DEAD|PROCESS|UNIDENTIFIED|UNKNOWN|VK2(29|31)$")
 
 
 def _bare(spelling: str) -> str:
-    name = _PREFIX.sub("", unicodedata.normalize("NFKC", spelling).strip().upper())
+    name = re.sub(r"""^(['"])(.+)\1$""", r"\2", spelling.strip(" "))  # Python prints a character so.
+    name = re.sub(r"^\\x([01][0-9a-fA-F])$", lambda escape: chr(int(escape[1], 16)), name)
+    if len(name) == 1 and name < " ":
+        return name if name in CONTROL_KEYS else chr(ord(name) + 64)
+    if len(name) == 1 and not name.isascii() and unicodedata.east_asian_width(name) != "F":
+        return name.upper() if name.upper().lower() == name else name  # Two Greek keys have one capital.
+    name = _PREFIX.sub("", unicodedata.normalize("NFKC", name).strip().upper())
     name = re.sub(r"^(\d+)\.0$", r"\1", name)  # a table library may have taken it for a number
     return name if len(name) == 1 else re.sub(r"[\s._-]+", "", name)
 
@@ -150,6 +168,11 @@ def virtual_key_name(code: str) -> str:
 
 def is_known(name: str) -> bool:
     return name in _KEYS or name in _BUTTONS or name in PAD_BUTTONS or name in PUSHES or name in PAD_AXIS_NAMES
+
+
+def is_unplaced(name: str) -> bool:
+    """Return whether a name says what was typed, or nothing at all, and so may be any key that types a character."""
+    return not is_known(name) and bool(_NO_PLACE.match(name))
 
 
 def read_bindings(document: Any, path: str, by_action: bool = False) -> dict[str, tuple[str, ...]]:

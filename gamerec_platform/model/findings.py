@@ -82,6 +82,7 @@ class Code(StrEnum):
     SUSPECTED_PAUSE = auto()
     # Reading the logs
     UNKNOWN_KEY = auto()
+    KEYS_RENAMED = auto()
     UNKNOWN_EVENT_TYPE = auto()
     INPUT_UNREAD = auto()
     FIELD_MISSING = auto()

@@ -141,3 +141,47 @@ def test_a_gamepad_is_audited_counted_drawn_and_exported(tmp_path):
     assert np.nansum(actions[:, names.index("pad_pressed.SOUTH")]) == 1
     assert np.isnan(actions[:, names.index("right_stick_x")]).sum() == 20  # the mouse's one clip
     assert files_holding(home, "machine-4711") + files_holding(tmp_path / "out", "machine-4711") == []
+
+
+def pad_log(folder, layout, events):
+    """Each event has a frame of its own: a button's name and whether it is down, or an axis's and its value."""
+    kinds = {True: "gamepad_down", False: "gamepad_up"}
+    rows = [
+        {"type": kinds[value], "button": name}
+        if isinstance(value, bool)
+        else {"type": "gamepad_axis", "axis": name, "value": value}
+        for name, value in events
+    ]
+    if layout == "engine":
+        return converted(writers.engine(folder, input=[row | {"frame": k} for k, row in enumerate(rows)]))
+    return converted(
+        writers.obs(folder, events=[row | {"session_offset_us": 50_000 * k} for k, row in enumerate(rows)])
+    )
+
+
+@pytest.mark.parametrize("layout", ["engine", "obs"])
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([("lefty", -1), ("righty", 0.5), ("leftx", 1)], {"left_stick_y": 1, "right_stick_y": -0.5, "left_stick_x": 1}),
+        ([("SDL_CONTROLLER_AXIS_LEFTY", -1), ("dpup", True)], {"left_stick_y": 1, "pad_buttons": ["DPAD_UP"]}),
+        ([("Gamepad_LeftY", 1), ("RightStickY", 1)], {"left_stick_y": 1, "right_stick_y": 1}),
+        ([("lefttrigger", 0.5), ("south", True)], {"left_trigger": 0.5, "pad_buttons": ["SOUTH"]}),
+        ([("LeftTrigger", True), ("South", True)], {"left_trigger": 0, "pad_buttons": ["LB", "SOUTH"]}),
+        ([("LeftTrigger", True), ("A", True)], {"left_trigger": 1, "pad_buttons": ["SOUTH"]}),
+        (
+            [("RightTrigger", 1), ("RightTrigger2", 0.8), ("RightTrigger2", True)],
+            {"right_trigger": 0.8, "pad_buttons": ["RB"]},
+        ),
+    ],
+    ids=["SDL", "SDL's constants", "Unreal", "SDL's trigger", "gilrs's bumper", "Xbox's trigger", "gilrs's trigger"],
+)
+def test_each_librarys_names_keep_their_meaning(tmp_path, layout, events, expected):
+    read = pad_log(tmp_path, layout, events)
+    assert ({name: read[name][-1] for name in expected}, read.faults) == (expected, [])
+
+
+def test_rows_of_gilrs_tell_the_bumper_from_the_trigger(tmp_path):
+    held = [ROWS[0] | {"buttons": names} for names in (["LeftTrigger"], ["RightTrigger2"])]
+    read = converted(writers.clip(tmp_path, [{"gamepad": row} for row in held]))
+    assert (read["pad_buttons"], read["left_trigger"], read["right_trigger"]) == ([["LB"], []], [0, 0], [0, 1])

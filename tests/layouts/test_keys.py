@@ -4,7 +4,10 @@ from gamerec_platform.layouts.keys import button_name, is_known, key_name, virtu
 from gamerec_platform.steps.frame_tables.step import MASK_KEYS
 
 SPELLINGS = {
-    "W": ["w", "KeyW", "key.keyboard.w", "VK_W", "\uff57"],
+    "W": ["w", "KeyW", "key.keyboard.w", "VK_W", "\uff57", "'w'", "\x17", r"'\x17'"],
+    "L": ["\x0c"],
+    "BACKSLASH": ["\\", r"'\\'", "\x1c"],
+    "APOSTROPHE": ["'", '"\'"'],
     "1": ["1", "1.0", "Digit1", "Alpha1"],
     "SPACE": ["Space", " ", "Key.space", "spacebar"],
     "LSHIFT": ["LShift", "shift_l", "LeftShift", "ShiftLeft", "left shift", "key.keyboard.left.shift"],

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.layouts.alphabets import key_places
+from gamerec_platform.layouts.input_events import uses_unplaced
 from gamerec_platform.layouts.keys import button_name, is_known
 from gamerec_platform.model.columns import flattened, masked, name_lists, pushes
 from gamerec_platform.model.findings import Code, Finding
@@ -23,7 +25,10 @@ def action_name(name: str) -> str:
 
 def merge_bindings(suppliers: Bindings, ours: Bindings) -> Bindings:
     """gamerec.toml overrides the supplier key by key. An empty list there unbinds a key."""
-    merged = dict(suppliers) | {button_name(key): actions for key, actions in ours.items()}
+    merged: dict[str, tuple[str, ...]] = {}
+    for given in (suppliers, {button_name(key): actions for key, actions in ours.items()}):
+        places = key_places(dict.fromkeys(given, 1))
+        merged |= {places.get(key, key): actions for key, actions in given.items()}
     return {key: tuple(sorted(set(map(action_name, actions)))) for key, actions in sorted(merged.items()) if actions}
 
 
@@ -37,7 +42,9 @@ def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
         frames.append(rows_of_keys[key_places])
         codes.append(found.to_numpy())
     lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
-    return masked(lists, np.any([np.asarray(pc.is_valid(rows[name])) for name in (*USED_IN, *PAD_AXES)], axis=0))
+    has_input = np.any([np.asarray(pc.is_valid(rows[name])) for name in (*USED_IN, *PAD_AXES)], axis=0)
+    lost_keys = np.asarray(pc.is_null(rows["keys"])) & (rows["keys"].null_count < len(rows))
+    return masked(lists, has_input & ~lost_keys & ~uses_unplaced(rows["keys"], rows["keys_down"], but=bindings))
 
 
 def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:

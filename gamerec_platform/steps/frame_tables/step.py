@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.layouts.input_events import uses_unplaced
 from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.model.columns import (
     INPUT_COLUMNS,
@@ -179,6 +180,7 @@ def convert_tables(
             "repair": repair.facts().get("repair"),
             "actions_from": actions_from,
             "source_axes": streams.facts["source_axes"],
+            "pixel_aspect": streams.facts["pixel_aspect"],
         },
     )
 
@@ -197,7 +199,7 @@ def _keys_mask(keys: pa.ChunkedArray) -> pa.Array:
     bits = pc.index_in(names, pa.array(MASK_KEYS, TEXT)).fill_null(-1).to_numpy()
     mask = np.zeros(len(keys), np.uint64)
     np.bitwise_or.at(mask, rows[bits >= 0], np.uint64(1) << bits[bits >= 0].astype(np.uint64))
-    return pa.array(mask, mask=np.asarray(pc.is_null(keys)))
+    return pa.array(mask, mask=np.asarray(pc.is_null(keys)) | uses_unplaced(keys))
 
 
 def _shifted_events(events: pa.Table, lags: np.ndarray, clock: Clock) -> pa.Table:
@@ -228,7 +230,7 @@ def _previews(output: Output) -> dict[str, pa.Table]:
 
 STEP = Step[Inputs](
     name="frame_tables",
-    version=4,
+    version=5,
     description="A kept session's frames, events and telemetry, with any repair, and the conversion manifest.",
     needs=(EVIDENCE, "streams", AUDIT),
     takes="kept",

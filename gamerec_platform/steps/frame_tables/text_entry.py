@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.layouts.keys import is_unplaced
 from gamerec_platform.model.columns import flattened, moving_mean, spanned
 from gamerec_platform.steps.scenes.activity import View, steering
 
@@ -24,7 +25,10 @@ def typing_frames(picture: pa.Table, rows: pa.Table, bound: Collection[str], fps
     frames, names, ends = _strokes(rows)
     hand, rests = steering(rows, fps), View.of(picture, rows, fps).rests
     is_brief = (ends - frames <= max(1, LONGEST_STROKE_S * fps)) | np.isin(names, HELD_WHILE_TYPING)
-    is_character, is_delimiter = np.isin(names, CHARACTERS), np.isin(names, DELIMITERS)
+    is_character, is_delimiter = (
+        np.isin(names, [*CHARACTERS, *filter(is_unplaced, np.unique(names))]),
+        np.isin(names, DELIMITERS),
+    )
     is_free = is_brief & (moving_mean(hand * 1.0, fps / 2)[frames] < 0.5)  # a typist has let go of the mouse
     codes = np.unique(names, return_inverse=True)[1]
     played = np.bincount(codes, ~is_free)[codes]
@@ -54,7 +58,7 @@ def typing_frames(picture: pa.Table, rows: pa.Table, bound: Collection[str], fps
     until = np.where(np.roll(typed, -1) & (np.roll(gaps, -1) <= LONGEST_PAUSE_S), np.roll(frames, -1), 0)
     found = np.zeros(len(rows), bool)
     found[spanned(frames[typed], np.maximum(ends + 1, until)[typed].clip(max=len(rows)))] = True
-    return pa.array(found, mask=np.asarray(pc.is_null(rows["keys"])))
+    return pa.array(found, mask=np.asarray(pc.is_null(rows["keys"])) & ~found)
 
 
 def _whole_text(signs: np.ndarray, run: np.ndarray, names: np.ndarray, gaps_s: np.ndarray) -> slice:

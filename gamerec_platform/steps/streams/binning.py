@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.layouts.keys import BUTTONS, is_known, is_unplaced
 from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, name_lists, spanned
 from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import Clock, Device, InputLog
@@ -129,9 +129,10 @@ def unknown_keys(events: pa.Table) -> Iterator[Finding]:
     pairs = zip(used["key"].to_pylist(), pc.starts_with(used["type"], "button").to_pylist(), strict=True)
     if unknown := sorted({name for name, is_button in pairs if not (name in BUTTONS if is_button else is_known(name))}):
         listed = ", ".join(repr(name[:30]) for name in unknown[:12])
-        yield Finding(
-            "warning", Code.UNKNOWN_KEY, f"These key names are not in the vocabulary, and stay as they are: {listed}."
-        )
+        message = f"These key names are not in the vocabulary, and stay as they are: {listed}."
+        if any(map(is_unplaced, unknown)):
+            message += " While a character of unknown place is held, exports mask the keys that it may be."
+        yield Finding("warning", Code.UNKNOWN_KEY, message)
 
 
 def compare_with_supplier(columns: Columns, theirs: pa.Table) -> Iterator[Finding]:

@@ -13,9 +13,10 @@ from gamerec_platform.model.columns import spanned
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.recording import PAD_TYPES, Clock, Device, InputLog, Intrinsics, PoseLog
 from gamerec_platform.model.schemas import POSE_COLUMNS
+from gamerec_platform.steps.streams.key_names import KEY_TYPES, by_their_places, with_their_releases
 
 DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
-    "keys": ("key_down", "key_up"),
+    "keys": KEY_TYPES,
     "buttons": ("button_down", "button_up"),
     "motion": ("mouse_move",),
     "scroll": ("scroll",),
@@ -36,7 +37,16 @@ MAX_POSITION, MAX_LENS_PIXELS = 1e12, 1e6
 
 
 def screen_input(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
-    for screen in (_unread, _outside, _unnamed, _counts, _pad_ranges, _false_releases):
+    for screen in (
+        _unread,
+        _outside,
+        _unnamed,
+        _counts,
+        _pad_ranges,
+        by_their_places,
+        with_their_releases,
+        _false_releases,
+    ):
         log = screen(files, log, clock)
     return log
 
