@@ -51,6 +51,33 @@ def test_lost_ctrl_and_clamped_counts_are_rebuilt_from_the_events(tmp_path):
     assert differences == [("supplier_table_differs", 1, 3), ("supplier_table_differs", 2, 3)]
 
 
+@pytest.mark.parametrize(
+    ("other", "toml", "expected"),
+    [
+        ({}, "", ["crouch_low", "move_forward"]),
+        ({}, '[titles.Keep.bindings]\nLCTRL = "prone"', ["move_forward", "prone"]),
+        ({"game_id": "Moat"}, "", None),
+        ({"walk": "jump"}, "", None),
+    ],
+    ids=["from another run", "from the settings", "not from another game", "nor from other bindings"],
+)
+def test_the_action_that_was_lost_with_ctrl_is_rebuilt_or_null(tmp_path, other, toml, expected):
+    events = [(0, "key_down", W), (1, "key_down", LCTRL), (2, "key_up", LCTRL), (2.1, "key_down", {"vk": 69})]
+    events.append((2.2, "key_up", {"vk": 69}))
+    early, late = (segment_tables(tmp_path, events, counts=[3], run=run) for run in ("r0", "r1"))
+    for rows in late.values():
+        for row in rows:
+            row["session_id"] = "t"
+    late["segments"][0]["game_id"] = other.get("game_id", "Keep")
+    for lost, whole in zip(early["frames"], late["frames"], strict=True):
+        lost |= {"keys": [87], "actions": ["move.forward"]}
+        whole |= {"keys": [87], "actions": [other.get("walk", "move.forward")]}
+    late["frames"][1]["keys"].append(162)
+    late["frames"][1]["actions"].append("crouch.low")
+    session = converted(segments(tmp_path, early, late), toml, session_id="s.r0")
+    assert session["actions"] == [["move_forward"], expected, ["move_forward"]]
+
+
 def test_the_suppliers_actions_and_duplicates_are_kept(tmp_path):
     run = segment_tables(tmp_path, [(0, "key_down", W), (1, "mouse_move", {"dx": 900, "absolute": True})], counts=[2])
     run["frames"][0] |= {"keys": [87], "actions": ["move.forward"], "duplicate": False}

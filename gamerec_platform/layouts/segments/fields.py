@@ -41,6 +41,7 @@ FRAME_FIELDS = (
     Field("pointer_dy", "number"),
     Field("duplicate", "flag"),
 )
+BINDING_FIELDS = (*KEY, Field("keys", "names"), Field("actions", "names"))
 EVENT_FIELDS = (
     *KEY,
     Field("seq", "index"),

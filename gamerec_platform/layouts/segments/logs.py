@@ -20,6 +20,7 @@ from gamerec_platform.layouts.keys import virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
 from gamerec_platform.layouts.row_order import LONGEST_PAUSE_S, check_forward, check_leaps, place_rows, without_copies
 from gamerec_platform.layouts.segments import fields
+from gamerec_platform.layouts.segments.lost_keys import lost_keys
 from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.columns import uneven_steps
 from gamerec_platform.model.errors import ContentError
@@ -55,8 +56,10 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         "mouse_dy": rows["pointer_dy"],
     }
     actions = rows.select(["frame", "actions"]) if len(pc.list_flatten(rows["actions"])) else None
+    played = _input(files, events, rows, clock)
     return Logs(
-        input=replace(_input(files, events, rows, clock), actions=actions),
+        input=replace(played, actions=actions),
+        lost_keys=lost_keys(files, played.events, rows) if actions else {},
         row_counts=row_counts,
         duplicates=frames[np.asarray(rows["duplicate"].fill_null(False))],
         pauses=_gaps(files, rows, clock),

@@ -1,7 +1,7 @@
 """What the keys mean in the game."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.alphabets import key_places
 from gamerec_platform.layouts.input_events import uses_unplaced
 from gamerec_platform.layouts.keys import button_name, is_known
-from gamerec_platform.model.columns import flattened, masked, name_lists, pushes
+from gamerec_platform.model.columns import flattened, gathered, masked, name_lists, pushes
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.schemas import PAD_AXES, TEXT
+from gamerec_platform.model.schemas import NAMES, PAD_AXES, TEXT
 
 Bindings = Mapping[str, tuple[str, ...]]
 USED_IN = ("keys", "keys_down", "buttons", "buttons_down", "pad_buttons", "pad_buttons_down")
@@ -43,8 +43,24 @@ def bound_actions(rows: pa.Table, bindings: Bindings) -> pa.Array:
         codes.append(found.to_numpy())
     lists = name_lists(len(rows), np.concatenate(frames), np.concatenate(codes), actions)
     has_input = np.any([np.asarray(pc.is_valid(rows[name])) for name in (*USED_IN, *PAD_AXES)], axis=0)
-    lost_keys = np.asarray(pc.is_null(rows["keys"])) & (rows["keys"].null_count < len(rows))
-    return masked(lists, has_input & ~lost_keys & ~uses_unplaced(rows["keys"], rows["keys_down"], but=bindings))
+    lacks_keys = np.asarray(pc.is_null(rows["keys"])) & (rows["keys"].null_count < len(rows))
+    return masked(lists, has_input & ~lacks_keys & ~uses_unplaced(rows["keys"], rows["keys_down"], but=bindings))
+
+
+def with_lost_actions(rows: pa.Table, lost: Mapping[str, Sequence[str] | None], bindings: Bindings) -> pa.Table:
+    """Return the rows with the actions of keys that the supplier left out, and null where those are not known."""
+    if not lost:
+        return rows
+    meanings = [bindings.get(key, actions) for key, actions in lost.items()]
+    frames, keys = flattened(rows["keys"])
+    which = pc.index_in(keys, pa.array(list(lost), TEXT))
+    added = pa.array(meanings, NAMES).take(which)
+    is_told = np.asarray(pc.is_valid(rows["actions"])).copy()
+    is_told[frames[np.asarray(pc.and_(pc.is_valid(which), pc.is_null(added)))]] = False
+    (places, ours), (their_frames, theirs) = flattened(added), flattened(rows["actions"])
+    names = pa.chunked_array([*ours.chunks, *theirs.chunks], TEXT)
+    actions = masked(gathered(len(rows), np.append(frames[places], their_frames), names), is_told)
+    return rows.set_column(rows.column_names.index("actions"), "actions", actions)
 
 
 def unbound_keys(rows: pa.Table, bindings: Bindings) -> Iterator[Finding]:

@@ -44,6 +44,7 @@ from gamerec_platform.steps.frame_tables.actions import (
     bound_actions,
     merge_bindings,
     unbound_keys,
+    with_lost_actions,
 )
 from gamerec_platform.steps.frame_tables.text_entry import typing_frames
 from gamerec_platform.steps.scenes.marks import Scenes
@@ -145,7 +146,9 @@ def convert_tables(
         rows = only_in(rows, INPUT_COLUMNS, ~np.asarray(flags[UNTRUSTED_INPUT]))
     if is_partial:
         rows = only_in(rows, (*INPUT_COLUMNS, *POSE_COLUMNS), np.asarray(flags["is_aligned"]))
-    rows, bindings = renamed(rows, ("actions",), action_name), merge_bindings(recording.bindings, bindings)
+    bindings = merge_bindings(recording.bindings, bindings)
+    actions_from = "the supplier" if rows["actions"].null_count < len(rows) else None
+    rows = renamed(with_lost_actions(rows, streams.facts["lost_keys"], bindings), ("actions",), action_name)
     telemetry = {
         name: _led_by_our_columns(name, streams.tables[name], session_id) for name in streams.facts["telemetry"]
     }
@@ -153,7 +156,6 @@ def convert_tables(
         zip(flags.column_names, flags.columns, strict=True)
     )
     columns["keys_mask"] = _keys_mask(rows["keys"])
-    actions_from = "the supplier" if rows["actions"].null_count < len(rows) else None
     if bindings and not actions_from and streams.facts["has_input"]:
         columns["actions"], actions_from = bound_actions(rows, bindings), "bindings"
     if "game_state" in telemetry:

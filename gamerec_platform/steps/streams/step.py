@@ -83,6 +83,7 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
             "pose_is_metric": pose and pose.is_metric,
             "source_axes": pose and pose.source_axes,
             "depth_is_relative": logs.depth_is_relative,
+            "lost_keys": dict(logs.lost_keys),
             "pixel_aspect": picture.pixel_aspect,
             "intrinsics": intrinsics and intrinsics.model_dump(),
             "row_counts": {
