@@ -9,11 +9,11 @@ select
     keys, -- Keys held at the end of the interval, sorted.
     keys_down, -- Keys pressed during the interval. Auto-repeat is no press.
     keys_up, -- Keys released during the interval.
-    keys_mask, -- The held keys as bits, in the order that the conversion manifest lists.
+    keys_mask, -- The held keys as bits, in the order that the conversion manifest lists; null while a character of unknown place is held.
     buttons, -- Mouse buttons held at the end of the interval, sorted.
     buttons_down, -- Mouse buttons pressed during the interval.
     buttons_up, -- Mouse buttons released during the interval.
-    actions, -- What the held keys, buttons and sticks do in the game; null without bindings.
+    actions, -- What the held keys, buttons and sticks do in the game; null without bindings, or where a held key's action is not known.
     mouse_dx, -- Mouse counts over the interval; right is positive.
     mouse_dy, -- Mouse counts over the interval; down is positive.
     scroll, -- Wheel movement over the interval.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.keys import BUTTONS, is_known
+from gamerec_platform.layouts.keys import BUTTONS, is_known, is_unplaced
 from gamerec_platform.media.depth import CODES, depth_codes, depth_values, resize_codes
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.model.bars import Bar
@@ -149,7 +149,9 @@ class SessionClips:
         if UNBOUND_KEYS in options.without and (bound := set(tables.table("key_bindings")["key"].to_pylist())):
             if bound.isdisjoint(BUTTONS):  # bindings that list only keys say nothing of what the mouse does
                 bound.update(BUTTONS)
-            presses, rows = count_presses(rows), renamed(rows, PRESSES, lambda key: key if key in bound else None)
+            presses = count_presses(rows)
+            # A character of unknown place may be a bound key, so a stand-in keeps the mask that it causes.
+            rows = renamed(rows, PRESSES, lambda key: key if key in bound else "\ufffd" if is_unplaced(key) else None)
             self.presses_dropped = presses - count_presses(rows)
         if options.anonymize:
             named = (*PRESSES, *(name for name in PAD_PRESSES if name in rows.column_names))

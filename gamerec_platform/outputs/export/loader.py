@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch.utils.data import Dataset
 
-from gamerec_platform.layouts.keys import BUTTONS, PAD_BUTTONS
+from gamerec_platform.layouts.keys import BUTTONS, CHARACTER_KEYS, PAD_BUTTONS, is_unplaced
 from gamerec_platform.media.images import decode_image
 from gamerec_platform.model.columns import MOUSE_COLUMNS
 from gamerec_platform.model.errors import ContentError, UsageError
@@ -78,11 +79,18 @@ class ClipDataset(Dataset[dict[str, Any]]):
     def __getitem__(self, index: int) -> dict[str, Any]:
         clip = self._reader.read(self._places[index])
         columns, absent = clip.columns, np.full(len(clip.pictures), np.nan, np.float32)
+        up = {
+            device: reduce(np.fmax, (0 * columns[key] for key in columns if key.startswith(f"{device}_held.")), absent)
+            for device in PRESSES
+        }
+        # A character of unknown place may be on any key that types one.
+        unplaced = (own for key, own in columns.items() if key.startswith("key_") and is_unplaced(key.split(".", 1)[1]))
+        is_unsure = reduce(np.fmax, unplaced, absent) == 1
 
         def pressed(device: str, name: str) -> np.ndarray:
             """An export lists only the keys that it holds; any other is up wherever its device is known."""
-            known = next((0 * own for key, own in columns.items() if key.startswith(f"{device}_held.")), absent)
-            return np.fmax(*(columns.get(f"{device}_{edge}.{name}", known) for edge in ("held", "pressed")))
+            down = np.fmax(*(columns.get(f"{device}_{edge}.{name}", up[device]) for edge in ("held", "pressed")))
+            return np.where(is_unsure & (down == 0), np.nan, down) if name in CHARACTER_KEYS else down
 
         actions = [columns.get(name, absent) for name in AXES]
         actions += [pressed(device, name) for device, names in PRESSES.items() for name in names]

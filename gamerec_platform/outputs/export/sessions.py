@@ -62,7 +62,7 @@ def plan_export(
         if Bar.DUPLICATES in sources[span["session_id"]].clearance.purpose:
             copied_s[span["session_id"]].append((span["start_s"], span["end_s"]))
 
-    size, described = _size(chosen, options), []
+    size, described = _size([_shown_size(member, sources[member["session_id"]]) for member in chosen], options), []
     for member in chosen:
         name = member["session_id"]
         description = _describe(member, sources[name], splits[name], size, options)
@@ -100,14 +100,19 @@ def _why_left_out(
     return f"slower than {options.fps} fps" if member["fps"] < SAME_RATE * options.fps else None
 
 
-def _size(chosen: list[Member], options: ExportOptions) -> tuple[int, int]:
-    counts = Counter((member["width"], member["height"]) for member in chosen)
+def _shown_size(member: Member, source: Source) -> tuple[int, int]:
+    """Return the picture's size in square pixels."""
+    return round(member["width"] * source.tables.facts["pixel_aspect"]), member["height"]
+
+
+def _size(shown: list[tuple[int, int]], options: ExportOptions) -> tuple[int, int]:
+    counts = Counter(shown)
     width, height = options.size or max(sorted(counts), key=counts.__getitem__, default=(MIN_SIDE, MIN_SIDE))
     return max(width // 2 * 2, MIN_SIDE), max(height // 2 * 2, MIN_SIDE)
 
 
 def _describe(member: Member, source: Source, split: str, size: tuple[int, int], options: ExportOptions) -> Description:
-    box = Box.fitted((member["width"], member["height"]), size, options.fit)
+    box = Box.fitted(_shown_size(member, source), size, options.fit)
     across, down = box.size[0] / member["width"], box.size[1] / member["height"]
     lens = depth = None
     if member["fx"] is not None:

@@ -35,7 +35,7 @@ def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa
     return conform(MOTION_WINDOWS, windows, session_id=frames["session_id"][0].as_py())
 
 
-def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings) -> pa.Table:
+def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings, pixel_aspect: float = 1) -> pa.Table:
     """MOTION_WINDOWS from the picture, for the whole windows that lack a pose in some frame and hold no cut."""
     evidence, fps = scanned_evidence(scan.tables), scan.facts["fps"]
     length = window_length(settings.window_s, fps)
@@ -47,7 +47,7 @@ def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings) 
     if not is_wanted.any():
         return MOTION_WINDOWS.empty_table()
     width, height = stored_clock(scan).picture_size
-    seen = seen_motion(evidence, scan.facts["evidence_fps"], width / height)
+    seen = seen_motion(evidence, scan.facts["evidence_fps"], pixel_aspect * width / height)
     steps = inside[is_wanted, :-1]
     is_measured = np.isfinite(seen.turned_deg[steps]).mean(axis=1) >= MEASURED_SHARE
     steps = steps[is_measured]
@@ -67,7 +67,7 @@ def _run(inputs: Inputs) -> Result:
     frames, scan, settings = inputs["frame_tables"].table("frames"), inputs[EVIDENCE], inputs.settings.motion
     windows = motion_windows(frames, scan.facts["fps"], settings)
     if frames["yaw_deg"].null_count and "pose" not in scan.facts["unchecked"]:
-        estimates = estimated_windows(frames, scan.read(), settings)
+        estimates = estimated_windows(frames, scan.read(), settings, inputs["frame_tables"].facts["pixel_aspect"])
         windows = pa.concat_tables([windows, estimates]).sort_by("start_frame")
     return Result({"motion_windows": windows})
 

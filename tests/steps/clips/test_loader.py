@@ -1,6 +1,9 @@
 """`ClipDataset` on a mix of sessions with and without depth, pose and gamepad."""
 
+import json
+
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import torch
 from torch.utils.data import DataLoader
@@ -8,6 +11,8 @@ from torch.utils.data import DataLoader
 from gamerec_platform import ClipDataset, GamerecError
 from tests.commands import gamerec
 from tests.layouts.test_gamepads import played_with_a_stick
+from tests.layouts.writers import edit
+from tests.media.files import encode
 from tests.panning import panning
 from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
@@ -97,3 +102,35 @@ def test_a_tiny_model_learns_from_the_mix(exports):
 def test_a_folder_that_is_no_export_is_named(tmp_path):
     with pytest.raises(GamerecError, match="holds no finished export"):
         ClipDataset(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def odd_home(tmp_path_factory):
+    """W is on a Russian and on a Serbian keyboard. The first video is stored at three quarters of its width."""
+    folder = tmp_path_factory.mktemp("odd")
+    for seed, (name, letter) in enumerate((("russian", "\u0446"), ("serbian", "\u045a"))):
+        play = panning(name, seed=seed, frames=160, fps=20)
+        clip(folder / "in", play, crf=20)
+        edit(next((folder / "in" / name).glob("*.jsonl")), '"W"', json.dumps(letter))
+        if not seed:
+            narrow = play.rgb[:, :, np.arange(120) * 4 // 3]
+            encode(next((folder / "in" / name).glob("*.mp4")), narrow, 20, **{"x264-params": "sar=4/3"})
+    gamerec("run", folder / "in", "--home", folder / "home", "--no-embed", status=0)
+    return folder / "home"
+
+
+@pytest.mark.parametrize("without", [(), ("--without", "unbound-keys")], ids=["all keys", "bound keys"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_letter_is_on_its_key_or_masks_it_and_pixels_come_out_square(odd_home, tmp_path, format, without):
+    flags = ("--format", format, "--fps", 20, "--clip-seconds", 1.5, "--split", "1/0/0", "--include-unverified")
+    gamerec("export", "--home", odd_home, "--out", tmp_path / "out", *flags, *without, status=0)
+    items = {item["session_id"]: item for item in ClipDataset(tmp_path / "out") if item["first_frame"] == 0}
+    is_held, space = [10 <= frame < 25 for frame in range(30)], ClipDataset.action_names.index("key.SPACE")
+    russian, serbian = items["russian"], items["serbian"]
+    assert russian["action"][:, W].tolist() == is_held and russian["action_mask"][:, W].all()
+    assert (~serbian["action_mask"][:, W]).tolist() == is_held and serbian["action_mask"][:, space].all()
+    assert russian["pictures"].shape[2:] == (90, 160) and russian["pictures_mask"].all()
+    if format == "lerobot":
+        names = json.loads((tmp_path / "out/meta/info.json").read_text())["features"]["action"]["names"]
+        actions = np.array(pq.read_table(tmp_path / "out/data")["action"].to_pylist(), float)
+        assert np.isnan(actions[:, names.index("key_held.W")]).sum() == np.nansum(actions[:, names.index("key_held.W")])

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from gamerec_platform.layouts.keys import BUTTONS, PAD_BUTTONS
+from gamerec_platform.layouts.input_events import uses_unplaced
+from gamerec_platform.layouts.keys import BUTTONS, CHARACTER_KEYS, PAD_BUTTONS
 from gamerec_platform.model.columns import flattened
 from gamerec_platform.model.schemas import FRAMES, PAD_AXES, POSE_COLUMNS, TEXT, conform
 from gamerec_platform.outputs.export.plan import DepthConstants, Description, ExportedLens
@@ -57,9 +58,9 @@ def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, w
     lenses.values[:, :2] *= rows["focal_scale"].fill_null(1).to_numpy()[:, None]
     action = [
         _numbers(rows, "mouse_dx", "mouse_dy"),
-        _indicators(rows["keys"], vocabulary.keys, "key_held."),
+        _keys(rows, "keys", vocabulary.keys, "key_held."),
         _indicators(rows["buttons"], vocabulary.buttons, "button_held."),
-        _indicators(rows["keys_down"], vocabulary.keys, "key_pressed."),
+        _keys(rows, "keys_down", vocabulary.keys, "key_pressed."),
         _indicators(rows["buttons_down"], vocabulary.buttons, "button_pressed."),
     ]
     if vocabulary.pad_buttons:
@@ -97,6 +98,14 @@ def _indicators(lists: pa.ChunkedArray, vocabulary: list[str], prefix: str = "")
     values[places, pc.index_in(names, pa.array(vocabulary, TEXT)).to_numpy()] = 1
     values[np.asarray(pc.is_null(lists))] = np.nan
     return Feature(values, [prefix + name for name in vocabulary])
+
+
+def _keys(rows: pa.Table, column: str, vocabulary: list[str], prefix: str) -> Feature:
+    """While a character of unknown place is held, no key that types one is known to be up."""
+    keys = _indicators(rows[column], vocabulary, prefix)
+    may_be_down = uses_unplaced(rows["keys"], rows["keys_down"])[:, None] & np.isin(vocabulary, CHARACTER_KEYS)
+    keys.values[may_be_down & (keys.values == 0)] = np.nan
+    return keys
 
 
 def _repeated(constants: BaseModel | None, kind: type[BaseModel], rows: int) -> Feature:
