@@ -53,8 +53,8 @@ COLUMNS = (
 )
 
 # The quotes inside the arguments are not escaped, so no CSV reader can split a line. Their brackets set them apart.
-_LINE = r'^((?:{cell}){{{place}}})[ "]*(\{{.*\}}|\[[^\]]*\])?[ "]*(.*)'
-_CELL = r'(?: *"[^"]*" *|[^{separator}]*){separator}'
+_QUOTED = ' *"(?:[^"]|"")*" *'
+_BRACKETED = r'[ "]*(?:\{.*\}|\[[^\]]*\])[ "]*'
 _WRAPPED = r'^"([0-9.]+,[a-z_]+,.*)"\s*$'  # A spreadsheet that took the line for one cell saves it so.
 _CELLS = r"""
     with parted as (
@@ -72,9 +72,10 @@ _CELLS = r"""
         case trim(arguments[2]) when 'true' then 1 when 'false' then 0 else try_cast(arguments[2] as double) end
             as second,
         if(starts_with(type, 'gamepad'), trim(arguments[3]), null) as pad,
-        if(type = 'start', parts.listed, null) as held,
+        -- A spreadsheet spills START over the columns that have no name.
+        if(type = 'start', list_prepend(parts.listed, [c for c, n in cells if n not in $named]), null) as held,
         coalesce(isfinite(time) and type is not null, false) as is_event,
-        is_event and parts.listed != '' as is_whole
+        is_event and (type = 'end' or regexp_matches(parts.listed, '[\]}}]')) as is_whole
     from split
 """.format(time=CASTS["time"].format("stamp"))
 
@@ -158,11 +159,19 @@ def _rows(files: LogFiles, log: SourceFile) -> pa.Table:
 
 def _cells(files: LogFiles, log: SourceFile, chunk: Lines, header: Header) -> pa.Table:
     time, kind, arguments = (header.place_of(field, files.renames) for field in COLUMNS)
-    cell = _CELL.format(separator=header.separator)
-    patterns = {"cell": cell, "line": _LINE.format(cell=cell, place=arguments), "wrapped": _WRAPPED}
-    places = {"separator": header.separator, "time": time + 1, "type": kind + 1}
+    mark = header.separator
+    cell = f"(?:{_QUOTED}|[^{mark}]*){mark}"
+    given = {
+        "line": rf"^((?:{cell}){{{arguments}}})({_QUOTED}|{_BRACKETED}|[^{mark}\n]*)({mark}.*|)\n?$",
+        "cell": cell,
+        "wrapped": _WRAPPED,
+        "separator": mark,
+        "time": time + 1,
+        "type": kind + 1,
+        "named": [place + 1 for place, name in enumerate(header.names) if name or place < arguments],
+    }
     with connect() as db:
-        rows = db.register("lines", chunk.table).sql(_CELLS, params=patterns | places).to_arrow_table()
+        rows = db.register("lines", chunk.table).sql(_CELLS, params=given).to_arrow_table()
     if len(rows) and rows["line"][-1].as_py() == chunk.unfinished and not rows["is_whole"][-1].as_py():
         files.on_cut(log)(chunk.unfinished or 0)
         rows = rows[:-1]
@@ -200,7 +209,9 @@ def _with_held_at_start(log: SourceFile, rows: pa.Table) -> pa.Table:
         return rows
     start = rows.slice(place, 1).to_pylist()[0]
     # Spreadsheets drop or double the quotes, and put their own separator between the parts.
-    bare = re.sub(r'[" ]', "", listed[place].as_py()).replace(";", ",").replace("\t", ",")
+    own, *spilt = listed[place].as_py()
+    whole = own if own.count("{") == own.count("}") else ",".join([own, *spilt])
+    bare = re.sub(r"[,;\t]+", ",", re.sub(r'[" ]', "", whole)).strip(",")
     try:
         inputs = dict(json.loads(re.sub(r"([\w:-]+):", r'"\1":', bare or "[]"))).get("inputs", {})
         held = [("keyboard", code, 1, None) for code in (*inputs.get("keyboard", ()), *inputs.get("mouse", ()))]

@@ -53,6 +53,9 @@ SAVED = {
     "decimal commas": lambda text: re.sub(r"(?m)^(\d+)\.", r"\1,", columns([0, 1, 2], ";")(text)),
     "escaped quotes": escaped,
     "split by a spreadsheet": lambda text: written(csv.reader(io.StringIO(text)), delimiter=";"),
+    "split, and then moved": lambda text: written(
+        [row[2], "note", *row[:2], *row[3:]] for row in csv.reader(io.StringIO(text))
+    ),
     "in one column of a spreadsheet": lambda text: written(([line] for line in text.splitlines()), delimiter=";"),
 }
 
@@ -113,6 +116,7 @@ def test_the_busiest_gamepad_is_read_and_a_triggers_value_outranks_its_press(tmp
     [
         ('[160,false]"\n', '[160,false]"\nand so on\n', "line 10: is not a time, a type and arguments"),
         ('"keyboard":[]', '"keyboard":7', "line 2: START does not list what is held"),
+        ('{"inputs":{"keyboard":[],"mouse":[],"gamepads":{}}}', "lost", "line 2: START does not list what is held"),
         ("event_type", "kind", "line 1: has no value for 'event_type'"),
     ],
 )
