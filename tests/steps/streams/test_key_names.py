@@ -1,8 +1,10 @@
 """Loggers that write what a key types."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from gamerec_platform.steps.frame_tables.text_entry import typing_frames
 from tests.layouts import writers
 from tests.layouts.stages import converted
 
@@ -75,3 +77,10 @@ def test_what_is_typed_gives_the_same_keys_as_their_codes(tmp_path, seed):
             key = chr(ord(key) - 96) if "ctrl_l" in down else key.translate(str.maketrans("wasdi", "цфывш"))
         typed.append(edge + key)
     assert played(tmp_path / "a", " ".join(typed))["keys"] == played(tmp_path / "b", " ".join(plain))["keys"]
+
+
+def test_text_in_letters_of_unknown_place_is_found_as_typing(tmp_path):
+    rows = [{"keys": keys} for letter in "สวดทกคน" for keys in ([letter], [], [])]
+    frames = converted(writers.clip(tmp_path, [*[{}] * 5, *rows, *[{}] * 5])).tables["frames"]
+    is_typing = typing_frames(pa.table({}), frames, (), writers.FPS).to_pylist()
+    assert all(is_typing[5:24]) and not any(is_typing[:5])
