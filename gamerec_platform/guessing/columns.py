@@ -18,6 +18,7 @@ ABBREVIATIONS = {"kd": "key_down", "ku": "key_up", "mm": "move", "mw": "wheel"}
 ABBREVIATIONS |= {"bd": "button_down", "bu": "button_up", "md": "button_down", "mu": "button_up"}
 _UNIT = r"(?:_(m|cm|mm|deg|degrees|rad|radians|px))?"
 _ANGLES = (f"(yaw|heading){_UNIT}", f"pitch{_UNIT}", f"(roll|bank){_UNIT}")
+_LENS = ("fx", "fy", "cx", "cy", "width", "height")
 _ELSE = r"vel|speed|acc|force|target|enemy|aim|scale|colou?r"  # vectors that are no camera's
 
 
@@ -93,7 +94,16 @@ def _bare_pose(row: Vector) -> Keys:
 
 
 def pose_keys(log: Peek) -> Keys:
-    """The axes are placeholders, until the pixels have been asked."""
+    """The axes are what such files usually have, until the pixels have been asked."""
+    if not (found := _pose_fields(log)):
+        return {}
+    found |= {"camera": "RUB" if log.named("transform_matrix") else "RDF", "world": "RFU"}
+    if log.names_images and found.get("quaternion") == [f"{ROW}[1:5]"]:  # as COLMAP has them
+        found |= {"order": "wxyz", "direction": "world_to_camera", "world": "RDF"}
+    return found
+
+
+def _pose_fields(log: Peek) -> Keys:
     own = [each for each in vectors(log) if len(each.values) and not re.search(_ELSE, each.stem)]
     own.sort(key=lambda each: not re.search("cam|eye|view", each.stem))
     if [each.fields for each in own] == [[ROW]]:
@@ -123,19 +133,34 @@ def has_named_angles(fields: list[str]) -> bool:
 
 def lens_fields(log: Peek) -> dict[str, str]:
     patterns = {
-        "fx": "fx|f_x|focal(_length)?s?(_x)?(_px)?",
-        "fy": "fy|f_y|focal(_length)?_y",
+        "fx": "fx|fl?_x|focal(_length)?s?(_x)?(_px)?",
+        "fy": "fy|fl?_y|focal(_length)?_y",
         "cx": "cx|c_x|ppx",
         "cy": "cy|c_y|ppy",
         "fov_y": f"(vfov|fov_?(y|v|vertical)|(v|vertical)_fov){_UNIT}",
-        "fov_x": f"(h?fov|field_of_view|fov_?(x|h|horizontal)){_UNIT}",
+        "fov_x": f"(h?fov|field_of_view|fov_?(x|h|horizontal)|camera_angle_x){_UNIT}",
     }
     found = {key: names[0] for key, pattern in patterns.items() if (names := log.scalars(pattern))}
     for name, values in log.numbers.items():
-        if values.shape[1] == 9 and (values[0, [1, 3, 6, 7, 8]] == (0, 0, 0, 0, 1)).all() and values[0, 0] > 1:
-            return {key: f"{name}[{at}]" for key, at in {"fx": 0, "fy": 4, "cx": 2, "cy": 5}.items()}
+        if places := _lens_places(name, values[0]):
+            return {key: f"{name}[{at}]" for key, at in zip(_LENS, places, strict=False)}
+    for centre, side, pattern in (("cx", "width", "w|width"), ("cy", "height", "h|height")):
+        for name in log.scalars(pattern) if centre in found and log.count == 1 else ():
+            if abs(2 * log.numbers[found[centre]][0, 0] - log.numbers[name][0, 0]) < log.numbers[name][0, 0] / 10:
+                found.setdefault(side, name)  # The lens may be that of larger images than were delivered.
     focal = next((key for key in ("fx", "fy", "fov_y", "fov_x") if key in found), "")
     return {key: name for key, name in found.items() if focal and (key == focal or "fov" not in key)}
+
+
+def _lens_places(name: str, values: np.ndarray) -> tuple[int, ...]:
+    """Return where a camera matrix, a projection matrix or a camera of COLMAP's holds the values of `_LENS`."""
+    if len(values) in (9, 12) and values[0] > 2:
+        width = len(values) // 3
+        if (values[[1, width, 2 * width, 2 * width + 1, 2 * width + 2]] == (0, 0, 0, 0, 1)).all():
+            return 0, width + 1, 2, width + 2
+    if re.fullmatch("PINHOLE|(FULL_)?OPENCV", name) and len(values) >= 6:
+        return 2, 3, 4, 5, 0, 1
+    return (2, 2, 3, 4, 0, 1) if re.fullmatch("SIMPLE_PINHOLE|(SIMPLE_)?RADIAL", name) and len(values) >= 5 else ()
 
 
 def _event_type(spelled: str) -> str:
@@ -204,6 +229,7 @@ def input_keys(log: Peek, taken: set[str]) -> Keys:
         side = re.fullmatch(r"(?:.*_)?(?:j_|stick_?|thumb_?)?(l|r)(?:eft|ight|s)?(?:_?(?:stick|thumb|joy))?", stem)
         if side and not taken & {*fields}:
             key = "left_stick" if side[1] == "l" else "right_stick"
+            fields = [f"-{name}" if re.search("(left|right)y$", words(name)) else name for name in fields]  # SDL's
             found[key] = Unsure(fields, 'up must be positive: else write "-" before y')
             if (top := np.abs(values).max()) > 1.5:
                 found["stick_range"] = max(found.get("stick_range", 0), 128 if top <= 128 else 32768)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,15 +17,14 @@ import pyarrow.parquet as pq
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.mapped.rows import format_of
 from gamerec_platform.layouts.reading import arrays
-from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header
+from gamerec_platform.layouts.reading.delimited import DECIMAL_COMMA, HEADER_WITHIN_LINES, likeliest_header
 from gamerec_platform.layouts.reading.lines import check_nesting, read_lines
-from gamerec_platform.layouts.reading.manifests import as_time, parse_json
+from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES, as_time, parse_json
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW
 
 SAMPLE_ROWS, SAMPLE_FILES = 10_000, 50
-FEWEST_ROWS = 8  # a shorter list is one value, such as a matrix
-DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+(?:[eE].*)?)$")
+FEWEST_ROWS = 8  # a shorter list is one value, such as a matrix, unless its items are wider than a matrix's rows
 
 
 @dataclass
@@ -36,6 +35,7 @@ class Peek:
     count: int
     columns: dict[str, list[Any]]
     inside: str | None = None  # the member of a JSON document that holds the rows
+    names_images: bool = False  # Its rows are bare, and each has an image's name among its numbers.
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
@@ -124,7 +124,10 @@ def peek(folder: Folder, pattern: str, paths: Sequence[str]) -> list[Peek]:
     texts = [line["text"] for line in lines]
     if format == "jsonl":
         return [_of_rows(pattern, count, [row for text in texts for row in _parsed(text, path)])]
-    return [_delimited(pattern, count, head[:HEADER_WITHIN_LINES], texts)]
+    found = [] if (table := _delimited(pattern, count, head[:HEADER_WITHIN_LINES], texts)) is None else [table]
+    if (not table or table.count <= FEWEST_ROWS) and reader.size <= MAX_DOCUMENT_BYTES:
+        found.append(_of_rows(pattern, 1, [arrays.text_document(reader.location.read_bytes(), path)]))
+    return found
 
 
 def _parsed(text: str, path: str) -> Iterator[Any]:
@@ -139,10 +142,15 @@ def _one_row(folder: Folder, path: str) -> Any:
     return arrays.numbers_in_file(folder.reader(path), path).tolist()
 
 
+def _are_rows(items: list[Any]) -> bool:
+    is_wide = all(isinstance(item, dict) or len(_numbers_in(item)) > 4 for item in items[:FEWEST_ROWS])
+    return len(items) >= FEWEST_ROWS or (is_wide and len(items) > 1)
+
+
 def _in_document(pattern: str, document: Any, inside: str | None = None) -> Iterator[Peek]:
     if isinstance(document, dict) and len(document) >= FEWEST_ROWS and all(map(str.isdigit, document)):
         document = [{arrays.INDEX: int(key)} | _flat(document[key]) for key in sorted(document, key=int)]
-    if isinstance(document, list) and len(document) >= FEWEST_ROWS:
+    if isinstance(document, list) and _are_rows(document):
         yield _of_rows(pattern, len(document), [document[n] for n in _spread(len(document))], inside)
     elif isinstance(document, dict):
         lists = {k: v for k, v in document.items() if isinstance(v, list) and len(v) > 2 * FEWEST_ROWS}
@@ -153,29 +161,30 @@ def _in_document(pattern: str, document: Any, inside: str | None = None) -> Iter
         rest: dict[str, Any] = {}
         for name, member in ((name, member) for name, member in document.items() if name not in lists):
             place = f"{inside}.{name}" if inside else name
-            logs = [each for each in _in_document(pattern, member, place) if each.count > 2 * FEWEST_ROWS]
+            logs = list(_in_document(pattern, member, place))
             yield from logs
-            rest |= {} if logs else {name: member}
+            rest |= {} if any(each.count > 2 * FEWEST_ROWS for each in logs) else {name: member}
         if rest and not inside:
             yield _of_rows(pattern, 1, [rest])
     elif not inside:
         yield _of_rows(pattern, 1, [document])
 
 
-def _delimited(pattern: str, count: int, head: list[str], texts: list[str]) -> Peek:
-    """Without a header of words that is as wide as the rows, the rows are bare numbers."""
+def _delimited(pattern: str, count: int, head: list[str], texts: list[str]) -> Peek | None:
+    """Return the rows of a text, if it has any. Without a header of words that is as wide, they are bare numbers."""
     header = likeliest_header(dict(enumerate([*head, *texts[len(texts) // 2 :][:1]] or [""])), (), pattern)
     names = [name.strip().lstrip("# ") for name in header.cells]
     rows = csv.reader((text for text in texts if text not in head[: header.line + 1]), delimiter=header.separator)
     cells = [row for row in rows if "".join(row).strip() and len(row) == len(names)]
-    is_named = sum(bool(name) and not _numbers_in(name) for name in names) > len(names) / 2
-    if is_named and len(names) > 1 and cells:
+    if header.is_worded and len(names) > 1 and cells:
         if header.separator != ",":
-            cells = [[DECIMAL_COMMA.sub(r"\1.\2", cell) for cell in row] for row in cells]
+            cells = [[re.sub(DECIMAL_COMMA, r"\1.\2", cell) for cell in row] for row in cells]
         return _of_rows(
             pattern, count - (len(texts) - len(cells)), [dict(zip(names, row, strict=True)) for row in cells]
         )
-    bare = [numbers for numbers in map(_numbers_in, texts) if numbers]
-    if len(bare) < FEWEST_ROWS:
-        return _of_rows(pattern, 1, [bare])
-    return _of_rows(pattern, count - (len(texts) - len(bare)), bare)
+    naming = [text for text in texts if re.match(arrays.NAMED_IMAGE, text)]
+    # A name keeps its place in the row, as a zero.
+    lines = [re.sub(rf"[^\s,;]*{arrays.IMAGE_ENDING}", "0", text) for text in naming] if naming[1:] else texts
+    if not _are_rows(bare := [numbers for numbers in map(_numbers_in, map(arrays.with_points, lines)) if numbers]):
+        return None
+    return replace(_of_rows(pattern, count - (len(texts) - len(bare)), bare), names_images=bool(naming[1:]))

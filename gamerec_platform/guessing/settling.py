@@ -1,24 +1,28 @@
 """Settle a drafted mapping against the pixels, audit the recording by it, and write it as TOML."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 import tomlkit
+from pydantic import ValidationError
 
 from gamerec_platform.build.in_memory import InMemorySteps
 from gamerec_platform.guessing.columns import UNITS, Keys, Unsure, has_named_angles
-from gamerec_platform.guessing.draft import DEPTH_UNITS, USUAL_DEPTH_M, Draft, draft_mapping, settled
+from gamerec_platform.guessing.depth import DEPTH_UNITS, USUAL_DEPTH_M
+from gamerec_platform.guessing.draft import Draft, draft_mapping, settled
 from gamerec_platform.layouts.folders import Folder
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.mapped.camera import angles_of, as_logged, in_our_axes, pose_fields, read_lens
 from gamerec_platform.layouts.mapped.layout import find
 from gamerec_platform.layouts.mapped.rows import Rows
+from gamerec_platform.layouts.mapped.runs import nearest
 from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.layouts.reading.fields import listed
-from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.errors import ContentError, UsageError
 from gamerec_platform.model.mapping import Mapping, Pose, directions
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.recording import Intrinsics, RecordingInfo
@@ -53,10 +57,15 @@ class Guess:
 
 def guess_layout(source: str, layout: str, settings: Settings) -> Guess:
     draft = draft_mapping(Folder.listed(Storage(settings.storage).locate(source)))
+    _drop_invalid(draft)
     trial, keys = _Trial(draft, layout, settings), draft.keys
     if "pose" in keys:
-        keys["pose"] |= trial.best_reading()
+        reading = trial.best_reading()
+        keys["pose"].pop("direction", None)
+        keys["pose"] |= reading
     examined = trial.examined()
+    if _pair_by_number(keys, examined):
+        examined = trial.examined()
     if _geometry(examined).get("cause") == "focal_length" and "fov_x" in keys["intrinsics"]:
         keys["intrinsics"]["fov_y"] = keys["intrinsics"].pop("fov_x")
         if _geometry(upright := trial.examined()).get("cause") == "focal_length":
@@ -79,6 +88,32 @@ def guess_layout(source: str, layout: str, settings: Settings) -> Guess:
     return Guess(comments + tomlkit.dumps({"layouts": {layout: _table(keys)}}), not errors)
 
 
+def _drop_invalid(draft: Draft) -> None:
+    """Leave out each part that no mapping may hold, such as events with no time, and say why."""
+    while True:
+        try:
+            Mapping.model_validate(settled(draft.keys))
+            return
+        except ValidationError as error:
+            place, cause = error.errors()[0]["loc"], error.errors()[0]["msg"]
+        key = str(place[0]) if place else "picture"
+        if key == "picture":
+            raise UsageError(f"{draft.root.location.uri}: no mapping can name its picture ({cause})")
+        part = draft.keys[key].pop(place[1]) if isinstance(draft.keys[key], list) else draft.keys.pop(key)
+        draft.unused.insert(0, f"{part.get('path', key)} as {key} ({cause.removeprefix('Value error, ')})")
+
+
+def _pair_by_number(keys: Keys, examined: InMemorySteps) -> bool:
+    """Drop each `first_frame` that was a guess, and with which its stream lags. Return whether there was one."""
+    lagging = [row["stream"] for row in examined.rows("stream_verdicts") if row["lag_frames"]]
+    paths = {keys[stream]["path"] for stream in ("depth", "pose") if stream in lagging}
+    sections = (each for each in keys.values() if isinstance(each, dict) and each.get("path") in paths)
+    wrong = [section for section in sections if isinstance(section.get("first_frame"), Unsure)]
+    for section in wrong:
+        del section["first_frame"]
+    return bool(wrong)
+
+
 def _geometry(examined: InMemorySteps) -> dict[str, Any]:
     return next(iter(examined.rows("geometry")), {})
 
@@ -93,27 +128,33 @@ class _Trial:
     def examined(self) -> InMemorySteps:
         mapping = Mapping.model_validate(settled(self.draft.keys))
         found = (each for each in find(self.layout, mapping, self.draft.root, {}) if isinstance(each, RecordingInfo))
-        recording = next(each for each in found if each.anchor.lower() == self.draft.name.lower())
+        if not (recording := next((each for each in found if each.anchor.lower() == self.draft.name.lower()), None)):
+            raise UsageError(f"{self.draft.root.location.uri}: its names follow no pattern that the guess can tell")
         own = SessionSettings(title=recording.session_id, audit=self.settings.audit, mapping=mapping)
         steps = InMemorySteps(SessionRecord(recording=recording, settings=own, model="", quick=True), self.settings)
-        if self._last and self._last.record.recording.depth_values == recording.depth_values:
+        last = self._last.record.recording if self._last else None
+        if self._last and last and (last.depth_values, last.files) == (recording.depth_values, recording.files):
             steps.made[EVIDENCE] = self._last[EVIDENCE]
         self._last = steps
         return steps
 
-    def _session(self) -> Session:
-        steps = self.examined()
+    def _session(self, steps: InMemorySteps) -> Session:
         files = LogFiles(self.draft.root.location, steps.record.recording, {}, TitleSettings())
         assert steps.record.settings.mapping
         return Session(steps.record.settings.mapping, files, stored_clock(steps[EVIDENCE]))
 
     def declared_units(self) -> float | None:
-        session = self._session()
-        return session.positive("pose.units_per_metre", session.mapping.pose and session.mapping.pose.units_per_metre)
+        session = self._session(self.examined())
+        with suppress(ContentError):  # The audit will say why.
+            return session.positive(
+                "pose.units_per_metre", session.mapping.pose and session.mapping.pose.units_per_metre
+            )
+        return None
 
     def best_reading(self) -> Keys:
         """Every reading of the pose is held against the tracks by its epipolar error."""
-        session, scan = self._session(), self.examined()[EVIDENCE]
+        steps = self.examined()
+        session, scan = self._session(steps), steps[EVIDENCE]
         pose, clock, evidence = session.mapping.pose, session.clock, scanned_evidence(scan.tables)
         assert pose
         try:
@@ -121,7 +162,8 @@ class _Trial:
             lens = read_lens(session, session.mapping.intrinsics)[0] if rows and session.mapping.intrinsics else None
         except ContentError:  # the audit will say why
             rows = None
-        untried = {key: Unsure(getattr(pose, key), "the pixels could not tell") for key in ("order", "camera", "world")}
+        doubted = ("order", "direction", "camera", "world")
+        untried = {key: Unsure(getattr(pose, key), "the pixels could not tell") for key in doubted}
         if not rows:
             return untried
         timeline = Timeline(clock.frames, scan.facts["evidence_fps"], Options())
@@ -133,16 +175,18 @@ class _Trial:
 
         rows = rows.take(np.flatnonzero(np.isfinite(as_logged(rows, pose)[0]).all(axis=(1, 2))))
         shown_s = clock.time_of(pairs.frames)
-        nearest = np.searchsorted((rows.times_s[1:] + rows.times_s[:-1]) / 2, shown_s)
-        is_logged = (np.abs(rows.times_s[nearest] - shown_s) < NEAREST_ROW_S).all(axis=1) if rows else False
+        closest = nearest(rows.times_s, shown_s)
+        is_logged = (np.abs(rows.times_s[closest] - shown_s) < NEAREST_ROW_S).all(axis=1) if rows else False
         blocks = np.flatnonzero(is_logged & (pairs.flow > 0) & pairs.is_clear)
         if len(blocks) < Options.min_blocks:
             return untried
         blocks = blocks[:: 1 + len(blocks) // (Options.sample_blocks // 3)]
         (width, height), (across, down) = clock.picture_size, np.divide(TRACK_SIZE, clock.picture_size)
-        lens = lens or Intrinsics(fx=width / 2, fy=width / 2, cx=width / 2, cy=height / 2)
+        lens = lens or Intrinsics(
+            fx=width / 2, fy=width / 2 * session.files.picture.pixel_aspect, cx=width / 2, cy=height / 2
+        )
         camera = Camera((lens.fx * across, lens.fy * down), (lens.cx * across, lens.cy * down), None, Correction())
-        return _best_of(rows.take(nearest[blocks].ravel()), pose, pairs[blocks], camera)
+        return _best_of(rows.take(closest[blocks].ravel()), pose, pairs[blocks], camera)
 
 
 def _best_of(rows: Rows, drafted: Pose, pairs: Pairs, camera: Camera) -> Keys:
@@ -215,8 +259,8 @@ def _settle_units(draft: Draft, geometry: dict[str, Any], declared: float | None
         if not declared and ("position" in pose or "matrix" in pose):
             pose["units_per_metre"] = Unsure(None, "nothing measured it, so speeds will not be in metres")
         return
-    is_inverse, drafted = geometry["cause"] == "depth_inverse", settled(depth["scale"])
-    usual = draft.usual_depth * drafted
+    key = "planes" if "planes" in depth else "scale"  # The distances of a z-buffer grow with its near plane.
+    is_inverse, drafted, usual = geometry["cause"] == "depth_inverse", settled(depth[key]), draft.usual_depth
     distance = (declared or 1) * factor * (1 / usual if is_inverse else usual)  # in the pose's units
     units_tried = [declared] if declared else UNITS.values()
     choices = sorted(units_tried, key=lambda units: abs(np.log(distance / units / USUAL_DEPTH_M)))
@@ -225,13 +269,13 @@ def _settle_units(draft: Draft, geometry: dict[str, Any], declared: float | None
         in_metres = factor * (declared or 1) / units
         return float(drafted / in_metres if is_inverse else drafted * in_metres)
 
-    pairs = product(choices, (*DEPTH_UNITS, 1 / 65535))
+    pairs = product(choices, (*DEPTH_UNITS, 1 / 65535) if key == "scale" else ())
     units, scale = next(
         ((units, unit) for units, unit in pairs if abs(np.log(measured(units) / unit)) < np.log(Options.scale_within)),
         (choices[0], Unsure(float(f"{measured(choices[0]):.3g}"), "measured against the pose; it is no usual unit")),
     )
     del depth["metric"]
-    depth |= {"scale": scale} | ({"curve": "inverse"} if is_inverse else {})
+    depth |= {key: scale} | ({"curve": "inverse"} if is_inverse else {})
     if not declared:
         pose["units_per_metre"] = Unsure(
             units, f"it agrees with the depth, and puts the scene {distance / units:.2g} m away"

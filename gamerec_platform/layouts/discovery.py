@@ -54,7 +54,7 @@ def is_copy(first: RecordingInfo, second: RecordingInfo, storage: Storage) -> bo
 
 
 LAYOUTS = {module.LAYOUT.name: module.LAYOUT for module in (engine, segments, csv, obs, clip, vpt, owa, owl, video)}
-READER_VERSION = 2  # raise it when the same manifests would now be described otherwise
+READER_VERSION = 3  # raise it when the same manifests would now be described otherwise
 NAMES_SHOWN = 3
 MACHINE_NAMES = re.compile(r"(host|computer|machine|hardware)[ _-]?(name|id)|(mac|ip)[ _-]?address", re.IGNORECASE)
 ADVICE = (

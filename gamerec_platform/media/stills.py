@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,14 +10,16 @@ from fractions import Fraction
 from functools import cache
 from importlib.metadata import entry_points
 from itertools import islice
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import av
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from gamerec_platform.media.video import MAX_FRAMES, MAX_SIDE_PIXELS, Kept, Keyframes, Survey, Video, open_video
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.mapping import DepthValues
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
 from gamerec_platform.store.source_reader import SourceReader
 
@@ -25,6 +28,16 @@ ARRAY_SUFFIXES = (".npy", ".npz")
 STILL_SUFFIXES = (*IMAGE_SUFFIXES, ".exr", *ARRAY_SUFFIXES)
 READERS = "gamerec.readers"  # the entry point by which another package adds a format
 MAX_STILL_BYTES = 1 << 30
+HALF_SKY, FLOAT_SKY = 65504, 1e10  # what renderers write where a ray meets nothing, in half floats and in full ones
+# The names that the depth has among several channels or arrays, likeliest first.
+_DEPTH_NAMES = (
+    r"(.*\.)?depth(\.[zvyr])?",
+    r"(?!.*\.[gba]$).*depth.*",
+    r"(.*\.)?(?<!normal\.)(?<!position\.)(?<!vector\.)z",
+    "y",
+    "r",
+    ".*",
+)
 _PILLOW_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "PPM")
 _FAULTS = (OSError, ValueError, RuntimeError, SyntaxError, EOFError, zipfile.BadZipFile, Image.DecompressionBombError)
 
@@ -46,15 +59,22 @@ def read_by(format: str, reader: SourceReader, name: str) -> Any:
         raise ContentError(name, f"cannot be read as {format} ({error})") from error
 
 
+class Opened(NamedTuple):
+    frames: int
+    size: tuple[int, int]
+    load: Callable[[int], np.ndarray]  # It gives a frame's pixels.
+    bits: int | None = None  # of a whole number in a depth image
+
+
 class ImageSequence:
     """It answers as a `Video` does. Nothing is decoded until a frame is asked for."""
 
     has_audio, audio_s, duration_s, damaged_packets, has_raced = False, None, None, 0, False
 
-    def __init__(self, count: int, size: tuple[int, int], load: Callable[[int], np.ndarray], fps: float | None) -> None:
-        self.header_frames, (self.width, self.height), self._load = count, size, load
+    def __init__(self, opened: Opened, fps: float | None) -> None:
+        self.header_frames, (self.width, self.height), self._load, self.bits = opened
         self.nominal_rate = Fraction(fps or 1).limit_denominator(1001)
-        self.time_base, self.packet_bytes = 1 / self.nominal_rate, np.ones(count, int)
+        self.time_base, self.packet_bytes = 1 / self.nominal_rate, np.ones(opened.frames, int)
 
     def packets(self) -> Iterator[None]:
         return iter(())
@@ -113,41 +133,67 @@ def open_media(reader: SourceReader, file: SourceFile, recording: RecordingInfo,
     with ExitStack() as stack:
         with blaming_the_file():
             if format:
-                count, size, load = _one(np.asarray(read_by(format, reader, name)), is_depth=values is not None)
-            elif name.lower().endswith(ARRAY_SUFFIXES) and values:
-                count, size, load = _array(stack.enter_context(open_array(reader, name, values.channel)))
-            elif name.lower().endswith(".exr") and values:
-                count, size, load = _exr(reader, values.channel)
+                opened = _one(np.asarray(read_by(format, reader, name)), is_depth=values is not None)
+            elif not values:
+                opened = _picture(reader)
+            elif name.lower().endswith(ARRAY_SUFFIXES):
+                opened = _array(stack.enter_context(open_array(reader, name, values.channel)))
             else:
-                count, size, load = _image(reader, is_depth=values is not None)
-        if not 0 < min(size) <= max(size) <= MAX_SIDE_PIXELS:
+                opened = _exr(reader, values.channel) if name.lower().endswith(".exr") else _depth_image(reader, values)
+        if not 0 < min(size := opened.size) <= max(size) <= MAX_SIDE_PIXELS:
             raise ContentError(name, f"is {size[0]}×{size[1]}; the limit is {MAX_SIDE_PIXELS} pixels a side")
-        if count > MAX_FRAMES:
+        if opened.frames > MAX_FRAMES:
             raise ContentError(name, f"has more than {MAX_FRAMES:,} frames, which is the limit")
-        yield ImageSequence(count, size, blaming_the_file()(load), recording.fps)
-
-
-Opened = tuple[int, tuple[int, int], Callable[[int], np.ndarray]]  # frames, their size, and how to get one
+        yield ImageSequence(opened._replace(load=blaming_the_file()(opened.load)), recording.fps)
 
 
 def _one(pixels: np.ndarray, is_depth: bool) -> Opened:
     if pixels.dtype.kind not in "uif" or (pixels.ndim != 2 if is_depth else pixels.shape[2:] != (3,)):
         raise ValueError(f"its reader gave an array of {pixels.dtype} in the shape {pixels.shape}")
-    return 1, (pixels.shape[1], pixels.shape[0]), lambda _: pixels
+    return Opened(1, (pixels.shape[1], pixels.shape[0]), lambda _: pixels)
 
 
-def _image(reader: SourceReader, is_depth: bool) -> Opened:
+def _picture(reader: SourceReader) -> Opened:
     image = Image.open(cast(IO[bytes], reader), formats=_PILLOW_FORMATS)
-    if is_depth and (len(image.getbands()) > 1 or image.mode == "P"):
-        raise ValueError(f"it holds {image.mode} colours, and depth must have one channel")
 
     def load(_: int) -> np.ndarray:
         upright = ImageOps.exif_transpose(image)
-        if not is_depth and upright.mode.startswith("I"):  # a plain conversion would clip 16 bits to 8
+        if upright.mode.startswith("I"):  # a plain conversion would clip 16 bits to 8
             upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        return np.asarray(upright if is_depth else upright.convert("RGB"))
+        return np.asarray(upright.convert("RGB"))
 
-    return 1, image.size, load
+    return Opened(1, image.size, load)
+
+
+def _depth_image(reader: SourceReader, values: DepthValues) -> Opened:
+    image = Image.open(cast(IO[bytes], reader), formats=_PILLOW_FORMATS)
+    if len(image.getbands()) == 1 and image.mode != "P":
+        bits = 8 if image.mode in ("1", "L") else 16
+        return Opened(1, image.size, lambda _: np.asarray(ImageOps.exif_transpose(image)), bits)
+    # Pillow cuts colours of 16 bits to 8, and tells of them only in what it will decode.
+    bits = 16 if ";16" in str(image.tile[:1]) else 8 * len(values.channel or "R")
+
+    def load(_: int) -> np.ndarray:
+        reader.seek(0)
+        if (colours := cv2.imdecode(np.frombuffer(reader.readall(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+            raise ValueError("it may be cut short")
+        return _unpacked(np.atleast_3d(colours), values)
+
+    return Opened(1, image.size, load, bits)
+
+
+def _unpacked(colours: np.ndarray, values: DepthValues) -> np.ndarray:
+    """Return the number that each pixel of an image in OpenCV's order of colours holds."""
+    held, wanted = "BGRA"[: colours.shape[2]], (values.channel or "").upper()
+    if not wanted and (colours[..., :3] == colours[..., :1]).all():
+        return colours[..., 0]
+    if not wanted or not {*wanted} <= {*held} or len(wanted) * colours.itemsize > 4:
+        raise ValueError(f'it holds the colours {held}; depth.channel names those of the depth, lowest first, as "RGB"')
+    if len(wanted) == 1:
+        return colours[..., held.index(wanted)]
+    words = np.zeros((*colours.shape[:2], 4 // colours.itemsize), colours.dtype)
+    words[..., : len(wanted)] = colours[..., list(map(held.index, wanted))]
+    return words.view("<f4" if values.packing == "float" else "<u4")[..., 0]
 
 
 def _exr(reader: SourceReader, channel: str | None) -> Opened:
@@ -162,21 +208,35 @@ def _exr(reader: SourceReader, channel: str | None) -> Opened:
     width, height = np.max(
         [high.astype(np.int64) - low + 1 for low, high in (h["dataWindow"] for h in headers)], axis=0
     )
-    names = [each.name for each in headers[0]["channels"]]
     if sum(len(header["channels"]) for header in headers) * int(width) * int(height) * 4 > MAX_STILL_BYTES:
         raise ValueError(f"it inflates to more than {MAX_STILL_BYTES >> 30} GiB, which is the limit")
-    name = _chosen(names, channel or next((usual for usual in ("Z", "Y", "R") if usual in names), None))
+    places = {}
+    for part, header in enumerate(headers):
+        for name in (each.name for each in header["channels"]):
+            is_bare = headers[1:] and "." not in name  # Its part's name then says what it holds.
+            places[f"{header['name']}.{name}" if is_bare else name] = part, name
+    part, name = places[_chosen(list(places), channel)]
 
     def load(_: int) -> np.ndarray:
-        if not (parts := OpenEXR.File(io.BytesIO(data), separate_channels=True).parts):
+        if len(parts := OpenEXR.File(io.BytesIO(data), separate_channels=True).parts) < len(headers):
             raise ValueError("it may be cut short")
-        return parts[0].channels[name].pixels
+        return _without_sky(parts[part].channels[name].pixels)
 
-    return 1, (int(width), int(height)), load
+    return Opened(1, (int(width), int(height)), load)
+
+
+def _without_sky(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return values
+    return np.where((values == HALF_SKY) | (values >= np.float32(FLOAT_SKY)), np.inf, values)
 
 
 def _chosen(names: list[str], wanted: str | None) -> str:
-    if len(found := [name for name in names if (wanted or name).lower() == name.lower()]) != 1:
+    """Return the name that is wanted, with or without its layer's; or else the one that is the depth's."""
+    for pattern in (re.escape(wanted), rf".*\.{re.escape(wanted)}") if wanted else _DEPTH_NAMES:
+        if found := [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]:
+            break
+    if len(found) != 1:
         raise ValueError(f"depth.channel must name one of those that it holds: {', '.join(names[:40])}")
     return found[0]
 
@@ -210,6 +270,6 @@ def _array(file: IO[bytes]) -> Opened:
         file.seek(start + frame * size)
         if len(data := file.read(size)) < size:
             raise ValueError("it is cut short")
-        return np.frombuffer(data, kind).reshape((height, width), order="F" if is_fortran else "C")
+        return _without_sky(np.frombuffer(data, kind).reshape((height, width), order="F" if is_fortran else "C"))
 
-    return math.prod(stacked), (width, height), load
+    return Opened(math.prod(stacked), (width, height), load)

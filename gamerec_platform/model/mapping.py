@@ -12,7 +12,8 @@ from gamerec_platform.model.toml import Section
 _DIRECTIONS = {"R": (1, 0, 0), "L": (-1, 0, 0), "F": (0, 1, 0), "B": (0, -1, 0), "U": (0, 0, 1), "D": (0, 0, -1)}
 _NAMED_AXES = {"lh_z_up": "RBU", "lh_y_up": "RUF", "opencv": "RDF", "opengl": "RUB"}
 PLACEHOLDERS = {"{name}": r"(?P<name>[^/]+?)", "{n}": r"(?P<n>\d{1,18})", "{part}": r"(?P<n>\d{1,18})"}
-PLACEHOLDERS |= {"{time}": r"(?P<n>\d{1,19}(?:\.\d{1,9})?)", "*": r"[^/]*"}
+PLACEHOLDERS |= {"{time}": r"(?P<n>\d{1,19}(?:\.\d{1,9})?)", "*": r"[^/]*", "?": r"[^/]"}
+PLACEHOLDERS["{date}"] = r"(?P<n>(?:19|20)\d\d(?:[^\d/]{0,4}\d\d){5}(?:[^\d/]?\d{1,9})?)"
 ROW = "row"  # the one field of a row that is a bare list of numbers
 EventType = Literal[
     "key_down", "key_up", "key", "button_down", "button_up", "button", "pad_down", "pad_up", "pad", "pad_axis",
@@ -37,7 +38,7 @@ def _pattern(given: str) -> str:
     if path.is_absolute() or ".." in path.parts or not path.parts:
         raise ValueError(f"{given!r} must lead from the session's folder to a file inside it")
     if unknown := [hole for hole in holes if hole not in PLACEHOLDERS]:
-        raise ValueError(f"{unknown[0]} is none of {', '.join(PLACEHOLDERS)}")
+        raise ValueError(f"{unknown[0]} is none of {', '.join(PLACEHOLDERS)}; for a brace in a name, write ?")
     if len(holes) - holes.count("{name}") > 1 or any(part.count("{name}") + part.count("*") > 2 for part in path.parts):
         raise ValueError(f"{given!r} may hold one number, and in each of its parts two of {{name}} and *")
     return str(path)
@@ -88,21 +89,31 @@ class Log(Files):
     rows: str | None = None
     frame: Column | Lookup | None = None
     first_frame: int | None = None
+    image: Column | None = None
     time: Column | None = None
     ticks_per_s: PositiveFloat | Lookup = 1
     start: float | Literal["first"] | Lookup | None = None
 
     @model_validator(mode="after")
     def _one_way_to_place(self) -> Self:
-        if self.frame and self.time:
-            raise ValueError("rows are placed by `frame` or by `time`, so give one of them")
+        if self.frame and (self.time or self.image):
+            raise ValueError("rows are placed by `frame`, by `image` or by `time`, so give one of them")
         return self
+
+
+class Overlay(Section):
+    """A rectangle that differs from session to session, and the size of the image that its pixels are counted in."""
+
+    box: Lookup
+    width: PositiveFloat | Lookup
+    height: PositiveFloat | Lookup
 
 
 class Picture(Files):
     fps: Annotated[float, Field(ge=0.001, le=1000)] | Lookup | None = None
     ticks_per_s: PositiveFloat = 1
     times: Log | None = None
+    blank: Overlay | None = None
 
     @model_validator(mode="after")
     def _has_a_rate(self) -> Self:
@@ -119,8 +130,11 @@ class DepthValues(Section):
     curve: Literal["linear", "inverse", "log", "rational"] = "linear"
     scale: float = 1
     offset: float = 0
+    planes: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_tuple), Field(max_length=2)] = ()  # of a z-buffer
     none: Annotated[tuple[float, ...], BeforeValidator(_as_tuple)] = ()
+    valid: tuple[float, float] | None = None
     channel: str | None = None
+    packing: Literal["integer", "float"] = "integer"
     format: str | None = None
 
     def metres(self, values: np.ndarray) -> np.ndarray:
@@ -129,10 +143,16 @@ class DepthValues(Section):
         with np.errstate(all="ignore"):
             curves = {"linear": lambda: line, "inverse": lambda: 1 / line, "log": lambda: np.exp(line)}
             found = (curves.get(self.curve) or (lambda: values / line))()
+            if self.planes:
+                near, far, *_ = *self.planes, np.inf
+                found = np.where((found >= 0) & (found < 1), 1 / ((1 - found) / near + found / far), np.nan)
+        if self.valid:
+            found = np.where((values >= self.valid[0]) & (values <= self.valid[1]), found, np.nan)
         return np.where((found > 0) & np.isfinite(found) & ~np.isin(values, self.none), found, np.nan)
 
 
 class Depth(Files, DepthValues):
+    first_frame: int | None = None
     metric: bool = True
     far: PositiveFloat = 1000
 
@@ -177,6 +197,7 @@ class Lens(Log):
     cy: LensValue = None
     fov_x: LensValue = None
     fov_y: LensValue = None
+    radians: bool = False
     width: PositiveFloat | Lookup | None = None
     height: PositiveFloat | Lookup | None = None
 
@@ -221,8 +242,8 @@ class Input(Log):
         axes = (self.mouse, self.scroll, self.left_stick, self.right_stick, self.triggers)
         if not any((self.keys, self.buttons, self.pad_buttons, self.held, self.key, *axes)):
             raise ValueError("it names no field of a key, the mouse or a gamepad")
-        if (self.key or self.type) and not (self.frame or self.time):
-            raise ValueError("events need `frame` or `time`")
+        if (self.key or self.type) and not (self.frame or self.image or self.time):
+            raise ValueError("events need `frame`, `image` or `time`")
         if self.key and not (self.type or self.value):
             raise ValueError("`key` needs `type` or `value`, to tell a press from a release")
         return self
@@ -231,6 +252,7 @@ class Input(Log):
 class Mapping(Section):
     id: str | Lookup | None = None
     title: str | Lookup | None = None
+    play: str | Lookup | None = None
     picture: Picture
     depth: Depth | None = None
     pose: Pose | None = None
@@ -242,6 +264,9 @@ class Mapping(Section):
         patterns = [*(each.path for each in self.sections.values()), *(each.file for each in self.lookups.values())]
         if "{name}" not in self.picture.path and any("{name}" in pattern for pattern in patterns):
             raise ValueError("{name} is the session's name in picture.path, so that needs it too")
+        has_images = re.search(r"\{(n|time|date)\}", self.picture.path)
+        if not has_images and any(isinstance(each, Log) and each.image for each in self.sections.values()):
+            raise ValueError("a log's `image` names a file of picture.path, so that must be a run of images")
         return self
 
     @property
@@ -254,5 +279,6 @@ class Mapping(Section):
 
     @property
     def lookups(self) -> dict[str, Lookup]:
-        holders = {"": self, "intrinsics.": self.intrinsics or ()} | {f"{k}.": v for k, v in self.sections.items()}
+        holders: dict[str, Any] = {f"{key}.": section for key, section in self.sections.items()}
+        holders |= {"": self, "intrinsics.": self.intrinsics or (), "picture.blank.": self.picture.blank or ()}
         return {at + key: value for at, holder in holders.items() for key, value in holder if isinstance(value, Lookup)}

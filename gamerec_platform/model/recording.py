@@ -39,7 +39,8 @@ class SourceFile(Frozen):
     declared_sha256: str | None = None
     declared_frames: int | None = None  # pictures; for audio, stereo samples
     declared_slack_s: float = 0  # how far off that count may be, where it is not the file's own
-    time_s: float | None = None  # of an image that is named by when it was taken
+    time_s: float | None = None  # of an image that is named by when it was taken, or whose run skips numbers
+    is_stand_in: bool = False  # a depth map that is shown again, in the place of a lost one
 
     @property
     def is_present(self) -> bool:
@@ -101,6 +102,8 @@ class RecordingInfo(Frozen):
     depth: DepthEncoding | None = None
     depth_values: DepthValues | None = None  # where the files hold other numbers than the codes of `depth`
     picture_format: str | None = None  # another package's reader
+    media_version: int = 1  # A reader raises it where the same files are now decoded otherwise, to ask for a new scan.
+    blanks: tuple[tuple[float, float, float, float], ...] = ()  # overlays that must not leave, in shares of the picture
     intrinsics: Intrinsics | None = None
     bindings: dict[str, tuple[str, ...]] = {}
     engine: str | None = None

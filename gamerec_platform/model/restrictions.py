@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Literal, Self
 
-from gamerec_platform.model.recording import Frozen
+from gamerec_platform.model.recording import Frozen, RecordingInfo
 from gamerec_platform.model.settings import Blanks, DeliverySettings, Settings, lies_in
 
 Term = Literal["trainable", "redistributable", "delete_by"]
@@ -39,6 +39,10 @@ class Restrictions(Frozen):
             terms=_in_order(term for part in parts for term in part.terms),
             blank=tuple(dict.fromkeys(rectangle for part in parts for rectangle in part.blank)),
         )
+
+    def with_overlays(self, recording: RecordingInfo) -> Self:
+        """These, with the rectangles that the recording's own files name. No other session inherits those."""
+        return self.model_copy(update={"blank": (*self.blank, *recording.blanks)})
 
     def allows(self, term: Literal["trainable", "redistributable"]) -> bool:
         return all(each.term != term for each in self.terms)

@@ -71,7 +71,7 @@ class Clearance:
 
     @property
     def blanks(self) -> Blanks:
-        return self.record.restrictions.blank
+        return self.record.restrictions.with_overlays(self.record.recording).blank
 
     def rows(self) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
         """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""

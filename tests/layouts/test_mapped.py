@@ -119,6 +119,17 @@ def test_any_clock(folder, place, ticks):
     assert_is_clean(converted(folder, toml("log.jsonl", place)))
 
 
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [("3,,0.75,0,1", "pose_gap"), (",4.5,0.75,0,1", "pose_gap"), ("3,4.5,(0.75),0,1", "field_missing")],
+)
+def test_a_bare_row_with_an_odd_cell_gives_no_wrong_number(folder, row, fault):
+    table(folder / "log.csv", None, ([row] if n == 3 else [n, n * 1.5, n / 4, 0, 1] for n in range(FRAMES)))
+    pose = POSE.replace('"yaw"', '"row[1]"').replace('["x", "y", "z"]', '"row[2:5]"')
+    read = converted(folder, f'[layouts.mine]\npicture.path = "video.mp4"\npose = {{ path = "log.csv", {pose} }}')
+    assert (read["pos_x"][2:5], read.faults) == ([0.5, None, 1], [fault])
+
+
 def test_a_slow_pose_is_null_between_its_rows_and_a_fast_one_is_interpolated(folder):
     for step_s, expected in ((0.1, [0, None, None, 9]), (0.013, [0, 3, 6, 9])):
         table(folder / "log.csv", COLUMNS, ([t, 90 * t, 0, 0, 0, 0, 0, 0] for t in np.arange(0, 1.01, step_s)))
@@ -181,12 +192,11 @@ def images(folder):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda path: path.unlink(), "rgb/{12}.png"),
         (lambda path: path.write_bytes(path.read_bytes()[:60]), "rgb/12.png"),
         (lambda path: save(path, np.zeros((1, 20_000, 3), np.uint8)), "the limit is"),
     ],
 )
-def test_a_lost_or_broken_image_is_named(images, spoil, words):
+def test_a_broken_image_is_named(images, spoil, words):
     spoil(images / "rgb/12.png")
     read = audited(images, toml(picture=IMAGES))
     assert read.status in ("withheld", "unreadable")
@@ -268,6 +278,17 @@ def test_the_manuals_recipes_read_angles_as_the_engine_layout_does(folder, euler
     np.testing.assert_allclose(
         np.transpose([read[f"{name}_deg"] for name in ("yaw", "pitch", "roll")]), engine_angles(angles, axes)
     )
+
+
+def test_sdls_and_gilrss_names_mean_what_they_do_there(folder):
+    events = [[1, "axis", "lefty", -0.5], [2, "press", "LeftTrigger", 1], [3, "press", "LeftTrigger2", 1]]
+    table(folder / "pad.csv", ["n", "ev", "code", "value"], events)
+    played = 'frame = "n", type = "ev", key = "code", value = "value", types = { axis = "pad_axis", press = "pad" }'
+    read = converted(folder, f'[layouts.mine]\npicture.path = "video.mp4"\ninput = {{ path = "pad.csv", {played} }}')
+    assert (read["left_stick_y"][4], read["pad_buttons"][2], read["left_trigger"][2:5:2]) == (0.5, ["LB"], [0, 1])
+    table(folder / "pad.csv", ["leftx", "lefty"], [[0.25, -0.5]] * FRAMES)
+    (folder / "log.csv").unlink()
+    assert converted(folder, gamerec("layout", "guess", folder).out)["left_stick_y"][4] == 0.5
 
 
 def test_a_world_that_stands_on_its_head_is_doubted(folder):

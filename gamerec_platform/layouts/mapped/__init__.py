@@ -1,1 +1,1 @@
-"""Find the sessions that a mapping describes, and read their logs by it."""
+"""Layouts that a user describes in gamerec.toml, with no code of their own."""

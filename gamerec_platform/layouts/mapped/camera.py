@@ -38,6 +38,8 @@ def read_pose(session: Session, pose: Pose) -> PoseLog | None:
         if is_bent > is_pose.sum():
             raise ContentError(rows.path, f"has {words}; see to pose.{kind} and pose.order")
         session.files.warn(Code.IMPOSSIBLE_NUMBER, f"{rows.path} has {words}. Those poses are null.")
+    if pose.position and (lacking := int((is_pose & np.isnan(positions).any(axis=1)).sum())):
+        session.files.warn(Code.FIELD_MISSING, f"{rows.path} has no number for pose.position in {lacking:,} rows.")
     if rows.jump is not None:
         is_pose &= rows.frames < rows.jump
     turns, positions = in_our_axes(turns[is_pose], positions[is_pose], pose)
@@ -156,8 +158,11 @@ def read_lens(session: Session, lens: Lens) -> tuple[Intrinsics | None, np.ndarr
     with np.errstate(all="ignore"):
         for axis, side in zip("xy", size, strict=True):
             if f"fov_{axis}" in values:
-                values.setdefault(f"f{axis}", side / 2 / np.tan(np.radians(values[f"fov_{axis}"]) / 2))
-    fx, fy = values["fx" if "fx" in values else "fy"], values["fy" if "fy" in values else "fx"]
+                view = values[f"fov_{axis}"] if lens.radians else np.radians(values[f"fov_{axis}"])
+                values.setdefault(f"f{axis}", side / 2 / np.tan(view / 2))
+    aspect = 1 if all(given) else session.files.picture.pixel_aspect
+    fx = values["fx"] if "fx" in values else values["fy"] / aspect
+    fy = values["fy"] if "fy" in values else values["fx"] * aspect
     lenses = np.array(
         np.broadcast_arrays(fx, fy, values.get("cx", size[0] / 2), values.get("cy", size[1] / 2), frames)[:4]
     )

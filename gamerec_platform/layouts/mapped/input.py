@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.layouts.gamepads import pad_state_events, with_pad
+from gamerec_platform.layouts.gamepads import pad_namer, pad_state_events, with_pad
 from gamerec_platform.layouts.input_events import (
     UNKNOWN,
     Namer,
@@ -111,15 +111,15 @@ class _Reader:
         return fields
 
     def _namer(self, usual: Namer) -> Namer:
-        usual = virtual_key_name if self.section.virtual_keys and usual is not pad_name else usual
+        is_pad = usual not in (key_name, button_name)
+        is_coded = self.section.virtual_keys and not is_pad
 
         def name(spelled: str) -> str:
-            given = self.names.get(spelled.strip().lower().removesuffix(".0"))
-            return (
-                usual(spelled)
-                if given is None
-                else (key_name if usual is virtual_key_name else usual)(given.lstrip("-") or given)
-            )
+            if (given := self.names.get(spelled.strip().lower().removesuffix(".0"))) is None:
+                return (virtual_key_name if is_coded else usual)(spelled)
+            if is_pad:  # A leading minus inverts an axis.
+                return ("-" if given.startswith("-") else "") + pad_name(given.lstrip("-") or given)
+            return (key_name if is_coded else usual)(given.lstrip("-") or given)
 
         return name
 
@@ -132,13 +132,8 @@ class _Reader:
         for name, device in ((name, device) for name, device in LISTS.items() if getattr(section, name)):
             lists = with_few_names(pa.table({name: _apart(rows.column(name))}), rows.path)[name]
             said = np.asarray(pc.is_valid(lists)) | (not self.are_events)
-            yield from self._presses(
-                own,
-                places[said],
-                lists.filter(said),
-                device,
-                {"keys": key_name, "buttons": button_name, "pad": pad_name}[device],
-            )
+            usual = {"keys": key_name, "buttons": button_name}.get(device) or pad_namer(pc.list_flatten(lists))
+            yield from self._presses(own, places[said], lists.filter(said), device, usual)
             self._note(device, said)
         for name in section.held:
             values, is_pad = rows.numbers(f"held.{name}", 1)[:, 0], name.upper() in PAD_BUTTONS
@@ -231,16 +226,11 @@ class _Reader:
         )
         self._check_releases(rows.path, events)
         if are("pad").any():
-            names = renamed(keys, self._namer(pad_name))
-            is_inverted = pc.is_valid(
-                renamed(keys, lambda key: "-" * self.names.get(key.strip().lower(), "").startswith("-"))
-            )
+            names = renamed(keys, self._namer(pad_namer(keys.filter(are("pad") & ~is_axis), keys.filter(is_axis))))
             ranges = np.where(
                 pc.ends_with(names, "TRIGGER").fill_null(False), section.trigger_range, section.stick_range
             )
-            events = with_pad(
-                events, names, pa.array(np.where(is_inverted, -values, values) / ranges, from_pandas=True)
-            )
+            events = with_pad(events, names, pa.array(values / ranges, from_pandas=True))
             self.pad_columns += (*PAD_AXES, *PAD_PRESSES)
         for kind in {*pc.unique(events["type"]).to_pylist(), *section.types.values()}:
             if device := BY_TYPE.get(kind.split("_")[0]):

@@ -1,10 +1,9 @@
 """Find the sessions that a mapping describes, and read their logs by it."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,15 +14,19 @@ from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, descri
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.mapped.camera import read_lens, read_pose
 from gamerec_platform.layouts.mapped.input import read_input
-from gamerec_platform.layouts.mapped.patterns import Match, candidates, is_numbered, look_up, matching, summary
+from gamerec_platform.layouts.mapped.patterns import Match, candidates, is_numbered, is_timed, look_up, matching
+from gamerec_platform.layouts.mapped.runs import Run, nearest, summary
 from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.layouts.reading.fields import Kind, Renames, listed
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.mapping import DepthValues, Lookup, Mapping
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.mapping import Depth, DepthValues, Lookup, Mapping, Overlay
 from gamerec_platform.model.recording import MAPPED_DEPTH, Clock, DepthEncoding, Logs, RecordingInfo, SourceFile, Stream
+from gamerec_platform.model.wording import counted
 
 MAX_IMAGES = 100_000  # of one stream: each is listed, hashed and stored as a file of its own
-MOST_ABSENT = 20  # that are named
+MOST_SKIPPED = 100  # for each image that is there; numbers that skip more are no count of frames
+SAME_MOMENT = 0.6  # In frames: a depth map whose time is further from a picture's is not that picture's.
 DEPTH_K = 4000  # gives every distance from far / 1000 on a like precision
 STREAMS: dict[str, Stream] = {"pose": "pose", "intrinsics": "telemetry", "picture": "telemetry", "input": "input"}
 
@@ -65,17 +68,25 @@ class _Files:
     found: dict[str, list[Match]]
     patterns: dict[str, str]
     common: dict[str, list[Match]]  # those that serve every session of the folder
+    findings: list[Finding] = field(default_factory=list)
+    hints: dict[str, int] = field(default_factory=lambda: {"first_frame": 0, "stride": 1})
 
     def describe(self) -> dict[str, object]:
         for key, matches in self.found.items():
             self._check(key, matches)
         picture, depth = self.mapping.picture, self.mapping.depth if "depth.path" in self.found else None
-        pictures = self.found["picture.path"]
-        numbers = [int(match.number) for match in pictures]
-        first, stride = (numbers[0], math.gcd(*np.diff(numbers).tolist()) or 1) if "{n}" in picture.path else (0, 1)
-        files = self._media("picture", "video", range(first, numbers[-1] + 1, stride))
-        if depth:
-            files += self._depths(first, stride)
+        fps, run = self._value("picture.fps", picture.fps, "number"), self._run("picture")
+        if fps is not None and not 0.001 <= fps <= 1000:
+            raise ContentError(self.found["picture.fps.file"][0].path, f"gives {fps:g} for picture.fps")
+        if run and not fps:
+            fps = float(f"{1 / run.step:.4g}")
+            if not 0.001 <= fps <= 1000:
+                raise ContentError(picture.path, f"is named for {fps:g} frames a second; see to picture.ticks_per_s")
+        files = self._pictures(run, fps) + (self._depths(depth, run) if depth else [])
+        # Version 1 knew no gaps in time, no stand-ins or damage among depth maps, and only some channels of an EXR.
+        has_gaps = run and run.lost and not is_timed(picture.path)
+        has_maps = depth and (is_numbered(depth.path) or depth.path.lower().endswith(".exr"))
+        is_new = has_gaps or has_maps or (depth and (depth.planes or depth.valid))
         others = {
             match.path: self.folder.file(
                 match.path,
@@ -86,20 +97,16 @@ class _Files:
             if key not in ("picture.path", "depth.path")
             for match in matches
         }
-        fps = self._value("picture.fps", picture.fps, "number")
-        if fps is not None and not 0.001 <= fps <= 1000:
-            raise ContentError(self.found["picture.fps.file"][0].path, f"gives {fps:g} for picture.fps")
-        if "{time}" in picture.path and not fps and len(files) > 1:
-            fps = picture.ticks_per_s / float(
-                np.median(np.diff([match.number for match in pictures]) if pictures[1:] else 1)
-            )
         return {
             "session_id": self._value("id", self.mapping.id, "text"),
             "title": self._value("title", self.mapping.title, "text"),
+            "supplier_session_id": self._value("play", self.mapping.play, "text"),
             "files": (*files, *(others[path] for path in sorted(others))),
             "fps": fps,
-            "has_constant_rate": "{time}" not in picture.path and not picture.times,
+            "has_constant_rate": not is_timed(picture.path) and not picture.times,
             "picture_format": picture.format,
+            "media_version": 2 if is_new else 1,
+            "blanks": picture.blank and self._blanks(picture.blank),
             "depth": depth
             and DepthEncoding(
                 transform=MAPPED_DEPTH,
@@ -111,7 +118,8 @@ class _Files:
                 has_scale=depth.metric,
             ),
             "depth_values": depth and DepthValues(**depth.model_dump(include=set(DepthValues.model_fields))),
-            "hints": {"first_frame": first, "stride": stride},
+            "hints": self.hints,
+            "findings": tuple(self.findings),
         }
 
     def _check(self, key: str, matches: Sequence[Match]) -> None:
@@ -132,30 +140,66 @@ class _Files:
         words = {"{name}": self.name, "{folder}": place.name, "{parent}": place.parent.name}
         return re.sub("|".join(map(re.escape, words)), lambda word: words[word[0]], given)
 
-    def _media(self, key: str, stream: Stream, wanted: range) -> list[SourceFile]:
-        """An image that is lost is named, since all after it would otherwise come a frame early."""
-        matches, pattern = self.found[f"{key}.path"], self.patterns[f"{key}.path"]
-        if not is_numbered(pattern):
-            return [self.folder.file(match.path, stream) for match in matches]
-        if "{time}" in pattern:
-            ticks = self.mapping.picture.ticks_per_s
-            return [self.folder.file(m.path, stream, declared_frames=1, time_s=m.number / ticks) for m in matches]
-        present = {int(match.number): match.path for match in matches if int(match.number) in wanted}
-        absent = zip(range(MOST_ABSENT), (number for number in wanted if number not in present), strict=False)
-        return [self.folder.file(path, stream, declared_frames=1) for path in present.values()] + [
-            SourceFile(path=pattern.replace("{n}", f"{{{number}}}").replace("{name}", self.name), stream=stream)
-            for _, number in absent
-        ]
+    def _blanks(self, overlay: Overlay) -> tuple[tuple[float, ...], ...]:
+        box = self._value("picture.blank.box", overlay.box, "any")
+        size = [self._value(f"picture.blank.{side}", getattr(overlay, side), "number") for side in ("width", "height")]
+        is_box = isinstance(box, list) and len(box) == 4 and all(isinstance(each, int | float) for each in box)
+        if not is_box or min(box[2:]) < 0 or min(size) <= 0:
+            words = f"gives {box!r:.60} in {size} for picture.blank, which takes [left, top, width, height] in a size"
+            raise ContentError(self.found["picture.blank.box.file"][0].path, words)
+        start, end = (np.cumsum([box[:2], box[2:]], axis=0) / size).clip(0, 1)
+        return ((*start.tolist(), *end.tolist()),) if (start < end).all() else ()
 
-    def _depths(self, first: int, stride: int) -> list[SourceFile]:
-        """Each picture takes the map of its number, or the nearest in time. As many maps as pictures go in order."""
-        pictures, maps = (np.array([m.number for m in self.found[f"{key}.path"]]) for key in ("picture", "depth"))
-        if len(maps) == len(pictures) or "{n}" not in self.mapping.picture.path:
-            first, stride = int(maps[0]), math.gcd(*np.diff(maps).astype(int).tolist()) or 1
-        files = self._media("depth", "depth", range(first, max(first, int(maps[-1])) + 1, stride))
-        if "{time}" not in self.patterns["depth.path"] or "{time}" not in self.mapping.picture.path:
-            return files
-        return [files[place] for place in np.searchsorted((maps[1:] + maps[:-1]) / 2, pictures)]
+    def _run(self, key: str) -> Run | None:
+        if not is_numbered(pattern := self.patterns[f"{key}.path"]):
+            return None
+        run = Run.of(pattern, matches := self.found[f"{key}.path"], self.mapping.picture.ticks_per_s)
+        if run.lost > MOST_SKIPPED * len(matches) and not is_timed(pattern):
+            far = matches[int(np.diff(run.places).argmax()) + 1].path
+            raise ContentError(far, f"lies too far on to count frames in {key}.path; if it is a time, write {{time}}")
+        return run
+
+    def _pictures(self, run: Run | None, fps: float) -> list[SourceFile]:
+        """Where numbers are skipped, the picture before the gap lasts longer, so that no later one comes early."""
+        paths = [match.path for match in self.found["picture.path"]]
+        if not run:
+            return [self.folder.file(path, "video") for path in paths]
+        times_s = run.marks.tolist()
+        if not is_timed(self.patterns["picture.path"]):
+            times_s = (run.places / fps).tolist() if run.lost else [None] * len(paths)
+            self.hints.update(first_frame=int(run.marks[0]), stride=int(run.step))
+            if run.lost:
+                before = paths[int((np.diff(run.places) > 1).argmax())]
+                words = (
+                    f"The pictures skip {counted(run.lost, 'number')}, first after {before}. Those are gaps in time."
+                )
+                self.findings.append(Finding("warning", Code.INDEX_GAP, words))
+        return [self.folder.file(p, "video", declared_frames=1, time_s=t) for p, t in zip(paths, times_s, strict=True)]
+
+    def _depths(self, depth: Depth, pictures: Run | None) -> list[SourceFile]:
+        """Each picture takes the map of its number or its time. Where that is lost, the nearest stands in."""
+        paths = [match.path for match in self.found["depth.path"]]
+        if not (maps := self._run("depth")):
+            return [self.folder.file(path, "depth") for path in paths]
+        own = maps.places if depth.first_frame is None else (maps.marks - depth.first_frame) / maps.step
+        if not pictures:
+            wanted = np.arange(min(max(own[-1], 0), MAX_IMAGES) + 1)
+        elif is_timed(depth.path) != is_timed(self.patterns["picture.path"]):
+            wanted = own if len(own) == len(pictures.places) and not maps.lost else pictures.places
+        else:
+            first = pictures.marks[0] if depth.first_frame is None else depth.first_frame
+            own, wanted = (maps.marks - first) / pictures.step, (pictures.marks - pictures.marks[0]) / pictures.step
+            self.hints.update(first_map=round(own[0]), last_map=round(own[-1]))
+        taken = nearest(own, wanted)
+        is_lost = np.abs(own[taken] - wanted) > (SAME_MOMENT if is_timed(depth.path) else 0)
+        advice = "If the maps count from another number than the pictures, give it as depth.first_frame"
+        if is_lost.all():
+            raise ContentError(paths[0], f"and the other depth maps share no number or time with a picture. {advice}")
+        if is_lost.any():
+            words = f"There is no depth map for {counted(is_lost.sum(), 'frame')}, from frame {is_lost.argmax()} on."
+            self.findings.append(Finding("warning", Code.INDEX_GAP, f"{words} {advice}."))
+        pairs = zip(taken.tolist(), is_lost.tolist(), strict=True)
+        return [self.folder.file(paths[n], "depth", declared_frames=1, is_stand_in=lost) for n, lost in pairs]
 
 
 def read(mapping: Mapping, files: LogFiles, clock: Clock) -> Logs:

@@ -1,16 +1,16 @@
 """The files that a mapping's `path` stands for, and the single values that it looks up in them."""
 
-import io
 import re
-from collections import Counter
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gamerec_platform.layouts.folders import Folder
-from gamerec_platform.layouts.reading.arrays import numbers_in_file
+from gamerec_platform.layouts.reading.arrays import text_document
 from gamerec_platform.layouts.reading.fields import Field, Kind
 from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES, as_time, parse_json, pick
 from gamerec_platform.model.errors import ContentError
@@ -18,7 +18,6 @@ from gamerec_platform.model.mapping import PLACEHOLDERS, ROW, Lookup, Reference
 from gamerec_platform.store.source_reader import SourceReader
 
 _HOLES = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS))})")
-_LAST_NUMBER = re.compile(r"\d+(?:\.\d+)?(?=[^\d/]*\.\w+$)")
 
 
 class Match(NamedTuple):
@@ -37,8 +36,19 @@ def _expression(pattern: str) -> re.Pattern[str]:
 def matching(pattern: str, paths: Iterable[str]) -> list[Match]:
     """In the order of their numbers."""
     found = ((path, each.groupdict()) for path in paths if (each := _expression(pattern).fullmatch(path)))
-    number = float if "{time}" in pattern else int
-    return sorted(Match(number(parts.get("n", 0)), path, parts.get("name", "")) for path, parts in found)
+    number = _seconds if "{date}" in pattern else float if "{time}" in pattern else int
+    matches = (Match(number(parts.get("n", "0")), path, parts.get("name", "")) for path, parts in found)
+    return sorted(match for match in matches if match.number >= 0)
+
+
+def _seconds(date: str) -> float:
+    """Return the Unix time of a date in UTC, or −1 if there is no such date."""
+    digits = re.sub(r"\D", "", date)
+    fraction = digits[14:] if date.endswith(f".{digits[14:]}") else digits[14:].zfill(3)  # `_7` is 7 ms
+    try:
+        return datetime.strptime(digits[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp() + float(f"0.{fraction}")
+    except ValueError:
+        return -1
 
 
 def candidates(folder: Folder, pattern: str) -> Iterator[str]:
@@ -48,28 +58,20 @@ def candidates(folder: Folder, pattern: str) -> Iterator[str]:
         yield from (f"{name}/{path}" for path in candidates(folder.folders[name], rest)) if rest else (name,)
 
 
+def is_timed(pattern: str) -> bool:
+    return "{time}" in pattern or "{date}" in pattern
+
+
 def is_numbered(pattern: str) -> bool:
-    return "{n}" in pattern or "{time}" in pattern
-
-
-def shape_of(path: str) -> str:
-    """The pattern of a numbered file."""
-    return _LAST_NUMBER.sub(lambda number: "{time}" if "." in number[0] else "{n}", path, count=1)
-
-
-def summary(paths: Iterable[str]) -> list[str]:
-    """A run of numbered files is one entry."""
-    shapes = {path: shape_of(path) for path in paths}
-    counts = Counter(shapes.values())
-    return sorted({f"{shape} ({counts[shape]} files)" if counts[shape] > 1 else path for path, shape in shapes.items()})
+    return "{n}" in pattern or is_timed(pattern)
 
 
 def look_up(key: str, lookup: Lookup, reader: SourceReader, path: str, kind: Kind) -> Any:
     if reader.size > MAX_DOCUMENT_BYTES:
         raise ContentError(path, f"is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, which is the limit")
     data, wanted = reader.location.read_bytes(), Reference.of(lookup.field)
-    if wanted.name == ROW and not path.lower().endswith(".json"):
-        document: Any = {ROW: numbers_in_file(io.BytesIO(data), path).tolist()}
+    if not path.lower().endswith(".json") and not data.lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"{"):
+        document: Any = text_document(data, path)
     elif not isinstance(document := parse_json(data, path), dict):
         document = {ROW: document}
     value = pick(document, [Field(wanted.name, "any", "always", key=key)], path, {})[wanted.name]

@@ -48,6 +48,7 @@ class Fields:
         texts = [given] if isinstance(given, str) else given if isinstance(given, tuple | list) else []
         for reference in map(Reference.of, texts):
             own: Kind = "numbers" if reference.items or reference.name == ROW else "text" if reference.equals else kind
+            own = "text" if name == "image" else own
             column = "type" if name == "type" else f"{reference.name} ({self.key}.{name})"
             new = Field(column, own, "somewhere" if is_needed else "optional", key=f"{self.key}.{name}")
             wanted = self.wanted.setdefault((reference.name.lower(), own), new)

@@ -1,9 +1,11 @@
 """Logs that name no field in each row: NumPy arrays, lines of bare numbers, and whole JSON documents."""
 
+import io
 import math
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 import duckdb
@@ -17,7 +19,7 @@ from gamerec_platform.layouts.reading.jsonl import json_pointer
 from gamerec_platform.layouts.reading.lines import NOT_UTF8, Lines, check_nesting
 from gamerec_platform.layouts.reading.manifests import parse_json
 from gamerec_platform.layouts.reading.parquet import flat, typed_column
-from gamerec_platform.media.stills import ARRAY_SUFFIXES, array_header
+from gamerec_platform.media.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES, array_header
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW
 from gamerec_platform.store.source_reader import SourceReader
@@ -25,7 +27,12 @@ from gamerec_platform.store.source_reader import SourceReader
 MAX_ARRAY_BYTES, MAX_JSON_BYTES = 1 << 30, 128 << 20
 LINES_A_CHUNK = 200_000
 INDEX = "index"  # the key of a row, in a JSON object that is keyed "0", "1" and so on
-_STARTS_WITH_A_NUMBER = r'(?i)^[\s"(\[]*(?:[-+]?\.?\d|nan\b)'
+_STARTS_WITH_A_NUMBER = r'(?i)^[\s"(\[,;]*(?:[-+]?\.?\d|nan\b)'
+IMAGE_ENDING = rf"(?i:\.(?:{'|'.join(suffix[1:] for suffix in IMAGE_SUFFIXES)}))\b"
+NAMED_IMAGE = rf'(?i)^(?:[-+.\de]*[\s,;"]+)*([^\s,;"#][^\t,;"]*?{IMAGE_ENDING})'  # the first word of a bare row
+# Where semicolons, tabs or spaces part the numbers and no point is seen, a comma is the decimal mark.
+_WITH_DECIMAL_COMMAS = r"^[^.]*[;\t][^.]*$|^ *(?:-?\d+(?:,\d[-+\deE]*)? +)+-?\d+(?:,\d[-+\deE]*)?\s*$"
+_NAMED_LINE = re.compile(r"""[\s\d]*([^\W\d](?:[\w ]*(?=[:=])|\w*))[\s:=,;]+["']?(.+?)["'\s,;]*""")
 
 
 def typed_table(table: pa.Table, fields: Sequence[Field], path: str, renames: Renames) -> pa.Table:
@@ -96,31 +103,68 @@ def numbers_in_file(file: IO[bytes] | SourceReader, path: str) -> np.ndarray:
         if path.lower().endswith(ARRAY_SUFFIXES):
             return np.concatenate([values.ravel() for values in read_arrays(file, path).values()], dtype=float)
         lines = (line for line in file.read().decode("utf-8-sig").splitlines() if re.match(_STARTS_WITH_A_NUMBER, line))
-        return np.array(re.findall(r'[^\s,;|()\[\]"]+', " ".join(lines)), float)
+        return np.array(re.findall(r'[^\s,;|()\[\]"]+', " ".join(map(with_points, lines))), float)
     except UnicodeError as error:
         raise ContentError(path, NOT_UTF8) from error
     except (ValueError, TypeError) as error:
         raise ContentError(path, f"holds more than numbers ({error})") from error
 
 
+def text_document(data: bytes, path: str) -> dict[str, Any]:
+    """Return the values in a small file that is no JSON. Its lines of bare numbers are `row`.
+
+    In any other line the first word names what follows, as in `FPS: 24` or `1 PINHOLE 640 480 …`.
+    """
+    document: dict[str, Any] = {}
+    lines = [] if path.lower().endswith(ARRAY_SUFFIXES) else data.decode("utf-8-sig", "replace").splitlines()
+    table = [re.split("[,;\t]", with_points(line).replace('"', "").lstrip("#")) for line in lines if line.strip()]
+    if len(table) == 2 and len(table[0]) == len(table[1]) > 1 and re.match(_STARTS_WITH_A_NUMBER, table[1][-1]):
+        lines = [f"{name}: {cell}" for name, cell in zip(*table, strict=True)]  # They are a header and one row.
+    for name, text in (found.groups() for found in map(_NAMED_LINE.fullmatch, lines) if found):
+        value: Any = text
+        with suppress(ValueError):
+            value = [float(number) for number in re.findall(r"[^\s,;()\[\]]+", with_points(text))]
+        document.setdefault(name.strip(), value[0] if len(value) == 1 else value)
+    try:
+        return document | {ROW: numbers_in_file(io.BytesIO(data), path).tolist()}
+    except ContentError:
+        if not document:
+            raise
+        return document
+
+
+def with_points(line: str) -> str:
+    return line.replace(",", ".") if re.match(_WITH_DECIMAL_COMMAS, line) else line
+
+
 def parse_bare(
     chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
 ) -> pa.Table:
-    """Each line of numbers is a `row`. Any other is a title, a header or a comment."""
-    parts, unfinished = [empty_table(fields)], None
-    # Where semicolons or tabs part the numbers and no point is seen, a comma is the decimal mark.
-    text = r"if(regexp_matches(text, '[;\t]') and not contains(text, '.'), replace(text, ',', '.'), text)"
-    cells = ", ".join(f"{text} as c{place}" for place in range(len(fields)))
+    """Each line of numbers is a `row`. Any other is a title, a header or a comment.
+
+    A field of text is the image that a line names. The rows are then the lines that name one.
+    """
+    parts, blanks, unfinished = [empty_table(fields)], [], None
+    text = f"if(regexp_matches(text, '{_WITH_DECIMAL_COMMAS}'), replace(text, ',', '.'), text)"
+    text = rf"regexp_replace({text}, '\((\d[\d.]*)\)', 'nan', 'g')"  # An accountant's (1.5) is not 1.5.
+    image = f"regexp_extract(text, '{NAMED_IMAGE}', 1)"
+    cells = ", ".join(f"{image if field.kind == 'text' else text} as c{place}" for place, field in enumerate(fields))
+    is_row = NAMED_IMAGE if any(field.kind == "text" for field in fields) else _STARTS_WITH_A_NUMBER
     with connect() as db:
         for chunk in chunks:
-            lines = chunk.table.filter(pc.match_substring_regex(pc.field("text"), _STARTS_WITH_A_NUMBER))
+            lines = chunk.table.filter(pc.match_substring_regex(pc.field("text"), is_row))
             parts.append(cast_cells(db.from_arrow(lines).project(f"line, {cells}"), fields, {}, path, renames))
             unfinished = chunk.unfinished
+            blanks.append(np.asarray(pc.match_substring_regex(lines["text"], r"^[,;\t]|[,;\t][ \"]*[,;\t]")))
     rows = pa.concat_tables(parts)
-    lengths = pc.list_value_length(rows[1][-2:]).to_pylist()
-    if unfinished and rows["line"][-1:].to_pylist() == [unfinished] and lengths[-1] < lengths[0]:
-        on_cut(unfinished)
-        return rows[:-1]
+    for place in (place for place, field in enumerate(fields, 1) if field.kind == "numbers" and len(rows)):
+        lengths = pc.list_value_length(rows[place]).to_numpy()
+        if rows["line"][-1].as_py() == unfinished and lengths[-1] < lengths[-2:][0]:
+            on_cut(rows["line"][-1].as_py())
+            rows, lengths = rows[:-1], lengths[:-1]
+        # After an empty cell, each number would be taken for the one before it.
+        is_moved = np.concatenate(blanks)[: len(rows)] & (lengths < np.bincount(lengths).argmax())
+        rows = rows.set_column(place, rows.field(place), pc.if_else(is_moved, None, rows[place]))
     return rows
 
 

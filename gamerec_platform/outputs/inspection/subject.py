@@ -68,7 +68,7 @@ class Subject:
             clock,
             tables["audits"].to_pylist()[0],
             sorted([*findings_in(tables["findings"]), *more], key=lambda finding: SEVERITIES.index(finding.severity)),
-            restrictions,
+            restrictions.with_overlays(recording),
             rows,
             scanned_evidence(scan.tables),
             {name: tables[name].to_pylist() for name in names},

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.media.stills import STILL_SUFFIXES
 from gamerec_platform.model.columns import shifted, uneven_steps
 from gamerec_platform.model.findings import MAX_FINDINGS_A_KIND, Code, Finding
 from gamerec_platform.model.recording import Clock, RecordingInfo, SourceFile
@@ -50,6 +51,8 @@ def check_media(media: Media) -> Iterator[Finding]:
             yield Finding("error", Code.UNREADABLE, file["fault"])
         elif file["fault"]:
             yield Finding("error", Code.MEDIA_DAMAGED, file["fault"])
+        elif file["damaged_packets"] and file["path"].lower().endswith(STILL_SUFFIXES):
+            yield Finding("warning", Code.DECODE_ERRORS, f"{file['path']} has fewer bits than the other depth maps.")
         elif file["damaged_packets"]:
             yield Finding("warning", Code.DECODE_ERRORS, f"{file['path']} has damaged packets.")
 
@@ -73,7 +76,9 @@ def check_counts(
     depths = [file for file in whole if file["stream"] == "depth"]
     if depths and len(depths) == sum(file.stream == "depth" for file in recording.files):
         name = "the depth" if depths[1:] else depths[0]["path"]
-        yield from _compare(name, sum(file["frames"] for file in depths), clock.frames)
+        # Where images are lost, depth that is one frame longer would be a frame off from the gap on.
+        has_gaps = recording.present("video")[0].time_s is not None and np.diff(clock.edges_s).max() * clock.fps > 1.5
+        yield from _compare(name, sum(file["frames"] for file in depths), clock.frames, slack=0 if has_gaps else 1)
     for file in whole:
         if file["stream"] in ("normals", "rendition"):
             yield from _compare(file["path"], file["frames"], clock.frames)
@@ -81,10 +86,10 @@ def check_counts(
         yield from _compare(name, count, clock.frames)
 
 
-def _compare(name: str, count: int, decoded: int) -> Iterator[Finding]:
+def _compare(name: str, count: int, decoded: int, slack: int = 1) -> Iterator[Finding]:
     if count != decoded:
         message = f"The picture has {counted(decoded, 'frame')}, and {name} has {count:,}."
-        if abs(count - decoded) > 1:
+        if abs(count - decoded) > slack:
             yield Finding("error", Code.COUNT_MISMATCH, message)
         else:
             yield Finding("warning", Code.COUNT_OFF_BY_ONE, message)

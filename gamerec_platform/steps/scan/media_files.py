@@ -1,6 +1,7 @@
 """Go through each media file from end to end, and note what it holds."""
 
 import errno
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import pyarrow as pa
 import zstandard
 
 from gamerec_platform.media.footage import KEYFRAMES
-from gamerec_platform.media.stills import Media, open_media
+from gamerec_platform.media.stills import ImageSequence, Media, open_media
 from gamerec_platform.media.video import MAX_FRAMES, Kept, Keyframes, Survey
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import RecordingInfo, SourceFile
@@ -59,6 +60,7 @@ class MediaFile:
     damaged_packets: int = 0
     damaged_frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     has_raced: bool = False
+    bits: int | None = None  # of a value in an image
     rate: Fraction | None = None
     expected_frames: int = 0
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -108,6 +110,7 @@ class MediaFile:
     def _note_header(self, video: Media) -> None:
         self.width, self.height, self.rate = video.width, video.height, video.nominal_rate
         self.has_audio, self.audio_s = video.has_audio, video.audio_s
+        self.bits = video.bits if isinstance(video, ImageSequence) else None
         by_length = round((video.duration_s or 0) * (video.nominal_rate or 0))
         self.expected_frames = min(video.header_frames or by_length, MAX_FRAMES)
 
@@ -128,6 +131,16 @@ def _no_frames(video: Media) -> Iterator[None]:
     for _ in video.packets():
         pass
     return iter(())
+
+
+def unsound_maps(depths: list[MediaFile]) -> np.ndarray:
+    """Return the frames whose depth map is another frame's, or has fewer bits than most. The latter are marked."""
+    usual = max(Counter(file.bits or 0 for file in depths).items(), key=lambda count: count[::-1], default=(0,))[0]
+    for file in depths:
+        if file.bits and file.bits < usual:
+            file.damaged_packets = 1
+    is_unsound = [file.source.is_stand_in or bool(file.bits and file.damaged_packets) for file in depths]
+    return np.flatnonzero(np.repeat(is_unsound, np.array([file.frames for file in depths], int)))
 
 
 def keyframe_index(files: list[MediaFile]) -> pa.Table:

@@ -32,7 +32,7 @@ from gamerec_platform.steps.scan.job import (
     quick_stretches,
     sample_frames,
 )
-from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index
+from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index, unsound_maps
 from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, stored_clock
 from gamerec_platform.store.outputs import Result
 
@@ -124,6 +124,8 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         if len(wanted) != len(taken) or abs(expected - clock.frames) > MISJUDGED_SHARE * clock.frames:
             with _noting_faults(files):
                 taken = _sought_samples(job, keyframe_index(files), clock, advance)
+    if damaged:
+        damaged["depth"] = np.union1d(damaged["depth"], unsound_maps(depths))
     rows = [vars(file) | {"path": file.source.path, "stream": file.source.stream} for file in files]
     spoilt = pa.concat_tables(
         [DAMAGED_FRAMES.empty_table()]

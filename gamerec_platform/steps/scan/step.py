@@ -16,7 +16,10 @@ def _media(inputs: Inputs) -> object:
     if inputs.settings.mapping is None:
         return files
     # What a video says of itself, a mapping says of images and of depth.
-    return files, recording.model_dump(include={"fps", "depth", "depth_values", "picture_format"})
+    described = {"fps", "depth", "depth_values", "picture_format"}
+    if recording.media_version == 1:  # Its key stays as it was before these were added.
+        return files, recording.model_dump(include=described, exclude={"depth_values": {"planes", "valid", "packing"}})
+    return files, recording.model_dump(include={*described, "media_version"})
 
 
 def _run(inputs: Inputs) -> Result:
