@@ -1,8 +1,10 @@
 """The mappings in docs/mappings, each on files that are written from its dataset's description."""
 
 import shutil
+import tarfile
 from pathlib import Path
 
+import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +12,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from gamerec_platform.model.schemas import POSE_COLUMNS
+from tests.commands import gamerec, query
 from tests.layouts.invented import OPENCV, save, table
 from tests.layouts.stages import audited, converted
 from tests.recorder.media import write_json
@@ -44,8 +47,9 @@ def test_omniworld(twin, tmp_path):
     for number, (picture, metres) in enumerate(zip(twin.pictures, twin.metres, strict=True)):
         save(tmp_path / f"color/{number:06}.png", picture)
         share = 4 * metres / (1 + 3.996 * metres)
-        save(tmp_path / f"depth/{number:06}.png", np.rint(65535 * np.fmin(share, 1)).astype(np.uint16))
+        save(tmp_path / f"depth/{number:06}.png", np.rint(np.fmin(65535 * share, 65510)).astype(np.uint16))
     write_json(tmp_path / "split_info.json", {"split": splits})
+    (tmp_path / "fps.txt").write_text("FPS: 30.0\nProcessing time: 8.00 seconds\n")
     for number, frames in enumerate(splits):
         lens = {"focals": [twin.lens["fx"]] * len(frames), "cx": 160, "cy": 90}
         poses = {"quats": quaternions[frames].tolist(), "trans": translations[frames].tolist()}
@@ -54,6 +58,8 @@ def test_omniworld(twin, tmp_path):
     assert_is_certified_to_scale(read)
     assert read["yaw_deg"][110:114] == [None] * 4 and read.facts["intrinsics"]["fx"] == pytest.approx(160)
     assert_same_pose(read, twin, splits[0] + splits[1])
+    assert read["t_s"][30] == pytest.approx(1)
+    assert np.isnan(read.recording.depth_values.metres(np.array([98, 99, 65500, 65501]))).tolist() == [1, 0, 0, 1]
 
 
 def test_gamefactory(twin, tmp_path):
@@ -62,12 +68,13 @@ def test_gamefactory(twin, tmp_path):
         str(frame): {
             "ws": 1 if "W" in keys else 2 * ("S" in keys),
             "ad": 1 if "A" in keys else 2 * ("D" in keys),
+            "scs": {10: 1, 20: 2, 30: 3}.get(frame, 0),
             "pos": [x, z, -y],
             "yaw": -90 - yaw,
             "pitch": -pitch,
         }
         for frame, (keys, (x, y, z, yaw, pitch)) in enumerate(
-            zip(twin.read["keys"], twin.columns(*POSE_COLUMNS[:5]).tolist(), strict=True)
+            zip([["S"], *twin.read["keys"][:-1]], twin.columns(*POSE_COLUMNS[:5]).tolist(), strict=True)
         )
     }
     for name in ("seed_1", "seed_2"):
@@ -76,12 +83,20 @@ def test_gamefactory(twin, tmp_path):
     read = converted(tmp_path, mapping("gamefactory"), session_id="seed_2")
     assert (read.recording.title, read.faults, read["mouse_dx"][0]) == ("Minecraft", [], None)
     assert_same_pose(read, twin, names=POSE_COLUMNS[:5])
-    assert ["W" in keys for keys in read["keys"]] == ["W" in keys for keys in twin.read["keys"]]
-    assert ["A" in keys for keys in read["keys"]] == ["A" in keys for keys in twin.read["keys"]]
+    for key in "WASD":
+        assert [key in keys for keys in read["keys"][:-1]] == [key in keys for keys in twin.read["keys"][:-1]]
+    assert read["keys"][-1] is None and "S" not in read["keys_up"][0]
+    assert [{*read["keys"][frame]} - {*"WASD"} for frame in (9, 10, 19, 29)] == [
+        {"SPACE"},
+        set(),
+        {"LSHIFT"},
+        {"LCTRL"},
+    ]
 
 
-@pytest.mark.parametrize(("late", "status"), [(0, "certified"), (7, "withheld")])
-def test_nitrogen(twin, tmp_path, late, status):
+def write_nitrogen(twin, tmp_path, late=0):
+    source = {"video_id": "abc", "resolution": [720, 1280]}
+    write_json(tmp_path / "metadata.json", {"original_video": source, "bbox_controller_overlay": [0, 360, 320, 360]})
     shutil.copy(twin.video, tmp_path / "chunk.mp4")
     names = "south east west north dpad_up dpad_down dpad_left dpad_right left_shoulder right_shoulder left_thumb"
     names += " right_thumb start back guide left_trigger right_trigger"
@@ -90,10 +105,44 @@ def test_nitrogen(twin, tmp_path, late, status):
     columns = dict.fromkeys(names.split(), 0 * walks) | {"south": 1 * (np.arange(len(look)) % 50 == 3)}
     columns |= {"j_left": [[0.0, -float(each)] for each in walks], "j_right": look.tolist()}
     pq.write_table(pa.table(columns), tmp_path / "actions_raw.parquet")
+    return look, walks
+
+
+@pytest.mark.parametrize(("late", "status"), [(0, "certified"), (7, "withheld")])
+def test_nitrogen(twin, tmp_path, late, status):
+    look, walks = write_nitrogen(twin, tmp_path, late)
     audit, read = audited(tmp_path, mapping("nitrogen")), converted(tmp_path, mapping("nitrogen"))
     assert (audit.status, audit.tables["audits"]["input_lag_frames"][0].as_py()) == (status, late)
     assert (read["left_stick_y"], read["right_stick_y"]) == (pytest.approx(1 * walks), pytest.approx(-look[:, 1]))
     assert (read["pad_buttons"][2:5], read["keys"][0]) == ([[], ["SOUTH"], []], None)
+
+
+def test_nitrogens_gamepad_is_black_in_an_export(twin, tmp_path):
+    (chunk := tmp_path / "chunk").mkdir()
+    write_nitrogen(twin, chunk)
+    (config := tmp_path / "gamerec.toml").write_text(mapping("nitrogen"))
+    home, out = tmp_path / "home", tmp_path / "clips"
+    gamerec("run", chunk, "--config", config, "--home", home, "--no-embed", status=0)
+    assert query(home, "select supplier_session_id from sessions") == [("abc",)]
+    gamerec(
+        "export",
+        "--home",
+        home,
+        "--out",
+        out,
+        "--format",
+        "webdataset",
+        "--clip-seconds",
+        1,
+        "--size",
+        "320x180",
+        status=0,
+    )
+    with tarfile.open(next(out.rglob("*.tar"))) as tar:
+        clip = tar.extractfile(next(name for name in tar.getnames() if name.endswith(".mp4")))
+        with av.open(clip) as video:
+            picture = next(video.decode(video=0)).to_ndarray(format="rgb24")
+    assert picture[90:, :80].max() < 20 < picture[:80, :80].mean()
 
 
 def test_tum(twin, tmp_path):
