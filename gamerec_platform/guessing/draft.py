@@ -84,7 +84,8 @@ def _with_name(path: str, name: str) -> str:
 
 
 def _session_name(picture: str, others: list[str]) -> str:
-    """The longest part of the picture's path that other files are named after too."""
+    """The longest part of the picture's path that other files are named after too. Depth, if any, must be."""
+    others = [key for key in others if re.search(_DEPTH, words(key)) and key.lower().endswith(STILL_SUFFIXES)] or others
     parts = [PurePosixPath(picture).stem, *reversed(picture.split("/")[:-1])]
     for part in (part for part in parts if not is_numbered(part)):
         cuts = [found.span() for found in re.finditer(r"[^\W_]+", part)]
@@ -205,9 +206,9 @@ class _Drafter:
                 continue
             if found := depth_keys(self.draft.root, paths[len(paths) // 2], may_be_packed=is_named):
                 keys, self.draft.usual_depth = found
-                if "{n}" in key and "{n}" in self.picture and len(paths) == self.frames:
-                    first = int(self._run(key).marks[0])
-                    keys |= {"first_frame": Unsure(first, OTHER_START)} if first != self.run.marks[0] else {}
+                run, are_counted = self._run(key), "{n}" in key and "{n}" in self.picture
+                if are_counted and run.marks[0] != self.run.marks[0] and np.array_equal(run.places, self.run.places):
+                    keys["first_frame"] = Unsure(int(run.marks[0]), OTHER_START)
                 return {"path": key} | keys | {"metric": False}
         return {}
 

@@ -78,6 +78,13 @@ def test_a_log_is_drafted_whatever_its_name(tmp_path, video, log):
     assert converted(tmp_path, gamerec("layout", "guess", tmp_path).out)["pos_x"] == list(range(FRAMES))
 
 
+def test_a_list_that_is_named_after_the_pictures_folder_is_no_sessions_name(tmp_path):
+    for path in ("eye_rgb/#.jpg", "eye_depth/#.png", "eye_rgb.txt"):
+        plant(tmp_path / "take", path, "")
+    drafted = tomllib.loads(gamerec("layout", "guess", tmp_path).out)["layouts"]["mine"]
+    assert (drafted["picture"]["path"], drafted["depth"]["path"]) == ("{name}_rgb/{n}.jpg", "{name}_depth/{n}.png")
+
+
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(PICTURES, st.lists(st.tuples(OTHERS.map("".join), st.sampled_from(LOGS)), min_size=1, max_size=4))
 @example("a.mp4", [(f"{number}.{suffix}", log) for number, log in enumerate(LOGS) for suffix in ("csv", "json")])
