@@ -28,7 +28,7 @@ def delivered_by(recording: RecordingInfo, scan: Result, streams: Result, is_dep
         scan.facts["evidence_fps"],
         [stream for stream in AUDITED_STREAMS if has[stream] and (stream != "depth" or "depth" in evidence)],
         _lens(summary),
-        summary.get("width", 1) / summary.get("height", 1),
+        streams.facts["pixel_aspect"] * summary.get("width", 1) / summary.get("height", 1),
         recording.depth,
         bool(summary["depth_has_scale"] and not is_depth_relative),
         bool(summary["pose_is_metric"]),

@@ -200,6 +200,7 @@ class Rays(NamedTuple):
         (x, y), (u, v) = self.off, self.slide
         return -(x * u + y * v) / (u * u + v * v + np.float32(1e-12))
 
+    @np.errstate(invalid="ignore")  # A wild reading can overflow, and its miss is then NaN.
     def misses(self, least: np.ndarray, most: np.ndarray) -> np.ndarray:
         """In pixels. For a depth that is not known, this is the epipolar error."""
         near = np.minimum(np.maximum(self.nearness, least), most)
