@@ -87,7 +87,12 @@ select
     declared_duplicate_frames, -- Frames that the recorder marks as repeats; null where it marks none.
     measured_duplicate_frames, -- Frames that the audit found to be repeats; null after a quick audit.
     redistributable, -- False if no card or publication may show the session.
-    proved_s -- Seconds of proved frames; null after a quick audit, or one before version 4.
+    proved_s, -- Seconds of proved frames; null after a quick audit, or one before version 4.
+    deg_per_count_x, -- Degrees that the camera turns right for one count of mouse_dx; null where that is not steady.
+    deg_per_count_x_error, -- Its standard error. Without a pose the lens is estimated too, which adds more.
+    deg_per_count_y, -- Degrees that it turns down for one count of mouse_dy; negative for an inverted mouse.
+    deg_per_count_y_error -- Its standard error.
 from {{ ref('stg_recordings') }}
 left join {{ ref('stg_audits') }} using (session_id)
+left join {{ source('look_gains') }} using (session_id)
 left join usual_near_planes using (title)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gamerec_platform.model.schemas import FINDINGS, FRAMES, conform
+from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, conform
 from gamerec_platform.steps.audit.step import WRITES
 from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.steps.frame_tables.step import flag_scenes
@@ -59,6 +59,7 @@ UPGRADES = {
     RAW_SAMPLES: Upgrade({RAW_SAMPLES: TAKEN}),
     "streams": Upgrade({"rows": FRAMES}, lambda *_: {"pixel_aspect": 1.0, "lost_keys": {}}),
     AUDIT: Upgrade(WRITES),
+    "camera_motion": Upgrade({"look": LOOK}),
     "frame_tables": Upgrade(
         {"frames": FRAMES, "findings": FINDINGS},
         lambda *_: {"pixel_aspect": 1.0},

@@ -34,6 +34,7 @@ PLAY, REST, MENU, UNCONTROLLED = "play", "rest", "menu", "uncontrolled"  # A fra
 MARGIN = "margin"  # The cause of a span that a fault may reach, and in which it was not seen.
 POSE_COLUMNS = ("pos_x", "pos_y", "pos_z", "yaw_deg", "pitch_deg", "roll_deg")
 PAD_AXES = ("left_stick_x", "left_stick_y", "right_stick_x", "right_stick_y", "left_trigger", "right_trigger")
+LOOK_COLUMNS = ("look_right_deg", "look_down_deg")
 PAD_PRESSES = ("pad_buttons", "pad_buttons_down", "pad_buttons_up")
 
 # What a recording declares and what the settings add: made from the store's records, for every session found.
@@ -195,6 +196,12 @@ MOTION_WINDOWS = schema(
     lateral_speed=REAL,  # size of the mean velocity across the view
     seems_moving=FLAG,  # set where the window is estimated from the picture. Its two velocities then have no unit
 )
+
+# The camera's turn for one count of the mouse, and the turn that each row of the input commands.
+LOOK_GAINS = schema(
+    session_id=TEXT, deg_per_count_x=REAL, deg_per_count_x_error=REAL, deg_per_count_y=REAL, deg_per_count_y_error=REAL
+)
+LOOK = schema(**dict.fromkeys(LOOK_COLUMNS, pa.float32()))
 
 # The tables below exist for kept, trainable sessions only.
 

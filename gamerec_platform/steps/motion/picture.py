@@ -14,6 +14,8 @@ from gamerec_platform.steps.tracks import TRACK_SIZE, Tracks
 VIEWS_DEG = (85, 50, 60, 70, 78, 92, 100, 110)  # across; the first is the usual one
 VIEW_PULL = 0.05  # what a focal length of e times the usual one must gain
 TURN_PULL = 0.07  # and a turn as large as the points' motion: travel over a flat floor looks much like one
+OTHER_LENS = 1.2  # A focal length that differs by more than this factor is another lens.
+CLEAR_LENS = 0.01  # A lens is known if its cost lies so far below that of every other.
 TRAVEL_GAIN, TURN_GAIN = 1.5, 1.25  # by which each must lower the miss of the other alone
 SLOW_SHARE, FEWEST_POINTS = 0.1, 10
 HEADINGS, REACHES = 60, (1, 0.2, 0.05)  # each search looks this closely around the last one's heading
@@ -27,11 +29,12 @@ class SeenMotion(NamedTuple):
 
     turned_deg: np.ndarray  # NaN where the picture does not tell
     travel: np.ndarray  # (frames, 3): right, down and forward, by the parallax that it causes; 0 where it causes none
+    look_deg: np.ndarray  # (frames, 2): the turn right and down; NaN without followed points or a known lens
 
 
 class _Fit(NamedTuple):
     cost: np.ndarray  # the logarithm of the typical miss
-    turned: np.ndarray  # radians
+    turn: np.ndarray  # (pairs, 3): radians about the camera's right, down and forward
     travel: np.ndarray
 
 
@@ -41,14 +44,17 @@ def seen_motion(evidence: dict[str, pa.Table], fps: float, aspect: float) -> See
     points, used, spans, rests = map(np.concatenate, zip(_halves(tracks, 0), _halves(tracks, 1), strict=True))
     moves = ~rests & (used.sum(axis=1) >= FEWEST_POINTS)
     points = (points[moves] - np.divide(TRACK_SIZE, 2)) * (1, TRACK_SIZE[0] / TRACK_SIZE[1] / aspect)
-    turned, travel = np.full(len(picture), np.nan), np.zeros((len(picture), 3))
-    turned[spanned(*spans[rests].T)] = 0
-    focal = _focal(points, used[moves])
+    turn, travel = np.full((len(picture), 3), np.nan), np.zeros((len(picture), 3))
+    turn[spanned(*spans[rests].T)] = 0
+    focal, is_lens_known = _focal(points, used[moves])
     if moves.any():
         fit, frames, lengths = _fit(points, used[moves], focal), spanned(*spans[moves].T), np.diff(spans[moves])[:, 0]
-        turned[frames] = np.repeat(fit.turned / lengths, lengths)
+        turn[frames] = np.repeat(fit.turn / lengths[:, None], lengths, axis=0)
         travel[frames] = np.repeat(fit.travel / lengths[:, None], lengths, axis=0)
-    return SeenMotion(np.degrees(_with_flicks(turned, picture, focal, fps)), travel)
+    # A camera that looks up or down rolls as it turns about the world's vertical.
+    look = np.column_stack([np.copysign(np.hypot(turn[:, 1], turn[:, 2]), turn[:, 1]), -turn[:, 0]])
+    turned = _with_flicks(np.linalg.norm(turn, axis=1), picture, focal, fps)
+    return SeenMotion(np.degrees(turned), travel, np.degrees(look) * (1 if is_lens_known else np.nan))
 
 
 def _with_flicks(turned: np.ndarray, picture: pa.Table, focal: float, fps: float) -> np.ndarray:
@@ -81,13 +87,18 @@ def _halves(tracks: Tracks, half: int) -> tuple[np.ndarray, ...]:
     return np.nan_to_num(points), moving, blocks * tracks.offsets[-1] + tracks.offsets[steps], rests
 
 
-def _focal(points: np.ndarray, used: np.ndarray) -> float:
-    """The one that explains the largest motions best. Only turns tell, so without any it stays the usual one."""
+def _focal(points: np.ndarray, used: np.ndarray) -> tuple[float, bool]:
+    """Return the one that explains the largest motions best, and whether it does so clearly.
+
+    Only turns tell, so without any it stays the usual one.
+    """
     focals = TRACK_SIZE[0] / 2 / np.tan(np.radians(VIEWS_DEG) / 2)
     moved = np.linalg.norm(points[:, 1] - points[:, 0], axis=2)
     own = np.argsort(-(moved * used).sum(axis=1))[:PAIRS_FOR_THE_LENS]
     costs = np.array([_fit(points[own], used[own], focal).cost.mean() if len(own) else 0 for focal in focals])
-    return float(focals[np.argmin(costs + VIEW_PULL * np.abs(np.log(focals / focals[0])))])
+    best = np.argmin(costs + VIEW_PULL * np.abs(np.log(focals / focals[0])))
+    is_other = np.abs(np.log(focals / focals[best])) > np.log(OTHER_LENS)
+    return float(focals[best]), bool(costs[is_other].min() - costs[best] > CLEAR_LENS)
 
 
 def _fit(points: np.ndarray, used: np.ndarray, focal: float) -> _Fit:
@@ -95,8 +106,8 @@ def _fit(points: np.ndarray, used: np.ndarray, focal: float) -> _Fit:
     shares, noise = (used / used.sum(axis=1, keepdims=True)).astype(np.float32), (tuning.TRACK_NOISE_PX / focal) ** 2
     parts = in_parts(len(points), PAIRS_AT_ONCE)
     fits = (_Pairs(rays[part, 0], rays[part, 1], shares[part], float(noise)).fit() for part in parts)
-    cost, turned, travel = map(np.concatenate, zip(*fits, strict=True))
-    return _Fit(cost + np.log(focal), turned, travel)
+    cost, turn, travel = map(np.concatenate, zip(*fits, strict=True))
+    return _Fit(cost + np.log(focal), turn, travel)
 
 
 @dataclass(frozen=True)
@@ -113,9 +124,9 @@ class _Pairs:
         alone, turn = self._turn_alone()
         both, straight = self._travel(Rotation.from_matrix(turn)), self._travel(None)
         travels, turns = alone - both.cost > np.log(TRAVEL_GAIN), straight.cost - both.cost > np.log(TURN_GAIN)
-        turned = np.where(travels, both.turned * turns, Rotation.from_matrix(turn).magnitude())
+        turn = np.where(travels[:, None], both.turn * turns[:, None], Rotation.from_matrix(turn).as_rotvec())
         travel = np.where(turns[:, None], both.travel, straight.travel) * travels[:, None]
-        return _Fit(np.minimum(alone, both.cost), turned, travel)
+        return _Fit(np.minimum(alone, both.cost), turn, travel)
 
     def _flow(self, turn: np.ndarray) -> np.ndarray:
         """What is left of each point's motion once this turn is undone."""
@@ -143,7 +154,7 @@ class _Pairs:
             whole = more if turn is None else turn.as_rotvec()[:, None] - more
             best = pairs, (costs + TURN_PULL * np.linalg.norm(whole, axis=2) / size).argmin(axis=1)
             heading, turn = tried[best], None if turn is None else type(turn).from_rotvec(-more[best]) * turn
-        return _Fit(costs[best], np.linalg.norm(whole[best], axis=1), heading * parallax[best][:, None])
+        return _Fit(costs[best], whole[best], heading * parallax[best][:, None])
 
     def _try(self, headings: np.ndarray, flow: np.ndarray, rounds: int) -> tuple[np.ndarray, ...]:
         """Travel moves each point away from the heading, by as much as its unknown distance decides."""

@@ -1,12 +1,16 @@
-"""The camera's speed and angular rate in a session's windows, from its pose or from its picture."""
+"""The camera's speed and angular rate in windows, and its turn for each count of the mouse; by pose or by picture."""
+
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.model.schemas import MOTION_WINDOWS, POSE_COLUMNS, conform
+from gamerec_platform.model.schemas import LOOK, LOOK_GAINS, MOTION_WINDOWS, POSE_COLUMNS, conform
 from gamerec_platform.model.settings import MotionSettings
-from gamerec_platform.steps.declaration import Inputs, Step
-from gamerec_platform.steps.motion.picture import seen_motion
+from gamerec_platform.steps.declaration import AUDIT, Inputs, Step
+from gamerec_platform.steps.motion.look import PICTURE, POSE, measure_look, posed_turns
+from gamerec_platform.steps.motion.picture import SeenMotion, seen_motion
 from gamerec_platform.steps.motion.windows import Trajectory, measure_windows, window_length
 from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clock
 from gamerec_platform.store.outputs import Result
@@ -35,9 +39,15 @@ def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa
     return conform(MOTION_WINDOWS, windows, session_id=frames["session_id"][0].as_py())
 
 
-def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings, pixel_aspect: float = 1) -> pa.Table:
+def seen_in(scan: Result, pixel_aspect: float = 1) -> SeenMotion:
+    width, height = stored_clock(scan).picture_size
+    return seen_motion(scanned_evidence(scan.tables), scan.facts["evidence_fps"], pixel_aspect * width / height)
+
+
+def estimated_windows(
+    frames: pa.Table, see: Callable[[], SeenMotion], fps: float, settings: MotionSettings
+) -> pa.Table:
     """MOTION_WINDOWS from the picture, for the whole windows that lack a pose in some frame and hold no cut."""
-    evidence, fps = scanned_evidence(scan.tables), scan.facts["fps"]
     length = window_length(settings.window_s, fps)
     starts = np.arange(0, len(frames) - length + 1, length)
     inside = starts[:, None] + np.arange(length)
@@ -46,9 +56,7 @@ def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings, 
     is_wanted &= np.asarray(frames["is_aligned"].fill_null(True))[inside].all(axis=1)  # A salvage drops the others.
     if not is_wanted.any():
         return MOTION_WINDOWS.empty_table()
-    width, height = stored_clock(scan).picture_size
-    seen = seen_motion(evidence, scan.facts["evidence_fps"], pixel_aspect * width / height)
-    steps = inside[is_wanted, :-1]
+    seen, steps = see(), inside[is_wanted, :-1]
     is_measured = np.isfinite(seen.turned_deg[steps]).mean(axis=1) >= MEASURED_SHARE
     steps = steps[is_measured]
     travel = seen.travel[steps]
@@ -63,23 +71,42 @@ def estimated_windows(frames: pa.Table, scan: Result, settings: MotionSettings, 
     return conform(MOTION_WINDOWS, columns, session_id=frames["session_id"][0].as_py())
 
 
+def look_tables(frames: pa.Table, audit: pa.Table, see: Callable[[], SeenMotion], fps: float) -> dict[str, pa.Table]:
+    """Return LOOK_GAINS and LOOK. Both are empty unless the input's lag is measured and some frame is proved."""
+    (verdict,) = audit.to_pylist()
+    if verdict["input_lag_frames"] is None or not verdict["proved_s"]:
+        return {"look_gains": LOOK_GAINS.empty_table(), "look": LOOK.empty_table()}
+    if verdict["has_pose"]:
+        turns, witness = posed_turns(frames, verdict["pose_lag_frames"] or 0), POSE
+    else:
+        turns, witness = see().look_deg, PICTURE
+    look, gains = measure_look(frames, turns, witness, verdict["input_lag_frames"], fps), dict[str, float]()
+    for axis, gain in zip("xy", look.mouse, strict=True):
+        if gain:
+            gains |= {f"deg_per_count_{axis}": gain.degrees, f"deg_per_count_{axis}_error": gain.error}
+    return {
+        "look_gains": pa.Table.from_pylist([gains | {"session_id": verdict["session_id"]}], LOOK_GAINS),
+        "look": pa.table([pa.array(axis, pa.float32(), from_pandas=True) for axis in look.degrees.T], LOOK),
+    }
+
+
 def _run(inputs: Inputs) -> Result:
     frames, scan, settings = inputs["frame_tables"].table("frames"), inputs[EVIDENCE], inputs.settings.motion
-    windows = motion_windows(frames, scan.facts["fps"], settings)
+    see, fps = cache(lambda: seen_in(scan.read(), inputs["frame_tables"].facts["pixel_aspect"])), scan.facts["fps"]
+    windows = motion_windows(frames, fps, settings)
     if frames["yaw_deg"].null_count and "pose" not in scan.facts["unchecked"]:
-        estimates = estimated_windows(frames, scan.read(), settings, inputs["frame_tables"].facts["pixel_aspect"])
-        windows = pa.concat_tables([windows, estimates]).sort_by("start_frame")
-    return Result({"motion_windows": windows})
+        windows = pa.concat_tables([windows, estimated_windows(frames, see, fps, settings)]).sort_by("start_frame")
+    return Result({"motion_windows": windows} | look_tables(frames, inputs[AUDIT].table("audits"), see, fps))
 
 
 STEP = Step[Inputs](
     name="camera_motion",
-    version=2,
-    description="The camera's speed and angular rate in windows of a few seconds.",
-    needs=(EVIDENCE, "frame_tables"),
+    version=3,
+    description="The camera's speed and angular rate in windows of a few seconds, and its turn for one count.",
+    needs=(EVIDENCE, AUDIT, "frame_tables"),
     takes="kept",
     settings=lambda inputs: inputs.settings.motion.window_s,
-    writes={"motion_windows": MOTION_WINDOWS},
+    writes={"motion_windows": MOTION_WINDOWS, "look_gains": LOOK_GAINS},
     run=_run,
     previews=lambda output: {"preview": output.table("motion_windows")},
 )
