@@ -8,7 +8,7 @@ from gamerec_platform.model.errors import GamerecError
 if TYPE_CHECKING:
     from gamerec_platform.api import Audit, Excerpt, Recording, find_recordings, open_catalog, open_recording
     from gamerec_platform.orchestration.graph import build_definitions
-    from gamerec_platform.outputs.export.loader import ClipDataset
+    from gamerec_platform.outputs.loading.dataset import ClipDataset
 
 __all__ = [
     "Audit",
@@ -27,5 +27,5 @@ def __getattr__(name: str) -> object:
     """Loaded on first use, so that `gamerec --help` need not wait for Arrow and FFmpeg."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"build_definitions": "orchestration.graph", "ClipDataset": "outputs.export.loader"}.get(name, "api")
+    module = {"build_definitions": "orchestration.graph", "ClipDataset": "outputs.loading.dataset"}.get(name, "api")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -16,12 +16,12 @@ from gamerec_platform.model.wording import duration
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import running
 from gamerec_platform.outputs.export.folder import require_free
-from gamerec_platform.outputs.export.manifest import MANIFEST, Manifest, list_barred, list_left_out
+from gamerec_platform.outputs.export.manifest import MANIFEST, ExportedSession, Manifest, list_barred, list_left_out
 from gamerec_platform.outputs.export.of_release import export_folder, selection_of, staging_folder
 from gamerec_platform.outputs.export.options import SPLITS, ClipOptions, ExportRequest, PublishRequest
 from gamerec_platform.outputs.publication.destination import Destination
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.location import safe_name
+from gamerec_platform.store.location import Location, safe_name
 
 OfRelease = Annotated[str | None, TEXT_ONLY, Parameter(help="By default it is the selection's, or else `default`.")]
 
@@ -35,8 +35,9 @@ def export_command(
     home, request = place.open(), request or ExportRequest()
     release = _release_of(home, release, request)
     require_free(folder := export_folder(home, release, request))
-    _cut_clips(home, "training_export", release, request, folder)
-    print(f"Export: {folder}")
+    target = home.storage.locate(request.out or folder)
+    _cut_clips(home, "training_export", release, request, target)
+    print(f"Export: {target.uri}")
 
 
 def publish_command(
@@ -62,7 +63,7 @@ def _release_of(home: Home, named: str | None, request: ClipOptions) -> str:
     return home.release(named or DEFAULT_RELEASE).name
 
 
-def _cut_clips(home: Home, asset: str, release: str, request: ClipOptions, folder: Path) -> dict[str, Any]:
+def _cut_clips(home: Home, asset: str, release: str, request: ClipOptions, folder: Path | Location) -> dict[str, Any]:
     """Materialize an asset whose clips go to `folder`, report on those, and return the asset's metadata."""
     with running(home) as runner:
         snapshot = runner.prepare(Snapshot.of(home, release))
@@ -78,18 +79,21 @@ def _cut_clips(home: Home, asset: str, release: str, request: ClipOptions, folde
 
 
 def _report(manifest: Manifest) -> None:
-    rows, clip_hours = [], manifest.rows_a_clip / manifest.options.fps / 3600
-    hours = clip_hours * sum(session.clips for session in manifest.sessions)
+    def hours_of(sessions: list[ExportedSession]) -> float:
+        return sum(session.rows or 0 for session in sessions) / manifest.options.fps / 3600
+
+    rows, hours, is_whole = [], hours_of(manifest.sessions), manifest.options.whole_stretches
+    samples = "stretches" if is_whole else "clips"
     for split in SPLITS:
         own = [session for session in manifest.sessions if session.split == split]
         clips = sum(session.clips for session in own)
-        rows.append((split, len({each.title for each in own}), len(own), clips, duration(clips * clip_hours, hours)))
-    print_table(rows, ("split", "titles", "sessions", "clips", "length"))
+        rows.append((split, len({each.title for each in own}), len(own), clips, duration(hours_of(own), hours)))
+    print_table(rows, ("split", "titles", "sessions", samples, "length"))
     whole = sum(session.source_frames / session.source_fps for session in manifest.sessions) / 3600
     source = "that is selected in these sessions" if manifest.options.selection else "of these sessions"
-    hint = " A shorter --clip-seconds may keep more." if hours < 0.9 * whole else ""
+    hint = " A shorter --clip-seconds may keep more." if hours < 0.9 * whole and not is_whole else ""
     spanned = f"{duration(hours, whole)} of the {duration(whole)} {source}"
-    print(f"\nThe clips span {spanned}, at {manifest.options.fps} fps.{hint}")
+    print(f"\nThe {samples} span {spanned}, at {manifest.options.fps} fps.{hint}")
     print(f"Sessions left out: {list_left_out(manifest.left_out)}")
     print(f"Stretches left out: {list_barred(manifest.barred_s)}")
     if manifest.failed:

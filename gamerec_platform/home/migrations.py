@@ -191,7 +191,7 @@ def _list_exports(home: Home) -> None:
         manifest, names = Manifest.read(folder), everyone
         if manifest and not manifest.options.anonymize:
             splits = {each.session_id: each.split for each in manifest.sessions}
-            keep_splits(home, manifest.options, {name: splits[name] for name in splits.keys() & everyone})
+            keep_splits(home, manifest.options.split_scheme, {name: splits[name] for name in splits.keys() & everyone})
             names = [*splits, *manifest.failed]
         place = folder.relative_to(home.path).as_posix()
         home.written.put(place, Written(kind="export", release=folder.parent.name, folder=place, sessions=tuple(names)))

@@ -320,12 +320,26 @@ def _duration_s(stream: av.stream.Stream) -> float | None:
 
 @contextmanager
 def open_video(reader: SourceReader, name: str, threads: int = 0) -> Iterator[Video]:
+    with _opened(reader, name) as container:
+        yield Video(container, reader, name, threads)
+
+
+@contextmanager
+def open_audio(reader: SourceReader, name: str) -> Iterator[tuple[Iterator[av.AudioFrame], float]]:
+    """Yield a video's first sound, and the time on its clock at which the picture begins."""
+    with _opened(reader, name) as container:
+        picture = container.streams.video[0]
+        yield container.decode(audio=0), float((picture.start_time or 0) * (picture.time_base or 0))
+
+
+@contextmanager
+def _opened(reader: SourceReader, name: str) -> Iterator[InputContainer]:
     """A fault in the content is a ContentError, here and inside the block; an I/O error stays an OSError."""
     reader.seek(0)
     raw = RAW_HEVC if name.lower().endswith((".hevc", ".h265")) else None
     try:
         with av.open(reader, "r", format=raw, container_options=_OPEN_OPTIONS, metadata_errors="replace") as container:
-            yield Video(container, reader, name, threads)
+            yield container
     except av.FFmpegError as error:
         if reader.failure:
             raise reader.failure from error

@@ -21,7 +21,7 @@ def config_schema(shape: type) -> dict[str, dg.Field]:
         return [kind(described["items"])] if described["type"] == "array" else KINDS[described["type"]]
 
     # pydantic reads only a dataclass's own docstrings, so its bases are asked for theirs.
-    shapes = [shape, *filter(is_dataclass, shape.__bases__)]
+    shapes = [shape, *filter(is_dataclass, shape.__mro__[1:])]
     fields = {name: own for each in shapes for name, own in TypeAdapter(each).json_schema()["properties"].items()}
     return {
         CONFIG_NAMES.get(name, name): dg.Field(

@@ -73,11 +73,10 @@ class Clearance:
     def blanks(self) -> Blanks:
         return self.record.restrictions.with_overlays(self.record.recording).blank
 
-    def rows(self) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
+    def rows(self, also: Collection[str] = ()) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
         """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""
-        frames = self.outputs["frame_tables"].table(
-            "frames", [name for name in FRAMES.names if name not in ("state", "event_kinds")]
-        )
+        on_request = {"state", "event_kinds"}.difference(also)  # These two are large.
+        frames = self.outputs["frame_tables"].table("frames", [name for name in FRAMES.names if name not in on_request])
         stretches = BarredStretches(frames, self.outputs[EVIDENCE], self.outputs[AUDIT])
         barred = stretches.flags(self.purpose | {Bar.UNCONTROLLED})
         if Bar.UNCONTROLLED not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.

@@ -11,7 +11,18 @@ import importlib
 from tests.benchmarks import speed_decoding
 
 DECODING = {row.__name__: row for row in speed_decoding.ROWS}
-OTHERS = "starting", "embedding", "tables", "contribution", "catalog", "memory", "scale", "selection", "data_juicer"
+OTHERS = (
+    "starting",
+    "embedding",
+    "tables",
+    "contribution",
+    "catalog",
+    "memory",
+    "scale",
+    "selection",
+    "loading",
+    "data_juicer",
+)
 ROWS = *DECODING, *OTHERS
 
 if __name__ == "__main__":

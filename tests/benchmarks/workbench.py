@@ -25,13 +25,14 @@ class Row:
     unit: str = "s"
     at_most: float | None = None  # times the baseline; without one, of the value
     faster: float | None = None  # at least so many times
+    at_least: float | None = None  # times the baseline, for a rate
 
     def __str__(self):
         name, base = self.baseline or ("", 1)
         ratio = base / self.value if self.faster else self.value / base
         unit = "× faster" if self.faster else "×" if self.baseline else f" {self.unit}"
-        is_met = ratio >= self.faster if self.faster else ratio <= (self.at_most or ratio)
-        bound = self.faster or self.at_most
+        is_met = (self.faster or self.at_least or 0) <= ratio <= (self.at_most or ratio)
+        bound = self.faster or self.at_least or self.at_most
         target = f"target {bound:g}{unit}: {'met' if is_met else 'MISSED'}" if bound else ""
         beside = f"{name} {base:.4g} {self.unit}: {ratio:.2f}{unit}" if self.baseline else ""
         return f"{self.work:52}{self.value:9.4g} {self.unit:4}{beside:52}{target}"

@@ -74,7 +74,7 @@ class Renderer:
     def close(self) -> None:
         self._gl.release()
 
-    def draw(self, state: int) -> np.ndarray:
+    def draw(self, state: int, with_movers: bool = True) -> np.ndarray:
         """Draw the scene, and return its depth along the optical axis in metres: inf for sky."""
         view, clock = self._play.views[state], self._play.clock[state]
         eye, to_camera, lens = view[:3], axes(*view[3:6]), self._lens * view[6]
@@ -85,10 +85,11 @@ class Renderer:
         for program in (self._solid, self._sky.program, self._rain.program):
             _set(program, to_camera=to_camera, eye=eye, lens=lens, clock=clock)
         _set(self._solid, attached=1.0, roads=0.0)
-        self._draw_player(state)
+        if with_movers:
+            self._draw_player(state)
         visible = self._visible(eye, to_camera, lens)
         _set(self._solid, attached=0.0)
-        for i, j in visible[:8]:
+        for i, j in visible[: 8 if with_movers else 0]:
             *at, heading = self._world.walker(i, j, clock)
             self._place(self._walker, np.array(at), _model_axes(heading))
         _set(self._solid, roads=float(self._world.kind != "interior"), turn=np.eye(3))

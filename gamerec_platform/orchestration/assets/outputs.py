@@ -11,7 +11,7 @@ from gamerec_platform.orchestration.config import config_schema, options_of
 from gamerec_platform.orchestration.partitions import PAIRS, RELEASES, SELECTIONS, releases_of
 from gamerec_platform.outputs.card.of_release import CardRequest, make_card
 from gamerec_platform.outputs.export.manifest import list_barred, list_left_out
-from gamerec_platform.outputs.export.of_release import export_folder, export_options, make_export, plan_of
+from gamerec_platform.outputs.export.of_release import export_folder, export_options, make_export, plan_of, send_export
 from gamerec_platform.outputs.export.options import ExportRequest, PublishRequest
 from gamerec_platform.outputs.publication.destination import publication_place
 from gamerec_platform.outputs.publication.publishing import make_publication
@@ -54,10 +54,14 @@ def training_export(context: Context, workplace: Place) -> dg.MaterializeResult:
     (release, _), request = releases_of(workplace.home, partition_of(context)), options_of(context, ExportRequest)
     snapshot, folder = workplace.snapshot(release), export_folder(workplace.home, release, request)
     plan = plan_of(snapshot, release, export_options(snapshot, request))
-    manifest = make_export(workplace.home, release, plan, folder, workplace.progress)
+    home, place = workplace.home, request.out if request.out and request.is_for_s3 else None
+    if place:
+        manifest = send_export(home, release, plan, folder, home.storage.locate(place), workplace.progress)
+    else:
+        manifest = make_export(home, release, plan, folder, workplace.progress)
     return dg.MaterializeResult(
         metadata={
-            "path": dg.MetadataValue.path(folder),
+            "path": dg.MetadataValue.path(place or folder),
             "format": request.format,
             "sessions": len(manifest.sessions),
             "clips": sum(session.clips for session in manifest.sessions),

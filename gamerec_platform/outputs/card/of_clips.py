@@ -22,7 +22,7 @@ from gamerec_platform.outputs.card.mosaic import MOST_TILES, write_grid
 from gamerec_platform.outputs.card.readme import front_matter, load_template, own_words
 from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.options import SPLITS
-from gamerec_platform.outputs.export.webdataset import StoredClip
+from gamerec_platform.outputs.export.webdataset import StoredClip, loading_fields
 from gamerec_platform.outputs.publication.shards import Shard
 
 COLUMNS = {
@@ -39,7 +39,7 @@ COLUMNS = {
     "has_pose": (FLAG, "True if it has a camera pose."),
     "has_depth": (FLAG, "True if it has depth."),
     "clip_id": (TEXT, "The selected clip that it is a piece of; null without a selection."),
-    "caption": (TEXT, "A sentence made by rule about the whole of that selected clip."),
+    "caption": (TEXT, "A sentence made by rule about the selected clip, or else the catalog's, that it lies in."),
 }
 TOTALS = """count(*) as clips, count(distinct session_id) as sessions, count(distinct title) as titles,
     sum(duration_s::decimal(18, 6))::double / 3600 as hours,
@@ -77,7 +77,7 @@ def write_card_of_clips(
     repairs = card.rows(f"select distinct session_id from repairs where session_id {IN_RELEASE}")
     splits = sorted(totals("split"), key=lambda row: SPLITS.index(row["split"]))
     text = load_template(None, card, "clips.md").render(
-        front_matter=front_matter(card, own, len(clips), _loading(manifest, [row["split"] for row in splits])),
+        front_matter=front_matter(card, own, len(clips), loading_fields(manifest.sessions, manifest.options)),
         card=own_words(card, own),
         release=card.release,
         is_anonymous=card.is_anonymous,
@@ -107,15 +107,3 @@ def _clips(shards: Mapping[str, Shard]) -> Iterator[dict[str, Any]]:
 def _first_picture(clip: StoredClip) -> np.ndarray:
     with av.open(io.BytesIO(clip.member("mp4")), "r") as video:
         return next(video.decode(video=0)).to_ndarray(format="rgb24")
-
-
-def _loading(manifest: Manifest, splits: list[str]) -> dict[str, Any]:
-    """Sessions differ in their streams, so `datasets` cannot infer the features from the first few clips."""
-    kinds = {"__key__": "string", "__url__": "string", "mp4": "binary", "json": "json"}
-    features: list[dict[str, Any]] = [{"name": name, "dtype": kind} for name, kind in kinds.items()]
-    if any(session.depth for session in manifest.sessions):
-        arrays = {"codes": "uint16", "metres": "float32"}
-        members = [{"name": name, "list": {"list": {"list": kind}}} for name, kind in arrays.items()]
-        features.append({"name": "depth.npz", "struct": members})
-    files = [{"split": split, "path": f"{split}/*.tar"} for split in splits]
-    return {"configs": [{"config_name": "default", "data_files": files}], "dataset_info": {"features": features}}

@@ -1,7 +1,9 @@
-"""One session's clips: where they lie, their rows at the export's rate, and their pictures."""
+"""One session's clips: their rows as the gate lets them leave, their pictures and their depth."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Self
 
 import av
@@ -13,105 +15,49 @@ from gamerec_platform.layouts.keys import BUTTONS, is_known, is_unplaced
 from gamerec_platform.media.depth import CODES, depth_codes, depth_values, resize_codes
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.model.bars import Bar
-from gamerec_platform.model.columns import (
-    BUTTON_COLUMNS,
-    KEY_COLUMNS,
-    MOUSE_COLUMNS,
-    PAD_COLUMNS,
-    STREAM_COLUMNS,
-    cuts,
-    flattened,
-    gathered,
-    masked,
-    renamed,
-    runs,
-    spanned,
-)
+from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, PAD_COLUMNS, column, flags_in, renamed
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.repair import Repair
-from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES
+from gamerec_platform.model.schemas import LOOK_COLUMNS, PAD_PRESSES
+from gamerec_platform.outputs.export.cutting import (
+    SHORTEST_STRETCH,
+    cut_clips,
+    cut_stretches,
+    has_data,
+    merge_rows,
+    retimed,
+    usable_rows,
+)
 from gamerec_platform.outputs.export.encoder import converter
 from gamerec_platform.outputs.export.fitting import Box
-from gamerec_platform.outputs.export.options import UNBOUND_KEYS
+from gamerec_platform.outputs.export.options import AUDIO, EVENTS, HEARD, NORMALS, POSTHUD, STATE, UNBOUND_KEYS
+from gamerec_platform.outputs.export.other_streams import Soundtrack, other_footage
 from gamerec_platform.outputs.export.plan import Clip, Picked, Plan, PlannedSession
 
-# Where a session's clips lie, and which of its frames they show.
-LONGEST_STEP = 2.5  # in intervals of the export: a clip may span one dropped frame, but not two
-TIE_S = 1e-6
-HELD = ("keys", "buttons", "pad_buttons")
-AT_ANY_TIME = ("keys_down", "keys_up", "buttons_down", "buttons_up", "actions", "pad_buttons_down", "pad_buttons_up")
 PRESSES = (*KEY_COLUMNS, *BUTTON_COLUMNS)
 ONLY_WHERE_PRESENT = (PAD_COLUMNS, ("focal_scale",))  # so that other sessions' rows keep their shape
-
-
-def usable_rows(frames: pa.Table, streams: Iterable[tuple[np.ndarray, int]] = ()) -> np.ndarray:
-    """The rows whose input leads from their picture to the next. `streams` has each one's shifts and its length."""
-    usable = np.append(~cuts(frames)[1:], False)
-    for shifts, length in streams:
-        source = np.arange(len(frames)) + shifts
-        usable &= (source >= 0) & (source < length) & (np.diff(shifts, append=shifts[-1:]) == 0)
-    return usable
-
-
-def cut_clips(times_s: np.ndarray, usable: np.ndarray, fps: int, rows: int) -> np.ndarray:
-    """A line for each clip: the frames that it shows, and then the frame that its last row leads to."""
-    clips = [np.empty((0, rows + 1), np.int64)]
-    stretches = runs(usable)
-    for start, end in stretches[np.diff(stretches).ravel() >= rows]:
-        shown = start + _nearest_to_ticks(times_s[start : end + 1] - times_s[start], fps)
-        for first, last in runs(np.diff(times_s[shown]) <= LONGEST_STEP / fps):
-            clips.append(shown[np.arange(first, last - rows + 1, rows)[:, None] + np.arange(rows + 1)])
-    return np.concatenate(clips)
-
-
-def _nearest_to_ticks(times_s: np.ndarray, fps: int) -> np.ndarray:
-    """The frames that some tick lies nearest to, each once. A tie goes to the earlier frame."""
-    steps = np.diff(times_s)
-    reach_s = times_s + np.append(steps, steps[-1]) / 2 + TIE_S
-    return np.flatnonzero(np.diff(np.floor(reach_s * fps), prepend=-1))
-
-
-def merge_rows(frames: pa.Table, starts: np.ndarray, ends: np.ndarray) -> pa.Table:
-    """One row for each range of frames. A sum or a union with an unknown part is unknown."""
-    parts, owners = spanned(starts, ends), np.repeat(np.arange(len(starts)), ends - starts)
-    times_s = frames["t_s"].to_numpy()
-    columns = {"frame": starts, "t_s": times_s[starts], "duration_s": times_s[ends] - times_s[starts]}
-    for name in MOUSE_COLUMNS:
-        columns[name] = _finite(np.bincount(owners, frames[name].to_numpy()[parts], len(starts)))
-    for name in (name for name in PAD_AXES if name in frames.column_names):
-        lengths_s = times_s[parts + 1] - times_s[parts]
-        summed = np.bincount(owners, frames[name].to_numpy()[parts] * lengths_s, len(starts))
-        columns[name] = _finite((summed / np.bincount(owners, lengths_s, len(starts))).round(9))
-    for name in (name for name in HELD if name in frames.column_names):
-        columns[name] = frames[name].take(ends - 1)
-    for name in (name for name in AT_ANY_TIME if name in frames.column_names):
-        lists = frames[name].take(parts)
-        places, names = flattened(lists)
-        unknown = np.bincount(owners, np.asarray(pc.is_null(lists)), len(starts))
-        columns[name] = masked(gathered(len(starts), owners[places], names), unknown == 0)
-    for name in (name for name in STREAM_COLUMNS["pose"] if name in frames.column_names):
-        columns[name] = _finite(frames[name].to_numpy()[starts])
-    return pa.table(columns)
+STORED_AS = {EVENTS: "event_kinds", STATE: "state"}
 
 
 def count_presses(rows: pa.Table) -> int:
     return sum(len(pc.list_flatten(rows[name])) for name in ("keys_down", "buttons_down"))
 
 
-def _finite(values: np.ndarray) -> pa.Array:
-    """Tables that an earlier release stored can hold numbers that would be infinite in 32 bits."""
-    return pa.array(values, pa.float64(), mask=~(np.abs(values) < np.finfo(np.float32).max))
-
-
 class SessionClips:
     """Asking for the clips in order decodes each stream once, from front to back."""
 
-    def __init__(self, plan: Plan, session: PlannedSession, threads: int = 0) -> None:
-        self._plan, self._session = plan, session
+    def __init__(self, plan: Plan, session: PlannedSession, scratch: Path, threads: int = 0) -> None:
+        self._plan, self._session, self._scratch = plan, session, scratch
         source, self._files = session.source, ExitStack()
         keyframes = source.index.table("keyframes")
         self._video = self._files.enter_context(Footage(source.root, source.recording, "video", keyframes, threads))
         self._depth = self._files.enter_context(Footage(source.root, source.recording, "depth", keyframes, threads))
+        self._others = {
+            name: self._files.enter_context(other_footage(source, name, threads))
+            for name in session.description.streams
+            if name in (NORMALS, POSTHUD)
+        }
+        self.sound: Soundtrack | None = None  # It is read when the clips are cut.
         self._repair = Repair.of(source.audit.facts)
         self._depth_shifts = self._repair.lags("depth", source.tables.rows["frames"])
         self._convert = converter(plan.size, session.description.picture_box, source.clearance.blanks)
@@ -125,27 +71,59 @@ class SessionClips:
         self._files.close()
 
     def cut(self) -> list[Clip]:
-        options, description, tables = self._plan.options, self._session.description, self._session.source.tables
-        frames, barred = self._session.source.clearance.rows()
+        (frames, usable), options, scrub = self._usable_frames(), self._plan.options, self._plan.scrub
+        captions = [each._replace(caption=scrub(each.caption)) for each in self._session.source.captions]
+        times_s, shown = frames["t_s"].to_numpy(), list[tuple[np.ndarray, Picked | None]]()
+        if options.whole_stretches:
+            shown = [(line, None) for line in cut_stretches(times_s, usable, options.fps, SHORTEST_STRETCH)]
+        elif self._session.source.picked:
+            for selected in captions:
+                start, end, _ = selected
+                own = cut_clips(times_s[start:], np.append(usable[start:end], False), options.fps, options.clip_rows)
+                shown += [(start + line, selected) for line in own]
+        else:
+            shown = [(line, None) for line in cut_clips(times_s, usable, options.fps, options.clip_rows)]
+        if not shown:
+            return []
+        starts, ends = (np.concatenate([line[part] for line, _ in shown]) for part in (slice(-1), slice(1, None)))
+        rows, clips, done = self._named_as_asked(merge_rows(frames, starts, ends)), [], 0
+        caption_starts, caption_ends = ([each[edge] for each in captions] for edge in (0, 1))
+        for line, picked in shown:
+            first, end = int(line[0]), int(line[-1])
+            overlapped = captions[bisect_right(caption_ends, first) : bisect_left(caption_starts, end)]
+            clips.append(Clip(first, end, rows.slice(done, len(line) - 1), overlapped, picked))
+            done += len(line) - 1
+        return clips
+
+    def _usable_frames(self) -> tuple[pa.Table, np.ndarray]:
+        """Return the session's frames with the columns and the timing of the export, and flag those that it may use."""
+        source, description = self._session.source, self._session.description
+        notes = {STORED_AS[name]: name for name in description.streams if name in STORED_AS}
+        frames, barred = source.clearance.rows(notes)
+        look = source.motion.table("look") if source.motion else pa.table({})
+        for name in LOOK_COLUMNS:
+            frames = frames.append_column(name, pa.array(column(look, name, len(frames))))
+        is_wanted = flags_in(len(frames), [each[:2] for each in source.picked]) if source.picked else np.True_
+        is_free = ~self._kept_in(frames, barred, is_wanted)
+        # A row that a repair left without data must not be moved into a clip either.
         lags = [(self._repair.lags(stream, len(frames)), len(frames)) for stream in ("pose", "input")]
         if description.depth:
-            lags.append((self._depth_shifts, self._depth.frames))
-        usable, length = usable_rows(frames, lags) & ~self._kept_in(frames, barred), options.clip_rows
+            lags.append((self._repair.lags("depth", len(frames)), self._depth.frames))
+        is_free &= has_data(len(frames), lags)
+        moved = {name: lag for name, lag in description.timing_frames.items() if name != "depth" or description.depth}
+        frames, is_free = retimed(frames.rename_columns(notes), moved, is_free)
+        if AUDIO in description.streams:
+            edges_s = np.append(frames["t_s"], frames["t_s"][-1].as_py() + frames["duration_s"][-1].as_py())
+            self.sound = self._files.enter_context(closing(Soundtrack(source, edges_s, self._scratch)))
+            frames = frames.append_column(HEARD, pa.array(self.sound.is_heard))
         for group in ONLY_WHERE_PRESENT:
             if all(frames[name].null_count == len(frames) for name in group):
                 frames = frames.drop_columns(list(group))
-        times_s, shown = frames["t_s"].to_numpy(), list[tuple[np.ndarray, Picked | None]]()
-        wanted: Sequence[Picked | None] = self._session.source.picked or (None,)
-        for picked in wanted:
-            start, end = picked[:2] if picked else (0, len(frames))
-            own = cut_clips(times_s[start:], np.append(usable[start:end], False), options.fps, length)
-            shown += [
-                (start + line, picked and picked._replace(caption=self._plan.scrub(picked.caption))) for line in own
-            ]
-        if not shown:
-            return []
-        lines = np.array([line for line, _ in shown])
-        rows = merge_rows(frames, lines[:, :-1].ravel(), lines[:, 1:].ravel())
+        return frames, is_free & is_wanted & usable_rows(frames)
+
+    def _named_as_asked(self, rows: pa.Table) -> pa.Table:
+        """Return the rows without the keys that are to be left out, and with any stand-ins."""
+        options, tables = self._plan.options, self._session.source.tables
         if UNBOUND_KEYS in options.without and (bound := set(tables.table("key_bindings")["key"].to_pylist())):
             if bound.isdisjoint(BUTTONS):  # bindings that list only keys say nothing of what the mouse does
                 bound.update(BUTTONS)
@@ -156,13 +134,10 @@ class SessionClips:
         if options.anonymize:
             named = (*PRESSES, *(name for name in PAD_PRESSES if name in rows.column_names))
             rows = renamed(rows, named, lambda key: key if is_known(key) else self._plan.scrub(key))
-            rows = renamed(rows, ("actions",), self._plan.scrub)
-        return [
-            Clip(int(line[0]), int(line[-1]), rows.slice(n * length, length), own)
-            for n, (line, own) in enumerate(shown)
-        ]
+            rows = renamed(rows, tuple({"actions", EVENTS}.intersection(rows.column_names)), self._plan.scrub)
+        return rows
 
-    def _kept_in(self, frames: pa.Table, barred: dict[Bar, np.ndarray]) -> np.ndarray:
+    def _kept_in(self, frames: pa.Table, barred: dict[Bar, np.ndarray], wanted: np.ndarray | np.bool_) -> np.ndarray:
         """The frames that may not leave: the gate's own, the copies among them, and damage that no audit has seen."""
         source, times_s = self._session.source, frames["t_s"].to_numpy()
         if frames["is_damaged"].null_count:
@@ -170,9 +145,7 @@ class SessionClips:
         barred[Bar.DUPLICATES] = np.zeros(len(frames), bool)
         for start_s, end_s in source.copied_s:
             barred[Bar.DUPLICATES] |= (start_s <= times_s) & (times_s < end_s)
-        kept_in, wanted = np.zeros(len(frames), bool), np.full(len(frames), not source.picked)
-        for start, end, _ in source.picked or ():
-            wanted[start:end] = True
+        kept_in = np.zeros(len(frames), bool)
         for bar, flags in barred.items():
             if count := int((flags & wanted & ~kept_in).sum()):
                 self.barred_frames[str(bar)] = count
@@ -194,13 +167,18 @@ class SessionClips:
     def pictures(self, clip: Clip) -> Iterator[av.VideoFrame]:
         return map(self._convert, _shown(self._video, clip, 0))
 
+    def other_pictures(self, clip: Clip) -> dict[str, Iterator[av.VideoFrame]]:
+        """By stream. They are fitted and blanked as the picture is."""
+        return {name: map(self._convert, _shown(footage, clip, 0)) for name, footage in self._others.items()}
+
     def depth_maps(self, clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """Each one's codes; and its distances too, where a mapping's files hold more than codes can."""
         recording, size = self._session.source.recording, self._plan.size
         assert recording.depth
         box = self._session.description.picture_box or Box(0, 0, *size)
         fine = self._repair.encoding(recording.depth).in_16_bits()
-        for frame in _shown(self._depth, clip, int(self._depth_shifts[clip.first_frame])):
+        lag = self._session.description.timing_frames.get("depth", 0)
+        for frame in _shown(self._depth, clip, lag + int(self._depth_shifts[clip.first_frame + lag])):
             if values := recording.depth_values:
                 metres = self._repair.metres(values.metres(depth_values(frame, "depth")), recording.depth)
                 metres = box.placed(resize_codes(metres, *box.size), size, np.nan)

@@ -13,7 +13,9 @@ from gamerec_platform.outputs.export.fitting import Box
 
 CODEC, PIXEL_FORMAT = "h264", "yuv420p"
 # Loaders jump to any frame, so keyframes are close and none is stored out of order.
-OPTIONS = {"crf": "18", "preset": "veryfast", "g": "15", "bf": "0", "colorspace": "smpte170m", "color_range": "tv"}
+KEYFRAME_EVERY = 15
+OPTIONS = {"crf": "18", "preset": "veryfast", "g": str(KEYFRAME_EVERY), "bf": "0"}
+OPTIONS |= {"colorspace": "smpte170m", "color_range": "tv"}
 # With AVX-512, x264's own look-ahead now and then gives other bytes for the same pictures.
 X264_PARAMS = "cpu-independent=1"
 BLACK = 16, 128

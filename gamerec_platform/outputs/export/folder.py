@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.outputs.export.plan import Plan
-from gamerec_platform.store.location import SYSTEM_FOLDERS, LocalLocation
+from gamerec_platform.store.location import SYSTEM_FOLDERS, LocalLocation, Location
 
 WORK = ".gamerec-export"
 CLAIM, LOCK = f"{WORK}/claim.json", f"{WORK}/lock"
@@ -28,6 +28,7 @@ class Receipt(Frozen):
 
     clips: int
     parts: int
+    rows: int
     source_frames: int
     frames_in_clips: int
     presses_dropped: int = 0
@@ -102,8 +103,7 @@ def require_free(path: Path) -> None:
 @contextmanager
 def claimed(path: Path, plan: Plan, replaces: bool) -> Iterator[ExportFolder]:
     """The folder must be new, empty, or hold this same export; with `replaces`, any export."""
-    claim = {"fingerprint": plan.fingerprint, "release": plan.release} | to_jsonable_python(plan.options)
-    lock = FileLock(path / LOCK)
+    claim, lock = claim_of(plan), FileLock(path / LOCK)
     try:
         require_free(path)
         (path / WORK).mkdir(parents=True, exist_ok=True)
@@ -113,14 +113,14 @@ def claimed(path: Path, plan: Plan, replaces: bool) -> Iterator[ExportFolder]:
     except OSError as error:
         raise UsageError(f"cannot export to {path}: {error.strerror}") from error
     try:
-        if replaces and not _is_empty(path) and _difference(path / CLAIM, claim):
+        if replaces and not _is_empty(path) and difference_from(LocalLocation(path / CLAIM), claim):
             for child in (child for child in path.iterdir() if child.name not in (WORK, *SYSTEM_FOLDERS)):
                 LocalLocation(child).delete()
         if _is_empty(path):  # whatever was claimed before has written nothing, or has been deleted
             for name in (RECEIPTS, STAGED):
                 LocalLocation(path / name).delete()
             LocalLocation(path / CLAIM).write_bytes(json.dumps(claim).encode())
-        elif difference := _difference(path / CLAIM, claim):
+        elif difference := difference_from(LocalLocation(path / CLAIM), claim):
             raise UsageError(f"{path} holds a different export ({difference}); delete it, or choose another folder")
         yield ExportFolder(path)
     finally:
@@ -131,11 +131,16 @@ def _is_empty(path: Path) -> bool:
     return all(child.name in (WORK, *SYSTEM_FOLDERS) for child in path.iterdir())
 
 
-def _difference(file: Path, ours: Mapping[str, object]) -> str | None:
+def claim_of(plan: Plan) -> dict[str, object]:
+    return {"fingerprint": plan.fingerprint, "release": plan.release} | to_jsonable_python(plan.options)
+
+
+def difference_from(file: Location, ours: Mapping[str, object]) -> str | None:
+    """Return how the claim in this file differs from ours, in words, or None if it does not."""
     try:
         theirs = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError):
         return "its record is damaged"
-    if flags := [name for name in sorted(ours) if name != "fingerprint" and theirs.get(name) != ours[name]]:
+    if flags := [name for name in sorted(ours) if name != "fingerprint" and theirs.get(name, ours[name]) != ours[name]]:
         return "with another " + ", ".join(FLAGS.get(name, f"--{name.replace('_', '-')}") for name in flags)
     return None if theirs.get("fingerprint") == ours["fingerprint"] else "its sessions, or gamerec, have changed since"

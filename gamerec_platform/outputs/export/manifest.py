@@ -7,10 +7,10 @@ from pydantic import ValidationError
 
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.wording import duration
-from gamerec_platform.outputs.export.clips import LONGEST_STEP
+from gamerec_platform.outputs.export.cutting import LONGEST_STEP
 from gamerec_platform.outputs.export.options import ExportOptions
 from gamerec_platform.outputs.export.plan import Description
-from gamerec_platform.store.location import LocalLocation
+from gamerec_platform.store.location import LocalLocation, Location
 
 MANIFEST = "manifest.json"
 POLICY = {
@@ -24,7 +24,11 @@ POLICY = {
     "slow_sources": "A session more than 1% slower than `fps` is left out. Within a session, a gap of more than "
     f"{LONGEST_STEP} intervals between two pictures ends a clip.",
     "cuts": "No row spans a pause, a teleport or a lost focus. A session's last row has no next frame, and is left "
-    "out. Clips are whole and do not overlap; the rest of a stretch is dropped.",
+    "out. Clips are whole and do not overlap, and the rest of a stretch is dropped, unless `whole_stretches` is set.",
+    "timing": "Each stream is shifted by its measured lag, which `timing_frames` gives. With `input_timing` as-played, "
+    "the input is not. A row whose source is barred, or lies across a cut, is left out.",
+    "look": "`look_right_deg` and `look_down_deg` are the turn that the hand commands, by the measured gain. They are "
+    "null where the camera turned otherwise.",
     "faults": "No clip holds a damaged frame or a change of size, or comes within a second of a stretch that a "
     "finding calls misaligned, unmatched or frozen. `lag_frames` is what was measured and is still in the rows.",
     "gate": "No clip holds typed text, a menu, a black picture, a second copy of footage, or input that is silent "
@@ -37,7 +41,8 @@ POLICY = {
     "A code above max_valid_code has no depth. "
     "Else depth = ((1 + k)^(code / top_code) - 1) / k * far_m, which is in metres if is_metric. "
     "Depth that a mapping reads has 16-bit codes, and in WebDataset also `metres`, with the source's own precision.",
-    "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot, never zero.",
+    "absent": "What is absent or unknown is null in WebDataset and NaN in LeRobot. Only LeRobot's `action` and "
+    "`observation.state` have 0 there, which `action_mask` and `state_mask` mark.",
     "splits": "Whole sessions, dealt by count within each title. Near-duplicates, the runs or files of one supplier "
     "session and co-op partners share a split. A session that was exported before keeps its split.",
 }
@@ -45,6 +50,7 @@ POLICY = {
 
 class ExportedSession(Description):
     clips: int
+    rows: int | None = None  # In all of its clips. An earlier gamerec did not say.
     source_frames: int
     frames_in_clips: int
     presses_dropped: int = 0  # from its clips, by --without unbound-keys
@@ -60,7 +66,7 @@ class Manifest(Frozen):
     options: ExportOptions
     width: int
     height: int
-    rows_a_clip: int
+    rows_a_clip: int  # With whole stretches, this is only the length of a window for which none is given.
     policy: dict[str, str] = POLICY
     left_out: dict[str, int]  # sessions, by reason
     barred_s: dict[str, float] = {}  # What the gate kept in of the other sessions, by reason.
@@ -70,7 +76,7 @@ class Manifest(Frozen):
     files: dict[str, int]  # with their sizes
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
+    def read(cls, folder: Path | Location) -> Self | None:
         try:
             return cls.model_validate_json((folder / MANIFEST).read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValidationError):

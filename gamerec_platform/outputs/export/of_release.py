@@ -1,5 +1,6 @@
 """Export a release for training, from what the store holds."""
 
+import json
 import math
 from collections import defaultdict
 from dataclasses import replace
@@ -13,7 +14,8 @@ from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import Progress
 from gamerec_platform.outputs.card.of_release import anonymizer_of
-from gamerec_platform.outputs.export.manifest import Manifest
+from gamerec_platform.outputs.export.folder import CLAIM, claim_of, difference_from
+from gamerec_platform.outputs.export.manifest import MANIFEST, Manifest
 from gamerec_platform.outputs.export.options import (
     SAME_RATE,
     STRETCH,
@@ -30,13 +32,18 @@ from gamerec_platform.outputs.written import EXPORTS, writing
 from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.location import LocalLocation, safe_name
+from gamerec_platform.store.location import LocalLocation, Location, safe_name
 from gamerec_platform.store.records import Selection, Splits
 from gamerec_platform.store.storage import local_path
 
+OUTGOING = "outgoing"
+
 
 def export_folder(home: Home, release: str, request: ExportRequest) -> Path:
-    return local_path(request.out) if request.out else home.path / EXPORTS / safe_name(release) / request.format
+    """Return where the export is made. One for S3 stays there only until it is sent."""
+    if request.out and not request.is_for_s3:
+        return local_path(request.out)
+    return home.path / EXPORTS / safe_name(release) / (OUTGOING if request.is_for_s3 else request.format)
 
 
 def staging_folder(home: Home, release: str) -> Path:
@@ -83,10 +90,10 @@ def make_export(home: Home, release: str, plan: Plan, folder: Path, progress: Pr
     from gamerec_platform.outputs.export.write import write_export  # It imports much that a plain run never needs.
 
     cores = Cores.shared_by(max(len(plan.sessions), 1), None)
-    own_folders = (home.path / EXPORTS / safe_name(release) / plan.options.format, staging_folder(home, release))
-    is_ours = folder in own_folders
+    staging = staging_folder(home, release)
+    is_ours = folder in (staging, staging.with_name(plan.options.format), staging.with_name(OUTGOING))
     splits = {each.source.recording.session_id: each.description.split for each in plan.sessions}
-    keep_splits(home, plan.options, splits)
+    keep_splits(home, plan.split_scheme, splits)
 
     def write(place: Path) -> Manifest:
         return write_export(plan, place, progress, cores.workers, cores.decoder_threads, replaces=is_ours)
@@ -109,12 +116,33 @@ def make_export(home: Home, release: str, plan: Plan, folder: Path, progress: Pr
         return manifest
 
 
-def keep_splits(home: Home, options: ExportOptions, splits: dict[str, str]) -> None:
+def send_export(home: Home, release: str, plan: Plan, folder: Path, place: Location, progress: Progress) -> Manifest:
+    """Make the export in `folder`, and move it to `place`. The same call goes on from the last file that arrived."""
+    claim, there = claim_of(plan), {entry.path: entry.size for entry in place.walk()}
+    if there and CLAIM not in there:
+        raise UsageError(f"{place.uri} holds files that are not an export; choose a new or empty prefix")
+    if there and (difference := difference_from(place / CLAIM, claim)):
+        raise UsageError(f"{place.uri} holds a different export ({difference}); delete it, or choose another prefix")
+    if (earlier := Manifest.read(place)) and earlier.files.items() <= there.items():
+        progress.say("It is all there already")
+        return earlier
+    manifest = make_export(home, release, plan, folder, progress)
+    with writing(home, "export", release, place, (each.source.recording.session_id for each in plan.sessions)):
+        (place / CLAIM).write_bytes(json.dumps(claim).encode())
+        missing = [name for name, size in manifest.files.items() if there.get(name) != size]
+        place.map(lambda name: (place / name).upload(folder / name), missing)
+        (place / MANIFEST).upload(folder / MANIFEST)
+    LocalLocation(folder).delete()
+    home.written.delete(folder.relative_to(home.path).as_posix())
+    return manifest
+
+
+def keep_splits(home: Home, scheme: str, splits: dict[str, str]) -> None:
     def keep(session_id: str) -> None:
         known = home.splits.get(session_id)
         by_scheme = known.by_scheme if known else {}
-        if options.split_scheme not in by_scheme:
-            by_scheme = by_scheme | {options.split_scheme: splits[session_id]}
+        if scheme not in by_scheme:
+            by_scheme = by_scheme | {scheme: splits[session_id]}
             home.splits.put(session_id, Splits(session_id=session_id, by_scheme=by_scheme))
 
     with home.lock("records"):
@@ -153,5 +181,6 @@ def _source(snapshot: Snapshot, session_id: str, clearance: Clearance) -> Source
         audit=session.outputs[AUDIT],
         tables=session.outputs["frame_tables"],
         clearance=clearance,
+        motion=session.outputs.get("camera_motion"),
         is_frozen=snapshot.frozen is not None,
     )

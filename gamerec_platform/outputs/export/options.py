@@ -9,12 +9,16 @@ from cyclopts import Parameter, Token
 
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.store.outputs import fingerprint
 
-VERSION = 3
+VERSION = 4
 Format = Literal["webdataset", "lerobot"]
 SPLITS = ("train", "validation", "test")
 PAD, CROP, STRETCH = "pad", "crop", "stretch"
 UNBOUND_KEYS = "unbound-keys"
+STREAMS = AUDIO, NORMALS, POSTHUD, EVENTS, STATE = "audio", "normals", "posthud", "events", "state"
+HEARD = "has_audio"  # This column is false in the rows for which the sound has a gap.
+AS_PLAYED = "as-played"
 # What --with and --without can name. The gate says which of these an export leaves out by default.
 OMISSIONS = (*map(str, (Bar.TYPING, Bar.MENU, Bar.BLACK, Bar.DUPLICATES, Bar.IDLE)), UNBOUND_KEYS)
 SAME_RATE = 0.99  # 29.97 fps counts as 30
@@ -60,6 +64,10 @@ class ClipOptions:
     """Leave these out too: idle, unbound-keys."""
     include_unverified: bool = False
     """Take frames without proof too, if they have no fault."""
+    input_timing: Literal["aligned", "as-played"] = "aligned"
+    """By default the input is shifted by its measured lag, so that a row leads to the next picture."""
+    hold_out: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """These titles are the whole test split."""
     split: Annotated[tuple[float, ...], _numbers(float, "/", "TRAIN/VAL/TEST")] = (80.0, 10.0, 10.0)
     """The shares of each title's sessions for train, validation and test. By default they are 80, 10 and 10."""
     seed: int = 0
@@ -80,21 +88,45 @@ class ClipOptions:
             raise UsageError(f"--with and --without both name {min(both)}")
         if len(self.split) != len(SPLITS) or min(self.split) < 0 or not 0 < sum(self.split) < math.inf:
             raise UsageError("--split must be the shares of train, validation and test, such as 80/10/10")
-        for name in ("including", "without"):
+        if self.hold_out and not self.split[0] + self.split[1]:
+            raise UsageError("--split must leave a share for train or validation beside --hold-out")
+        for name in ("including", "without", "hold_out"):
             object.__setattr__(self, name, tuple(sorted(set(map(str, getattr(self, name))))))
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportRequest(ClipOptions):
+class StoringOptions(ClipOptions):
     format: Format = "webdataset"
     """How the clips are stored."""
-    out: str | None = None
-    """A new or empty folder, or this export's, to resume it. By default it is HOME/exports/RELEASE/FORMAT."""
+    whole_stretches: bool = False
+    """Store each usable stretch once, so that ClipDataset can cut windows of any length from it."""
+    streams: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """Add these too: audio, normals, posthud, events, state."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.out is not None and (not self.out or "://" in self.out):
-            raise UsageError("--out: an export is written to a local folder")
+        if not set(self.streams) <= set(STREAMS):
+            raise UsageError(f"--streams takes {', '.join(STREAMS)}")
+        if self.streams and self.format != "webdataset":
+            raise UsageError("--streams needs --format webdataset")
+        if STATE in self.streams and self.anonymize:
+            raise UsageError("--anonymize cannot vouch for a game's own state; leave it out of --streams")
+        object.__setattr__(self, "streams", tuple(sorted(set(self.streams))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportRequest(StoringOptions):
+    out: str | None = None
+    """A folder or an s3:// prefix that is new, empty or this export's. By default it is HOME/exports/RELEASE/FORMAT."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.out is not None and not self.is_for_s3 and (not self.out or "://" in self.out):
+            raise UsageError("--out: an export is written to a local folder or an s3:// prefix")
+
+    @property
+    def is_for_s3(self) -> bool:
+        return (self.out or "").startswith("s3://")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,10 +150,9 @@ class PublishRequest(ClipOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(ClipOptions):
+class ExportOptions(StoringOptions):
     """A request with nothing left open, as an export's manifest keeps it."""
 
-    format: Format = "webdataset"
     clip_seconds: float = USUAL_CLIP_S
     fps: int = USUAL_FPS
 
@@ -134,7 +165,8 @@ class ExportOptions(ClipOptions):
     def split_scheme(self) -> str:
         """A session keeps its split for as long as this is the same."""
         shares = "/".join(f"{100 * share / sum(self.split):.6g}" for share in self.split)
-        return f"{shares}, seed {self.seed}"
+        held_out = f", holding out {fingerprint(self.hold_out)}" if self.hold_out else ""
+        return f"{shares}, seed {self.seed}{held_out}"
 
     @property
     def clip_rows(self) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from gamerec_platform.model.errors import StepError
-from gamerec_platform.model.recording import Frozen, RecordingInfo, SourceFile
+from gamerec_platform.model.recording import MEDIA_STREAMS, Frozen, RecordingInfo, SourceFile
 from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.options import VERSION, ExportOptions
 from gamerec_platform.outputs.gate import Clearance
@@ -16,7 +16,6 @@ from gamerec_platform.store.location import Entry, Location
 from gamerec_platform.store.outputs import Output, fingerprint
 from gamerec_platform.store.source_reader import SourceReader
 
-DECODED = ("video", "depth")
 NOT_SELECTED = "with no clip in the selection"
 
 
@@ -30,7 +29,9 @@ class Source:
     audit: Output
     tables: Output
     clearance: Clearance
+    motion: Output | None = None
     is_frozen: bool = False
+    captions: Sequence["Picked"] = ()  # The selection's clips, or else all of the session's.
     picked: Sequence["Picked"] | None = None  # None takes the whole session
     copied_s: Sequence[tuple[float, float]] = ()  # The spans that another session of the export shows too.
 
@@ -71,6 +72,10 @@ class Description(Frozen):
     source_fps: float
     shift_frames: dict[str, int]
     lag_frames: dict[str, int | None] = {}  # of each stream that is there, after any shift; None where unmeasured
+    timing_frames: dict[str, int] = {}  # The measured lag by which the export shifted each stream.
+    deg_per_count: tuple[float | None, float | None] = (None, None)
+    named_actions: tuple[str, ...] = ()  # Those of the shared vocabulary that its game is known to have.
+    streams: tuple[str, ...] = ()  # Those of `--streams` that it has.
     has_input: bool
     has_pose: bool
     pose_is_metric: bool | None
@@ -91,7 +96,18 @@ class Clip:
     first_frame: int
     end_frame: int  # the picture that its last row leads to
     rows: pa.Table
-    picked: Picked | None = None
+    captions: Sequence[Picked]  # Those that it overlaps.
+    picked: Picked | None = None  # The selected clip that it is a piece of.
+
+    @property
+    def caption(self) -> str:
+        return caption_of(self.captions, self.first_frame, self.end_frame)
+
+
+def caption_of(captions: Sequence[Picked], first_frame: int, end_frame: int) -> str:
+    """Return the one that overlaps these frames most, or nothing."""
+    overlaps = {min(each.end_frame, end_frame) - max(each.start_frame, first_frame): each for each in captions}
+    return overlaps[max(overlaps)].caption if max(overlaps, default=0) > 0 else ""
 
 
 @dataclass(frozen=True)
@@ -102,6 +118,7 @@ class Plan:
     sessions: tuple[PlannedSession, ...]  # split by split
     left_out: Mapping[str, Sequence[str]]  # The ids by reason. Only their number may go into the export.
     notes: tuple[str, ...]
+    split_scheme: str  # An anonymous export's options no longer give it.
     scrub: Callable[[str], str]  # for the names of actions and keys, which are the supplier's text
 
     @property
@@ -111,15 +128,19 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         sources = [each.source for each in self.sessions]
-        made_from = [(s.tables.path, s.audit.path, s.picked, s.clearance.blanks, s.copied_s) for s in sources]
+        made_from = [
+            (s.tables.path, s.audit.path, s.motion and s.motion.path, s.captions, s.clearance.blanks, s.copied_s)
+            for s in sources
+        ]
         descriptions = [each.description for each in self.sessions]
         return fingerprint(VERSION, self.release, asdict(self.options), self.size, descriptions, made_from)
 
 
 @contextmanager
-def unchanged(source: Source) -> Iterator[None]:
+def unchanged(source: Source, streams: Sequence[str]) -> Iterator[None]:
     """Checks before the block and after it. A frozen release pins its tables, so its logs are free to change."""
-    files = [f for f in source.recording.files if f.is_present and (f.stream in DECODED or not source.is_frozen)]
+    decoded = MEDIA_STREAMS if streams else ("video", "depth")
+    files = [f for f in source.recording.files if f.is_present and (f.stream in decoded or not source.is_frozen)]
     before = [(source.root / file.path).stat() for file in files]
     for file, entry in zip(files, before, strict=True):
         if not _is_as_audited(source, file, entry):

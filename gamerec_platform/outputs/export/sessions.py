@@ -8,21 +8,26 @@ from typing import Any
 import duckdb
 
 from gamerec_platform.model.bars import Bar
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.wording import listed
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.export.fitting import Box
-from gamerec_platform.outputs.export.options import MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export.named_actions import shared_names
+from gamerec_platform.outputs.export.options import AS_PLAYED, MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export.other_streams import streams_in
 from gamerec_platform.outputs.export.plan import (
     NOT_SELECTED,
     DepthConstants,
     Description,
     ExportedLens,
+    Picked,
     Plan,
     PlannedSession,
     Source,
 )
-from gamerec_platform.outputs.export.splits import assign_splits, related_sessions
+from gamerec_platform.outputs.export.splits import Stratum, assign_splits, related_sessions
 from gamerec_platform.outputs.gate import copied_spans
 
 Member = dict[str, Any]
@@ -30,12 +35,23 @@ Member = dict[str, Any]
 MEMBERS = """
     select session_id, title, sync_status, fps, width, height, fx, fy, cx, cy, audit_mode, proved_s,
         has_input, has_pose, has_depth, pose_is_metric, depth_is_metric,
-        depth_lag_frames, pose_lag_frames, input_lag_frames,
+        depth_lag_frames, pose_lag_frames, input_lag_frames, has_audio, deg_per_count_x, deg_per_count_y,
         session_id in (select session_id from samples where rgb_embedding is not null) as is_embedded
     from release_members left join sessions using (session_id)
     where release = $release
     order by session_id
 """
+CAPTIONS = """
+    select session_id, list([start_frame, end_frame] order by start_frame), list(caption order by start_frame)
+    from clips where session_id in (select session_id from release_members where release = $release) group by all
+"""
+# An action that a session neither binds nor uses may be one that its game lacks, or that its log leaves out.
+KNOWN_ACTIONS = """
+    select session_id, list(distinct action) from (
+        select session_id, action from key_bindings union all select session_id, action from session_actions
+    ) group by all
+"""
+HELD_OUT = SPLITS[-1]
 
 
 def plan_export(
@@ -54,27 +70,45 @@ def plan_export(
         for member in members
         if (name := member["session_id"]) in sources and sources[name].clearance.record.trainable
     }
-    splits = assign_splits(strata, related_sessions(db), options.split, options.seed, exported)
+    splits = _splits(strata, related_sessions(db), options, exported)
     barred = {member["session_id"]: _why_left_out(member, sources, splits, options) for member in members}
     chosen = [member for member in members if not barred[member["session_id"]]]
+    if options.format == "lerobot" and any(member["has_input"] for member in chosen):
+        # Its training reads no mask, and would learn that these players did nothing.
+        barred |= {member["session_id"]: "without input" for member in chosen if not member["has_input"]}
+        chosen = [member for member in chosen if member["has_input"]]
     copied_s = defaultdict(list)
     for span in copied_spans(db, [member["session_id"] for member in chosen]).to_pylist():
         if Bar.DUPLICATES in sources[span["session_id"]].clearance.purpose:
             copied_s[span["session_id"]].append((span["start_s"], span["end_s"]))
 
     size, described = _size([_shown_size(member, sources[member["session_id"]]) for member in chosen], options), []
+    captions = {
+        name: [Picked(start, end, text) for (start, end), text in zip(spans, texts, strict=True)]
+        for name, spans, texts in db.execute(CAPTIONS, {"release": release}).fetchall()
+    }
+    actions = dict(db.execute(KNOWN_ACTIONS).fetchall())
     for member in chosen:
         name = member["session_id"]
+        member["named_actions"] = shared_names(actions.get(name, ()))
         description = _describe(member, sources[name], splits[name], size, options)
         if anonymizer:
             stand_ins = {"session_id": anonymizer.session(name), "title": anonymizer.title(member["title"])}
             description = description.model_copy(update=stand_ins)
-        described.append((replace(sources[name], copied_s=copied_s[name]), description))
+        own = sources[name].picked or captions.get(name, ())
+        described.append((replace(sources[name], copied_s=copied_s[name], captions=own), description))
+    if described and (lacking := set(options.streams).difference(*(each.streams for _, each in described))):
+        there = set().union(*(streams_in(sources[member["session_id"]], member["has_audio"]) for member in chosen))
+        raise UsageError(f"no session has {listed(sorted(lacking), 5)}; they have {', '.join(sorted(there)) or 'none'}")
     described.sort(key=lambda pair: (SPLITS.index(pair[1].split), pair[1].session_id))
     scrub = anonymizer.scrub if anonymizer else str
     return Plan(
         release=scrub(release),
-        options=replace(options, selection=options.selection and scrub(options.selection)),
+        options=replace(
+            options,
+            selection=options.selection and scrub(options.selection),
+            hold_out=tuple(map(scrub, options.hold_out)),
+        ),
         size=size,
         sessions=tuple(PlannedSession(number, *pair) for number, pair in enumerate(described)),
         left_out={
@@ -82,8 +116,23 @@ def plan_export(
             for reason in sorted(set(filter(None, barred.values())))
         },
         notes=tuple(_notes(chosen, sources, splits, options)),
+        split_scheme=options.split_scheme,
         scrub=scrub,
     )
+
+
+def _splits(
+    strata: Mapping[str, Stratum], related: list[tuple[str, str]], options: ExportOptions, exported: Mapping[str, str]
+) -> dict[str, str]:
+    """A session that is related to a held-out one gets no split, since it would give the test away."""
+    if not options.hold_out:
+        return assign_splits(strata, related, options.split, options.seed, exported)
+    titles = {title for _, title in strata.values()}
+    if unknown := set(options.hold_out) - titles:
+        raise UsageError(f"--hold-out: there is no title {min(unknown)!r}, only {listed(sorted(titles), 20)}")
+    held = {name: HELD_OUT for name, (_, title) in strata.items() if title in options.hold_out}
+    dealt = assign_splits(strata, related, (*options.split[:2], 0), options.seed, {**exported, **held})
+    return {name: split for name, split in dealt.items() if name in held or split != HELD_OUT}
 
 
 def _why_left_out(
@@ -122,13 +171,19 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
         encoding = Repair.of(source.audit.facts).encoding(encoding)
         encoding = encoding.in_16_bits() if source.recording.depth_values else encoding
         depth = DepthConstants(**encoding.model_dump(), is_metric=member["depth_is_metric"])
-    as_they_are = ("session_id", "title", "sync_status", "has_input", "has_pose", "pose_is_metric")
+    as_they_are = ("session_id", "title", "sync_status", "has_input", "has_pose", "pose_is_metric", "named_actions")
+    lags = {name: member[f"{name}_lag_frames"] for name in AUDITED_STREAMS if member[f"has_{name}"]}
+    stay = ("input",) if options.input_timing == AS_PLAYED else ()
+    moved = {name: lag for name, lag in lags.items() if lag and name not in stay}
     return Description(
         **{name: member[name] for name in as_they_are},
         split=split,
         source_fps=member["fps"],
         shift_frames=source.audit.facts["shifts"],
-        lag_frames={name: member[f"{name}_lag_frames"] for name in AUDITED_STREAMS if member[f"has_{name}"]},
+        lag_frames=lags | dict.fromkeys(moved, 0),
+        timing_frames=moved,
+        deg_per_count=(member["deg_per_count_x"], member["deg_per_count_y"]),
+        streams=tuple(sorted(streams_in(source, member["has_audio"]).intersection(options.streams))),
         intrinsics=lens,
         depth=depth,
         picture_box=None if box == (0, 0, *size) else box,

@@ -35,16 +35,16 @@ def export_session(
             on_frames(clip.end_frame - clip.first_frame)
 
     every = session.source.tables.rows["frames"]
-    clips_a_part = max(1, PART_S * plan.options.fps // plan.options.clip_rows)
     with folder.draft(str(session.number)) as draft:
-        with unchanged(session.source), SessionClips(plan, session, threads) as footage:
+        with unchanged(session.source, plan.options.streams), SessionClips(plan, session, draft, threads) as footage:
             clips = footage.cut()
-            parts = [clips[first : first + clips_a_part] for first in range(0, len(clips), clips_a_part)]
+            parts = _parts(clips, PART_S * plan.options.fps)
             for part, own in enumerate(parts):
                 PART_WRITERS[plan.options.format](draft, plan, session, part, reported(own), footage)
         receipt = Receipt(
             clips=len(clips),
             parts=len(parts),
+            rows=sum(len(clip.rows) for clip in clips),
             source_frames=sum(end - start for start, end, _ in session.source.picked or ()) or every,
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
             presses_dropped=footage.presses_dropped,
@@ -53,6 +53,18 @@ def export_session(
         )
     on_frames(every - receipt.frames_in_clips)
     return folder.record(session.number, receipt)
+
+
+def _parts(clips: list[Clip], most_rows: int) -> list[list[Clip]]:
+    """Return the clips in groups of at most so many rows. A longer one is alone in its group."""
+    parts, room = list[list[Clip]](), 0
+    for clip in clips:
+        if len(clip.rows) > room:
+            parts.append([])
+            room = most_rows
+        parts[-1].append(clip)
+        room -= len(clip.rows)
+    return parts
 
 
 def write_export(
@@ -127,6 +139,8 @@ def _finish(folder: ExportFolder, plan: Plan, receipts: dict[int, Receipt]) -> M
         files |= lerobot.assemble(
             folder, plan, [(each, part) for each, receipt in done for part in range(receipt.parts)]
         )
+    elif done:
+        files |= webdataset.finish(folder, plan, [each.description for each, _ in done], list(files))
     sessions = [
         ExportedSession(
             **each.description.model_dump(), **receipt.model_dump(exclude={"parts", "files", "barred_frames"})

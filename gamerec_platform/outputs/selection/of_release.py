@@ -45,6 +45,11 @@ def make_selection(snapshot: Snapshot, name: str, given: Rule) -> Selection:
         rule = given.model_copy(update={"release": stored.rule.release})
     home.release(rule.release)
     refuse_if_frozen(home, name)
+    if stored and stored.rule.listed and not given.model_fields_set:
+        # A person chose these spans, and their ids name other spans, or none, once `clips.max_s` changes.
+        sessions = snapshot.sessions
+        if all(each in sessions and sessions[each].footage == own for each, own in stored.footage.items()):
+            return stored
 
     def embed_text(text: str) -> np.ndarray:
         return model_of(snapshot).embed_texts([text])[0]

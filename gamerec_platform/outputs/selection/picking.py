@@ -29,6 +29,7 @@ LIFTS = {"menus": {Bar.MENU}, "duplicates": {Bar.DUPLICATES}, "unverified": UNPR
 ALLOWED = f"""
 select
     clips.*,
+    shifted_s,
     case
         when $is_listed and clip_id not in (from listed) then '{UNLISTED}'
         when clip_id not in (from wanted) then '{UNWANTED}'
@@ -41,10 +42,18 @@ select
 from clips
 semi join (from release_sessions where release = $release) using (session_id)
 left join refusals using (session_id)
+-- An export takes out each stream's lag, which costs rows at both ends of a stretch.
+join (
+    select
+        session_id,
+        (greatest(depth_lag_frames, pose_lag_frames, input_lag_frames, 0)
+            - least(depth_lag_frames, pose_lag_frames, input_lag_frames, 0)) / fps as shifted_s
+    from sessions
+) using (session_id)
 """
 CONSIDERED = f"""
 select
-    * exclude (reason),
+    * exclude (reason, shifted_s),
     case
         when reason is not null then reason
         when exists (
@@ -52,7 +61,7 @@ select
             where copied.session_id = allowed.session_id
                 and copied.start_s < allowed.start_s + duration_s - 1e-3 and allowed.start_s < copied.end_s - 1e-3
         ) then 'duplicates'
-        when duration_s < $shortest_s and 'short' not in $include then 'short'
+        when duration_s - shifted_s < $shortest_s and 'short' not in $include then 'short'
         when clip_id not in (
             select clip_id from clip_samples
             semi join (from samples where rgb_embedding is not null) using (session_id, frame)

@@ -38,7 +38,7 @@ def test_the_command_says_what_it_left_out_and_records_its_policy(audited, tmp_p
     written = manifest(tmp_path)
     assert "summed" in written["policy"]["mouse"] and "interval's end" in written["policy"]["held"]
     assert (written["options"]["without"], written["options"]["split"]) == (["black", "idle"], [2, 1, 0])
-    assert {name.split("/")[0] for name in written["files"]} == {"train", "validation"}
+    assert {name.split("/")[0] for name in written["files"]} == {"train", "validation", "README.md"}
 
 
 def test_unverified_sessions_come_on_request_and_the_others_never(audited, tmp_path):
@@ -87,7 +87,7 @@ def test_a_failing_session_does_not_stop_the_others(audited, tmp_path, video):
         ("--split", "0/0/0"),
         ("--split", "nan/1/1"),
         ("--release", "unknown"),
-        ("--out", "s3://bucket/clips"),
+        ("--out", "gs://bucket/clips"),
     ],
 )
 def test_a_wrong_call_writes_nothing(audited, tmp_path, flags):

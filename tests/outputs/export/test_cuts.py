@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gamerec_platform.model.schemas import FRAMES, conform
-from gamerec_platform.outputs.export.clips import LONGEST_STEP, cut_clips, merge_rows, usable_rows
+from gamerec_platform.outputs.export.cutting import LONGEST_STEP, cut_clips, has_data, merge_rows, usable_rows
 
 
 def frames(count=12, **columns):
@@ -16,8 +16,8 @@ def marked(*places):
     return np.isin(np.arange(12), places)
 
 
-def unusable(table, *arguments, **options):
-    return np.flatnonzero(~usable_rows(table, *arguments, **options)).tolist()
+def unusable(table, streams=()):
+    return np.flatnonzero(~(usable_rows(table) & has_data(len(table), streams))).tolist()
 
 
 def cut(times_s, fps, rows):

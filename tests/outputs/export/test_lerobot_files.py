@@ -10,6 +10,7 @@ import pytest
 from gamerec_platform.media.images import decode_image
 from gamerec_platform.outputs.export import write as session
 from gamerec_platform.outputs.export.lerobot.features import Statistics
+from gamerec_platform.outputs.export.lerobot.parts import FOLDERS, MASKS
 from tests.outputs.export.burned import numbers_in
 from tests.outputs.export.exporting import export
 from tests.outputs.export.reading import decode, expected_action, samples
@@ -35,18 +36,23 @@ def assert_pictures_match_rows(out):
         assert numbers_in(decode(out / path)[places]) == own["source_frame"].to_pylist()
 
 
-def test_episodes_hold_the_same_as_the_shards(episodes, shards):
-    info, listed, rows = read(episodes)
-    clips = {(clip.about["session_id"], clip.about["first_frame"]): clip for clip in samples(shards)}
+@pytest.mark.parametrize("split", FOLDERS)
+def test_each_split_is_a_dataset_that_holds_the_same_as_its_shards(episodes, shards, split):
+    clips = [clip for clip in samples(shards) if clip.about["split"] == split]
+    clips = {(clip.about["session_id"], clip.about["first_frame"]): clip for clip in clips}
+    if not clips:
+        assert not (episodes / FOLDERS[split] / "meta").exists()
+        return
+    info, listed, rows = read(episodes / FOLDERS[split])
     assert len(listed) == len(clips) == info["total_episodes"]
     for episode in listed:
         clip = clips[episode["session_id"], episode["first_frame"]]
         own = rows[episode["dataset_from_index"] : episode["dataset_to_index"]].to_pydict()
         assert own["source_frame"] == clip.rows["frame"]
-        np.testing.assert_array_equal(own["action"], expected_action(clip.rows, info["features"]["action"]["names"]))
-        np.testing.assert_allclose(
-            np.array(own["observation.state"])[:, 3], np.array(clip.rows["yaw_deg"], float), 1e-6
-        )
+        assert np.isfinite(own["action"]).all() and np.isfinite(own["observation.state"]).all()
+        action, state = (np.where(own[mask], own[name], np.nan) for name, mask in MASKS.items())
+        np.testing.assert_array_equal(action, expected_action(clip.rows, info["features"]["action"]["names"]))
+        np.testing.assert_allclose(state[:, 3], np.array(clip.rows["yaw_deg"], float), 1e-6)
         codes = np.stack([decode_image(image["bytes"]) for image in own["observation.images.depth"]])
         assert (codes == (clip.codes if episode["has_depth"] else 1023)).all()
         assert np.isnan(own["depth_constants"]).all() == (clip.codes is None)
@@ -71,3 +77,13 @@ def test_statistics_skip_what_is_absent():
     assert summary["mean"] == pytest.approx([*np.nanmean(known, axis=0), 0])
     assert summary["std"] == pytest.approx([*np.nanstd(known, axis=0), 1])
     assert summary["min"] == pytest.approx([*np.nanmin(known, axis=0), 0])
+    assert summary["q99"] == pytest.approx([*np.nanquantile(known, 0.99, axis=0), 1])
+
+
+def test_quantiles_of_many_rows_are_near_the_true_ones_and_a_rare_key_keeps_its_range():
+    values, statistics = np.random.default_rng(0).normal(size=(100_000, 2)), Statistics()
+    values[:, 1] = np.arange(len(values)) == 77
+    for part in np.array_split(values, 23):
+        statistics.add(part)
+    summary = statistics.summary()
+    assert (summary["q01"], summary["q99"]) == (pytest.approx([-2.33, 0], abs=0.1), pytest.approx([2.33, 1], abs=0.1))

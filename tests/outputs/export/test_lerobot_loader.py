@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,11 +12,11 @@ import numpy as np
 import pytest
 
 from tests.commands import gamerec, query
-from tests.outputs.export.reading import decode, expected_action, source_codes
+from tests.outputs.export.reading import decode, expected_action, manifest, source_codes
 
 pytestmark = pytest.mark.lerobot
 
-REQUIREMENT, PYTHON_VERSION = "lerobot[dataset]==0.7.1", ">=3.12"
+REQUIREMENT, PYTHON_VERSION = "lerobot[dataset,training]==0.7.1", ">=3.12"
 ENVIRONMENT = Path(__file__).parents[3] / ".tools" / "lerobot"
 COLUMNS = ("keys", "keys_down", "buttons", "buttons_down", "mouse_dx", "mouse_dy", "pos_x", "yaw_deg")
 
@@ -54,7 +55,21 @@ def source_rows(home, session_id, start, end, step):
 
 def test_lerobot_yields_the_demo_s_frames_and_actions(demo_home, lerobot_python, tmp_path):
     home, out, loaded = shutil.copytree(demo_home, tmp_path / "home"), tmp_path / "export", tmp_path / "loaded"
-    gamerec("export", "--home", home, "--release", "v2", "--format", "lerobot", "--out", out, "--depth", status=0)
+    gamerec(
+        "export",
+        "--home",
+        home,
+        "--release",
+        "v2",
+        "--format",
+        "lerobot",
+        "--out",
+        out,
+        "--depth",
+        "--split",
+        "1/0/0",
+        status=0,
+    )
     loaded.mkdir()
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "HF_HOME": str(tmp_path / "cache")}
     script = Path(__file__).with_name("load_with_lerobot.py")
@@ -80,9 +95,33 @@ def test_lerobot_yields_the_demo_s_frames_and_actions(demo_home, lerobot_python,
             rows = source_rows(home, session_id, episode["first_frame"], episode["end_frame"], step)
             np.testing.assert_array_equal(batch["action"], expected_action(rows, summary["action_names"]))
             pose = np.array([rows["pos_x"], rows["yaw_deg"]], np.float32).T
-            np.testing.assert_array_equal(batch["observation.state"][:, [0, 3]], pose)
+            np.testing.assert_array_equal(batch["observation.state"][:, [0, 3]], np.nan_to_num(pose))
             actions.append(batch["action"])
     assert summary["action_mean"] == pytest.approx(np.concatenate(actions).mean(axis=0, dtype=float))
+
+
+def test_lerobot_train_takes_the_train_split_alone_and_its_loss_is_finite(demo_home, lerobot_python, tmp_path):
+    home, out = shutil.copytree(demo_home, tmp_path / "home"), tmp_path / "export"
+    gamerec(
+        "export", "--home", home, "--release", "v2", "--format", "lerobot", "--out", out, "--size", "96x54", status=0
+    )
+    dataset = {"repo_id": "local/gamerec", "root": out, "video_backend": "pyav"}
+    policy = {"type": "act", "device": "cpu", "push_to_hub": "false", "pretrained_backbone_weights": "null"}
+    policy |= {"chunk_size": 8, "n_action_steps": 8, "dim_model": 64, "dim_feedforward": 128}
+    run = {"steps": 6, "batch_size": 8, "log_freq": 1, "num_workers": 0, "save_checkpoint": "false"}
+    groups = {"dataset.": dataset, "policy.": policy, "": run | {"output_dir": tmp_path / "run"}}
+    flags = [f"--{group}{name}={value}" for group, own in groups.items() for name, value in own.items()]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}
+    done = subprocess.run(
+        [Path(lerobot_python).with_name("lerobot-train"), *flags], env=offline, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    losses = [float(loss) for loss in re.findall(r" loss:(\S+)", done.stderr)]
+    assert len(losses) == 6 and np.isfinite(losses).all()
+    clips = {
+        name: sum(s["clips"] for s in manifest(out)["sessions"] if s["split"] == name) for name in ("train", "test")
+    }
+    assert clips["test"] and f"num_episodes={clips['train']}\n" in done.stderr
 
 
 def assert_same_pictures(loaded, source, frames):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from gamerec_platform import ClipDataset
 from tests.benchmarks.clip_accuracy import is_away
 from tests.browser import browser_page  # noqa: F401
 from tests.commands import files_holding, gamerec, query
@@ -141,6 +142,20 @@ def test_a_list_keeps_its_order_and_a_text_pulls_the_pick(own_home, tmp_path):
     assert query(own_home, PICKED, "listed") == [("paused@0",), ("chats@0",)]
     gamerec("select", "cars", "--budget", "3s", "--like", "a car on a road", "--home", own_home, status=0)
     assert query(own_home, PICKED, "cars")[0][0].startswith("loads")
+
+
+def test_a_hand_picked_selection_keeps_its_spans_when_clips_get_another_length(home, tmp_path):
+    spans = "select start_frame, end_frame from selection_clips"
+    for max_s in (2, 1.5):
+        (home / "gamerec.toml").write_text(f"clips.max_s = {max_s}")
+        gamerec("run", "--no-embed", "--home", home, status=0)
+        if max_s == 2:
+            (ids := tmp_path / "ids.txt").write_text("deep@60")
+            gamerec("select", "mine", "--from", ids, "--home", home, status=0)
+        gamerec("select", "mine", "--home", home, status=0)
+        assert query(home, spans) == [(60, 120)]
+    gamerec("export", "--selection", "mine", "--whole-stretches", "--out", tmp_path / "out", "--home", home, status=0)
+    assert [item["first_frame"] for item in ClipDataset(tmp_path / "out", rows=59, stride=1)] == [60]
 
 
 def test_a_wrong_call_is_explained_and_stores_nothing(own_home, tmp_path):

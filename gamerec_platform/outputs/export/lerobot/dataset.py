@@ -25,8 +25,10 @@ from gamerec_platform.outputs.export.lerobot.parts import (
     DEPTH,
     EPISODES,
     FILES_A_CHUNK,
+    FOLDERS,
     INFO,
     MAPS_AT_ONCE,
+    MASKS,
     PICTURE,
     STAGED_DEPTH,
     STAGED_PIXELS,
@@ -36,7 +38,6 @@ from gamerec_platform.outputs.export.lerobot.parts import (
     VIDEO,
     encode_depth,
 )
-from gamerec_platform.outputs.export.options import SPLITS
 from gamerec_platform.outputs.export.plan import Plan, PlannedSession
 
 FORMAT_VERSION = "v3.0"
@@ -72,12 +73,12 @@ def write_metadata(
         "robot_type": None,
         "fps": plan.options.fps,
         "total_episodes": len(episodes),
-        "total_frames": len(episodes) * plan.options.clip_rows,
+        "total_frames": int(episodes["length"].to_numpy().sum()),
         "total_tasks": len(titles),
         "chunks_size": FILES_A_CHUNK,
         "data_files_size_in_mb": 100,  # these two only guide LeRobot's own writers
         "video_files_size_in_mb": 200,
-        "splits": _split_ranges(episodes["split"].to_numpy()),
+        "splits": {episodes["split"][0].as_py(): f"0:{len(episodes)}"},
         "data_path": DATA,
         "video_path": VIDEO,
         "features": cameras | {name: feature.declaration() for name, feature in features.items()},
@@ -85,11 +86,6 @@ def write_metadata(
     summaries = {name: each.summary((-1, 1, 1) if name in cameras else (-1,)) for name, each in statistics.items()}
     for name, document in ((INFO, info), (STATS, summaries)):
         (root / name).write_text(json.dumps(document, indent=1), "ascii")
-
-
-def _split_ranges(splits: np.ndarray) -> dict[str, str]:
-    places = {split: np.flatnonzero(splits == split) for split in SPLITS}
-    return {split: f"{own[0]}:{own[-1] + 1}" for split, own in places.items() if own.size}
 
 
 def _cameras(plan: Plan) -> dict[str, dict[str, Any]]:
@@ -105,40 +101,53 @@ def _cameras(plan: Plan) -> dict[str, dict[str, Any]]:
 
 
 def assemble(folder: ExportFolder, plan: Plan, parts: Sequence[Part]) -> dict[str, int]:
-    """Returns the files that it wrote, with their sizes."""
-
-    def staged(template: str, part: Part) -> Path:
-        return folder.path / template.format(session=part[0].number, part=part[1])
-
-    vocabulary = Vocabulary.of(pq.ParquetFile(staged(STAGED_ROWS, part)).read() for part in parts)
-    titles = sorted({session.description.title for session, _ in parts})
-    statistics: dict[str, Statistics] = defaultdict(Statistics)
-    episodes, rows_before = [], 0
+    """Return the files that it wrote, with their sizes. All splits get the same features."""
+    vocabulary = Vocabulary.of(pq.ParquetFile(_staged(folder, STAGED_ROWS, part)).read() for part in parts)
     with folder.draft("tables") as draft:
-        for place, part in enumerate(parts):
-            description, rows = part[0].description, pq.ParquetFile(staged(STAGED_ROWS, part)).read()
-            index = rows_before + np.arange(len(rows))
-            features = row_features(rows, description, vocabulary, plan.options.depth)
-            features |= _numbering(plan, index, titles.index(description.title))
-            chunk, file = divmod(place, FILES_A_CHUNK)
-            table = pa.table({name: feature.column() for name, feature in features.items()})
-            depth = staged(STAGED_DEPTH, part) if description.depth else None
-            _write_data(draft / DATA.format(chunk_index=chunk, file_index=file), plan, table, depth)
-            episodes.append(_episodes(plan, part, rows, index, chunk, file))
-            rows_before += len(rows)
-            for name, feature in features.items():
-                statistics[name].add(feature.values)
-            with np.load(staged(STAGED_PIXELS, part)) as pixels:
-                for camera, values in pixels.items():
-                    statistics[camera].add(values / 255 if camera == PICTURE else values)
-        write_metadata(draft, plan, pa.concat_tables(episodes), titles, features, statistics)
-        for earlier in folder.path.glob(ALL_DATA):  # the loader reads every table that it finds
-            earlier.unlink()
+        for split, prefix in FOLDERS.items():
+            if own := [part for part in parts if part[0].description.split == split]:
+                _write_split(folder, plan, own, vocabulary, draft / prefix)
+            for earlier in folder.path.glob(prefix + ALL_DATA):  # the loader reads every table that it finds
+                earlier.unlink()
         return folder.publish(draft)
 
 
-def _numbering(plan: Plan, index: np.ndarray, task: int) -> dict[str, Feature]:
-    episode, row = np.divmod(index, plan.options.clip_rows)
+def _staged(folder: ExportFolder, template: str, part: Part) -> Path:
+    return folder.path / template.format(session=part[0].number, part=part[1])
+
+
+def _write_split(folder: ExportFolder, plan: Plan, parts: Sequence[Part], vocabulary: Vocabulary, root: Path) -> None:
+    titles = sorted({session.description.title for session, _ in parts})
+    statistics: dict[str, Statistics] = defaultdict(Statistics)
+    episodes, rows_before, episodes_before = [], 0, 0
+    for place, part in enumerate(parts):
+        description, rows = part[0].description, pq.ParquetFile(_staged(folder, STAGED_ROWS, part)).read()
+        index, starts = rows_before + np.arange(len(rows)), np.flatnonzero(np.diff(rows["end_frame"], prepend=-1))
+        numbers = episodes_before + np.arange(len(starts))
+        features = row_features(rows, description, vocabulary, plan.options.depth)
+        features |= _numbering(plan, index, starts, numbers, titles.index(description.title))
+        features |= {mask: features[name].known() for name, mask in MASKS.items()}
+        for name, feature in features.items():
+            statistics[name].add(feature.values)
+        features |= {name: features[name].filled() for name in MASKS}
+        chunk, file = divmod(place, FILES_A_CHUNK)
+        table = pa.table({name: feature.column() for name, feature in features.items()})
+        depth = _staged(folder, STAGED_DEPTH, part) if description.depth else None
+        _write_data(root / DATA.format(chunk_index=chunk, file_index=file), plan, table, depth)
+        episodes.append(
+            _episodes(plan, part, rows, index, starts, chunk, file).add_column(0, "episode_index", [numbers])
+        )
+        rows_before, episodes_before = rows_before + len(rows), episodes_before + len(starts)
+        with np.load(_staged(folder, STAGED_PIXELS, part)) as pixels:
+            for camera, values in pixels.items():
+                statistics[camera].add(values / 255 if camera == PICTURE else values)
+    write_metadata(root, plan, pa.concat_tables(episodes), titles, features, statistics)
+
+
+def _numbering(plan: Plan, index: np.ndarray, starts: np.ndarray, numbers: np.ndarray, task: int) -> dict[str, Feature]:
+    """`starts` has the part's row at which each episode begins, and `numbers` its place among all episodes."""
+    lengths = np.diff(starts, append=len(index))
+    episode, row = np.repeat(numbers, lengths), np.arange(len(index)) - np.repeat(starts, lengths)
     columns = {
         "timestamp": (row / plan.options.fps).astype(np.float32),
         "frame_index": row,
@@ -171,11 +180,13 @@ def _depth_files(staged: Path | None, size: tuple[int, int], rows: int) -> Itera
         yield from (file.read_row_group(group)["png"].combine_chunks() for group in range(file.num_row_groups))
 
 
-def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: int, file: int) -> pa.Table:
-    (session, video_file), length, video = part, plan.options.clip_rows, f"videos/{PICTURE}"
-    starts, description = np.arange(0, len(rows), length), session.description
+def _episodes(
+    plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, starts: np.ndarray, chunk: int, file: int
+) -> pa.Table:
+    (session, video_file), length, video = part, np.diff(starts, append=len(rows)), f"videos/{PICTURE}"
+    description = session.description
     own = {
-        "episode_index": index[starts] // length,
+        "length": length,
         "dataset_from_index": index[starts],
         "dataset_to_index": index[starts] + length,
         f"{video}/from_timestamp": starts / plan.options.fps,
@@ -185,7 +196,6 @@ def _episodes(plan: Plan, part: Part, rows: pa.Table, index: np.ndarray, chunk: 
     }
     shared = {
         "tasks": [description.title],
-        "length": length,
         "data/chunk_index": chunk,
         "data/file_index": file,
         f"{video}/chunk_index": session.number,

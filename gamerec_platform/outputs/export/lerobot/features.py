@@ -11,9 +11,14 @@ from pydantic import BaseModel
 
 from gamerec_platform.layouts.input_events import uses_unplaced
 from gamerec_platform.layouts.keys import BUTTONS, CHARACTER_KEYS, PAD_BUTTONS
-from gamerec_platform.model.columns import flattened
-from gamerec_platform.model.schemas import FRAMES, PAD_AXES, POSE_COLUMNS, TEXT, conform
+from gamerec_platform.model.columns import flattened, renamed
+from gamerec_platform.model.schemas import FRAMES, LOOK, LOOK_COLUMNS, PAD_AXES, POSE_COLUMNS, TEXT, conform
+from gamerec_platform.outputs.export.named_actions import NAMED_ACTIONS, shared_name
 from gamerec_platform.outputs.export.plan import DepthConstants, Description, ExportedLens
+
+NAMED = "named."
+QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+MOST_KEPT_ROWS = 20_000  # Quantiles are taken from an even sample of at most so many rows, and at least half as many.
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,12 @@ class Feature:
 
     def declaration(self) -> dict[str, Any]:
         return {"dtype": self.values.dtype.name, "shape": [self.values.shape[1]], "names": self.names}
+
+    def known(self) -> "Feature":
+        return Feature(np.isfinite(self.values).astype(np.float32), self.names)
+
+    def filled(self) -> "Feature":
+        return Feature(np.nan_to_num(self.values), self.names)
 
     def column(self) -> pa.Array:
         """The loader expects a plain value where the shape is (1,)."""
@@ -53,7 +64,7 @@ class Vocabulary:
 
 
 def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, with_depth: bool) -> dict[str, Feature]:
-    source_frames, rows = rows["frame"].to_numpy(), conform(FRAMES, rows)
+    source_frames, rows = rows["frame"].to_numpy(), conform(pa.unify_schemas([FRAMES, LOOK]), rows)
     lenses = _repeated(session.intrinsics, ExportedLens, len(rows))
     lenses.values[:, :2] *= rows["focal_scale"].fill_null(1).to_numpy()[:, None]
     action = [
@@ -72,6 +83,8 @@ def row_features(rows: pa.Table, session: Description, vocabulary: Vocabulary, w
     features = {
         "action": Feature(np.hstack([a.values for a in action]), [name for a in action for name in a.names or ()]),
         "observation.state": _numbers(rows, *POSE_COLUMNS),
+        "look_deg": _numbers(rows, *LOOK_COLUMNS),
+        "named_actions": _named_actions(rows, session),
         "scroll": _numbers(rows, "scroll"),
         "intrinsics": lenses,
         "source_frame": Feature(source_frames[:, None]),
@@ -108,6 +121,14 @@ def _keys(rows: pa.Table, column: str, vocabulary: list[str], prefix: str) -> Fe
     return keys
 
 
+def _named_actions(rows: pa.Table, session: Description) -> Feature:
+    """An action that the session's game is not known to have is absent, and not at rest."""
+    named = _indicators(renamed(rows, ("actions",), shared_name)["actions"], list(NAMED_ACTIONS), NAMED)
+    named.values[:, ~np.isin(NAMED_ACTIONS, session.named_actions)] = np.nan
+    named.values[uses_unplaced(rows["keys"], rows["keys_down"])[:, None] & (named.values == 0)] = np.nan
+    return named
+
+
 def _repeated(constants: BaseModel | None, kind: type[BaseModel], rows: int) -> Feature:
     names = list(kind.model_fields)
     line = np.array([getattr(constants, name, np.nan) for name in names], np.float32)
@@ -120,11 +141,17 @@ class Statistics:
 
     _rows: int = 0
     _parts: list[np.ndarray] = field(default_factory=list)
+    _sample: np.ndarray | None = None
+    _every: int = 1
 
     def add(self, values: np.ndarray) -> None:
         known = np.ma.masked_invalid(values.astype(np.float64))
         measures = known.count(0), known.min(0), known.max(0), known.mean(0), known.var(0)
         self._parts.append(np.ma.stack(measures).filled(np.nan))
+        taken = values[-self._rows % self._every :: self._every]
+        self._sample = taken.copy() if self._sample is None else np.concatenate([self._sample, taken])
+        while len(self._sample) > MOST_KEPT_ROWS:
+            self._sample, self._every = self._sample[::2], 2 * self._every
         self._rows += len(values)
 
     def summary(self, shape: tuple[int, ...] = (-1,)) -> dict[str, Any]:
@@ -139,4 +166,17 @@ class Statistics:
             "mean": mean.filled(0),
             "std": deviation.filled(1),
         }
+        measures |= self._quantiles(measures["min"], measures["max"])
         return {name: values.reshape(shape).tolist() for name, values in measures.items()} | {"count": [self._rows]}
+
+    def _quantiles(self, least: np.ndarray, most: np.ndarray) -> dict[str, np.ndarray]:
+        """A policy divides by q99 − q01. So a column that seldom changes, as a key's, gets its whole range there."""
+        assert self._sample is not None
+        sample = self._sample.astype(np.float64)
+        sample[:, np.isnan(sample).all(axis=0)] = 0
+        found = dict(zip(QUANTILES, np.nanquantile(sample, list(QUANTILES.values()), axis=0), strict=True))
+        for low, high in (("q01", "q99"), ("q10", "q90")):
+            is_flat = found[low] == found[high]
+            found[low] = np.where(is_flat, least, found[low])
+            found[high] = np.where(is_flat, np.where(most > least, most, least + 1), found[high])
+        return found

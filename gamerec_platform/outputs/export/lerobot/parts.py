@@ -23,6 +23,10 @@ DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 ALL_DATA = "data/chunk-*/file-*.parquet"
 VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 EPISODES = "meta/episodes/chunk-000/file-000.parquet"
+# LeRobot's training takes every episode of a dataset, so the other splits are datasets of their own inside it.
+FOLDERS = {"train": "", "validation": "validation/", "test": "test/"}
+# It masks no NaN either. In the two features that it reads, what is absent is 0, and these say where.
+MASKS = {"action": "action_mask", "observation.state": "state_mask"}
 INFO, STATS, TASKS = "meta/info.json", "meta/stats.json", "meta/tasks.parquet"
 
 STAGED_ROWS = STAGED + "/{session}-{part}.rows.parquet"
@@ -57,9 +61,9 @@ def write_part(
 
     def pictures(depth: pq.ParquetWriter | None) -> Iterator[av.VideoFrame]:
         for clip in clips:
-            own: dict[str, object] = {"end_frame": clip.end_frame}
+            own: dict[str, object] = {"end_frame": clip.end_frame, "caption": clip.caption}
             if clip.picked:
-                own |= {"clip_id": clip.picked.id_in(session.description), "caption": clip.picked.caption}
+                own["clip_id"] = clip.picked.id_in(session.description)
             rows.append(
                 pa.table(
                     dict(zip(clip.rows.column_names, clip.rows.columns, strict=True))
@@ -76,7 +80,7 @@ def write_part(
     with ExitStack() as stack:
         depth = session.description.depth and stack.enter_context(pq.ParquetWriter(depth_file, DEPTH_MAPS))
         video = VIDEO.format(video_key=PICTURE, chunk_index=session.number, file_index=part)
-        write_video(draft / video, pictures(depth), plan.size, plan.options.fps)
+        write_video(draft / FOLDERS[session.description.split] / video, pictures(depth), plan.size, plan.options.fps)
     pq.write_table(pa.concat_tables(rows), rows_file)
     np.savez(pixels_file, allow_pickle=False, **{camera: np.concatenate(each) for camera, each in pixels.items()})
 

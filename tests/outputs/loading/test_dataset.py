@@ -68,14 +68,15 @@ def test_both_formats_give_the_same_tensors_and_mask_what_is_absent(exports):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_each_clip_comes_once_across_ranks_and_workers(exports, format):
+def test_each_clip_comes_across_ranks_and_workers_and_one_twice_to_even_them(exports, format):
     seen = []
     for rank in range(2):
         loader = DataLoader(ClipDataset(exports / format, rank=rank, world_size=2), 4, shuffle=True, num_workers=2)
         seen += [
             pair for batch in loader for pair in zip(batch["session_id"], batch["first_frame"].tolist(), strict=True)
         ]
-    assert sorted(seen) == [(name, frame) for name in ("deep", "flat", "pad") for frame in range(0, 150, 30)]
+    every = [(name, frame) for name in ("deep", "flat", "pad") for frame in range(0, 150, 30)]
+    assert sorted(seen) == [every[0], *every]
 
 
 def test_a_tiny_model_learns_from_the_mix(exports):

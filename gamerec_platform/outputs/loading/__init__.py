@@ -1,0 +1,1 @@
+"""Read an export as tensors."""
