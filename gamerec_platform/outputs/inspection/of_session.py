@@ -32,10 +32,10 @@ def inspection_path(home: Home, session_id: str) -> Path:
 def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path) -> list[str]:
     """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
     steps = SessionSteps(home, home.restricted_session(session_id))
-    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    subject, recording = subject_of(steps.record, outputs := audited_outputs(steps)), steps.record.recording
     refuse_as_output(out, root := home.storage.locate(recording.root), recording)
     excerpts = choose_excerpts(subject, at_s)
-    fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
+    fates = {stream: first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
     lost: dict[str, str] = {stream: fate for stream, fate in fates.items() if fate}
     media, index = outputs[EVIDENCE].table("media_files"), outputs[KEYFRAME_INDEX].table("keyframes")
     previews = read_previews(subject, root, media, index, excerpts, lost)
@@ -43,21 +43,21 @@ def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path)
     return [f"{recording.root}: {fate}" for fate in lost.values()]
 
 
-def _audited(steps: SessionSteps) -> Mapping[str, Output]:
+def audited_outputs(steps: SessionSteps) -> Mapping[str, Output]:
     outputs = steps.listed() or {name: steps.output(name) for name in (EVIDENCE, KEYFRAME_INDEX, "streams", AUDIT)}
     if not all(output.is_complete() for output in outputs.values()):
         raise UsageError(f"the audit of {steps.record.session_id!r} is not up to date; `gamerec run` finishes it")
     return outputs
 
 
-def _subject(record: SessionRecord, outputs: Mapping[str, Output]) -> Subject:
+def subject_of(record: SessionRecord, outputs: Mapping[str, Output]) -> Subject:
     tables, rows = outputs.get("frame_tables"), outputs["streams"].table("rows")
     more = findings_in(tables.table("findings")) if tables else []
     scan, audit = outputs[EVIDENCE].read(), outputs[AUDIT].read()
     return Subject.of(record.recording, record.settings, record.restrictions, scan, rows, audit, more)
 
 
-def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
+def first_lost(root: Location, files: list[SourceFile]) -> str | None:
     """The keyframe index is of the audited bytes, and frames from any others would be false evidence."""
     for file in files:
         if (entry := (root / file.path).stat()) is None:
@@ -83,10 +83,10 @@ def write_view(home: Home, name: str, out: Path) -> None:
             "select depth_is_metric and pose_is_metric from sessions where session_id = ?", clip[:1]
         ).fetchone()
     steps = SessionSteps(home, home.restricted_session(clip[0]))
-    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    subject, recording = subject_of(steps.record, outputs := audited_outputs(steps)), steps.record.recording
     root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
     refuse_as_output(out, root, recording)
-    if lost := _first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):
+    if lost := first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):
         raise StepError(f"{recording.source}: {lost}")
     glimpse = subject.glimpse_of(tables.table("frames")) if tables and tables.rows else subject.glimpse
     if glimpse.refusal:

@@ -84,9 +84,9 @@ def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, st
                 whole = depth_codes(frame, "The depth stream", footage["depth"].recording)
                 codes[number] = resize_codes(whole, width, height)
     if codes:
-        greys = _greys(np.stack([each[::8, ::8] for each in codes.values()]))
+        greys = depth_greys(np.stack([each[::8, ::8] for each in codes.values()]))
         preview.depths.update({number: _webp(greys.take(each, mode="clip")) for number, each in codes.items()})
-        preview.outlines.update({number: _outline(each) for number, each in codes.items()})
+        preview.outlines.update({number: outline(each) for number, each in codes.items()})
     return preview
 
 
@@ -98,24 +98,24 @@ def _noting_faults(preview: Preview, stream: str) -> Iterator[None]:
         preview.faults[stream] = f"{error}."
 
 
-def _greys(codes: np.ndarray) -> np.ndarray:
+def depth_greys(codes: np.ndarray) -> np.ndarray:
     """A grey for each code. One scale serves the whole stretch, and spans what it holds: rooms differ from fields."""
     near, far = np.percentile(codes[codes < SKY_CODE], [0.5, 99.5]) if (codes < SKY_CODE).any() else (0, SKY_CODE)
     return np.interp(np.arange(CODES), [near, far + 1], [20, 255]).astype(np.uint8)
 
 
-def _outline(codes: np.ndarray) -> str:
+def outline(codes: np.ndarray) -> str:
     levels = codes.astype(np.int32)
     steps = [np.abs(np.diff(levels, axis=axis, append=levels.take([-1], axis))) for axis in (0, 1)]
     image, file = Image.fromarray((np.maximum(*steps) > OUTLINE_CODES).astype(np.uint8)), io.BytesIO()
     image.putpalette([0, 0, 0, *OUTLINE_COLOUR])
     image.save(file, "PNG", transparency=0, bits=1)
-    return _address("png", file.getvalue())
+    return data_address("png", file.getvalue())
 
 
 def _webp(pixels: np.ndarray) -> str:
-    return _address("webp", encode_image(pixels, "WEBP", **WEBP))
+    return data_address("webp", encode_image(pixels, "WEBP", **WEBP))
 
 
-def _address(kind: str, image: bytes) -> str:
+def data_address(kind: str, image: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,17 +1,5 @@
-const byId = id => document.getElementById(id);
 const excerpts = JSON.parse(byId("data").textContent);
-let data, scrubber, frames, playing = null;
-
-function setImage(image, source) {
-  if (!image) return;
-  image.hidden = !source;
-  if (source) image.src = source;
-}
-
-function timeText(seconds) {
-  const hundredths = Math.round(seconds * 100);
-  return `${Math.floor(hundredths / 6000)}:${(hundredths % 6000 / 100).toFixed(2).padStart(5, "0")}`;
-}
+let data, scrubber, frames;
 
 function draw() {
   const frame = scrubber.valueAsNumber, row = frame - data.start;
@@ -20,11 +8,7 @@ function draw() {
   setImage(byId("depth"), data.depths[depthFrame]);
   setImage(byId("outline"), byId("outlined")?.checked && data.outlines[depthFrame]);
   byId("position").value = `frame ${frame} · ${timeText(data.times[row])}`;
-  byId("cursor").style.left = `${(row + 0.5) / frames * 100}%`;
-  document.querySelectorAll(".curve output").forEach((output, index) => output.value = data.curves[index][row] ?? "–");
-  for (const lane of document.querySelectorAll(".lane")) {
-    lane.classList.toggle("on", JSON.parse(lane.dataset.spans).some(([start, end]) => start <= row && row < end));
-  }
+  drawLanes(data.curves, row, frames);
   const camera = data.cameras[row];
   byId("camera")?.setAttribute("visibility", camera ? "visible" : "hidden");
   if (camera) byId("camera").setAttribute("transform", `translate(${camera[0]} ${camera[1]}) rotate(${-camera[2]})`);
@@ -35,22 +19,13 @@ function goTo(frame) {
   draw();
 }
 
-function pause() {
-  cancelAnimationFrame(playing);
-  playing = null;
-  byId("play").textContent = "Play";
-}
-
 function play() {
   const first = data.times[0], length = data.times[frames] - first;
-  const offset = data.times[scrubber.valueAsNumber - data.start] - first, began = performance.now();
-  const step = () => {
-    const now = first + (offset + (performance.now() - began) / 1000) % length;
-    goTo(data.start + data.times.findLastIndex(time => time <= now));
-    playing = requestAnimationFrame(step);
-  };
-  byId("play").textContent = "Pause";
-  step();
+  let offset = data.times[scrubber.valueAsNumber - data.start] - first;
+  playBy(seconds => {
+    offset = (offset + seconds) % length;
+    goTo(data.start + data.times.findLastIndex(time => time <= first + offset));
+  });
 }
 
 function stopAt(frame) {
@@ -59,9 +34,7 @@ function stopAt(frame) {
 }
 
 function follow(event) {
-  if (event.buttons !== 1) return;
-  const box = byId("track").getBoundingClientRect();
-  stopAt(data.start + Math.floor((event.clientX - box.left) / box.width * frames));
+  if (event.buttons === 1) stopAt(data.start + rowUnder(event, byId("track"), frames));
 }
 
 const stepBy = count => stopAt(scrubber.valueAsNumber + count);
