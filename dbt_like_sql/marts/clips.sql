@@ -40,6 +40,23 @@ copies as (
     asof join {{ ref('stg_clips') }} as original on original.session_id = original_session_id and middle_s >= original.start_s
     where middle_s < original.start_s + original.duration_s + 1
     group by all
+),
+
+labelled as (
+    select
+        clip_id,
+        list(distinct value order by value) filter (kind = 'tag') as tags,
+        bool_or(kind = 'exclude') as is_excluded,
+        bool_or(kind = 'accept' and said.start_frame <= spans.start_frame and said.end_frame >= spans.end_frame) as is_accepted,
+        -- A person's caption counts before a model's, and a later one before an earlier.
+        arg_max({text: value, source: source}, (source = 'person', created_at, label_id)) filter (
+            kind = 'caption' and (spans.start_frame + spans.end_frame) // 2 between said.start_frame and said.end_frame - 1
+        ) as written
+    from {{ ref('stg_clips') }} as spans
+    join {{ ref('labels') }} as said
+        on said.session_id = spans.session_id and said.start_frame < spans.end_frame and said.end_frame > spans.start_frame
+    where kind = 'exclude' or not is_stale
+    group by clip_id
 )
 
 select
@@ -62,8 +79,8 @@ select
     terrain, -- The commonest zero-shot label among its samples; null without embeddings.
     brightness, -- Mean luma, from 0 for black to 1 for white; null where an earlier gamerec decoded the session.
     duplicate_of, -- The clip of another session that shows the same footage; null for the one to keep.
-    -- A sentence made by rule from the columns above. No model and no person wrote it.
-    concat(
+    -- The caption among the labels at its middle, or else a sentence made by rule from the columns above.
+    coalesce(written.text, concat(
         case
             when menu_share > 0.5 then 'A menu or a loading screen is shown'
             when motion_class is null then 'The game is shown'
@@ -81,10 +98,19 @@ select
             {{ in_words('game_events', '; the game logs the event') }}
         )),
         '.'
-    ) as caption,
-    barred_for -- What keeps it out of an export by default, such as typing or menu; empty if nothing does.
+    )) as caption,
+    -- What keeps it out of a selection by default, such as typing, or excluded for any part of it; empty if nothing does.
+    case
+        when is_excluded then list_prepend('excluded', barred_for)
+        when is_accepted then list_filter(barred_for, lambda bar: bar not in ('unproved', 'uncontrolled'))
+        else barred_for
+    end as barred_for,
+    coalesce(written.source, 'rule') as caption_source, -- rule, person, or the name of the model that wrote the caption.
+    coalesce(tags, []) as tags, -- The tags that overlap it, sorted.
+    coalesce(is_accepted and not is_excluded, false) as is_accepted -- True if one label accepts all of it, and none excludes any.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
 left join motions using (clip_id)
 left join terrains using (clip_id)
 left join copies using (clip_id)
+left join labelled using (clip_id)

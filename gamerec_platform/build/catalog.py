@@ -32,7 +32,7 @@ def writers() -> dict[str, list[str]]:
     # A selection is picked from the catalog, so its asset comes after that. The next build takes it in.
     found = defaultdict[str, list[str]](list, {name: [] for name in SELECTION_TABLES})
     written: dict[str, Iterable[str]] = {
-        "recordings": ("recordings", "earlier_revisions", "earlier_findings", "coop_pairs"),
+        "recordings": ("recordings", "earlier_revisions", "earlier_findings", "coop_pairs", "labels"),
         "release_membership": ("releases", "release_members"),
         **{step.name: step.writes for step in all_steps().values()},
     }
@@ -89,7 +89,9 @@ class CatalogStep:
         def is_as_pinned(pin: PinnedSession) -> bool:
             now = self._snapshot.sessions.get(pin.record.session_id)
             paths = {name: output.path for name, output in now.outputs.items()} if now else None
-            return bool(now and paths == pin.outputs and now.record.settings == pin.record.settings)
+            return bool(
+                now and (paths, now.record.settings, now.labels) == (pin.outputs, pin.record.settings, pin.labels)
+            )
 
         releases = () if self._snapshot.frozen else self._snapshot.releases.values()
         return [each for each in releases if each.pins and not all(map(is_as_pinned, each.pins.sessions))]

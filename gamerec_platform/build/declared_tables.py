@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from gamerec_platform.build.snapshot import FinishedSession, Snapshot
 from gamerec_platform.media.video import VIDEO_SUFFIXES
+from gamerec_platform.model.labels import Label
 from gamerec_platform.model.schemas import (
     COOP_PAIRS,
     EARLIER_FINDINGS,
     EARLIER_REVISIONS,
+    LABELS,
     RECORDINGS,
     RELEASE_MEMBERS,
     RELEASES,
@@ -29,6 +31,7 @@ SCHEMAS = {
     "release_members": RELEASE_MEMBERS,
     "coop_pairs": COOP_PAIRS,
     "selections": SELECTIONS,
+    "labels": LABELS,
 }
 
 
@@ -60,6 +63,7 @@ def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
             {"session_id": pair.sessions[0], "partner_id": pair.sessions[1], **pair.model_dump(exclude={"sessions"})}
             for pair in snapshot.settings.coop
         ],
+        "labels": [_label_row(session, label) for session in snapshot.sessions.values() for label in session.labels],
         "selections": [
             {"selection": each.name, "release": each.rule.release}
             | {"rule": each.rule.model_dump_json(exclude={"release"}, exclude_defaults=True)}
@@ -75,6 +79,17 @@ def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
     )
     tables = {name: pa.Table.from_pylist(rows[name], shape) for name, shape in SCHEMAS.items()}
     return tables | {"selection_clips": pa.concat_tables([SELECTION_CLIPS.empty_table(), *clips])}
+
+
+def _label_row(session: FinishedSession, label: Label) -> dict[str, Any]:
+    start_frame, end_frame = label.span_in(session.frames)
+    return label.model_dump() | {
+        "start_frame": start_frame,
+        "end_frame": end_frame,
+        "value": label.value or None,
+        "note": label.note or None,
+        "is_stale": not session.is_current(label),
+    }
 
 
 def _recording_row(session: FinishedSession) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Self
 
@@ -12,9 +12,11 @@ from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.upgrades import UpgradedOutput
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.findings import findings_in
+from gamerec_platform.model.labels import Decisions, Label
+from gamerec_platform.model.recording import Clock
 from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.steps.declaration import AUDIT, Member
-from gamerec_platform.steps.stored import EVIDENCE
+from gamerec_platform.steps.stored import EVIDENCE, stored_clock
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import fingerprint
 from gamerec_platform.store.records import Release, Revision, Selection
@@ -27,6 +29,23 @@ class FinishedSession(Member):
     earlier: tuple[Revision, ...] = ()  # its history
     has_current_verdict: bool = True  # It was reached under the settings in `record`.
     is_pinned: bool = False
+    labels: tuple[Label, ...] = ()
+
+    @property
+    def frames(self) -> int:
+        return self.outputs[EVIDENCE].facts["frames"]
+
+    @property
+    def clock(self) -> Clock:
+        return stored_clock(self.outputs[EVIDENCE])
+
+    def is_current(self, label: Label) -> bool:
+        """Return whether the label was made on the files that the session has now."""
+        return label.content == self.revision.content
+
+    @property
+    def decisions(self) -> Decisions:
+        return Decisions.of(self.labels, self.revision.content, self.frames) if self.labels else Decisions()
 
     @property
     def is_kept(self) -> bool:
@@ -38,7 +57,7 @@ class FinishedSession(Member):
         files = self.outputs[AUDIT].table("files", ["stream", "sha256"])
         return fingerprint(files.filter(pc.field("stream") == "video")["sha256"].to_pylist())
 
-    @property
+    @cached_property
     def revision(self) -> Revision:
         """Return the session as it is now, for its history."""
         audit = self.outputs[AUDIT]
@@ -77,13 +96,19 @@ class Snapshot:
         steps = [SessionSteps(home, record) for record in home.sessions.all()] if steps is None else list(steps)
         titles = usual_spellings(own.record.settings.title for own in steps)
         earlier = {history.session_id: history.earlier for history in home.histories.all()}
+        labels = {own.session_id: own.labels for own in home.labels.all()}
         for own, outputs in zip(steps, home.store.map(SessionSteps.listed, steps), strict=True):
             if outputs:
                 settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
                 record = own.record.model_copy(update={"settings": settings})
                 name, is_stale = record.session_id, bool(own.missing(embed=False))
                 sessions[name] = FinishedSession(
-                    record, outputs, None, is_stale, earlier.get(name, ()), own.has_current_verdict
+                    record,
+                    outputs,
+                    is_stale=is_stale,
+                    earlier=earlier.get(name, ()),
+                    has_current_verdict=own.has_current_verdict,
+                    labels=labels.get(name, ()),
                 )
         releases = {release.name: release for release in home.releases.all()}
         return cls(home, home.settings, dict(sorted(sessions.items())), releases).with_selections()
@@ -122,5 +147,7 @@ def _pinned(home: Home, release: Release) -> dict[str, FinishedSession]:
             )
         history = home.histories.get(name) if (name := pin.record.session_id) in release.since else None
         earlier = history.earlier[: release.since[name]] if history else ()
-        sessions[name] = FinishedSession(pin.record, outputs, pin.depth_is_metric, earlier=earlier, is_pinned=True)
+        sessions[name] = FinishedSession(
+            pin.record, outputs, pin.depth_is_metric, earlier=earlier, is_pinned=True, labels=pin.labels
+        )
     return sessions

@@ -96,6 +96,8 @@ def _report(manifest: Manifest) -> None:
     print(f"\nThe {samples} span {spanned}, at {manifest.options.fps} fps.{hint}")
     print(f"Sessions left out: {list_left_out(manifest.left_out)}")
     print(f"Stretches left out: {list_barred(manifest.barred_s)}")
+    if manifest.accepted_hours:
+        print(f"Accepted by a person, without proof: {duration(manifest.accepted_hours)}")
     if manifest.failed:
         print(f"Sessions that failed: {len(manifest.failed)}; the same command tries them again")
     for note in manifest.notes:

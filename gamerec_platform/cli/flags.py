@@ -2,13 +2,16 @@
 
 import math
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter, Token, validators
 
 from gamerec_platform.cli.printing import warn
+from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.home import DEFAULT_HOME, FORMAT_VERSION, HOME_VARIABLE, Home
 
@@ -18,6 +21,14 @@ def _require_text(_: object, text: str | None) -> None:
         raise ValueError(f"{text!r} is empty, or is not printable text.")
 
 
+def _seconds(_: object, tokens: Sequence[Token]) -> float:
+    text = tokens[-1].value
+    if not re.fullmatch(r"(\d{1,9}:){0,2}(\d{1,9}\.?\d*|\.\d+)", text.strip()):
+        raise UsageError(f"{tokens[-1].keyword} takes a time such as 73.3 or 1:13.3, and not {text!r}")
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(text.split(":"))))
+
+
+TIME = Parameter(converter=_seconds)
 TEXT_ONLY = Parameter(validator=_require_text)
 POSITIVE = Parameter(validator=validators.Number(gt=0, lt=math.inf))
 FLATTENED = Parameter(name="*")  # Each field of the class is a flag of its own.

@@ -2,17 +2,16 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter
 from PIL import Image, ImageOps
 
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.confinement import clips_where, open_sealed
-from gamerec_platform.cli.flags import POSITIVE, TEXT_ONLY, USUAL_HOME, HomeFlags, Json, warn_of_absent_watches
+from gamerec_platform.cli.flags import POSITIVE, TEXT_ONLY, TIME, USUAL_HOME, HomeFlags, Json, warn_of_absent_watches
 from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
 from gamerec_platform.cli.verdicts import verdict_in_words
 from gamerec_platform.home.revisions import CHANGES, differences
@@ -158,20 +157,13 @@ def view_command(
         return int(bool(status))
 
 
-def _seconds(_: object, tokens: Sequence[Token]) -> float:
-    try:
-        return sum(float(part) * 60**power for power, part in enumerate(reversed(tokens[-1].value.split(":", 2))))
-    except ValueError:
-        raise UsageError(f"--at takes a time such as 73.3 or 1:13.3, and not {tokens[-1].value!r}") from None
-
-
 def inspect_command(
     session: str,
     /,
     *,
     at: Annotated[
         float | None,
-        Parameter(converter=_seconds),
+        TIME,
         Parameter(help="Preview this time, as 73.3 or 1:13.3, and not each fault."),
     ] = None,
     out: Annotated[Path | None, Parameter(help="By default it is HOME/inspections/SESSION.html.")] = None,

@@ -33,7 +33,9 @@ from gamerec_platform.layouts.discovery import Discovery
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import MEASURED_CODES
 from gamerec_platform.model.progress import printable
+from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import DEFAULT_RELEASE
+from gamerec_platform.model.wording import listed
 from gamerec_platform.orchestration.forgetting import forget_session
 from gamerec_platform.orchestration.launcher import run_history
 from gamerec_platform.orchestration.runner import Runner, running
@@ -67,6 +69,7 @@ def run_command(
         Parameter(negative="--no-salvage", help="Keep the aligned spans of faulty sessions. It holds for later runs."),
     ] = None,
     supersede: Annotated[bool, Parameter(help="Take a recording with a known id as its next revision.")] = False,
+    restore: Annotated[tuple[str, ...], Parameter(help="Take these removed sessions in again, by id.")] = (),
     quick: Quick = False,
     no_embed: NoEmbed = False,
     layout: OnlyLayout = None,
@@ -79,15 +82,29 @@ def run_command(
         up_to_date(home.establish())
     else:
         home, found = place.open(), Discovery()
+    if unknown := set(restore) - {recording.session_id for recording in found.recordings}:
+        raise UsageError(f"--restore: there is no session {min(unknown)!r} under the sources that are given")
+    places = {home.storage.locate(source).uri for source in sources}
+    named = [recording.session_id for recording in found.recordings if _is_named(recording, places)]
     with running(home) as runner:
-        intake = register(home, found, release, quick, repair, salvage, supersede)
+        intake = register(home, found, release, quick, repair, salvage, supersede, {*restore, *named})
+        if intake.removed:
+            warn(f"Removed earlier, and so left out: {listed(intake.removed, 10)}. `--restore ID` takes one in again.")
         snapshot = runner.update_sessions(intake.records.values(), not no_embed, workers)
         runner.update_releases(snapshot, ReleaseSteps(snapshot).routine(), not no_embed)
     if not (runner.launched or intake.refusals):
         warn("Everything is up to date." + ("" if sources else " Name a source to have its files looked at again."))
     status = report(runner, intake.found if sources else list(intake.records), intake.refusals)
     print(f"Catalog: {home.catalog}")
-    return 1 if any(not intake.records[name].recording.files for name in found.clashes) else status
+    clashes = found.clashes.keys() - intake.removed
+    return 1 if any(not intake.records[name].recording.files for name in clashes) else status
+
+
+def _is_named(recording: RecordingInfo, places: set[str]) -> bool:
+    """Return whether a place is the recording's own file, or the folder that bears its id."""
+    return recording.source in places or (
+        recording.root in places and Path(recording.root).name == recording.session_id
+    )
 
 
 def report(runner: Runner, session_ids: Sequence[str], refusals: Sequence[str] = ()) -> int:
@@ -172,7 +189,9 @@ def remove_command(session: str, /, *, place: HomeFlags = USUAL_HOME) -> int:
     ]
     if removed.source:
         lines.append(f"Whatever is at its source is untouched: {removed.source}.")
-        lines.append("The sensor skips the session from now on; `gamerec run` on that source would add it again.")
+        lines.append(
+            "Runs and the sensor skip the session from now on, unless a run names its own path or has --restore."
+        )
     print(*map(printable, lines), sep="\n")
     for failure in runner.failures:
         warn(f"gamerec: {failure}")

@@ -1,6 +1,6 @@
 """Record what the sources hold now, so that fingerprints tell what is missing or stale. It decodes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gamerec_platform.build.sessions import SessionSteps
@@ -25,6 +25,7 @@ class Intake:
     records: dict[str, SessionRecord]  # every session in the home
     found: list[str] = field(default_factory=list)  # those under the sources
     refusals: list[str] = field(default_factory=list)  # recordings whose id already belongs to another
+    removed: list[str] = field(default_factory=list)  # Those that were found, and stay out since a takedown.
 
 
 def register(
@@ -35,11 +36,12 @@ def register(
     repair: bool | None = None,
     salvage: bool | None = None,
     supersede: bool = False,
+    restore: Collection[str] = (),
 ) -> Intake:
     """Store a record for each recording, add them to the release, and apply today's settings to all the others.
 
     A `repair` or `salvage` of None leaves each session's own as it is. Any other is for the recordings that were
-    found or, if there are none, for every session of the home.
+    found or, if there are none, for every session of the home. A removed session comes back only by `restore`.
     """
     mends = {name: value for name, value in (("repair", repair), ("salvage", salvage)) if value is not None}
     with home.lock("records"):
@@ -47,12 +49,15 @@ def register(
         stored = {record.session_id: record for record in home.sessions.all()}
         intake = Intake({name: resettled(home, record) for name, record in stored.items()})
         inheritance = Inheritance(stored.values())
-        members = {*(target.members if target else ()), *(recording.session_id for recording in found.recordings)}
+        names, removals = {recording.session_id for recording in found.recordings}, set(home.removals.keys())
+        intake.removed = sorted(name for name in names - {*stored, *restore} if Removal.name_of(name) in removals)
+        names -= set(intake.removed)
+        members = {*(target.members if target else ()), *names}
         if target and target.pins and members != set(target.members):
             raise UsageError(
                 f"the release {release!r} is frozen, so no session can join it; name another with --release"
             )
-        for recording in found.recordings:
+        for recording in (each for each in found.recordings if each.session_id in names):
             known = stored.get(recording.session_id)
             candidates = found.clashes.get(recording.session_id, [recording])
             if known and (original := _still_there(home, known.recording, candidates)):

@@ -73,6 +73,7 @@ def freeze_release(home: Home, name: str) -> Release:
                     record=session.record,
                     outputs={step: output.path for step, output in session.outputs.items()},
                     depth_is_metric=is_metric[session.record.session_id],
+                    labels=session.labels,
                 )
                 for session in snapshot.members(name)
             ),

@@ -35,6 +35,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         home.ledgers.delete(session_id)
         home.histories.delete(session_id)
         home.splits.delete(session_id)
+        home.labels.delete(session_id)
         home.sessions.delete(session_id)
     # Earlier maps and scores may hold its samples, whichever releases it is in today.
     is_wanted, own = referenced(home), tuple(f"{step}/{key}/" for step in output_names())

@@ -14,6 +14,7 @@ class Bar(StrEnum):
     UNVERIFIED = "unverified"
 
     # These bar a stretch.
+    EXCLUDED = "excluded"
     MISALIGNED = "misaligned"
     TYPING = "typing"
     MENU = "menu"

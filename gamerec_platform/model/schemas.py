@@ -235,6 +235,14 @@ SELECTION_CLIPS = schema(
     selection=TEXT, clip_id=TEXT, rank=INT, session_id=TEXT, start_frame=INT, end_frame=INT, duration_s=REAL
 )
 
+LABELS = schema(
+    **dict.fromkeys(("label_id", "session_id", "kind", "value", "note", "author", "source"), TEXT),
+    start_frame=INT,
+    end_frame=INT,
+    created_at=pa.timestamp("us"),
+    is_stale=FLAG,
+)
+
 COOP_PAIRS = schema(session_id=TEXT, partner_id=TEXT, offset_ms=REAL, declared_sees_share=REAL)
 
 # What the measures below are taken from: the samples of a release that are embedded and not blank.

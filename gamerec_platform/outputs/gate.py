@@ -1,6 +1,6 @@
 """The one gate for all that leaves the home. An output names its purpose, and gets only what that purpose may have."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Self
@@ -13,7 +13,8 @@ from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.media.images import blanked, decode_image, encode_image
 from gamerec_platform.media.samples import JPEG_QUALITY
 from gamerec_platform.model.bars import Bar
-from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, PROOF, only_in
+from gamerec_platform.model.columns import INPUT_COLUMNS, KEY_COLUMNS, PROOF, flags_in, only_in
+from gamerec_platform.model.labels import Decisions, Span
 from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.schemas import FRAMES, SAMPLE_IMAGES
 from gamerec_platform.model.settings import Blanks
@@ -28,7 +29,7 @@ from gamerec_platform.store.records import SessionRecord
 
 # A purpose is the set of bars that hold for it.
 Purpose = frozenset[Bar]
-LOOKING: Purpose = frozenset({Bar.EXPIRED, Bar.TYPING})  # Evidence pages, reports, sheets and the viewer.
+LOOKING: Purpose = frozenset({Bar.EXPIRED, Bar.TYPING, Bar.EXCLUDED})  # Evidence pages, reports, sheets and the viewer.
 CARD: Purpose = LOOKING | {Bar.NOT_TRAINABLE, Bar.NOT_REDISTRIBUTABLE, Bar.MENU, Bar.BLACK, Bar.UNFOCUSED}
 PUBLICATION: Purpose = frozenset(Bar) - {Bar.IDLE}
 TRAINING: Purpose = PUBLICATION - {Bar.NOT_REDISTRIBUTABLE}  # Exports and selections.
@@ -55,19 +56,25 @@ class Clearance:
     outputs: Mapping[str, Output]
     purpose: Purpose
     has_current_verdict: bool
+    decisions: Decisions
 
     @property
     def refusal(self) -> Bar | None:
         """Why nothing of the session may leave, if that is so."""
-        restrictions, verdict = self.record.restrictions, self.outputs[AUDIT].facts
+        restrictions = self.record.restrictions
         holds = {
             Bar.NOT_TRAINABLE: not self.record.trainable,
             Bar.EXPIRED: _has_expired(restrictions),
             Bar.STALE_VERDICT: not self.has_current_verdict,
-            Bar.UNVERIFIED: verdict["sync_status"] == "unverified" and PROOF not in verdict,
+            Bar.UNVERIFIED: self._lacks_all_proof and not self.decisions.accepted,
             Bar.NOT_REDISTRIBUTABLE: not restrictions.allows("redistributable"),
         }
         return next((bar for bar, is_met in holds.items() if is_met and bar in self.purpose), None)
+
+    @property
+    def _lacks_all_proof(self) -> bool:
+        verdict = self.outputs[AUDIT].facts
+        return verdict["sync_status"] == "unverified" and PROOF not in verdict
 
     @property
     def blanks(self) -> Blanks:
@@ -78,10 +85,18 @@ class Clearance:
         on_request = {"state", "event_kinds"}.difference(also)  # These two are large.
         frames = self.outputs["frame_tables"].table("frames", [name for name in FRAMES.names if name not in on_request])
         stretches = BarredStretches(frames, self.outputs[EVIDENCE], self.outputs[AUDIT])
-        barred = stretches.flags(self.purpose | {Bar.UNCONTROLLED})
-        if Bar.UNCONTROLLED not in self.purpose:  # Its pictures may then leave, but no zero may vouch for the hand.
-            frames = only_in(frames, INPUT_COLUMNS, ~barred.pop(Bar.UNCONTROLLED))
-        return frames, barred
+        barred = {Bar.EXCLUDED: flags_in(len(frames), self.decisions.excluded)}
+        barred |= stretches.flags(self.purpose | {Bar.UNCONTROLLED})
+        # Should the pictures of such a stretch leave, no zero may vouch for the hand.
+        frames = only_in(frames, INPUT_COLUMNS, ~barred[Bar.UNCONTROLLED])
+        barred[Bar.UNVERIFIED] = np.full(len(frames), self._lacks_all_proof)
+        for bar in UNPROVED & barred.keys():
+            barred[bar] = barred[bar] & ~flags_in(len(frames), self.decisions.accepted)
+        return frames, {bar: flags for bar, flags in barred.items() if bar in self.purpose}
+
+    def accepted(self, frames: pa.Table) -> np.ndarray:
+        """Flag the frames that have a person's word in place of a proof."""
+        return flags_in(len(frames), self.decisions.accepted) & ~np.asarray(frames["is_proved"].fill_null(False))
 
     def sample_images(self) -> pa.Table:
         """Those of its SAMPLE_IMAGES that may leave, with the rectangles black."""
@@ -94,6 +109,7 @@ class Clearance:
             self.outputs["frame_tables"].table("frames", [*flags, *hand]), self.outputs[EVIDENCE], self.outputs[AUDIT]
         )
         is_barred = np.any([*stretches.flags(self.purpose).values()], axis=0)
+        is_barred |= flags_in(len(is_barred), self.decisions.excluded)
         table = samples.table("sample_images")
         table = table.filter(~is_barred[table["frame"].to_numpy()])
         if self.blanks:
@@ -117,7 +133,7 @@ class Gate:
         session = self._sessions[session_id]
         is_current = session.has_current_verdict and session.record.settings.audit in self._tolerances
         record = self._records.get(session_id, session.record)
-        return Clearance(record, session.outputs, purpose, session.is_pinned or is_current)
+        return Clearance(record, session.outputs, purpose, session.is_pinned or is_current, session.decisions)
 
     def images_for(self, purpose: Purpose) -> Callable[[str], pa.Table]:
         """Return a function from a session's id to its SAMPLE_IMAGES, as they may leave the home."""
@@ -148,6 +164,7 @@ class Glimpse:
         bindings: Bindings,
         fps: float,
         input_lags: Iterable[int],
+        excluded: Sequence[Span] = (),
     ) -> Self:
         """The picture shows a text at each of the lags that the input was measured at."""
         typed = np.zeros(len(rows), bool)
@@ -156,8 +173,9 @@ class Glimpse:
         frames = np.arange(len(rows))
         is_hidden = np.any([typed[(frames + lag).clip(0, len(rows) - 1)] for lag in {0, *input_lags}], axis=0)
         refusal = Bar.EXPIRED if _has_expired(restrictions) else None
-        rows = only_in(rows, (*KEY_COLUMNS, "keys_mask", "actions"), ~typed)
-        return cls(rows, is_hidden | bool(refusal), restrictions.blank, refusal)
+        is_excluded = flags_in(len(rows), excluded)
+        rows = only_in(rows, (*KEY_COLUMNS, "keys_mask", "actions"), ~typed & ~is_excluded)
+        return cls(rows, is_hidden | is_excluded | bool(refusal), restrictions.blank, refusal)
 
 
 def _has_expired(restrictions: Restrictions) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 from filelock import BaseFileLock, FileLock
 
 from gamerec_platform.model.errors import FormatVersionError, UsageError
+from gamerec_platform.model.labels import Label
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.settings import SessionSettings, Settings, load_settings
 from gamerec_platform.store.documents import Documents
@@ -15,6 +16,7 @@ from gamerec_platform.store.outputs import Output
 from gamerec_platform.store.records import (
     Failure,
     History,
+    Labels,
     Ledger,
     Release,
     Removal,
@@ -53,6 +55,7 @@ class Home:
         self.removals = Documents(self.store / "removals", Removal)
         self.written = Documents(self.store / "written", Written)
         self.splits = Documents(self.store / "splits", Splits)
+        self.labels = Documents(self.store / "labels", Labels)
         self.catalog = path / "catalog.duckdb"
         _check_format(self.store)
 
@@ -145,6 +148,10 @@ class Home:
             each.session_id: each if self.restricted(each) == each else self.restricted_session(each.session_id)
             for each in self.sessions.all()
         }
+
+    def labels_of(self, session_id: str) -> tuple[Label, ...]:
+        stored = self.labels.get(session_id)
+        return stored.labels if stored else ()
 
     def was_removed(self, session_id: str) -> bool:
         return self.removals.get(Removal.name_of(session_id)) is not None

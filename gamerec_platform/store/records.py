@@ -10,6 +10,7 @@ from pydantic import ConfigDict, model_validator
 
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import Finding
+from gamerec_platform.model.labels import Label
 from gamerec_platform.model.recording import Frozen, RecordingInfo
 from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.settings import DEFAULT_RELEASE, SessionSettings, Settings
@@ -83,7 +84,7 @@ class Failure(Frozen):
 
 
 class Removal(Frozen):
-    """It keeps the sensor from adding a session again after a takedown. Even its name does not hold the id."""
+    """It keeps a session from being added again after a takedown. Even its name does not hold the id."""
 
     @staticmethod
     def name_of(session_id: str) -> str:
@@ -106,10 +107,18 @@ class Splits(Frozen):
     by_scheme: dict[str, str]  # A scheme is a seed with the shares of the three splits.
 
 
+class Labels(Frozen):
+    """A session's labels, with the oldest first."""
+
+    session_id: str
+    labels: tuple[Label, ...]
+
+
 class PinnedSession(Frozen):
     record: SessionRecord
     outputs: dict[str, str]  # by step
     depth_is_metric: bool | None  # it depends on sessions outside the release, which may change
+    labels: tuple[Label, ...] = ()
 
 
 class Pins(Frozen):

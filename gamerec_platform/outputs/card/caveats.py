@@ -49,6 +49,22 @@ def _audit(card: CardData) -> Iterator[Caveat]:
             "Earlier audit",
             f"The audit of {counted(len(older), 'session')} looked for faults, and proved no frame.",
         )
+    (decided,) = card.rows(
+        "select sum(accepted_s) / 3600 as accepted, sum(excluded_s) / 3600 as excluded "
+        f"from session_decisions where session_id {IN_RELEASE}"
+    )
+    if decided["accepted"]:
+        yield (
+            "Accepted without proof",
+            f"A person accepted {card.duration(decided['accepted'])} of video that is not proved. "
+            "Exports hold it, and it does not count as proved.",
+        )
+    if decided["excluded"]:
+        yield (
+            "Excluded stretches",
+            f"Labels exclude {card.duration(decided['excluded'])} of video. It is counted in the totals, "
+            "and is in no export and no picture.",
+        )
     if stats["excluded_sessions"]:
         yield (
             "Exclusions",

@@ -62,6 +62,7 @@ class SessionClips:
         self._depth_shifts = self._repair.lags("depth", source.tables.rows["frames"])
         self._convert = converter(plan.size, session.description.picture_box, source.clearance.blanks)
         self.presses_dropped = 0
+        self.is_accepted = np.zeros(0, bool)  # It is known once the clips are cut.
         self.barred_frames: dict[str, int] = {}  # A frame counts for the first bar that holds it.
 
     def __enter__(self) -> Self:
@@ -100,6 +101,7 @@ class SessionClips:
         source, description = self._session.source, self._session.description
         notes = {STORED_AS[name]: name for name in description.streams if name in STORED_AS}
         frames, barred = source.clearance.rows(notes)
+        self.is_accepted = source.clearance.accepted(frames)
         look = source.motion.table("look") if source.motion else pa.table({})
         for name in LOOK_COLUMNS:
             frames = frames.append_column(name, pa.array(column(look, name, len(frames))))

@@ -31,6 +31,7 @@ class Receipt(Frozen):
     rows: int
     source_frames: int
     frames_in_clips: int
+    accepted_frames: int = 0
     presses_dropped: int = 0
     barred_frames: dict[str, int] = {}
     files: dict[str, int] = {}

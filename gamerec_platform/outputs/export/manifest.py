@@ -33,6 +33,7 @@ POLICY = {
     "finding calls misaligned, unmatched or frozen. `lag_frames` is what was measured and is still in the rows.",
     "gate": "No clip holds typed text, a menu, a black picture, a second copy of footage, or input that is silent "
     "under a moving camera, unless `options` asks for it. Silent input that is asked for is null.",
+    "labels": "No clip holds what a label excludes. `accepted_frames` have a person's word in place of a proof.",
     "fit": "`picture_box` is where the whole source picture lies, as left, top, right and bottom; null if it fills the "
     "clip exactly. Around it the picture is black and there is no depth. `intrinsics` follow it.",
     "repairs": "For a shift L, frame k has the stream's row k + L. Frames that this leaves without data are left out. "
@@ -53,6 +54,7 @@ class ExportedSession(Description):
     rows: int | None = None  # In all of its clips. An earlier gamerec did not say.
     source_frames: int
     frames_in_clips: int
+    accepted_frames: int = 0  # Of those, the ones that a person accepted without proof.
     presses_dropped: int = 0  # from its clips, by --without unbound-keys
     # Both are null in the manifest of an earlier gamerec, which did not say.
     repair: dict[str, Any] | None = None  # All that differs from the delivery; empty if nothing does.
@@ -74,6 +76,10 @@ class Manifest(Frozen):
     notes: list[str]
     sessions: list[ExportedSession]
     files: dict[str, int]  # with their sizes
+
+    @property
+    def accepted_hours(self) -> float:
+        return sum(session.accepted_frames / session.source_fps for session in self.sessions) / 3600
 
     @classmethod
     def read(cls, folder: Path | Location) -> Self | None:

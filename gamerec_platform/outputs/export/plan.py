@@ -133,7 +133,8 @@ class Plan:
             for s in sources
         ]
         descriptions = [each.description for each in self.sessions]
-        return fingerprint(VERSION, self.release, asdict(self.options), self.size, descriptions, made_from)
+        decisions = [each.clearance.decisions for each in sources]
+        return fingerprint(VERSION, self.release, asdict(self.options), self.size, descriptions, made_from, decisions)
 
 
 @contextmanager

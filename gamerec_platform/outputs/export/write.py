@@ -47,6 +47,7 @@ def export_session(
             rows=sum(len(clip.rows) for clip in clips),
             source_frames=sum(end - start for start, end, _ in session.source.picked or ()) or every,
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
+            accepted_frames=sum(int(footage.is_accepted[clip.first_frame : clip.end_frame].sum()) for clip in clips),
             presses_dropped=footage.presses_dropped,
             barred_frames=footage.barred_frames,
             files=folder.publish(draft),

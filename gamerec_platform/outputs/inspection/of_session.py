@@ -1,6 +1,7 @@
 """A session's evidence page and its recording for the viewer, from what its audit stored and from its files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from gamerec_platform.build.sessions import SessionSteps
@@ -32,7 +33,8 @@ def inspection_path(home: Home, session_id: str) -> Path:
 def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path) -> list[str]:
     """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
     steps = SessionSteps(home, home.restricted_session(session_id))
-    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    outputs, recording = _audited(steps), steps.record.recording
+    subject = _without_excluded(home, _subject(steps.record, outputs))
     refuse_as_output(out, root := home.storage.locate(recording.root), recording)
     excerpts = choose_excerpts(subject, at_s)
     fates = {stream: _first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
@@ -55,6 +57,11 @@ def _subject(record: SessionRecord, outputs: Mapping[str, Output]) -> Subject:
     more = findings_in(tables.table("findings")) if tables else []
     scan, audit = outputs[EVIDENCE].read(), outputs[AUDIT].read()
     return Subject.of(record.recording, record.settings, record.restrictions, scan, rows, audit, more)
+
+
+def _without_excluded(home: Home, subject: Subject) -> Subject:
+    labels = home.labels_of(subject.recording.session_id)
+    return replace(subject, excluded=[each.span_in(subject.clock.frames) for each in labels if each.kind == "exclude"])
 
 
 def _first_lost(root: Location, files: list[SourceFile]) -> str | None:
@@ -83,7 +90,8 @@ def write_view(home: Home, name: str, out: Path) -> None:
             "select depth_is_metric and pose_is_metric from sessions where session_id = ?", clip[:1]
         ).fetchone()
     steps = SessionSteps(home, home.restricted_session(clip[0]))
-    subject, recording = _subject(steps.record, outputs := _audited(steps)), steps.record.recording
+    outputs, recording = _audited(steps), steps.record.recording
+    subject = _without_excluded(home, _subject(steps.record, outputs))
     root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
     refuse_as_output(out, root, recording)
     if lost := _first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):

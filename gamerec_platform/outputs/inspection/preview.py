@@ -14,7 +14,7 @@ from PIL import Image
 from gamerec_platform.media.depth import CODES, depth_codes, resize_codes
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import blanked, encode_image, rgb
-from gamerec_platform.model.columns import runs
+from gamerec_platform.model.columns import flags_in, runs
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.outputs.inspection.excerpts import PreviewSpan
 from gamerec_platform.outputs.inspection.subject import Subject
@@ -70,7 +70,9 @@ def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, st
     preview, codes, shown = Preview(excerpt, faults=dict(faults)), {}, np.arange(excerpt.start, excerpt.end)
     glimpse = subject.glimpse
     if glimpse.is_hidden[shown].any():
-        why = f"The session is {glimpse.refusal}." if glimpse.refusal else "Text is typed here, so no picture is shown."
+        is_excluded = flags_in(len(glimpse.is_hidden), subject.excluded)[shown].any()
+        why = f"{'This stretch is excluded' if is_excluded else 'Text is typed here'}, so no picture is shown."
+        why = f"The session is {glimpse.refusal}." if glimpse.refusal else why
         preview.faults.update(dict.fromkeys(PREVIEWED, why) | faults)
     with _noting_faults(preview, "video"):
         for number, frame in footage["video"].read(excerpt.start, excerpt.end) if "video" in footage else ():

@@ -48,6 +48,7 @@ class Subject:
     repair: Repair = field(default_factory=Repair)
     evidence_fps: float = 0
     is_zoomed: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    excluded: Sequence[tuple[int, int]] = ()  # The spans that labels keep from being shown.
 
     @classmethod
     def of(
@@ -83,7 +84,7 @@ class Subject:
 
     def glimpse_of(self, rows: pa.Table, input_lags: Iterable[int] = ()) -> Glimpse:
         bindings = merge_bindings(self.recording.bindings, self.settings.of_title.bindings)
-        return Glimpse.of(self.restrictions, self.picture, rows, bindings, self.clock.fps, input_lags)
+        return Glimpse.of(self.restrictions, self.picture, rows, bindings, self.clock.fps, input_lags, self.excluded)
 
     @cached_property
     def glimpse(self) -> Glimpse:

@@ -1,11 +1,14 @@
 """Pick, store and freeze a selection of clips."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gamerec_platform.build.catalog import CatalogStep
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.catalog.confinement import open_sealed
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.labels import Decisions
 from gamerec_platform.outputs.gate import TRAINING, Gate
 from gamerec_platform.outputs.selection.picking import ExportTerms, lifted_by, select_clips
 from gamerec_platform.steps.declaration import EMBEDDINGS
@@ -32,7 +35,9 @@ def piece_seconds(snapshot: Snapshot) -> float:
 def export_terms(snapshot: Snapshot, rule: Rule) -> ExportTerms:
     names, purpose = (each.record.session_id for each in snapshot.members(rule.release)), TRAINING - lifted_by(rule)
     gate = Gate(snapshot)
-    refusals = {name: refusal for name in names if (refusal := gate.clearance(name, purpose).refusal)}
+    # An acceptance lifts a refusal only for its own clips, which the picking looks at.
+    clearances = {name: replace(gate.clearance(name, purpose), decisions=Decisions()) for name in names}
+    refusals = {name: clearance.refusal for name, clearance in clearances.items() if clearance.refusal}
     return ExportTerms(refusals, piece_seconds(snapshot))
 
 

@@ -36,7 +36,7 @@ select
         when barred_for is null then 'cut by an earlier gamerec'
         when list_has_any(barred_for, $bars)
             then replace(list_filter(barred_for, lambda bar: bar in $bars)[1], 'menu', 'menus')
-        when refusal is not null then refusal
+        when refusal is not null and not (refusal = '{Bar.UNVERIFIED}' and is_accepted) then refusal
         when idle_share > 0.5 and 'idle' not in $include and not $is_listed then 'idle'
     end as reason
 from clips
