@@ -19,6 +19,7 @@ COMMANDS = {
     "status": ("looking", "Show what is done, stale or failed."),
     "inspect": ("looking", "Write one offline page with the evidence for a session's verdict."),
     "view": ("looking", "Play a session or a clip in Rerun."),
+    "review": ("reviewing", "Watch sessions in a browser, and exclude, accept or tag their stretches."),
     "sql": ("querying", "Run a read-only query on the catalog."),
     "search": ("looking", "List the clips nearest to a description or an example."),
     "label": ("labelling", "Exclude, accept or tag a stretch of a session. Or import, delete or list labels."),

@@ -1,0 +1,1 @@
+"""`gamerec review`: a web app on loopback, in which a curator watches sessions and labels them."""
