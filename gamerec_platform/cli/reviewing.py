@@ -31,3 +31,5 @@ def review_command(
 
     with suppress(KeyboardInterrupt):  # That is how it is meant to end, and every decision is on disk by then.
         serve(Desk(place.open, author), port, announce)
+    warn("Bringing the labels into the catalog.")
+    CatalogStep(Snapshot.live(place.open())).ensure()

@@ -13,6 +13,7 @@ from gamerec_platform.outputs.inspection.charts import Axis, lag_charts
 from gamerec_platform.outputs.inspection.page import MOST_FINDINGS, facts, verdict_sentence
 from gamerec_platform.review.desk import Desk
 from gamerec_platform.review.queue import EVERYTHING, Row, open_queue, session_beside
+from gamerec_platform.review.reel import PIECE_FRAMES
 from gamerec_platform.review.rendering import render
 from gamerec_platform.review.searching import clip_columns, search
 from gamerec_platform.review.timeline import timeline
@@ -94,7 +95,7 @@ def session_page(desk: Desk, asked: Visit) -> HTMLResponse:
             "frames": frames,
             "fps": subject.clock.fps,
             "hasDepth": bool(subject.audit["has_depth"]),
-            "pieceFrames": reel.piece_frames,
+            "pieceFrames": PIECE_FRAMES,
             "laneFrames": reel.lane_frames,
             "start": start,
             "end": None if asked.end is None else min(max(asked.end, start + 1), frames),

@@ -43,7 +43,7 @@ def _rewrite_setting(home: Home, title: str, blank: Blanks) -> None:
         raise UsageError(
             f"the rectangles of {title!r} come from a settings file that is gone; start gamerec review with --config"
         )
-    document["titles"][title]["blank"] = list(map(list, blank))  # type: ignore[index]
+    document["titles"][title]["blank"] = list(map(list, blank))
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:

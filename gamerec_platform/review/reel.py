@@ -31,7 +31,7 @@ from gamerec_platform.store.records import SessionRecord
 Stream = Literal["video", "depth"]
 DepthView = Literal["off", "outlines", "colours"]
 Draw = Callable[[av.VideoFrame], str]
-PIECE_S = 0.5  # A seek waits for one piece, and the player asks for no more than a few ahead.
+PIECE_FRAMES = 15  # A seek waits for one piece.
 LANES_S = 10
 PICTURE_SIZE, DEPTH_SIZE, STILL_SIZE = (960, 540), (480, 300), (320, 180)
 JPEG_QUALITY = 80
@@ -51,10 +51,6 @@ class Reel:
         self._faults = {file["stream"]: f"{file['fault']}." for file in media if file["fault"]}
         self._lock, self._opened, self._footage = threading.Lock(), ExitStack(), dict[Stream, Footage]()
         self._last_shown = self.subject
-
-    @property
-    def piece_frames(self) -> int:
-        return max(round(PIECE_S * self.subject.clock.fps), 1)
 
     @property
     def lane_frames(self) -> int:
@@ -80,7 +76,7 @@ class Reel:
 
     def piece(self, shown: Subject, start: int, depth: DepthView, without_lag: bool) -> dict[str, Any]:
         """The frames from `start` on, each with its picture, its depth and what the hand did."""
-        stretch = self.stretch(start, self.piece_frames)
+        stretch = self.stretch(start, PIECE_FRAMES)
         frames = np.arange(stretch.start, stretch.end)
         pictures, why = self._drawn(shown, "video", frames, frames, lambda frame: self._picture(frame, PICTURE_SIZE))
         piece = {"pictures": pictures, "noPicture": why, "depths": [None] * len(frames), "noDepth": ""}

@@ -51,7 +51,7 @@ def search(desk: Desk, text: str, where: str, limit: int) -> tuple[list[dict[str
         db.register("hits", hits)
         clips = db.sql(TILES).to_arrow_table()
 
-    images_of, jpegs = Gate(snapshot).images_for(LOOKING), {}
+    images_of, jpegs = Gate(snapshot).images_for(LOOKING), dict[tuple[str, int], bytes]()
     for session_id in pc.unique(clips["session_id"]).to_pylist():
         wanted = clips.filter(pc.field("session_id") == session_id)["frame"].drop_null().to_pylist()
         if wanted:

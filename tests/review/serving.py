@@ -1,6 +1,8 @@
 """The real command, serving a home on loopback."""
 
 import re
+import signal
+import subprocess
 import sys
 from base64 import b64decode
 from contextlib import contextmanager
@@ -18,6 +20,12 @@ MARKUP = "../</script><img src=x onerror='throw 1'> & {{ 1 + 1 }}"
 @dataclass(frozen=True)
 class App:
     address: str
+    process: subprocess.Popen | None = None
+
+    def interrupt(self):
+        """Press Ctrl-C, and return the exit status."""
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(300)
 
     def get(self, path, headers=None, **query):
         return requests.get(self.address + path, query, headers=headers, timeout=300)
@@ -42,7 +50,7 @@ def reviewing(home, *flags):
     with started(command, log) as process:
         wait_for(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, "gamerec review")
         assert process.poll() is None, log.read_text()
-        yield App(log.read_text().splitlines()[0])
+        yield App(re.search(r"^http://\S+", log.read_text(), re.M)[0], process)
     assert "Traceback" not in log.read_text(), log.read_text()
 
 

@@ -24,7 +24,7 @@ def page(browser_page):
     expect.set_options(timeout=PATIENCE_MS)
     yield browser_page
     expect.set_options(timeout=None)
-    assert all(re.match(r"data:|http://127\.0\.0\.1:\d+/\w{32}/", url) for url in requests)
+    assert all(re.match(r"about:|data:|http://127\.0\.0\.1:\d+/\w{32}/", url) for url in requests)
 
 
 def press(page, *keys):
@@ -183,7 +183,8 @@ def test_a_text_finds_the_clips_that_the_command_finds(page, demo_home, tmp_path
         page.goto(f"{app.address}search?text=a+dark+corridor&limit=3")
         press(page, "w", "x")
         has_said(page, "Excluded 3 clips")
-        page.reload()
+        page.goto("about:blank")
+        assert app.interrupt() == 0
     nearest = gamerec("search", "a dark corridor", "--limit", 3, "--json", "--home", home, status=0).json_lines()
     excluded = query(home, "select clip_id from clips where 'excluded' in barred_for")
     assert {clip for (clip,) in excluded} == {hit["clip_id"] for hit in nearest}

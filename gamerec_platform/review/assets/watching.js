@@ -1,6 +1,6 @@
 // The player. It asks for the piece that is shown and, while it plays, for a few more.
 const session = JSON.parse(byId("data").textContent);
-const PIECES_AHEAD = 3, MOST_PIECES = 60, LONGEST_LAPSE_S = 0.25;
+const AHEAD_S = 1.5, MOST_PIECES = 60, LONGEST_LAPSE_S = 0.25;
 const DEPTH_VIEWS = ["outlines", "colours", "off"], SPEEDS = [1, 2, 4, 0.25];
 let frame = session.start, depthView = session.hasDepth ? "outlines" : "off", speed = 1, withoutLag = false;
 let showsExcluded = false;
@@ -15,7 +15,8 @@ const timeOf = at => pieceAt(at)?.times[at % session.pieceFrames] ?? at / sessio
 
 /** The next request that the position calls for, if there is one. */
 function nextFetch() {
-  const ahead = playing === null ? 0 : Math.ceil(PIECES_AHEAD * speed), first = startOf(frame, session.pieceFrames);
+  const wanted = Math.min(Math.ceil(AHEAD_S * speed * session.fps / session.pieceFrames), MOST_PIECES / 2);
+  const ahead = playing === null ? 0 : wanted, first = startOf(frame, session.pieceFrames);
   const starts = Array.from({length: ahead + 1}, (_, index) => first + index * session.pieceFrames);
   const missing = starts.find(start => start < session.frames && !pieces.has(start));
   const lanesStart = startOf(frame, session.laneFrames);
