@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-quick install-test lowest-test cluster-test lerobot-test bench lint docs constraints
+.PHONY: setup demo test test-quick install-test lowest-test cluster-test lerobot-test caption-test bench lint docs constraints
 
 setup: .venv/installed
 
@@ -19,7 +19,7 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-quick: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot or installs)'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot or captioner or installs)'
 
 install-test: setup
 	tests/install.sh highest
@@ -33,6 +33,9 @@ cluster-test: setup
 
 lerobot-test: setup
 	$(BIN)/pytest -m lerobot tests/outputs/export
+
+caption-test: setup
+	$(BIN)/pytest -m captioner tests/home
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks.speed $(ROWS)

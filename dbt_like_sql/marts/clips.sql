@@ -79,8 +79,8 @@ select
     terrain, -- The commonest zero-shot label among its samples; null without embeddings.
     brightness, -- Mean luma, from 0 for black to 1 for white; null where an earlier gamerec decoded the session.
     duplicate_of, -- The clip of another session that shows the same footage; null for the one to keep.
-    -- The caption among the labels at its middle, or else a sentence made by rule from the columns above.
-    coalesce(written.text, concat(
+    -- A sentence made by rule from the columns above. No model and no person wrote it.
+    concat(
         case
             when menu_share > 0.5 then 'A menu or a loading screen is shown'
             when motion_class is null then 'The game is shown'
@@ -98,7 +98,8 @@ select
             {{ in_words('game_events', '; the game logs the event') }}
         )),
         '.'
-    )) as caption,
+    ) as rule_caption,
+    coalesce(written.text, rule_caption) as caption, -- The caption among the labels at its middle, or else `rule_caption`.
     -- What keeps it out of a selection by default, such as typing, or excluded for any part of it; empty if nothing does.
     case
         when is_excluded then list_prepend('excluded', barred_for)

@@ -4,11 +4,9 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import Work
-from gamerec_platform.cli.flags import FLATTENED, TEXT_ONLY, USUAL_HOME, HomeFlags
+from gamerec_platform.cli.flags import FLATTENED, USUAL_HOME, HomeFlags, OfRelease
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import DEFAULT_RELEASE
@@ -22,8 +20,6 @@ from gamerec_platform.outputs.export.options import SPLITS, ClipOptions, ExportR
 from gamerec_platform.outputs.publication.destination import Destination
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import Location, safe_name
-
-OfRelease = Annotated[str | None, TEXT_ONLY, Parameter(help="By default it is the selection's, or else `default`.")]
 
 
 def export_command(

@@ -38,6 +38,7 @@ Quick = Annotated[bool, Parameter(help="Decode only stretches. That can withhold
 NoEmbed = Annotated[bool, Parameter(help="Run no model, so make no embeddings, maps or contributions.")]
 Workers = Annotated[int | None, POSITIVE, Parameter(help="Sessions at once. By default it is one a core.")]
 OnlyLayout = Annotated[str | None, Parameter(help="Read only this layout. `video` takes each video as a session.")]
+OfRelease = Annotated[str | None, TEXT_ONLY, Parameter(help="By default it is the selection's, or else `default`.")]
 ConfigFile = Annotated[Path | None, Parameter(help="A settings file.")]
 
 

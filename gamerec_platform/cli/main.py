@@ -22,6 +22,7 @@ COMMANDS = {
     "sql": ("querying", "Run a read-only query on the catalog."),
     "search": ("looking", "List the clips nearest to a description or an example."),
     "label": ("labelling", "Exclude, accept or tag a stretch of a session. Or import, delete or list labels."),
+    "caption": ("captioning", "Have your own vision-language server describe each clip."),
     "select": ("selecting", "Store the most varied clips that fit a budget. With no rule, pick a stored one again."),
     "release cut": ("releasing", "Make a release from kept sessions, without redoing any of them."),
     "release freeze": ("releasing", "Pin a release's sessions and settings for good."),

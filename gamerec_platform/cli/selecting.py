@@ -1,5 +1,6 @@
 """`gamerec select`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,6 @@ from cyclopts import Parameter
 
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import Work
-from gamerec_platform.catalog.confinement import open_sealed
 from gamerec_platform.cli.flags import FLATTENED, USUAL_HOME, HomeFlags, Name
 from gamerec_platform.cli.printing import print_table, warn
 from gamerec_platform.layouts.reading.delimited import HEADER_WITHIN_LINES, likeliest_header, parse_delimited
@@ -18,12 +18,13 @@ from gamerec_platform.layouts.reading.lines import read_lines
 from gamerec_platform.layouts.reading.manifests import MAX_DOCUMENT_BYTES
 from gamerec_platform.model.errors import GamerecError, UsageError
 from gamerec_platform.model.progress import printable
+from gamerec_platform.model.schemas import SAMPLE_IMAGES
 from gamerec_platform.model.wording import counted, duration
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.partitions import SELECTIONS
 from gamerec_platform.orchestration.runner import running
 from gamerec_platform.outputs.gate import LOOKING, Gate
-from gamerec_platform.outputs.selection.of_release import export_terms, freeze_selection, refuse_if_frozen
+from gamerec_platform.outputs.selection.of_release import freeze_selection, refuse_if_frozen
 from gamerec_platform.outputs.selection.sheet import render_sheet
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.records import Rule, Selection
@@ -64,10 +65,20 @@ def select_command(
         runner.prepare(snapshot.with_selections())
     _report(selection := home.selection(name))
     if sheet:
-        terms, images = export_terms(snapshot, selection.rule), Gate(snapshot).images_for(LOOKING)
-        with open_sealed(home.catalog) as db:
-            LocalLocation(sheet).write_bytes(render_sheet(db, selection, terms, images).encode())
+        LocalLocation(sheet).write_bytes(render_sheet(selection, _images_of(snapshot, selection)).encode())
         print(f"Sheet: {sheet}")
+
+
+def _images_of(snapshot: Snapshot, selection: Selection) -> Callable[[str], pa.Table]:
+    """A session whose pictures have changed since the picking gives none, since they would show something else."""
+    images = Gate(snapshot).images_for(LOOKING)
+
+    def of_session(name: str) -> pa.Table:
+        session = snapshot.sessions.get(name)
+        is_same = session and selection.footage.get(name, session.footage) == session.footage
+        return images(name) if is_same else SAMPLE_IMAGES.empty_table()
+
+    return of_session
 
 
 def _ids_in(path: Path) -> list[str]:
@@ -93,6 +104,9 @@ def _report(selection: Selection) -> None:
         print()
         rows = [(reason, count, duration(seconds / 3600)) for reason, (count, seconds) in selection.left_out.items()]
         print_table(rows, ("left out", "clips", "length"))
+    if selection.unclipped:
+        length = duration(sum(selection.unclipped.values()) / 3600)
+        print(f"\nNot trainable, and so without clips: {counted(len(selection.unclipped), 'session')}, {length}")
     frozen = ", frozen" if selection.is_frozen else ""
     print(f"\n{printable(selection.name)}: {counted(len(clips.clip_id), 'clip')}, {duration(hours)}{frozen}")
     if selection.vendi is None:

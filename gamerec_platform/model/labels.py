@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 from gamerec_platform.model.recording import Frozen
 
-PERSON = "person"
+PERSON, BY_RULE = "person", "rule"  # Any other source of a label or a caption is a model.
 Kind = Literal["exclude", "accept", "tag", "caption"]
 Span = tuple[int, int]
 

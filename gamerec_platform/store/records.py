@@ -190,6 +190,10 @@ class PickedClips(Frozen):
     duration_s: list[float]
     caption: list[str]
 
+    def without(self, session_id: str) -> Self:
+        kept = [name != session_id for name in self.session_id]
+        return type(self)(**{name: list(compress(values, kept)) for name, values in self})
+
 
 class Selection(Frozen):
     name: str
@@ -200,6 +204,8 @@ class Selection(Frozen):
     random_vendi: float | None
     footage: dict[str, str] = {}  # by session, a fingerprint of the pictures whose frames it counts
     is_frozen: bool = False
+    examples: dict[str, PickedClips] = {}  # Some of the clips that were left out, by reason.
+    unclipped: dict[str, float] = {}  # The seconds of each kept session that is not trainable, and so has no clips.
 
     @property
     def hours(self) -> float:
@@ -207,10 +213,13 @@ class Selection(Frozen):
 
     def without(self, session_id: str) -> Self:
         """A list of ids loses the session's too, and a condition that names it is the user's own text."""
-        kept = [name != session_id for name in self.clips.session_id]
-        clips = PickedClips(**{name: list(compress(values, kept)) for name, values in self.clips})
+        clips = self.clips.without(session_id)
         listed = self.rule.listed and tuple(each for each in self.rule.listed if each.rpartition("@")[0] != session_id)
         footage = {name: value for name, value in self.footage.items() if name != session_id}
-        scores = {} if all(kept) else {"vendi": None, "random_vendi": None}
+        scores = {} if clips == self.clips else {"vendi": None, "random_vendi": None}
         rule = self.rule.model_copy(update={"listed": listed})
-        return self.model_copy(update={"clips": clips, "rule": rule, "footage": footage} | scores)
+        others = {
+            "examples": {reason: own.without(session_id) for reason, own in self.examples.items()},
+            "unclipped": {name: value for name, value in self.unclipped.items() if name != session_id},
+        }
+        return self.model_copy(update={"clips": clips, "rule": rule, "footage": footage} | others | scores)

@@ -20,6 +20,7 @@ from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 from tests.safety.sessions import clips_in, run, settings, sound, values
 
+pytestmark = pytest.mark.slow
 FRAMES, DEAD = 300, slice(450, 750)
 SAID = "select session_id, start_frame, end_frame, kind, value, note, source from labels"
 UNTIDY = (

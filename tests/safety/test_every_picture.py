@@ -13,6 +13,7 @@ from rerun.chunk import RrdReader
 
 from gamerec_platform import ClipDataset
 from gamerec_platform.cli.main import COMMANDS
+from tests.chat_server import chat_server, pictures_in
 from tests.commands import gamerec, query, verdicts
 from tests.panning import panning
 from tests.recorder.engine_layout import engine
@@ -130,10 +131,16 @@ def audit(place, call, out):
     return FOR_OUR_OWN_USE, in_page(out / "report.html")
 
 
+def caption(place, call, out):
+    with chat_server() as server:
+        call("caption", "--endpoint", server.url, "--model", "describer", "--frames", 32)
+    return FOR_OUR_OWN_USE, [picture for question in server.questions for picture in pictures_in(question)]
+
+
 WRITERS = (card, export, publish, select, search, inspect, view, audit)
 
 
-@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize("write", (*WRITERS, caption))
 def test_no_command_writes_a_picture_that_is_barred(place, tmp_path, write):
     def call(*arguments, status=0):
         gamerec(*arguments, "--home", place / "home", status=status)

@@ -39,7 +39,7 @@ COLUMNS = {
     "has_pose": (FLAG, "True if it has a camera pose."),
     "has_depth": (FLAG, "True if it has depth."),
     "clip_id": (TEXT, "The selected clip that it is a piece of; null without a selection."),
-    "caption": (TEXT, "A sentence made by rule about the selected clip, or else the catalog's, that it lies in."),
+    "caption": (TEXT, "The caption of the selected clip, or else the catalog's, that it lies in."),
 }
 TOTALS = """count(*) as clips, count(distinct session_id) as sessions, count(distinct title) as titles,
     sum(duration_s::decimal(18, 6))::double / 3600 as hours,

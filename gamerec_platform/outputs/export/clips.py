@@ -79,7 +79,7 @@ class SessionClips:
             shown = [(line, None) for line in cut_stretches(times_s, usable, options.fps, SHORTEST_STRETCH)]
         elif self._session.source.picked:
             for selected in captions:
-                start, end, _ = selected
+                start, end = selected.start_frame, selected.end_frame
                 own = cut_clips(times_s[start:], np.append(usable[start:end], False), options.fps, options.clip_rows)
                 shown += [(start + line, selected) for line in own]
         else:

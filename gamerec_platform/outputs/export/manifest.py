@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from gamerec_platform.model.labels import BY_RULE, PERSON
 from gamerec_platform.model.recording import Frozen
 from gamerec_platform.model.wording import duration
 from gamerec_platform.outputs.export.cutting import LONGEST_STEP
@@ -59,6 +60,7 @@ class ExportedSession(Description):
     # Both are null in the manifest of an earlier gamerec, which did not say.
     repair: dict[str, Any] | None = None  # All that differs from the delivery; empty if nothing does.
     redistributable: bool | None = None
+    caption_sources: list[str] = [BY_RULE]  # Also `person`, or the name of a model.
 
 
 class Manifest(Frozen):
@@ -80,6 +82,13 @@ class Manifest(Frozen):
     @property
     def accepted_hours(self) -> float:
         return sum(session.accepted_frames / session.source_fps for session in self.sessions) / 3600
+
+    @property
+    def caption_makers(self) -> list[str]:
+        """Return, in words, how its captions were made."""
+        words = {BY_RULE: "made by rule", PERSON: "written by a person"}
+        sources = sorted({source for session in self.sessions for source in session.caption_sources})
+        return [words.get(source, f"model-labelled by {source}") for source in sources]
 
     @classmethod
     def read(cls, folder: Path | Location) -> Self | None:

@@ -154,7 +154,7 @@ def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
 
     home, catalog, gate = snapshot.home, CatalogStep(snapshot).required(), Gate(snapshot)
     kept = (each.record.session_id for each in snapshot.members(release) if each.is_kept)
-    sources = {name: _source(snapshot, name, gate.clearance(name, purpose_of(options))) for name in kept}
+    sources = {name: source_of(snapshot, gate.clearance(name, purpose_of(options))) for name in kept}
     if options.selection:
         selection, picked = selection_of(home, options.selection, release), defaultdict(list)
         clips = selection.clips
@@ -172,8 +172,8 @@ def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
         return plan_export(db, release, sources, options, exported, anonymizer)
 
 
-def _source(snapshot: Snapshot, session_id: str, clearance: Clearance) -> Source:
-    session = snapshot.sessions[session_id]
+def source_of(snapshot: Snapshot, clearance: Clearance) -> Source:
+    session = snapshot.sessions[clearance.record.session_id]
     return Source(
         recording=session.record.recording,
         root=snapshot.home.storage.locate(session.record.recording.root),

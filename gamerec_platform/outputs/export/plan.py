@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.labels import BY_RULE
 from gamerec_platform.model.recording import MEDIA_STREAMS, Frozen, RecordingInfo, SourceFile
 from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.options import VERSION, ExportOptions
@@ -40,6 +41,7 @@ class Picked(NamedTuple):
     start_frame: int
     end_frame: int
     caption: str
+    source: str = BY_RULE  # Who or what wrote the caption.
 
     def id_in(self, session: "Description") -> str:
         return f"{session.session_id}@{self.start_frame}"

@@ -9,6 +9,7 @@ import duckdb
 
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.labels import BY_RULE
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.wording import listed
@@ -42,7 +43,7 @@ MEMBERS = """
     order by session_id
 """
 CAPTIONS = """
-    select session_id, list([start_frame, end_frame] order by start_frame), list(caption order by start_frame)
+    select session_id, list((start_frame, end_frame, caption, caption_source) order by start_frame)
     from clips where session_id in (select session_id from release_members where release = $release) group by all
 """
 # An action that a session neither binds nor uses may be one that its game lacks, or that its log leaves out.
@@ -83,10 +84,8 @@ def plan_export(
             copied_s[span["session_id"]].append((span["start_s"], span["end_s"]))
 
     size, described = _size([_shown_size(member, sources[member["session_id"]]) for member in chosen], options), []
-    captions = {
-        name: [Picked(start, end, text) for (start, end), text in zip(spans, texts, strict=True)]
-        for name, spans, texts in db.execute(CAPTIONS, {"release": release}).fetchall()
-    }
+    listed_clips = db.execute(CAPTIONS, {"release": release}).fetchall()
+    captions = {name: [Picked(*clip) for clip in clips] for name, clips in listed_clips}
     actions = dict(db.execute(KNOWN_ACTIONS).fetchall())
     for member in chosen:
         name = member["session_id"]
@@ -95,7 +94,9 @@ def plan_export(
         if anonymizer:
             stand_ins = {"session_id": anonymizer.session(name), "title": anonymizer.title(member["title"])}
             description = description.model_copy(update=stand_ins)
-        own = sources[name].picked or captions.get(name, ())
+        own = captions.get(name, [])
+        if picked := sources[name].picked:
+            own = [_as_labelled(each, own) for each in picked]
         described.append((replace(sources[name], copied_s=copied_s[name], captions=own), description))
     if described and (lacking := set(options.streams).difference(*(each.streams for _, each in described))):
         there = set().union(*(streams_in(sources[member["session_id"]], member["has_audio"]) for member in chosen))
@@ -119,6 +120,13 @@ def plan_export(
         split_scheme=options.split_scheme,
         scrub=scrub,
     )
+
+
+def _as_labelled(picked: Picked, clips: list[Picked]) -> Picked:
+    """A selection holds captions that were made by rule. Return its clip with a label's caption, if there is one."""
+    middle = (picked.start_frame + picked.end_frame) // 2
+    now = next((clip for clip in clips if clip.start_frame <= middle < clip.end_frame), picked)
+    return picked if now.source == BY_RULE else picked._replace(caption=now.caption, source=now.source)
 
 
 def _splits(

@@ -45,7 +45,7 @@ def export_session(
             clips=len(clips),
             parts=len(parts),
             rows=sum(len(clip.rows) for clip in clips),
-            source_frames=sum(end - start for start, end, _ in session.source.picked or ()) or every,
+            source_frames=sum(each.end_frame - each.start_frame for each in session.source.picked or ()) or every,
             frames_in_clips=sum(clip.end_frame - clip.first_frame for clip in clips),
             accepted_frames=sum(int(footage.is_accepted[clip.first_frame : clip.end_frame].sum()) for clip in clips),
             presses_dropped=footage.presses_dropped,
@@ -194,6 +194,7 @@ def _manifest(
 def _standing_of(source: Source) -> dict[str, Any]:
     return {
         "repair": Repair.of(source.audit.facts).model_dump(mode="json", exclude={"lens"}, exclude_defaults=True),
+        "caption_sources": sorted({each.source for each in source.captions}),
         "redistributable": source.clearance.record.restrictions.allows("redistributable"),
     }
 

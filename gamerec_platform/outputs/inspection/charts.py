@@ -49,6 +49,7 @@ class Axis:
 # Each stream over the whole session. It is drawn from the spans that the verdict rests on, and from nothing else.
 LABEL_GAP = 13  # percent of the chart's height
 LAGS = (None, Code.LAG_SLIP, Code.LAG_DRIFT)  # The causes that a range of lags says all of.
+ALTERED = (Code.HASH_MISMATCH, Code.FILE_TRUNCATED)  # Damage that comes with these is never allowed.
 FAULTS = CAUSES | {
     "mouse_axes": "swapped axes",
     Code.STREAM_FROZEN: "frozen",
@@ -118,7 +119,10 @@ def _lag_chart(subject: Subject, stream: str) -> LagChart:
         varies = [f"varies from {min(lags):+} to {max(lags):+}"] if len(set(lags)) > 1 else []
         headline = "; ".join(dict.fromkeys([*varies, *(words(s) for s in gravest if not (varies and s.cause in LAGS))]))
         headline += f" for {length / fps:.1f} s" * (length < subject.clock.frames)
-        headline += ", which is short enough to be allowed" * (tone == "allowed")
+        if tone == "allowed" and any(finding.code in ALTERED for finding in subject.findings):
+            headline += ", and a file is not as it was declared"
+        elif tone == "allowed" and is_cleared:
+            headline += ", which is short enough to be allowed"
     seen = [*limits, *(span.lag or 0 for span in spans)]
     has_lags = stream != "video" and any(span.lag or span.kind == "aligned" for span in spans)
     details = [f"allowed: {limits[0]:+} to {limits[1]:+}"] * has_lags

@@ -16,6 +16,7 @@ from gamerec_platform.outputs.inspection.subject import Subject
 from gamerec_platform.outputs.pages import templates_of
 
 FATES = ("accepted", "repairable", "salvageable", "unverified", "lost")
+MOST_FINDINGS = 30  # For each session.
 SEND_AGAIN, RECORD_AGAIN = "Send the files that are named again.", "Record the session again."
 FIXES = {
     Code.LAG_OUT_OF_TOLERANCE: "Shift the stream by the lag that is named, and correct the recorder's latency.",
@@ -118,5 +119,11 @@ def render_report(entries: Sequence[Audited], figures: dict[str, Any], decision:
     entry_of = {entry.report["session_id"]: entry for entry in entries}
     is_quick = any(entry.report["audit_mode"] == "quick" for entry in entries)
     return page.render(
-        figures, fates=FATES, entries=entry_of, decision=decision, has_brief=has_brief, is_quick=is_quick
+        figures,
+        fates=FATES,
+        entries=entry_of,
+        decision=decision,
+        has_brief=has_brief,
+        is_quick=is_quick,
+        most_findings=MOST_FINDINGS,
     )

@@ -25,6 +25,12 @@ SHORTEST_S = 2
 LAST_ROW_S = 0.1  # A clip's last row may lead to no picture, and an export then drops it.
 LEAN = 1.0  # a clip that is one standard deviation nearer to the text weighs e to this power as much
 RANDOM_PICKS = 3
+MOST_EXAMPLES = 60  # So many of the clips that one reason leaves out are kept for the sheet.
+UNCLIPPED = """
+select session_id, kept_s from sessions
+where not trainable and session_id in (select session_id from release_sessions where release = ?)
+order by session_id
+"""
 LIFTS = {"menus": {Bar.MENU}, "duplicates": {Bar.DUPLICATES}, "unverified": UNPROVED}  # by --include
 ALLOWED = f"""
 select
@@ -126,17 +132,30 @@ def select_clips(
     chosen = within(balanced(order, lengths_s, groups), lengths_s, budget_s)
     picked = clips.take(chosen)
     left_out = every.filter(pc.invert(pc.is_in(every["clip_id"], picked["clip_id"])))
-    left_out = pa.table({"reason": left_out["reason"].fill_null(UNPICKED), "duration_s": left_out["duration_s"]})
+    left_out = left_out.drop_columns("reason").append_column("reason", left_out["reason"].fill_null(UNPICKED))
     totals = left_out.group_by("reason").aggregate([("duration_s", "count"), ("duration_s", "sum")]).sort_by("reason")
     vendi, random_vendi = (None, None) if vectors is None else _scores(vectors, chosen, settings)
     return Selection(
         name=name,
         rule=rule,
-        clips=PickedClips(**picked.select(list(PickedClips.model_fields)).to_pydict()),
+        clips=_as_stored(picked),
         left_out={reason: (count, seconds) for reason, count, seconds in map(dict.values, totals.to_pylist())},
         vendi=vendi,
         random_vendi=random_vendi,
+        examples={reason: _examples(left_out, reason) for reason in totals["reason"].to_pylist()},
+        unclipped=dict(db.execute(UNCLIPPED, [rule.release]).fetchall()),
     )
+
+
+def _as_stored(clips: pa.Table) -> PickedClips:
+    """A label's caption can be taken back, so a selection holds none."""
+    clips = clips.drop_columns("caption").rename_columns({"rule_caption": "caption"})
+    return PickedClips(**clips.select(list(PickedClips.model_fields)).to_pydict())
+
+
+def _examples(left_out: pa.Table, reason: str) -> PickedClips:
+    own = left_out.filter(pc.field("reason") == reason)
+    return _as_stored(own.take(np.arange(0, len(own), -(-len(own) // MOST_EXAMPLES))))
 
 
 def _check(every: pa.Table, clips: pa.Table, rule: Rule) -> None:

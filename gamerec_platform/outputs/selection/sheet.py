@@ -1,56 +1,50 @@
-"""One offline page of the clips that a selection picked and those that it left out, to check by eye."""
+"""One offline page of the clips that a selection picked and those that it left out, as they were when it was picked."""
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
-import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamerec_platform.outputs.pages import templates_of, thumbnail
-from gamerec_platform.outputs.selection.picking import UNPICKED, ExportTerms, considered
-from gamerec_platform.store.records import Selection
+from gamerec_platform.store.records import PickedClips, Selection
 
-MOST_PICKED, MOST_OF_A_REASON, TILE = 300, 60, (240, 240)
-SHOWN = """
-with fates as (
-    select clips.*, rank, if(rank is null, coalesce(reason, $unpicked), null) as reason, frame
-    from considered join clips using (clip_id)
-    left join picked using (clip_id)
-    left join (select clip_id, quantile_disc(frame, 0.5) as frame from clip_samples where is_inside group by all)
-        using (clip_id)
-)
-select
-    *,
-    count(*) over own as count,
-    sum(duration_s) over own / 3600 as hours,
-    row_number() over (own order by rank, session_id, start_frame) - 1 as place
-from fates
-window own as (partition by reason)
-qualify place % ceil(count / if(reason is null, $picked, $left_out)) = 0
-order by reason nulls first, place
-"""
+MOST_PICKED, TILE = 300, (240, 240)
+FLAGS = {"listed": "from"}  # Any other field of a rule has its flag's name.
 
 
-def render_sheet(
-    db: duckdb.DuckDBPyConnection, selection: Selection, terms: ExportTerms, images: Callable[[str], pa.Table]
-) -> str:
-    """`images(session_id)` gives that session's SAMPLE_IMAGES."""
-    ids = selection.clips.clip_id
-    db.register("considered", considered(db, selection.rule, terms))
-    db.register("picked", pa.table({"clip_id": pa.array(ids, pa.string()), "rank": range(1, len(ids) + 1)}))
-    limits = {"unpicked": UNPICKED, "picked": MOST_PICKED, "left_out": MOST_OF_A_REASON}
-    clips = db.sql(SHOWN, params=limits).to_arrow_table().to_pylist()
-    by_session, by_reason = defaultdict(list), defaultdict(list)
-    for clip in clips:
+def render_sheet(selection: Selection, images: Callable[[str], pa.Table]) -> str:
+    """`images(session_id)` gives those of a session's SAMPLE_IMAGES that may be shown."""
+    picked = [clip | {"rank": rank} for rank, clip in enumerate(_rows(selection.clips), start=1)]
+    shown = picked[:: max(1, -(-len(picked) // MOST_PICKED))]
+    groups: list[dict[str, Any]] = [
+        {"heading": "Picked", "count": len(picked), "hours": selection.hours, "clips": shown}
+    ]
+    for reason, (count, seconds) in selection.left_out.items():
+        examples = _rows(selection.examples[reason]) if reason in selection.examples else []
+        groups.append({"heading": f"Left out, {reason}", "count": count, "hours": seconds / 3600, "clips": examples})
+    by_session = defaultdict(list)
+    for clip in (clip for group in groups for clip in group["clips"]):
         by_session[clip["session_id"]].append(clip)
-        by_reason[clip["reason"]].append(clip)
     for session_id, own in by_session.items():
         stored = images(session_id)
-        pictures = dict(zip(stored["frame"].to_pylist(), stored["rgb_jpeg"], strict=True))
         for clip in own:
-            clip["picture"] = clip["frame"] in pictures and thumbnail(pictures[clip["frame"]].as_py(), TILE)
-    groups = [
-        own[0] | {"heading": f"Left out, {reason}" if reason else "Picked", "clips": own}
-        for reason, own in by_reason.items()
-    ]
-    return templates_of(__package__).get_template("sheet.html").render(selection=selection, groups=groups)
+            inside = stored.filter((pc.field("frame") >= clip["start_frame"]) & (pc.field("frame") < clip["end_frame"]))
+            clip["picture"] = len(inside) and thumbnail(inside["rgb_jpeg"][(len(inside) - 1) // 2].as_py(), TILE)
+    page = templates_of(__package__).get_template("sheet.html")
+    return page.render(selection=selection, rule=_in_words(selection), groups=groups)
+
+
+def _rows(clips: PickedClips) -> list[dict[str, Any]]:
+    return pa.table(dict(clips)).to_pylist()
+
+
+def _in_words(selection: Selection) -> dict[str, str]:
+    """Return each flag that was given, with its value."""
+    given = selection.rule.model_dump(exclude={"release"}, exclude_defaults=True)
+    if "listed" in given:
+        given["listed"] = f"a list of {len(given['listed'])} ids"
+    return {
+        FLAGS.get(name, name): " ".join(value) if isinstance(value, tuple) else value for name, value in given.items()
+    }

@@ -129,6 +129,17 @@ def test_the_map_zooms_and_comes_back(show):
     assert picture() == whole
     page.select_option("#map-kind", "scene")
     assert picture() != whole
+    page.click("#reset")
+    assert picture() == whole
+
+
+def test_the_button_never_zooms_into_nothing(show):
+    page = show()
+    for _ in range(12):
+        page.click("#zoom-in")
+    drawn(page)
+    page.locator("#map").press("n")
+    expect(page.locator("#tip")).to_be_visible()
 
 
 def test_without_a_map_the_page_says_why_and_keeps_the_scores(show):

@@ -13,6 +13,11 @@ function control(canvas, map, show) {
     map.zoomAt(x, y, factor);
     changed();
   };
+  // The middle of a map often lies between its islands, so a key or a button zooms in on the nearest point.
+  const zoomIn = () => {
+    map.centreOnNearest();
+    zoom(ZOOM_STEP);
+  };
   const move = (dx, dy) => {
     map.moveBy(dx, dy);
     changed();
@@ -48,8 +53,8 @@ function control(canvas, map, show) {
     arrowright: () => move(-KEY_STEP, 0),
     arrowup: () => move(0, KEY_STEP),
     arrowdown: () => move(0, -KEY_STEP),
-    "+": (byId("zoom-in").onclick = () => zoom(ZOOM_STEP)),
-    "=": () => zoom(ZOOM_STEP),
+    "+": (byId("zoom-in").onclick = zoomIn),
+    "=": zoomIn,
     "-": (byId("zoom-out").onclick = () => zoom(1 / ZOOM_STEP)),
     n: () => step(1),
     p: () => step(-1),

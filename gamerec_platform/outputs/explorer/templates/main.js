@@ -35,7 +35,7 @@ function explore(data) {
   byId("release").onchange = byId("terrain").onchange = filter;
   byId("map-kind").onchange = showAsSet;
   byId("reset").onclick = () => {
-    byId("release").selectedIndex = byId("terrain").selectedIndex = 0;
+    for (const id of ["release", "terrain", "map-kind"]) byId(id).selectedIndex = 0;
     titles.reset();
     showAsSet();
   };

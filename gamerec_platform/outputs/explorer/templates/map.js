@@ -41,6 +41,13 @@ class PointMap {
     this.moveBy(dx, dy);
   }
 
+  centreOnNearest() {
+    if (!this.selected.length) return;
+    const away = (index) => Math.hypot(this.x[index] - this.centreX, this.y[index] - this.centreY);
+    const nearest = this.selected.reduce((best, index) => (away(index) < away(best) ? index : best));
+    [this.centreX, this.centreY] = [this.x[nearest], this.y[nearest]];
+  }
+
   /** The drawn point nearest to a place on the canvas, and where it is; null if none is within reach. */
   nearest(x, y, isFinger) {
     const ratio = devicePixelRatio;
