@@ -1,10 +1,12 @@
 import json
 import os
+from dataclasses import replace
 from datetime import date, timedelta
 
+import numpy as np
 import pytest
-from gamerec_platform.home.labels import delete_labels
 
+from gamerec_platform.home.labels import delete_labels
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec, verdicts
 from tests.panning import panning
@@ -28,6 +30,8 @@ def curated(tmp_path_factory):
     delivery, home = folder / "delivery", folder / "home"
     engine(delivery, panning("deep", "Tiles", seed=1), crf=20)
     engine(delivery, typing("typed", 4), crf=20)
+    lagging = panning("lagging", "Still", seed=9)
+    engine(delivery, replace(lagging, depth_m=np.roll(lagging.depth_m, 6, axis=0)), crf=20)
     sound(delivery, "late", 3, "Bricks", input_lag=6)
     sound(delivery, "expired", 5, "Old")
     sound(delivery, "still", 6, "Still", frames=180, resting=slice(120, None))

@@ -54,7 +54,7 @@ def reviewing(home, *flags):
     assert "Traceback" not in log.read_text(), log.read_text()
 
 
-def pixels(address):
+def picture_at(address):
     return decode_image(b64decode(address.partition(",")[2]))
 
 

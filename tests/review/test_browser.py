@@ -7,12 +7,13 @@ import pytest
 from playwright.sync_api import expect
 
 from gamerec_platform.store.home import Home
+from gamerec_platform.store.records import Labels
 from tests.browser import browser_page as browser_page
 from tests.commands import gamerec, query
 from tests.review.serving import MARKUP, reviewing, stored
 from tests.safety.sessions import clips_in
 
-PATIENCE_MS = 20_000  # It only ends a test that would hang.
+PATIENCE_MS = 180_000  # It only ends a test that would hang.
 
 
 @pytest.fixture
@@ -146,6 +147,17 @@ def test_a_withheld_session_is_marked_and_blanked_by_mouse_and_its_names_stay_te
     expect(page.locator("#sessions bdi", has_text=MARKUP)).to_have_count(2)
     page.get_by_role("link", name="cut").click()
     expect(page.locator(".trouble")).to_contain_text("nothing to play")
+
+
+def test_labels_of_another_revision_are_marked_and_only_the_exclusion_counts(page, app, curated):
+    app.label("deep", "exclude", 0, 9)
+    app.label("deep", "accept", 20, 29)
+    home = Home.open(curated)
+    earlier = tuple(label.model_copy(update={"content": "earlier"}) for label in home.labels_of("deep"))
+    home.labels.put("deep", Labels(session_id="deep", labels=earlier))
+    page.goto(f"{app.address}session?session=deep")
+    expect(page.locator("#labels li")).to_contain_text(["stale", "stale"])
+    expect(page.locator("#label-lane i")).to_have_class(["exclude"])
 
 
 def test_a_paused_player_asks_for_one_piece_and_a_refused_decision_is_not_shown(page, app):

@@ -14,7 +14,7 @@ from gamerec_platform import ClipDataset
 from gamerec_platform.store.home import Home
 from tests.commands import gamerec
 from tests.panning import panning
-from tests.review.serving import pixels, stored
+from tests.review.serving import picture_at, stored
 from tests.safety.sessions import PIN, TYPED, exported, run, sound
 from tests.servers import started
 
@@ -30,7 +30,7 @@ def queue(app, show="all"):
 def test_the_queue_has_the_worst_first_and_loses_what_is_wholly_decided(app):
     kinds = [kind for kind, *_ in queue(app)]
     assert kinds == sorted(kinds, key=("fault", "unproved", "selection").index) and len(set(kinds)) == 3
-    assert ("fault", "late", 0, 120) in queue(app)[:2]
+    assert ("fault", "late", 0, 120) in queue(app)[:3]
     assert [item[2:] for item in queue(app, "selection:best")] == [(0, 60), (60, 120)]
 
     (item,) = (item for item in queue(app, "unproved") if item[1] == "still" and item[3] == 180)
@@ -49,10 +49,17 @@ def test_a_seek_gives_the_very_frames_and_few_of_them(app):
         piece = app.get("piece", session="deep", start=start, depth="outlines").json()
         frames = range(start, min(start + 15, 120))
         for frame, picture, depth in zip(frames, piece["pictures"], piece["depths"], strict=True):
-            errors = np.abs(capture.rgb.astype(np.int16) - pixels(picture)).mean(axis=(1, 2, 3))
-            assert errors[frame] == errors.min() and pixels(depth).any()
+            errors = np.abs(capture.rgb.astype(np.int16) - picture_at(picture)).mean(axis=(1, 2, 3))
+            assert errors[frame] == errors.min() and picture_at(depth).any()
         assert [set(held) for held in piece["held"]] == capture.keys[start : frames.stop]
         assert np.array_equal(np.sign(piece["arrows"]), np.sign(capture.mouse[start : frames.stop]))
+
+
+def test_a_late_depth_is_shown_as_delivered_or_without_its_lag(app):
+    def depths(start, **options):
+        return app.get("piece", session="lagging", start=start, depth="outlines", **options).json()["depths"]
+
+    assert depths(30, without_lag=True) == depths(36) != depths(30)
 
 
 def test_typed_text_and_expired_sessions_are_not_shown(app):
@@ -87,7 +94,7 @@ def test_a_drawn_rectangle_holds_for_the_title_in_later_outputs(app, curated, tm
         assert "deep" in exported(curated, tmp_path / "clips")
         clips = [item for item in ClipDataset(tmp_path / "clips", None) if item["session_id"] == "deep"]
         assert clips and all(item["pictures"][..., 20:, 34:].max() < 30 < item["pictures"].max() for item in clips)
-        assert pixels(app.get("still", session="deep", start=0).json()["picture"])[50:, 90:].max() < 10
+        assert picture_at(app.get("still", session="deep", start=0).json()["picture"])[50:, 90:].max() < 10
         assert app.get("rectangles", session="still").json() == []
     finally:
         app.post("rectangles", **undo)

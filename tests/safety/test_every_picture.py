@@ -17,6 +17,7 @@ from tests.chat_server import chat_server, pictures_in
 from tests.commands import gamerec, query, verdicts
 from tests.panning import panning
 from tests.recorder.engine_layout import engine
+from tests.review.serving import picture_at, reviewing
 from tests.safety.sessions import PIN, SMALL, TYPED, settings, typing
 
 COLOURS = {
@@ -137,10 +138,19 @@ def caption(place, call, out):
     return FOR_OUR_OWN_USE, [picture for question in server.questions for picture in pictures_in(question)]
 
 
+def review(place, call, out):
+    with reviewing(place / "home") as app:
+        starts = {name: range(0, 300 if name == "typed" else 120, 15) for name in COLOURS}
+        pieces = [app.get("piece", session=name, start=start).json() for name in starts for start in starts[name]]
+        (out / "search.html").write_text(app.get("search", where="true").text, "utf-8")
+    played = [picture_at(picture) for piece in pieces for picture in piece["pictures"] if picture]
+    return FOR_OUR_OWN_USE, [*played, *in_page(out / "search.html")]
+
+
 WRITERS = (card, export, publish, select, search, inspect, view, audit)
 
 
-@pytest.mark.parametrize("write", (*WRITERS, caption))
+@pytest.mark.parametrize("write", (*WRITERS, caption, review))
 def test_no_command_writes_a_picture_that_is_barred(place, tmp_path, write):
     def call(*arguments, status=0):
         gamerec(*arguments, "--home", place / "home", status=status)
