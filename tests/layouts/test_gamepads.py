@@ -137,9 +137,10 @@ def test_a_gamepad_is_audited_counted_drawn_and_exported(tmp_path):
     assert clips["pad", 0]["pad_buttons_down"][4:7] == [[], ["SOUTH"], []]
     assert not {*PAD_AXES, "pad_buttons", "focal_scale"} & clips["mouse", 0].keys()
     names = json.loads((tmp_path / "out/lerobot/meta/info.json").read_text())["features"]["action"]["names"]
-    actions = np.array(pq.read_table(tmp_path / "out/lerobot/data")["action"].to_pylist(), float)
-    assert np.nansum(actions[:, names.index("pad_pressed.SOUTH")]) == 1
-    assert np.isnan(actions[:, names.index("right_stick_x")]).sum() == 20  # the mouse's one clip
+    data = pq.read_table(tmp_path / "out/lerobot/data")
+    actions, is_known = (np.array(data[name].to_pylist(), float) for name in ("action", "action_mask"))
+    assert actions[:, names.index("pad_pressed.SOUTH")].sum() == 1
+    assert (is_known[:, names.index("right_stick_x")] == 0).sum() == 20  # the mouse's one clip
     assert files_holding(home, "machine-4711") + files_holding(tmp_path / "out", "machine-4711") == []
 
 
