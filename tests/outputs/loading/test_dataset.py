@@ -133,5 +133,6 @@ def test_a_letter_is_on_its_key_or_masks_it_and_pixels_come_out_square(odd_home,
     assert russian["pictures"].shape[2:] == (90, 160) and russian["pictures_mask"].all()
     if format == "lerobot":
         names = json.loads((tmp_path / "out/meta/info.json").read_text())["features"]["action"]["names"]
-        actions = np.array(pq.read_table(tmp_path / "out/data")["action"].to_pylist(), float)
-        assert np.isnan(actions[:, names.index("key_held.W")]).sum() == np.nansum(actions[:, names.index("key_held.W")])
+        data, place = pq.read_table(tmp_path / "out/data"), names.index("key_held.W")
+        held, is_known = (np.array(data[name].to_pylist(), float)[:, place] for name in ("action", "action_mask"))
+        assert (is_known == 0).sum() == held.sum() > 0
