@@ -49,21 +49,27 @@ class ReleaseSteps:
         return self._tasks([(name, None) for name in self.snapshot.releases])
 
     def of_release(self, release: str, against: str | None = None, exact: bool = False) -> list[ReleaseTask]:
-        """Return all that the release's card reads, in order."""
+        """Return all that the figures of the release's card are read from, in order."""
         return self._tasks([(release, against)], exact)
+
+    def for_pictures(self, *releases: str | None) -> list[ReleaseTask]:
+        """Return what must be done before a card or a publication shows the pictures of these releases."""
+        return self._tasks([(name, None) for name in releases if name is not None], is_routine=False)
 
     def finished(self) -> list[ReleaseTask]:
         names = self.snapshot.releases
         pairs = [(name, None if other == name else other) for name in names for other in names]
         return [task for task in self._tasks(pairs) if task.output.is_complete()]
 
-    def _tasks(self, pairs: Sequence[tuple[str, str | None]], exact: bool = False) -> list[ReleaseTask]:
+    def _tasks(
+        self, pairs: Sequence[tuple[str, str | None]], exact: bool = False, is_routine: bool = True
+    ) -> list[ReleaseTask]:
         wanted: dict[str, Sequence[tuple[str | None, str | None]]] = {
             "home": [(None, None)],
             "release": [(name, None) for name in dict(pairs)],
             "pair": pairs,
         }
-        steps = release_steps().values()
+        steps = (step for step in release_steps().values() if step.is_routine == is_routine)
         tasks = (self.task(step, release, against, exact) for step in steps for release, against in wanted[step.scope])
         return [task for task in tasks if task]
 
@@ -80,6 +86,8 @@ class ReleaseSteps:
         basis, home, frozen = _basis(step, inputs), self.snapshot.home, self.snapshot.frozen
         pinned = frozen.pins.outputs.get(folder) if frozen and frozen.pins else None
         task = ReleaseTask(step, partition, inputs, home.output(pinned or f"{folder}/{fingerprint(basis)}"), exact)
+        if not task.output.is_complete() and (gone := step.gone_sources(inputs)):
+            return replace(task, output=home.output(f"{folder}/{fingerprint((*basis, gone))}"))
         if not step.shortcut or exact or against or frozen or task.output.is_complete():
             return task
         quick = replace(task, output=home.output(f"{folder}/{fingerprint((*basis, 'placed'))}"))
@@ -99,9 +107,11 @@ class ReleaseSteps:
         if (of_sessions and not members and not others) or not all(above):
             return None
         needed = {task.step.name: task.output for task in above if task}
-        settings, machine = self.snapshot.settings, self.snapshot.home.settings
+        settings, home = self.snapshot.settings, self.snapshot.home
         earlier = partial(self._stored, folder)
-        inputs = ReleaseInputs(settings, machine, release, against, members, others, needed, earlier)
+        inputs = ReleaseInputs(
+            settings, home.settings, release, against, members, others, needed, earlier, home.storage
+        )
         return inputs if step.applies(inputs) else None
 
     def _members(self, release: str | None, needs: Sequence[str]) -> list[FinishedSession]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import Work
 from gamerec_platform.cli.flags import FLATTENED, TEXT_ONLY, USUAL_HOME, HomeFlags
@@ -66,7 +67,8 @@ def _release_of(home: Home, named: str | None, request: ClipOptions) -> str:
 def _cut_clips(home: Home, asset: str, release: str, request: ClipOptions, folder: Path | Location) -> dict[str, Any]:
     """Materialize an asset whose clips go to `folder`, report on those, and return the asset's metadata."""
     with running(home) as runner:
-        snapshot = runner.prepare(Snapshot.of(home, release))
+        snapshot = Snapshot.of(home, release)
+        runner.prepare(snapshot, ReleaseSteps(snapshot).for_pictures(release) if asset == "publication" else ())
         try:
             metadata = runner.materialize(Work((asset,), safe_name(release), {asset: as_config(request)}), snapshot)
         except StepError:

@@ -32,21 +32,20 @@ def cut_command(
     with running(place.open()) as runner:
         runner.prepare(Snapshot.live(runner.home))
         release = cut_release(runner.home, name, source, where, max_hours_a_title)
-        _update(runner, name)
+        snapshot = Snapshot.live(runner.home)
+        runner.prepare(snapshot, ReleaseSteps(snapshot).of_release(name, exact=True))
     print(printable(f"{name}: {len(release.members)} sessions"))
 
 
 def freeze_command(name: str, /, *, place: HomeFlags = USUAL_HOME) -> None:
     with running(place.open()) as runner:
-        _update(runner, runner.home.release(name).name)
+        release, across = runner.home.release(name), ReleaseSteps(Snapshot.live(runner.home))
+        # Chat is looked for now, since the sources may be gone by the time that a card is written.
+        pictures = [] if release.pins else across.for_pictures(release.name)
+        runner.prepare(across.snapshot, [*across.of_release(release.name, exact=True), *pictures])
         release = freeze_release(runner.home, name)
         runner.prepare(Snapshot.live(runner.home))  # The catalog says which releases are frozen.
     print(printable(f"{name}: {len(release.members)} sessions, frozen"))
-
-
-def _update(runner: Runner, release: str) -> None:
-    snapshot = Snapshot.live(runner.home)
-    runner.prepare(snapshot, ReleaseSteps(snapshot).of_release(release, exact=True))
 
 
 def card_command(
@@ -73,7 +72,8 @@ def materialize_card(
     also: Iterable[ReleaseTask] = (),
 ) -> str:
     """Make what the card reads, `also` these steps, and then the card. Return the path of its README."""
-    tasks = (*also, *ReleaseSteps(snapshot).of_release(release, against, exact=True))
+    across = ReleaseSteps(snapshot)
+    tasks = (*also, *across.of_release(release, against, exact=True), *across.for_pictures(release, against))
     runner.prepare(
         snapshot, {(task.step.name, task.partition): task for task in tasks}.values()
     )  # The card's own wins.

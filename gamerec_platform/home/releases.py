@@ -64,7 +64,8 @@ def freeze_release(home: Home, name: str) -> Release:
             raise UsageError(f"{name!r} cannot be frozen while these have a step to do: {', '.join(waiting[:10])}")
         with open_catalog(home.catalog) as db:
             is_metric = dict(db.sql("select session_id, depth_is_metric from sessions").fetchall())
-        own = ReleaseSteps(snapshot).of_release(name, exact=True)
+        across = ReleaseSteps(snapshot)
+        own = [*across.of_release(name, exact=True), *across.for_pictures(name)]
         if lacking := [task.step.name for task in own if not task.output.is_complete()]:
             raise UsageError(f"{name!r} cannot be frozen while {lacking[0]} is not up to date")
         pins = Pins(

@@ -39,7 +39,8 @@ def referenced(home: Home) -> Callable[[str], bool]:
             paths.update(steps.output(name).path for name in output_names())
             paths.update(made.path for made in steps.ledger.made.values())
     across = ReleaseSteps(snapshot)
-    paths.update(step.output.path for step in (*across.routine(), *across.finished()))
+    tasks = (*across.routine(), *across.finished(), *across.for_pictures(*snapshot.releases))
+    paths.update(task.output.path for task in tasks)
     for pins in filter(None, (release.pins for release in snapshot.releases.values())):
         paths.update(pins.outputs.values(), *(session.outputs.values() for session in pins.sessions))
     return lambda path: path in paths or path.rpartition("/")[0] in unfinished

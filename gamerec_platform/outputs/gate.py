@@ -55,6 +55,7 @@ class Clearance:
     outputs: Mapping[str, Output]
     purpose: Purpose
     has_current_verdict: bool
+    chat: Blanks = ()  # The places where its title shows chat, if those are to be black.
 
     @property
     def refusal(self) -> Bar | None:
@@ -71,7 +72,7 @@ class Clearance:
 
     @property
     def blanks(self) -> Blanks:
-        return self.record.restrictions.with_overlays(self.record.recording).blank
+        return (*self.record.restrictions.with_overlays(self.record.recording).blank, *self.chat)
 
     def rows(self, also: Collection[str] = ()) -> tuple[pa.Table, dict[Bar, np.ndarray]]:
         """A kept session's FRAMES as they may leave, and the frames that each of the purpose's bars keeps in."""
@@ -106,8 +107,10 @@ class Clearance:
 class Gate:
     """Gives the clearances of a snapshot's sessions, under the restrictions that hold today."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, chat: Mapping[str, Blanks] | None = None) -> None:
+        """`chat` has each title's places of chat, for a card or a publication. `outputs/chat.py` reads them."""
         home = snapshot.home
+        self._home, self._chat = home, chat or {}
         self._sessions, self._records = snapshot.sessions, home.restricted_sessions()
         # This command's tolerances stand, and so do the home's own if the command was given another file.
         own = Home.open(home.path, None, home.storage.s3_client) if home.config else home
@@ -117,7 +120,15 @@ class Gate:
         session = self._sessions[session_id]
         is_current = session.has_current_verdict and session.record.settings.audit in self._tolerances
         record = self._records.get(session_id, session.record)
-        return Clearance(record, session.outputs, purpose, session.is_pinned or is_current)
+        found = self._chat.get(session.record.settings.title, ())
+        chat = found if found and not self.has_own_blank(session_id) else ()
+        return Clearance(record, session.outputs, purpose, session.is_pinned or is_current, chat=chat)
+
+    def has_own_blank(self, session_id: str) -> bool:
+        """An empty list counts only while the settings give it, so a file that is left out uncovers no chat."""
+        record = self._records.get(session_id, self._sessions[session_id].record)
+        of_title = self._home.settings.titles.get(self._home.settings_today(record).title)
+        return bool(record.restrictions.blank) or (of_title is not None and of_title.blank is not None)
 
     def images_for(self, purpose: Purpose) -> Callable[[str], pa.Table]:
         """Return a function from a session's id to its SAMPLE_IMAGES, as they may leave the home."""

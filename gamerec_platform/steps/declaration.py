@@ -13,7 +13,7 @@ from gamerec_platform.store.outputs import Output, Readable, Result
 from gamerec_platform.store.records import SessionRecord
 from gamerec_platform.store.storage import Storage
 
-AUDIT, EMBEDDINGS = "sync_audit", "embeddings"
+AUDIT, EMBEDDINGS, CHAT_PLACES = "sync_audit", "embeddings", "chat_places"
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ class ReleaseInputs:
     others: Sequence[Member]  # The members of `against`.
     needed: Mapping[str, Output]  # The outputs of the other steps across sessions that it needs.
     earlier: Callable[[], Iterable[Output]]  # Its own finished outputs for this release, from other inputs.
+    storage: Storage
     start_from: Output | None = None  # See `Step.shortcut`.
 
 
@@ -123,6 +124,9 @@ class Step(Product[Given]):
 
     # Only for a step across sessions:
     applies: Callable[[Given], bool] = lambda _: True  # Where this is false, there is nothing to do.
+    is_routine: bool = True  # If not, no run does it. It waits until a release's pictures are to be shown to others.
+    gone_sources: Callable[[Given], Sequence[str]] = lambda _: ()
+    """Returns the sessions whose files it would read and cannot. What it makes then counts only until they are back."""
     shortcut: Callable[[Given], Output | None] | None = None
     """Returns an earlier output from which a quicker, rougher result can be made. `gamerec card` takes no shortcut."""
 

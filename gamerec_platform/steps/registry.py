@@ -18,6 +18,7 @@ MODULES = [
     "gamerec_platform.steps.release.prompts",
     "gamerec_platform.steps.release.contributions",
     "gamerec_platform.steps.release.coverage",
+    "gamerec_platform.steps.release.chat.step",
 ]
 
 

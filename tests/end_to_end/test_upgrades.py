@@ -64,7 +64,8 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
     gamerec("run", clip(tmp_path / "new", panning("new", seed=7), crf=20), "--home", home, "--no-embed", status=0)
     assert query(home, "select count(*), count(is_damaged) from frames") == [(480, 120 if version == 1 else 480)]
     gamerec("card", "--release", "frozen", "--home", home, status=0)
-    assert "Bricks" in (home / "cards" / "frozen" / "README.md").read_text("utf-8")
+    card = (home / "cards" / "frozen" / "README.md").read_text("utf-8")
+    assert "Bricks" in card and "only stored samples of it were read for chat" in card
 
 
 def test_a_home_of_format_2_keeps_its_restrictions_and_splits_and_forgets_the_players_machine(tmp_path):

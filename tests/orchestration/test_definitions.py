@@ -33,6 +33,7 @@ def test_every_asset_is_described_and_the_card_descends_from_the_scan():
         above |= new
     names = {key.to_user_string() for key in above}
     assert names >= {"scan", "embeddings", "coverage_maps", "vendi_contributions", "staging/stg_audits", "marts/frames"}
+    assert "chat_places" in names
 
 
 def test_a_withheld_session_shows_its_lag_and_fails_its_check(home):
@@ -102,6 +103,8 @@ def test_an_output_builds_nothing_above_it(home):
 
 
 def test_a_publication_is_an_asset_and_goes_with_a_takedown(home):
+    assert "chat_places is not up to date" in failure_of(as_a_backfill(home, "publication", "default"))
+    assert as_a_backfill(home, "chat_places", "default").success
     assert as_a_backfill(home, "publication", "default", clip_seconds=1, size=[80, 48]).success
     gamerec("verify", published := home / "exports/default/published", status=0)
     gamerec("remove", "flat", "--home", home, status=0)

@@ -61,10 +61,14 @@ def values(clips, column):
 def materialize(home, asset, partition, **config):
     """As the UI does."""
     definitions = build_definitions(home)
-    job = {"training_export": "export_job", "dataset_card": "card_job"}[asset]
+    job = {"training_export": "export_job", "dataset_card": "card_job", "chat_places": "release_job"}[asset]
     with dg.instance_for_test() as instance:
         instance.add_dynamic_partitions("releases", [partition])
         instance.add_dynamic_partitions("release_pairs", [partition])
         return definitions.resolve_job_def(job).execute_in_process(
-            {"ops": {asset: {"config": config}}}, instance, partition, raise_on_error=False
+            {"ops": {asset: {"config": config}}},
+            instance,
+            partition,
+            raise_on_error=False,
+            asset_selection=[dg.AssetKey(asset)],
         )

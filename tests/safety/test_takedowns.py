@@ -52,6 +52,7 @@ def test_an_export_that_failed_halfway_goes_too(tmp_path):
 def test_a_card_that_dagster_wrote_to_a_relative_folder_is_not_called_deleted(tmp_path, monkeypatch):
     home = home_of_three(tmp_path)
     monkeypatch.chdir(tmp_path)
+    assert materialize(home, "chat_places", "default").success
     assert materialize(home, "dataset_card", "default", out="mine").success
     said = gamerec("remove", "yak-one", "--home", home, status=0).out
     assert f"The card in {tmp_path / 'mine'} still holds it" in said and "is deleted" not in said

@@ -16,6 +16,7 @@ from gamerec_platform.outputs.export.options import ExportRequest, PublishReques
 from gamerec_platform.outputs.publication.destination import publication_place
 from gamerec_platform.outputs.publication.publishing import make_publication
 from gamerec_platform.outputs.selection.of_release import make_selection
+from gamerec_platform.steps.declaration import CHAT_PLACES
 from gamerec_platform.store.location import safe_name
 from gamerec_platform.store.records import Rule
 
@@ -23,6 +24,7 @@ output_asset = partial(dg.asset, group_name="outputs", backfill_policy=RUN_EACH)
 # A backfill finds an asset's partitions only through a parent that has some, and the catalog has none.
 OF_A_RELEASE = [CATALOG, dg.AssetKey("release_membership")]
 OF_ANY_RELEASE = [CATALOG, dg.AssetDep("release_membership", partition_mapping=ACROSS)]
+OF_A_PAIR = [CATALOG, dg.AssetKey("coverage_maps"), dg.AssetDep(CHAT_PLACES, partition_mapping=ACROSS)]
 NAME = dg.Field(str, is_required=False, description="Only for a new selection whose name is not its partition's key.")
 
 
@@ -40,7 +42,7 @@ def clip_selection(context: Context, workplace: Place) -> dg.MaterializeResult:
     return dg.MaterializeResult(metadata=figures | selection.model_dump(include={"vendi", "random_vendi"}))
 
 
-@output_asset(partitions_def=PAIRS, deps=[CATALOG, "coverage_maps"], config_schema=config_schema(CardRequest))
+@output_asset(partitions_def=PAIRS, deps=OF_A_PAIR, config_schema=config_schema(CardRequest))
 def dataset_card(context: Context, workplace: Place) -> dg.MaterializeResult:
     """A Hugging Face README with its figures, metadata and explorer. Every number is read from the catalog."""
     (release, against), request = releases_of(workplace.home, partition_of(context)), options_of(context, CardRequest)
@@ -73,7 +75,7 @@ def training_export(context: Context, workplace: Place) -> dg.MaterializeResult:
     )
 
 
-@output_asset(partitions_def=RELEASES, deps=OF_A_RELEASE, config_schema=config_schema(PublishRequest))
+@output_asset(partitions_def=RELEASES, deps=[*OF_A_RELEASE, CHAT_PLACES], config_schema=config_schema(PublishRequest))
 def publication(context: Context, workplace: Place) -> dg.MaterializeResult:
     """A release's clips with their own card and a manifest of hashes. With no config, it stays in the home."""
     (release, _), request = releases_of(workplace.home, partition_of(context)), options_of(context, PublishRequest)

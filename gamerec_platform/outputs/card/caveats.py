@@ -1,9 +1,10 @@
 """What a user of the release should know before relying on it, worked out from the catalog."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from gamerec_platform.model.wording import counted, listed, number, percent
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.chat import TitleChat, chat_in_words
 
 FEW_EVENTS_AN_HOUR = 100
 EXPECTED_STREAMS = {"depth": "Depth", "pose": "Camera pose", "input": "Input", "audio": "Audio"}
@@ -13,10 +14,16 @@ Caveat = tuple[str, str]
 """A heading and its text."""
 
 
-def caveats(card: CardData) -> list[Caveat]:
+def caveats(card: CardData, chat: Sequence[TitleChat]) -> list[Caveat]:
     if not card.titles:
         return list(_audit(card))
-    return [*_audit(card), *_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card), *_use(card)]
+    of_streams = [*_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card)]
+    return [*_audit(card), *of_streams, *_use(card), *_chat(card, chat)]
+
+
+def _chat(card: CardData, chat: Sequence[TitleChat]) -> Iterator[Caveat]:
+    if sentences := chat_in_words(chat, card.title):
+        yield "Chat in this card's pictures", " ".join([*sentences, "Names and text elsewhere stay."])
 
 
 def _titles(card: CardData, concerned: Callable[[Row], object]) -> list[str]:

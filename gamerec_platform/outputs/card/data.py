@@ -44,6 +44,10 @@ class CardData:
         """Free text as it may appear on this card."""
         return self._anonymizer.scrub(text) if self._anonymizer else text
 
+    def title(self, title: str) -> str:
+        """A title as it may appear on this card."""
+        return self._anonymizer.title(title) if self._anonymizer else title
+
     def table(self, sql: str, by: str = "") -> pa.Table:
         """The answer to `sql`, which may use `$release` and `$against`, sorted by columns such as `-hours title`.
 

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.metadata import write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import write_loop
 from gamerec_platform.outputs.card.readme import load_template, render_readme
+from gamerec_platform.outputs.chat import TitleChat
 from gamerec_platform.outputs.explorer.page import write_explorer
 
 README = "README.md"
@@ -68,10 +69,12 @@ def write_card(
     settings: Settings,
     images: Callable[[str], pa.Table],
     anonymizer_key: Path | None,
+    chat: Sequence[TitleChat] = (),
 ) -> Path:
     """Replaces the card in `out` and returns its README. With a key file the card is anonymous.
 
-    `images` gives a session's table of sample images. The same catalog and settings give the same bytes.
+    `images` gives a session's table of sample images, and `chat` what was blanked in them. The same catalog and
+    settings give the same bytes.
     """
     with open_catalog(catalog) as db, tempfile.TemporaryDirectory(prefix="gamerec-card-") as scratch:
         known = [name for (name,) in db.execute("select release from releases").fetchall()]
@@ -94,5 +97,5 @@ def write_card(
         write_croissant(card, settings.card, tables, draft / "metadata" / "croissant.json")
         write_licence(card, settings.card, draft)
         write_explorer(db.cursor(), draft / "explorer.html", release, against, images, anonymizer)
-        (draft / README).write_bytes(render_readme(template, card, settings, figures).encode())
+        (draft / README).write_bytes(render_readme(template, card, settings, figures, chat).encode())
         return publish(draft, out)

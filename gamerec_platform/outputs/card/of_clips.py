@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.metadata import MetadataTable, write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import MOST_TILES, write_grid
 from gamerec_platform.outputs.card.readme import front_matter, load_template, own_words
+from gamerec_platform.outputs.chat import TitleChat, chat_in_words
 from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.options import SPLITS
 from gamerec_platform.outputs.export.webdataset import StoredClip, loading_fields
@@ -53,6 +54,7 @@ def write_card_of_clips(
     manifest: Manifest,
     hashes: dict[str, str],
     rule: str,
+    chat: Sequence[TitleChat],
     out: Path,
 ) -> None:
     shape = pa.schema((name, kind) for name, (kind, _) in COLUMNS.items())
@@ -83,6 +85,7 @@ def write_card_of_clips(
         is_anonymous=card.is_anonymous,
         manifest=manifest,
         rule=rule,
+        chat=chat_in_words(chat, card.title),
         total=total,
         splits=splits,
         titles=totals("title"),

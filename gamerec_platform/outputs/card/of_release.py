@@ -11,7 +11,8 @@ from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.anonymize import Anonymizer
-from gamerec_platform.outputs.gate import CARD, Gate
+from gamerec_platform.outputs.chat import ChatPlaces
+from gamerec_platform.outputs.gate import CARD
 from gamerec_platform.outputs.written import CARDS, writing
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, Location, safe_name
@@ -44,10 +45,13 @@ def make_card(snapshot: Snapshot, release: str, against: str | None, request: Ca
             raise StepError(f"{task.step.name} is not up to date; materialize it first, or use `gamerec card`")
     home, catalog = snapshot.home, CatalogStep(snapshot).required()
     key = home.path / ANONYMIZER_KEY if request.anonymize else None
-    folder, images = card_folder(home, release, request), Gate(snapshot).images_for(CARD)
+    chat = ChatPlaces(snapshot, release, against)
+    folder, images = card_folder(home, release, request), chat.gate.images_for(CARD)
     shown = {member for each in filter(None, (release, against)) for member in snapshot.releases[each].members}
+    kept = (name for name in shown if name in snapshot.sessions and snapshot.sessions[name].is_kept)
+    titles = chat.of_sessions(name for name in kept if not chat.gate.clearance(name, CARD).refusal)
     with home.lock("cards"), writing(home, "card", release, LocalLocation(folder), shown):
-        readme = write_card(catalog, folder, release, against, _settings(snapshot), images, key)
+        readme = write_card(catalog, folder, release, against, _settings(snapshot), images, key, titles)
         if home.is_remote and request.out is None:
             _publish(LocalLocation(folder), home.store / CARDS / folder.name, readme.name)
     return readme

@@ -3,7 +3,7 @@
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from gamerec_platform.outputs.card.figures.writing import Figures
 from gamerec_platform.outputs.card.licence import licence_fields
 from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
+from gamerec_platform.outputs.chat import TitleChat
 
 BUILT_IN = "card.md"
 METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
@@ -34,7 +35,7 @@ FILTERS = (
 )
 
 
-def sections(card: CardData) -> dict[str, Any]:
+def sections(card: CardData, chat: Sequence[TitleChat]) -> dict[str, Any]:
     return {
         "release": card.release,
         "against": card.against,
@@ -48,7 +49,7 @@ def sections(card: CardData) -> dict[str, Any]:
         "changes": _changes(card),
         "batches": _batches(card),
         "terms": card.rows(f"from release_terms where {OF_RELEASE}", by="supplier batch licence trainable delete_by"),
-        "caveats": caveats(card),
+        "caveats": caveats(card, chat),
         **_audit(card),
         **_variety(card),
         "references": card.rows("from reference_stats", by="reference"),
@@ -176,7 +177,9 @@ def load_template(path: str | None, card: CardData, name: str = BUILT_IN) -> jin
         raise UsageError(f"card.template: cannot read {path}: {error}") from error
 
 
-def render_readme(template: jinja2.Template, card: CardData, settings: Settings, figures: Figures) -> str:
+def render_readme(
+    template: jinja2.Template, card: CardData, settings: Settings, figures: Figures, chat: Sequence[TitleChat] = ()
+) -> str:
     configs = [
         {"config_name": table, "data_files": [{"split": "train", "path": f"metadata/{table}.parquet"}]}
         | ({"default": True} if table == TABLES[0] else {})
@@ -185,7 +188,7 @@ def render_readme(template: jinja2.Template, card: CardData, settings: Settings,
     methods = settings.model_dump(include=METHOD_SETTINGS)
     if folder := methods["embedding"].pop("folder"):
         methods["embedding"]["model"] = Path(folder).name
-    context = sections(card) | {
+    context = sections(card, chat) | {
         "card": own_words(card, settings.card),
         "causes": CAUSES,
         "settings": _all_shown(methods, card.shown),

@@ -149,10 +149,11 @@ def keep_splits(home: Home, scheme: str, splits: dict[str, str]) -> None:
         home.store.map(keep, splits)
 
 
-def plan_of(snapshot: Snapshot, release: str, options: ExportOptions) -> Plan:
+def plan_of(snapshot: Snapshot, release: str, options: ExportOptions, gate: Gate | None = None) -> Plan:
+    """A publication gives its own gate, which also blanks chat."""
     from gamerec_platform.outputs.export.sessions import plan_export  # SciPy is slow to import.
 
-    home, catalog, gate = snapshot.home, CatalogStep(snapshot).required(), Gate(snapshot)
+    home, catalog, gate = snapshot.home, CatalogStep(snapshot).required(), gate or Gate(snapshot)
     kept = (each.record.session_id for each in snapshot.members(release) if each.is_kept)
     sources = {name: _source(snapshot, name, gate.clearance(name, purpose_of(options))) for name in kept}
     if options.selection:

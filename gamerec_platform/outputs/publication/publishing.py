@@ -4,8 +4,10 @@ import json
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from gamerec_platform.model.wording import counted, listed
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.licence import OTHER
 from gamerec_platform.outputs.card.of_release import anonymizer_of
+from gamerec_platform.outputs.chat import ChatPlaces, TitleChat, chat_warnings
 from gamerec_platform.outputs.export.folder import ExportFolder
 from gamerec_platform.outputs.export.manifest import Manifest
 from gamerec_platform.outputs.export.of_release import export_options, make_export, plan_of, purpose_of, staging_folder
@@ -32,15 +35,18 @@ from gamerec_platform.store.location import Location, safe_name, sha256_of
 
 
 def make_publication(snapshot: Snapshot, release: str, request: PublishRequest, progress: Progress) -> list[str]:
-    """Cut the clips and publish them. Return the warnings about their terms."""
+    """Cut the clips and publish them. Return the warnings about their terms, and about chat that may be left."""
     home, destination = snapshot.home, Destination.of(snapshot.home, release, request)
-    plan = plan_of(snapshot, release, export_options(snapshot, request))
+    CatalogStep(snapshot).required()  # A stale catalog is named before any step that is missing.
+    chat = ChatPlaces(snapshot, release)
+    plan = plan_of(snapshot, release, export_options(snapshot, request), chat.gate)
     warnings = list(check_terms(snapshot, plan))
     make_export(home, release, plan, staging_folder(home, release), progress)
     names = [each.source.recording.session_id for each in plan.sessions]
+    titles = chat.of_sessions(names)
     with writing(home, "publication", release, destination.place, names):
-        publish(snapshot, release, staging_folder(home, release), destination, request.links)
-    return warnings
+        publish(snapshot, release, staging_folder(home, release), destination, request.links, titles)
+    return warnings + chat_warnings(titles)
 
 
 def check_terms(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
@@ -76,7 +82,14 @@ def _plain(licence: str) -> str:
     return re.sub(r"[\W_]+", "", licence.casefold())
 
 
-def publish(snapshot: Snapshot, release: str, export: Path, destination: Destination, days: float | None) -> None:
+def publish(
+    snapshot: Snapshot,
+    release: str,
+    export: Path,
+    destination: Destination,
+    days: float | None,
+    chat: Sequence[TitleChat],
+) -> None:
     from gamerec_platform.outputs.card.of_clips import write_card_of_clips  # matplotlib is slow to import.
 
     exported = Manifest.read(export)
@@ -89,7 +102,7 @@ def publish(snapshot: Snapshot, release: str, export: Path, destination: Destina
     with open_catalog(CatalogStep(snapshot).path) as db, tempfile.TemporaryDirectory(prefix="gamerec-card-") as scratch:
         card = CardData(db, release, None, anonymizer_of(snapshot, db) if options.anonymize else None)
         rule = _rule(snapshot, release, card, options.selection)
-        write_card_of_clips(card, own, shards, exported, hashes, _in_words(rule), draft := Path(scratch))
+        write_card_of_clips(card, own, shards, exported, hashes, _in_words(rule), chat, draft := Path(scratch))
         more = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
         hashes |= {name: sha256_of(path) for name, path in more.items()}
         names = {session.session_id for session in exported.sessions}
@@ -101,6 +114,9 @@ def publish(snapshot: Snapshot, release: str, export: Path, destination: Destina
             "licence": own.hub_licence,
             "licence_text": own.licence and card.shown(own.licence),
             "selection_rule": rule,
+            "chat": sorted(
+                (asdict(each) | {"title": card.title(each.title)} for each in chat), key=itemgetter("title")
+            ),
             "audit_version": min(row["audit_version"] for row in audits if row["session_id"] in names),
             "public_key": key and as_pem(key.public_key()),
         }

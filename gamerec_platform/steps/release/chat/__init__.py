@@ -1,0 +1,1 @@
+"""Find where the pictures of each title show chat. docs/privacy.md has the rules."""
