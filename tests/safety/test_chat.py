@@ -50,7 +50,14 @@ def first(tmp_path_factory):
     assert not (folder / "home/store/outputs/chat_places").exists()
     shutil.copytree(folder / "home", folder / "unread")
     publish(folder / "home", folder / "public")
+    shutil.copytree(folder / "home", folder / "read")
     return folder
+
+
+def restored(first, state):
+    """A home in another place would build its catalog anew, so each test gets a fresh copy in the same one."""
+    shutil.rmtree(first / "home")
+    return shutil.copytree(first / state, first / "home")
 
 
 def publish(home, out, *flags):
@@ -78,8 +85,9 @@ def card_of(home, *flags):
 
 def test_a_publication_blanks_chat_and_keeps_the_counter_and_the_crosshair(first):
     shown = pictures(first / "public")
-    assert shown[:, *CHAT].max() < 16 and shown[:, *CROSSHAIR].max(axis=(1, 2, 3)).min() > 200
-    assert (shown.max(axis=(0, 3)) < 16).mean() < 0.15 and shown[:, *COUNTER].max(axis=0).min() > 16
+    assert shown[:, *CHAT].max() < 16 and (shown.max(axis=(0, 3)) < 16).mean() < 0.15
+    for kept in (CROSSHAIR, COUNTER):
+        assert shown[:, *kept].max(axis=(1, 2, 3)).min() > 200
     read = words_in(shown[::60])
     assert "Health" in read and not any(word in read for text in TALK for word in text.split() if len(word) > 3)
 
@@ -93,49 +101,49 @@ def test_a_publication_blanks_chat_and_keeps_the_counter_and_the_crosshair(first
 
 
 def test_no_word_is_stored_and_an_export_keeps_the_whole_picture(first, tmp_path):
-    assert files_holding(first / "home", "bridge") == []
-    home = shutil.copytree(first / "home", tmp_path / "home")
+    assert files_holding(first / "read", "bridge") == []
+    home = restored(first, "read")
     flags = "--format", "webdataset", "--clip-seconds", 2, "--size", "320x180"
     gamerec("export", *flags, "--home", home, "--out", tmp_path / "ours", status=0)
     assert "bridge" in words_in(pictures(tmp_path / "ours")[:1])
 
 
-def test_a_card_blanks_chat_and_reads_nothing_again(first, tmp_path):
-    home = shutil.copytree(first / "home", tmp_path / "home")
+def test_a_card_blanks_chat_and_reads_nothing_again(first):
+    home = restored(first, "read")
     gamerec("clean", "--home", home, status=0)
     before, text = outputs(home), card_of(home, "--anonymize")
     assert not redone(home, before)
     assert "come and go are black in Game" in text and "Arena" not in text
-    read = words_in(frames_of(tmp_path / "card/figures/preview.webp")[::4])
+    read = words_in(frames_of(first / "card/figures/preview.webp")[::4])
     assert "Health" in read and not any(name in read for name in ("Ada", "Brook", "Cy:"))
 
 
 def test_a_titles_own_blank_overrides_and_an_empty_one_only_while_it_is_given(first, tmp_path):
-    home, out = shutil.copytree(first / "home", tmp_path / "home"), tmp_path / "public"
+    home, out = restored(first, "read"), tmp_path / "public"
     publish(home, out, "--config", settings(tmp_path / "none.toml", "titles.Arena.blank = []"))
     assert "bridge" in words_in(pictures(out)[:1]) and chat_of(out)["Arena"]["has_own_blank"]
     assert "own choice of rectangles" in (out / "README.md").read_text("utf-8")
     publish(home, out)
     assert pictures(out)[:, *CHAT].max() < 16
 
-    card_of(home, "--config", settings(tmp_path / "own.toml", "titles.Arena.blank = [[0, 0.85, 0.5, 1]]"))
-    publish(home, out)
+    publish(home, out, "--config", settings(tmp_path / "own.toml", "titles.Arena.blank = [[0, 0.85, 0.5, 1]]"))
     assert "bridge" in words_in((shown := pictures(out))[:1]) and shown[:, *COUNTER].max() < 16
 
 
 def test_samples_stand_in_for_a_video_only_while_it_is_gone(first, tmp_path):
-    home = shutil.copytree(first / "unread", tmp_path / "home")
+    home = restored(first, "unread")
     away = (first / "delivery").rename(tmp_path / "away")
     try:
         text = card_of(home)
     finally:
         away.rename(first / "delivery")
     assert "come and go are black in Arena" in text and "The video is gone in Arena" in text
-    assert "The video is gone" not in card_of(home)
+    assert "video is gone" not in publish(home, tmp_path / "public").err
+    assert chat_of(tmp_path / "public") == chat_of(first / "public")
 
 
 def test_a_freeze_pins_the_places_and_a_takedown_drops_them(first, tmp_path, monkeypatch):
-    home = shutil.copytree(first / "home", tmp_path / "home")
+    home = restored(first, "read")
     run(home, sound(tmp_path / "more", "more", 3))
     sizes, lines_in = [], Reader.lines_in
     monkeypatch.setattr(Reader, "lines_in", lambda self, rgb: sizes.append(rgb.shape[:2]) or lines_in(self, rgb))
@@ -145,11 +153,11 @@ def test_a_freeze_pins_the_places_and_a_takedown_drops_them(first, tmp_path, mon
 
     gamerec("remove", "talk", "--home", home, status=0)
     assert not [file for file in (home / "store/outputs/chat_places").rglob("*") if file.is_file()]
-    assert "Arena" not in card_of(home)
+    assert "chat_places/default" not in Home.open(home).release("default").pins.outputs
 
 
-def test_in_dagster_a_card_waits_for_the_places(first, tmp_path):
-    result = materialize(shutil.copytree(first / "unread", tmp_path / "home"), "dataset_card", "default")
+def test_in_dagster_a_card_waits_for_the_places(first):
+    result = materialize(restored(first, "unread"), "dataset_card", "default")
     assert "chat_places is not up to date" in result.get_step_failure_events()[0].step_failure_data.error.to_string()
 
 
@@ -159,8 +167,8 @@ def test_frames_around_typing_are_among_a_bounded_number(tmp_path, monkeypatch):
     run(tmp_path / "home", tmp_path / "delivery")
     monkeypatch.setattr(frames, "MOST_FRAMES", 5)
     other, typist = frames.chosen_frames(Snapshot.live(Home.open(tmp_path / "home")).members("default"), [False] * 2)
-    assert len(other) == 1 and len(typist) == 4
-    before, sent, later = typist[:3]
+    assert len(other.frames) + len(typist.frames) == 5 and not other.is_near_typing.any()
+    before, sent, later = typist.frames[typist.is_near_typing]
     assert TYPED.start - 30 < before < TYPED.start and TYPED.stop <= sent < TYPED.stop + 30 and later == sent + 30
 
 

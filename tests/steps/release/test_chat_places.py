@@ -15,8 +15,8 @@ def line(text, left=0.02, top=0.7, width=0.4):
     return Line((left, top, left + width, top + 0.05), text)
 
 
-def places_of(*frames, empty=6):
-    return find_places([*frames, *[[]] * empty])
+def places_of(*frames, empty=6, near_typing=()):
+    return find_places([*frames, *[[]] * empty], np.array(near_typing, int))
 
 
 def is_covered(places, each):
@@ -33,10 +33,11 @@ def test_changing_lines_are_covered_however_they_are_set(texts, anchor):
     assert share_of(places.rectangles) == pytest.approx(1.25 * 0.4 * 0.05)
 
 
-def test_one_message_is_enough_if_it_names_its_speaker_or_stays_in_its_place():
+def test_one_message_is_enough_if_it_names_its_speaker_or_follows_typing():
     assert is_covered(places_of([line(TALK[0])]), line(TALK[0]))
-    assert is_covered(places_of([line(FEED[0])], [line(FEED[0])]), line(FEED[0]))
-    assert places_of([line(FEED[0])]).rectangles == ()
+    twice = [[line(FEED[0])]] * 2
+    assert is_covered(places_of(*twice, near_typing=[0, 1]), line(FEED[0]))
+    assert places_of(*twice).rectangles == places_of(twice[0], near_typing=[0]).rectangles == ()
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_one_message_is_enough_if_it_names_its_speaker_or_stays_in_its_place():
     ids=["a counter", "a label that is misread", "a sign that moves", "a menu", "no frame"],
 )
 def test_other_text_makes_no_place(frames):
-    assert find_places(frames).rectangles == ()
+    assert places_of(*frames, empty=0, near_typing=range(len(frames))).rectangles == ()
 
 
 def test_the_crosshair_stays_even_under_chat():

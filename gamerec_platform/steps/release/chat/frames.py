@@ -1,6 +1,7 @@
 """Choose the frames of a title that are read, and fetch their pictures."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ FLAGS = ("is_typing", "is_menu", "is_black", "is_unfocused", "is_damaged")
 HAND = ("keys", "buttons", "pad_buttons", "mouse_dx", "mouse_dy", "right_stick_x", "right_stick_y")
 
 
+class Chosen(NamedTuple):
+    """A session's frames that are read, in order."""
+
+    frames: np.ndarray
+    is_near_typing: np.ndarray
+
+
 def has_its_video(member: Member, storage: Storage) -> bool:
     """Return whether the files of its picture are there, with the sizes that were audited."""
     recording = member.record.recording
@@ -31,8 +39,8 @@ def has_its_video(member: Member, storage: Storage) -> bool:
     return all(entry and entry.size == file.size_bytes for entry, file in zip(found, videos, strict=True))
 
 
-def chosen_frames(members: Sequence[Member], without_video: Sequence[bool]) -> list[np.ndarray]:
-    """Return each session's frames in order: those around typing, and others evenly spread over the title."""
+def chosen_frames(members: Sequence[Member], without_video: Sequence[bool]) -> list[Chosen]:
+    """Return each session's frames: those around typing, and others evenly spread over the title."""
     typings, others = [], []
     for number, (member, is_gone) in enumerate(zip(members, without_video, strict=True)):
         around, spread = _candidates(member, is_gone)
@@ -40,11 +48,12 @@ def chosen_frames(members: Sequence[Member], without_video: Sequence[bool]) -> l
         others.append(np.stack([np.full_like(spread, number), spread], axis=-1))
     first = _evenly(np.concatenate(typings), MOST_TYPINGS).reshape(-1, 2)
     chosen = np.unique(np.concatenate([first, _evenly(np.concatenate(others), MOST_FRAMES - len(first))]), axis=0)
-    return [chosen[chosen[:, 0] == number, 1] for number in range(len(members))]
+    frames = [chosen[chosen[:, 0] == number, 1] for number in range(len(members))]
+    return [Chosen(own, np.isin(own, first[first[:, 0] == number, 1])) for number, own in enumerate(frames)]
 
 
 def pictures_of(member: Member, frames: np.ndarray, is_gone: bool, storage: Storage) -> Iterator[np.ndarray]:
-    """Yield these frames from the session's video, or from its stored samples if that is gone."""
+    """Yield each of these frames from the session's video, or from its stored samples if that is gone."""
     if not len(frames):
         return
     if is_gone:

@@ -10,7 +10,7 @@ from gamerec_platform.model.settings import Blanks
 from gamerec_platform.steps.release.chat.reader import Line
 from gamerec_platform.steps.release.chat.wording import count_wordings, is_message, is_sentence, is_spoken
 
-MOST_SHARE = 0.14  # Of the picture. Rounded outward to pixels, this stays under 15%.
+MOST_SHARE = 0.14  # Of the picture. Rounding outward to whole pixels adds about a point more.
 USUAL_LINES = 0.9  # This share of a chat's lines is covered from end to end, however much of the picture that takes.
 LONGER = 0.25  # Frames that were not read may have lines that are longer by this share.
 ALIGNED = 0.015  # The lines of one place begin, end or have their middles within this share of the picture's width.
@@ -57,11 +57,11 @@ class _Stack:
     def is_talk(self, frames_read: int) -> bool:
         return self._comes_and_goes(frames_read) and count_wordings(filter(is_spoken, self.texts)) > 1
 
-    def may_be_chat(self, frames_read: int) -> bool:
-        """A lone sentence that comes and goes may be the only message that was caught, or a prompt of the game's."""
-        is_fixed = self.frames_seen > 1 or any(map(is_spoken, self.texts))
-        has_sentences = 2 * sum(map(is_sentence, self.texts)) > len(self.texts)
-        return self.is_feed or (self._comes_and_goes(frames_read) and is_fixed and has_sentences)
+    def may_be_chat(self, frames_read: int, near_typing: np.ndarray) -> bool:
+        """A lone sentence is taken for a prompt of the game's, unless it has a speaker or appears around typing."""
+        may_be_typed = self.frames_seen > 1 and any(map(is_sentence, self.texts[np.isin(self.frames, near_typing)]))
+        is_said = may_be_typed or any(map(is_spoken, self.texts))
+        return self.is_feed or (is_said and self._comes_and_goes(frames_read))
 
     def _comes_and_goes(self, frames_read: int) -> bool:
         return self.wordings > 1 or self.frames_seen < STAYING * frames_read
@@ -81,10 +81,11 @@ class _Stack:
         return np.clip([left - more * self.anchor, tops.min(), right + more * (1 - self.anchor), bottoms.max()], 0, 1)
 
 
-def find_places(lines_by_frame: Sequence[Sequence[Line]]) -> Places:
+def find_places(lines_by_frame: Sequence[Sequence[Line]], near_typing: np.ndarray) -> Places:
     """Chat is the busiest feed, and any place where people talk. It is served first.
 
-    What room is left goes to its longest lines, and then to what only may be chat.
+    What room is left goes to its longest lines, and then to what only may be chat. `near_typing` has the
+    places in `lines_by_frame` of the frames around typing.
     """
     stacks = sorted(_stacks(lines_by_frame), key=lambda stack: (-stack.wordings, -len(stack.texts)))
     chats: list[_Stack] = []
@@ -99,7 +100,7 @@ def find_places(lines_by_frame: Sequence[Sequence[Line]]) -> Places:
             taken[number] = _widened(taken[number], chat.rectangle(longer=longer), MOST_SHARE - share_of(taken))
     for stack in stacks:
         rest = stack.outside([*taken, *(chat.rectangle() for chat in chats)])
-        if rest.may_be_chat(len(lines_by_frame)):
+        if rest.may_be_chat(len(lines_by_frame), near_typing):
             if share_of([*taken, seen := rest.rectangle()]) > MOST_SHARE:
                 is_whole = False
                 continue

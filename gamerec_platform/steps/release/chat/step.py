@@ -49,9 +49,10 @@ def _run(inputs: ReleaseInputs) -> Result:
 
 
 def _read_title(members: Sequence[Member], without_video: Sequence[bool], storage: Storage) -> dict[str, Any]:
-    sessions = zip(members, chosen_frames(members, without_video), without_video, strict=True)
+    chosen = chosen_frames(members, without_video)
+    sessions = zip(members, (each.frames for each in chosen), without_video, strict=True)
     lines = _lines_of(picture for session in sessions for picture in pictures_of(*session, storage))
-    places = find_places(lines)
+    places = find_places(lines, np.flatnonzero(np.concatenate([each.is_near_typing for each in chosen])))
     return {
         "frames_read": len(lines),
         "sessions_without_video": sum(without_video),
