@@ -78,7 +78,7 @@ def chat_warnings(titles: Sequence[TitleChat], name_of: Callable[[str], str] = s
     unread = [name_of(each.title) for each in titles if not each.frames_read and not each.has_own_blank]
     return _filled(
         {
-            "To leave most of the picture, the ends of the longest lines or some rarer lines stay in {}.": cut,
+            "To leave most of the picture, some rare lines that may be chat stay in {}.": cut,
             "The video is gone in {}, so only stored samples of it were read for chat.": gone,
             "No frame was read for chat in {}, and nothing is blanked for it.": unread,
         }

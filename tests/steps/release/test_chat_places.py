@@ -61,15 +61,17 @@ def test_the_crosshair_stays_even_under_chat():
     assert left[170:190, 310:330].all() and not left[175:185, 200:300].any() and not left[175:185, 342:440].any()
 
 
-def test_only_the_ends_of_rare_long_lines_are_given_up_for_room():
+def test_no_chat_that_was_seen_is_given_up_for_room():
     def three_rows(width):
         return [
             [line(TALK[(n + row) % 3], top=0.06 * row, width=width) for row in range(3)] for n in range(len(TALK) * 3)
         ]
 
     places = places_of(*three_rows(0.6), [line(TALK[0], top=0, width=0.98)])
-    assert is_covered(places, line("", top=0, width=0.8)) and not places.is_whole
+    assert is_covered(places, line("", top=0.12, width=0.98)) and places.is_whole
+
+    places = places_of(*three_rows(0.75))
     assert share_of(places.rectangles) == pytest.approx(0.14, abs=1e-3)
 
-    places = places_of(*three_rows(0.98))
-    assert is_covered(places, line("", top=0.12, width=0.98)) and places.is_whole
+    places = places_of(*three_rows(0.98), [line(TALK[0], top=0.8)])
+    assert not is_covered(places, line("", top=0.8)) and not places.is_whole

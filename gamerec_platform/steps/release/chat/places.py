@@ -10,8 +10,7 @@ from gamerec_platform.model.settings import Blanks
 from gamerec_platform.steps.release.chat.reader import Line
 from gamerec_platform.steps.release.chat.wording import count_wordings, is_message, is_sentence, is_spoken
 
-MOST_SHARE = 0.14  # Of the picture. Rounding outward to whole pixels adds about a point more.
-USUAL_LINES = 0.9  # This share of a chat's lines is covered from end to end, however much of the picture that takes.
+MOST_SHARE = 0.14  # Only chat that was seen may take more of the picture. Whole pixels add about a point.
 LONGER = 0.25  # Frames that were not read may have lines that are longer by this share.
 ALIGNED = 0.015  # The lines of one place begin, end or have their middles within this share of the picture's width.
 NEXT_ROW = 1.6  # Their rows are at most so many heights of a line apart.
@@ -25,7 +24,7 @@ ANCHORS = (0.0, 1.0, 0.5)  # A place's lines are set against its left side, its 
 @dataclass(frozen=True)
 class Places:
     rectangles: Blanks
-    is_whole: bool  # It is false where a message that was seen reaches beyond them, for want of room.
+    is_whole: bool  # It is false where lines that only may be chat are left, for want of room.
 
 
 @dataclass(frozen=True)
@@ -72,19 +71,18 @@ class _Stack:
         is_free = ~((sides[:, :2] <= middles) & (middles <= sides[:, 2:])).all(axis=2).any(axis=1)
         return _Stack(self.boxes[is_free], self.texts[is_free], self.frames[is_free], self.anchor)
 
-    def rectangle(self, lines: float = 1.0, longer: float = 0.0) -> np.ndarray:
-        """Return the one that holds this share of its lines whole, made longer at the ends that are not anchored."""
+    def rectangle(self, longer: float = 0.0) -> np.ndarray:
+        """Return the one that holds all of its lines, made longer at the ends that are not anchored."""
         lefts, tops, rights, bottoms = self.boxes.T
-        left = np.quantile(lefts, 0 if self.anchor == 0 else 1 - lines, method="lower")
-        right = np.quantile(rights, 1 if self.anchor == 1 else lines, method="higher")
+        left, right = lefts.min(), rights.max()
         more = longer * (right - left)
         return np.clip([left - more * self.anchor, tops.min(), right + more * (1 - self.anchor), bottoms.max()], 0, 1)
 
 
 def find_places(lines_by_frame: Sequence[Sequence[Line]], near_typing: np.ndarray) -> Places:
-    """Chat is the busiest feed, and any place where people talk. It is served first.
+    """Chat is the busiest feed, and any place where people talk. All that was seen of it is covered.
 
-    What room is left goes to its longest lines, and then to what only may be chat. `near_typing` has the
+    What room is left goes to longer lines than those, and then to what only may be chat. `near_typing` has the
     places in `lines_by_frame` of the frames around typing.
     """
     stacks = sorted(_stacks(lines_by_frame), key=lambda stack: (-stack.wordings, -len(stack.texts)))
@@ -93,13 +91,11 @@ def find_places(lines_by_frame: Sequence[Sequence[Line]], near_typing: np.ndarra
         rest = stack.outside([each.rectangle() for each in chats])
         if rest.is_talk(len(lines_by_frame)) or (rest.is_feed and not chats):
             chats.append(rest)
-    taken = [chat.rectangle(USUAL_LINES) for chat in chats]
-    is_whole = share_of([chat.rectangle() for chat in chats]) <= max(MOST_SHARE, share_of(taken))
-    for longer in (0, LONGER):
-        for number, chat in enumerate(chats):
-            taken[number] = _widened(taken[number], chat.rectangle(longer=longer), MOST_SHARE - share_of(taken))
+    taken, is_whole = [chat.rectangle() for chat in chats], True
+    for number, chat in enumerate(chats):
+        taken[number] = _widened(taken[number], chat.rectangle(longer=LONGER), MOST_SHARE - share_of(taken))
     for stack in stacks:
-        rest = stack.outside([*taken, *(chat.rectangle() for chat in chats)])
+        rest = stack.outside(taken)
         if rest.may_be_chat(len(lines_by_frame), near_typing):
             if share_of([*taken, seen := rest.rectangle()]) > MOST_SHARE:
                 is_whole = False
