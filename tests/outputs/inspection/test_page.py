@@ -156,7 +156,8 @@ def test_a_changed_or_moved_source_is_named_and_the_rest_is_still_written(odd_ho
 def test_wrong_calls_write_nothing(repaired, tmp_path):
     for arguments, named in (
         (["nobody"], "no session 'nobody'"),
-        *((["on-time", f"--at={at}"], "lasts 14.00 s") for at in ("14.1", "-1", "nan")),
+        (["on-time", "--at=14.1"], "lasts 14.00 s"),
+        *((["on-time", f"--at={at}"], "takes a time") for at in ("-1", "nan")),
         (["on-time", "--out", tmp_path], "--out"),
         (["on-time", "--out", repaired.sources / "on-time/session.json"], "--out"),
     ):
