@@ -1,5 +1,5 @@
 -- One row per release and title, with the session that stands for it on the card: the longest of those with
--- the most to show.
+-- the most to show, and a redistributable one if there is any.
 {{ config(grain=['release', 'title']) }}
 select
     release,
@@ -11,5 +11,5 @@ select
     actions_known_s is not null as has_actions -- True if it has action spans.
 from {{ ref('stg_release_sessions') }}
 qualify row_number() over (
-    partition by release, title order by has_pose desc, has_actions desc, duration_s desc, session_id
+    partition by release, title order by redistributable desc, has_pose desc, has_actions desc, duration_s desc, session_id
 ) = 1

@@ -13,6 +13,7 @@ from gamerec_platform.home.releases import cut_release, freeze_release
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.settings import DEFAULT_RELEASE
+from gamerec_platform.model.wording import counted
 from gamerec_platform.orchestration.config import as_config
 from gamerec_platform.orchestration.runner import Runner, running
 from gamerec_platform.outputs.card.of_release import CardRequest
@@ -34,7 +35,7 @@ def cut_command(
         release = cut_release(runner.home, name, source, where, max_hours_a_title)
         snapshot = Snapshot.live(runner.home)
         runner.prepare(snapshot, ReleaseSteps(snapshot).of_release(name, exact=True))
-    print(printable(f"{name}: {len(release.members)} sessions"))
+    print(printable(f"{name}: {counted(len(release.members), 'session')}"))
 
 
 def freeze_command(name: str, /, *, place: HomeFlags = USUAL_HOME) -> None:
@@ -45,7 +46,7 @@ def freeze_command(name: str, /, *, place: HomeFlags = USUAL_HOME) -> None:
         runner.prepare(across.snapshot, [*across.of_release(release.name, exact=True), *pictures])
         release = freeze_release(runner.home, name)
         runner.prepare(Snapshot.live(runner.home))  # The catalog says which releases are frozen.
-    print(printable(f"{name}: {len(release.members)} sessions, frozen"))
+    print(printable(f"{name}: {counted(len(release.members), 'session')}, frozen"))
 
 
 def card_command(

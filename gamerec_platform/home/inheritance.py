@@ -8,7 +8,7 @@ from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.restrictions import Restriction, Restrictions
 from gamerec_platform.model.settings import UNKNOWN_TITLE, folded, lies_in
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.records import SessionRecord
+from gamerec_platform.store.records import Removal, SessionRecord
 
 
 class Inheritance:
@@ -21,7 +21,11 @@ class Inheritance:
         settings = home.settings.for_session(recording.source, recording.layout, recording.title)
         of_its_folder = Restrictions(terms=tuple(each for each in self._terms if lies_in(recording.source, each.path)))
         marks = (*_title_marks(recording, settings.title), *_video_marks(recording))
-        restrictions = Restrictions.joined([of_its_folder, *(each for mark in marks for each in self._by_mark[mark])])
+        removal = home.removals.get(Removal.name_of(recording.session_id)) or Removal()
+        of_its_kind = (each for mark in marks for each in self._by_mark[mark])
+        restrictions = Restrictions.joined(
+            [of_its_folder, removal.restrictions.placed_at(recording.root), *of_its_kind]
+        )
         return SessionRecord(recording=recording, settings=settings, model="", restrictions=restrictions)
 
     @cached_property

@@ -24,7 +24,9 @@ def remove_session(home: Home, session_id: str) -> Removed:
     key = safe_name(session_id)
     with home.lock("records"):
         record = home.sessions.get(session_id) if home.was_removed(session_id) else home.session(session_id)
-        home.removals.put(Removal.name_of(session_id), Removal())
+        if record:
+            restrictions = home.restricted(record).restrictions.not_naming(session_id)
+            home.removals.put(Removal.name_of(session_id), Removal(restrictions=restrictions))
         releases = [release for release in home.releases.all() if session_id in release.members]
         for release in releases:
             home.releases.put(release.name, _without(release, session_id))

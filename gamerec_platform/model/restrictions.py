@@ -44,6 +44,19 @@ class Restrictions(Frozen):
         """These, with the rectangles that the recording's own files name. No other session inherits those."""
         return self.model_copy(update={"blank": (*self.blank, *recording.blanks)})
 
+    def not_naming(self, text: str) -> Self:
+        """These, without the name and the path of a delivery that holds the text in either."""
+        nameless = {"delivery": "", "path": ""}
+        terms = (
+            each.model_copy(update=nameless) if text in f"{each.delivery}/{each.path}" else each for each in self.terms
+        )
+        return self.model_copy(update={"terms": _in_order(terms)})
+
+    def placed_at(self, path: str) -> Self:
+        """These, with this path for those that have none, so that a table can name it and lift them."""
+        terms = (each if each.path else each.model_copy(update={"path": path}) for each in self.terms)
+        return self.model_copy(update={"terms": _in_order(terms)})
+
     def allows(self, term: Literal["trainable", "redistributable"]) -> bool:
         return all(each.term != term for each in self.terms)
 

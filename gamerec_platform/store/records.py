@@ -86,6 +86,8 @@ class Failure(Frozen):
 class Removal(Frozen):
     """It keeps a session from being added again after a takedown. Even its name does not hold the id."""
 
+    restrictions: Restrictions = Restrictions()  # They hold again if the session is taken in again.
+
     @staticmethod
     def name_of(session_id: str) -> str:
         return hashlib.sha256(session_id.encode("utf-8", "surrogatepass")).hexdigest()

@@ -56,7 +56,7 @@ def test_views_plans_and_the_users_own_files_are_read(home, tmp_path, monkeypatc
     assert (tmp_path / "saved.csv").exists()
     where = "session_id in (select session_id from frames where pos_x is not null)"
     where += " and session_id not in (select 'x' || session_id from 'wanted.csv')"
-    assert "1 sessions" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
+    assert "1 session" in gamerec("release", "cut", "posed", "--where", where, "--home", home, status=0).out
 
 
 def test_files_are_read_by_their_plain_paths(home, tmp_path, monkeypatch):

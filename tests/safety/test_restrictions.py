@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from gamerec_platform import ClipDataset
-from tests.commands import gamerec, query, verdicts
+from tests.commands import files_holding, gamerec, query, verdicts
 from tests.panning import panning
+from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
 from tests.safety.sessions import SMALL, clips_in, exported, run, settings, sound
 
@@ -134,3 +135,26 @@ def test_a_repair_and_a_salvage_hold_until_they_are_lifted_by_name(tmp_path):
     assert verdicts(home) == {"late": "withheld", "slips": "partial"}
     run(home, "--no-salvage")
     assert verdicts(home) == {"late": "withheld", "slips": "withheld"}
+
+
+@pytest.mark.parametrize("folder", ["secret", "secret/hush"])
+def test_a_restriction_outlasts_a_takedown_and_keeps_the_sessions_route_off_the_card(tmp_path, folder):
+    (tmp_path / "secret").mkdir()
+    shutil.move(engine(tmp_path / "made", panning("hush"), crf=20), tmp_path / "secret/hush")
+    run(home := tmp_path / "home", tmp_path / "secret", "--config", terms(tmp_path, "redistributable = false", folder))
+    run(home, tmp_path / "secret")
+    gamerec("remove", "hush", "--home", home, status=0)
+    assert files_holding(home, "hush") == []
+    run(home, tmp_path / "secret", "--restore", "hush")
+    assert "not redistributable: hush" in publish(tmp_path, status=2).err
+
+    def card():
+        gamerec("card", "--home", home, status=0)
+        return ((home / "cards/default" / name).read_text("utf-8") for name in ("README.md", "figures/routes.csv"))
+
+    readme, route = card()
+    assert "Not to be passed on" in readme and "hush" not in route
+    run(home, "--config", terms(tmp_path, "redistributable = true", folder))
+    gamerec("label", "hush", "--from", 1, "--exclude", "--home", home, status=0)
+    readme, route = card()
+    assert "Not to be passed on" not in readme and route.count("hush") == 30

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gamerec_platform.model.wording import counted, listed, number, percent
-from gamerec_platform.outputs.card.data import IN_RELEASE, OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.card.data import IN_RELEASE, KEPT_IN, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.chat import TitleChat, chat_in_words
 
 FEW_EVENTS_AN_HOUR = 100
@@ -141,6 +141,12 @@ def _use(card: CardData) -> Iterator[Caveat]:
             "Non-trainable data",
             f"{card.duration(stats['non_trainable_hours'])} in {listed(barred)} is counted in the totals, but no model "
             "ran on it: it is absent from the maps, the contributions and the explorer.",
+        )
+    if kept_in := card.rows(f"select session_id from sessions where {KEPT_IN} and session_id {IN_RELEASE}"):
+        yield (
+            "Not to be passed on",
+            f"The totals count {counted(len(kept_in), 'session')} that may not be redistributed, or had to be deleted "
+            "by now. This card shows no picture and no route from there.",
         )
     if 0 < stats["embedded_samples"] < stats["samples"]:
         yield (

@@ -1,6 +1,6 @@
 """The card's only way to the catalog. Names are anonymized here, so nothing downstream ever holds a real one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ OF_RELEASE = "release = $release"
 IN_RELEASE = f"in (select session_id from release_sessions where {OF_RELEASE})"
 OF_PAIR = "release = $release and against is not distinct from $against"
 
+KEPT_IN = "list_contains($kept_in::varchar[], session_id)"
 TITLE_COLUMNS = {"title", "titles", "covered_by", "top_title"}
 SESSION_COLUMNS = {"session_id", "other_session_id", "partner_id", "supplier_session_id"}
 # These hold our own fixed words, which must survive a game called Depth. All other text is scrubbed.
@@ -32,10 +33,16 @@ class CardData:
     """Queries about one release, and the one that it is compared with."""
 
     def __init__(
-        self, db: duckdb.DuckDBPyConnection, release: str, against: str | None, anonymizer: Anonymizer | None
+        self,
+        db: duckdb.DuckDBPyConnection,
+        release: str,
+        against: str | None,
+        anonymizer: Anonymizer | None,
+        kept_in: Collection[str] = (),
     ) -> None:
+        """`kept_in` names the sessions that may be counted, and of which no frame's row may be shown."""
         self._db, self._anonymizer = db, anonymizer
-        self._parameters = {"release": release, "against": against}
+        self._parameters = {"release": release, "against": against, "kept_in": sorted(kept_in)}
         self.is_anonymous = anonymizer is not None
         self.release = self.shown(release)
         self.against = None if against is None else self.shown(against)
@@ -49,9 +56,10 @@ class CardData:
         return self._anonymizer.title(title) if self._anonymizer else title
 
     def table(self, sql: str, by: str = "") -> pa.Table:
-        """The answer to `sql`, which may use `$release` and `$against`, sorted by columns such as `-hours title`.
+        """The answer to `sql`, sorted by columns such as `-hours title`.
 
-        Sorting comes after anonymizing, since the order of the real names would hint at them.
+        It may use `$release`, `$against` and `$kept_in`. Sorting comes after anonymizing, since the order of the real
+        names would hint at them.
         """
         parameters = {name: value for name, value in self._parameters.items() if f"${name}" in sql}
         table = self._db.sql(sql, params=parameters).to_arrow_table()

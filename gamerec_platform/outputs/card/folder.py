@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -70,6 +70,7 @@ def write_card(
     images: Callable[[str], pa.Table],
     anonymizer_key: Path | None,
     chat: Sequence[TitleChat] = (),
+    kept_in: Collection[str] = (),
 ) -> Path:
     """Replaces the card in `out` and returns its README. With a key file the card is anonymous.
 
@@ -86,7 +87,7 @@ def write_card(
 
         aliases = {title: of_title.aliases for title, of_title in settings.titles.items()}
         anonymizer = Anonymizer.load(anonymizer_key, db, aliases) if anonymizer_key else None
-        card = CardData(db, release, against, anonymizer)
+        card = CardData(db, release, against, anonymizer, kept_in)
         template = load_template(settings.card.template, card)
 
         draft = Path(scratch)

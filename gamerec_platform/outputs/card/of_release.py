@@ -8,6 +8,7 @@ import duckdb
 from gamerec_platform.build.catalog import FROZEN_CATALOGS, CatalogStep
 from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import Settings
 from gamerec_platform.outputs.anonymize import Anonymizer
@@ -48,10 +49,11 @@ def make_card(snapshot: Snapshot, release: str, against: str | None, request: Ca
     chat = ChatPlaces(snapshot, release, against)
     folder, images = card_folder(home, release, request), chat.gate.images_for(CARD)
     shown = {member for each in filter(None, (release, against)) for member in snapshot.releases[each].members}
-    kept = (name for name in shown if name in snapshot.sessions and snapshot.sessions[name].is_kept)
+    kept = [name for name in shown if name in snapshot.sessions and snapshot.sessions[name].is_kept]
     titles = chat.of_sessions(name for name in kept if not chat.gate.clearance(name, CARD).refusal)
+    kept_in = [name for name in kept if chat.gate.clearance(name, CARD - {Bar.NOT_TRAINABLE}).refusal]
     with home.lock("cards"), writing(home, "card", release, LocalLocation(folder), shown):
-        readme = write_card(catalog, folder, release, against, _settings(snapshot), images, key, titles)
+        readme = write_card(catalog, folder, release, against, _settings(snapshot), images, key, titles, kept_in)
         if home.is_remote and request.out is None:
             _publish(LocalLocation(folder), home.store / CARDS / folder.name, readme.name)
     return readme

@@ -24,7 +24,13 @@ def verdict_sentence(subject: Subject) -> str:
     if audit["sync_status"] != "certified":
         return next(finding.message for finding in subject.findings if finding.code in WHY_NOT_CERTIFIED)
     if audit["repaired"]:
-        undone = [f"{chart.stream} is {chart.headline}" for chart in lag_charts(subject) if chart.tone == "repaired"]
+        undone = [
+            f"the lag of {chart.stream} {chart.headline}"
+            if chart.headline.startswith("varies")
+            else f"{chart.stream} is {chart.headline}"
+            for chart in lag_charts(subject)
+            if chart.tone == "repaired"
+        ]
         if not any(subject.repair.shifts.values()):
             return "Certified only after a repair of its geometry, which the warnings describe."
         return f"Certified only after a repair: in the delivered files, {_listed(undone)}."

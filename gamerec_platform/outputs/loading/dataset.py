@@ -52,8 +52,10 @@ class ClipDataset(Dataset[dict[str, Any]]):
         world_size: int = 1,
         config: str | os.PathLike[str] | None = None,
     ) -> None:
-        if split not in (None, *SPLITS) or not 0 <= rank < world_size:
-            raise UsageError(f"`split` is None or one of {', '.join(SPLITS)}, and `rank` is below `world_size`")
+        if split not in (None, *SPLITS):
+            raise UsageError(f"`split` is None or one of {', '.join(SPLITS)}")
+        if not 0 <= rank < world_size:
+            raise UsageError("`rank` counts from 0, and is below `world_size`")
         if not all(isinstance(n, int | np.integer) and n > 0 for n in (rows, stride, step) if n is not None):
             raise UsageError("`rows`, `stride` and `step` are whole numbers above 0")
         self._extras = {extras} if isinstance(extras, str) else set(extras)

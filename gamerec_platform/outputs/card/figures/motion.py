@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, Percent
 
 from gamerec_platform.catalog.models import MOTION_CLASSES
 from gamerec_platform.model.wording import number
-from gamerec_platform.outputs.card.data import OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.card.data import KEPT_IN, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.card.figures.drawing import (
     FAINT,
     INK,
@@ -47,12 +47,14 @@ KEY = 0.25  # The strip below the panels.
 ROUTE_LINE: dict[str, Any] = {"color": COLOURS[0], "linewidth": 1}
 START_MARK: dict[str, Any] = {"color": COLOURS[0], "linestyle": "", "marker": "o", "mfc": "white", "markersize": 5}
 
+EXCLUDED = "from labels where kind = 'exclude' and labels.session_id = title_examples.session_id"
 SPANS = f"""
     with spans as (
         select title, session_id, unnest(actions) as action, start_s,
             least(spans.duration_s, {STRIP_S} - start_s) as shown_s
         from title_examples join action_spans as spans using (session_id)
-        where {OF_RELEASE} and start_s < {STRIP_S}
+        where {OF_RELEASE} and start_s < {STRIP_S} and not {KEPT_IN}
+            and not exists ({EXCLUDED} and start_frame < spans.end_frame and end_frame > spans.start_frame)
     ),
     lanes as (
         select session_id, action,
@@ -170,12 +172,15 @@ def _class_mix(axes: Axes, series: list[Series]) -> None:
 
 def draw_routes(card: CardData, lettering: Lettering) -> Drawing:
     require_sessions(card)
-    examples = {row["title"]: row for row in card.rows(f"from title_examples where {OF_RELEASE}")}
+    chosen = card.rows(f"select *, {KEPT_IN} as is_kept_in from title_examples where {OF_RELEASE}")
+    examples = {row["title"]: row for row in chosen}
     if not any(row["has_pose"] or row["has_actions"] for row in examples.values()):
         raise NotComputed("no session has a camera pose or known actions")
     points = card.table(
         f"""select title, session_id, pose_is_metric, frame, t_s, pos_x, pos_y
-            from title_examples join route_points using (session_id) where {OF_RELEASE}""",
+            from title_examples join route_points using (session_id)
+            where {OF_RELEASE} and not {KEPT_IN}
+                and not exists ({EXCLUDED} and frame >= labels.start_frame and frame < labels.end_frame)""",
         by="title frame",
     )
     spans = card.table(SPANS, by="title lane start_s")
@@ -211,7 +216,8 @@ def _route(axes: Axes, points: pa.Table, example: Row, aspect: float) -> None:
     route = np.column_stack([points["pos_x"], points["pos_y"]])
     known = route[np.isfinite(route).all(axis=1)]
     if not len(known):
-        axes.text(0.5, 0.5, "no pose", ha="center", va="center", color=MUTED, transform=axes.transAxes)
+        why = "may not be shown" if example["is_kept_in"] else "no pose"
+        axes.text(0.5, 0.5, why, ha="center", va="center", color=MUTED, transform=axes.transAxes)
         return
     height = 1.35 * (np.ptp(known, axis=0) / (aspect, 1)).max() or 1
     left, bottom = (known.min(axis=0) + known.max(axis=0)) / 2 - height * np.array([aspect / 2, 0.57])
@@ -230,7 +236,15 @@ def _route(axes: Axes, points: pa.Table, example: Row, aspect: float) -> None:
 def _strip(axes: Axes, spans: pa.Table, example: Row, lettering: Lettering) -> None:
     if not len(spans):
         why = "no action at the start" if example["has_actions"] else "actions unknown"
-        axes.text(0.25, 0.5, why, ha="center", va="center", color=MUTED, transform=axes.transAxes)
+        axes.text(
+            0.25,
+            0.5,
+            "" if example["is_kept_in"] else why,
+            ha="center",
+            va="center",
+            color=MUTED,
+            transform=axes.transAxes,
+        )
         axes.set_axis_off()
         return
     actions = pc.unique(spans["action"]).to_pylist()
