@@ -13,10 +13,10 @@ from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.jsonl import parse_any_objects, parse_objects
 from gamerec_platform.layouts.reading.lines import Lines, read_lines
 from gamerec_platform.layouts.reading.parquet import parse_parquet
-from gamerec_platform.media.video import VIDEO_SUFFIXES, PictureForm, open_video
+from gamerec_platform.media.video import VIDEO_SUFFIXES, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
-from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
 from gamerec_platform.model.settings import TitleSettings
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.source_reader import SourceReader
@@ -31,6 +31,7 @@ class LogFiles:
     recording: RecordingInfo
     renames: Mapping[str, str]
     title: TitleSettings
+    scanned_form: PictureForm | None = None  # With it, the video need not be fetched again.
     findings: list[Finding] = field(default_factory=list)
     empty: list[SourceFile] = field(default_factory=list)  # the logs that were read, and hold no row
     _hashes: dict[str, str | None] = field(default_factory=dict)
@@ -44,6 +45,8 @@ class LogFiles:
     @cached_property
     def picture(self) -> PictureForm:
         """Return the form of the first video. Images have the usual one, and the scan reports a video's faults."""
+        if self.scanned_form:
+            return self.scanned_form
         for file in self.recording.present("video")[:1]:
             if file.path.lower().endswith(VIDEO_SUFFIXES):
                 with suppress(ContentError), open_video(self.reader(file), file.path, 1) as video:

@@ -20,6 +20,7 @@ from gamerec_platform.media.decoding import Decoding, Shown
 from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
 from gamerec_platform.media.units import Units
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.recording import PictureForm
 from gamerec_platform.store.source_reader import SourceReader
 
 MAX_SIDE_PIXELS = 8192
@@ -61,12 +62,6 @@ class Survey(Generic[Kept]):
 class Keyframes:
     frames: np.ndarray  # by display position
     addresses: np.ndarray  # a byte offset in raw HEVC, else a timestamp
-
-
-@dataclass(frozen=True)
-class PictureForm:
-    pixel_aspect: float = 1.0  # This is a pixel's width over its height, in the upright picture.
-    is_interlaced: bool = False
 
 
 class Video:

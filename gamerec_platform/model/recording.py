@@ -131,6 +131,12 @@ class RecordingInfo(Frozen):
 
 
 @dataclass(frozen=True)
+class PictureForm:
+    pixel_aspect: float = 1.0  # This is a pixel's width over its height, in the upright picture.
+    is_interlaced: bool = False
+
+
+@dataclass(frozen=True)
 class Clock:
     """When each frame starts, and when the last one ends."""
 
@@ -139,6 +145,7 @@ class Clock:
     first_pts_s: float = 0.0  # frame 0's timestamp in its file
     file_frames: Mapping[str, int] = field(default_factory=dict)  # how many frames each video file gave
     picture_size: tuple[int, int] = (0, 0)
+    picture_form: PictureForm | None = None  # Only a scan that decodes every frame notes it.
 
     @property
     def frames(self) -> int:

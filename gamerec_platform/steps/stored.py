@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.model.errors import StepError
-from gamerec_platform.model.recording import Clock
+from gamerec_platform.model.recording import Clock, PictureForm
 from gamerec_platform.model.schemas import BIG, FLAG, INT, REAL, TEXT, schema
 from gamerec_platform.steps import tuning
 from gamerec_platform.store.outputs import Readable
@@ -38,7 +38,8 @@ def stored_clock(scan: Readable) -> Clock:
     shown = scan.table("sizes").filter(is_video) if "sizes" in scan.rows else videos[:0]
     size = next(((row["width"], row["height"]) for row in (*shown[:1].to_pylist(), *videos[:1].to_pylist())), (0, 0))
     edges_s = scan.table("clock")["edges_s"].to_numpy()
-    return Clock(edges_s, scan.facts["fps"], scan.facts["first_pts_s"], file_frames, size)
+    form = PictureForm(**noted) if (noted := scan.facts.get("picture_form")) else None
+    return Clock(edges_s, scan.facts["fps"], scan.facts["first_pts_s"], file_frames, size, form)
 
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:

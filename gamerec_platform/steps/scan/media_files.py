@@ -14,9 +14,9 @@ import zstandard
 
 from gamerec_platform.media.footage import KEYFRAMES
 from gamerec_platform.media.stills import ImageSequence, Media, open_media
-from gamerec_platform.media.video import MAX_FRAMES, Kept, Keyframes, Survey
+from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Kept, Keyframes, Survey, Video
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.source_reader import SourceReader
@@ -62,6 +62,7 @@ class MediaFile:
     has_raced: bool = False
     bits: int | None = None  # of a value in an image
     rate: Fraction | None = None
+    form: PictureForm | None = None
     expected_frames: int = 0
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
     packet_bytes: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -70,6 +71,8 @@ class MediaFile:
     def read_header(self) -> None:
         with suppress(ContentError), open_media(self._reader, self.source, self.recording, 1) as video:
             self._note_header(video)
+            if isinstance(video, Video) and self.source.path.lower().endswith(VIDEO_SUFFIXES):
+                self.form = video.picture_form()
 
     def survey(self, survey: Survey[Kept], first: int, threads: int) -> Iterator[Kept | None]:
         return self._read(threads, lambda media: media.survey(survey, first))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
@@ -145,6 +145,7 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "evidence_fps": rate,
         "first_pts_s": clock.first_pts_s,
         "quick": job.quick,
+        "picture_form": asdict(form) if videos and (form := videos[0].form) else None,
         "unchecked": [],  # What the scan did not look at. Only an upgraded one has any.
     }
     return Result(tables, facts)

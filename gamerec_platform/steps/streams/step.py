@@ -7,11 +7,10 @@ import pyarrow as pa
 
 from gamerec_platform.layouts.discovery import layout_named
 from gamerec_platform.layouts.log_files import LogFiles
-from gamerec_platform.media.video import PictureForm
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding, findings_table, unreadable
-from gamerec_platform.model.recording import Clock, Logs, PoseLog, RecordingInfo, SourceFile
+from gamerec_platform.model.recording import Clock, Logs, PictureForm, PoseLog, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS, TEXT, conform, schema
 from gamerec_platform.model.settings import SessionSettings
 from gamerec_platform.model.wording import counted
@@ -27,7 +26,7 @@ HASHES = schema(path=TEXT, sha256=TEXT)
 
 def read_streams(root: Location, recording: RecordingInfo, clock: Clock, settings: SessionSettings) -> Result:
     """`rows` is the frames table as far as the logs can fill it, before any repair."""
-    files = LogFiles(root, recording, settings.fields, settings.of_title)
+    files = LogFiles(root, recording, settings.fields, settings.of_title, clock.picture_form)
     logs, picture = Logs(), PictureForm()
     if any(finding.code == Code.UNREADABLE for finding in recording.findings):
         for file in recording.files:

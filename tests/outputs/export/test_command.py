@@ -5,7 +5,6 @@ import pyarrow.parquet as pq
 import pytest
 from moto import mock_aws
 
-from gamerec_platform.home.releases import freeze_release
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.storage import plain_s3_client
@@ -117,7 +116,7 @@ def test_an_anonymous_export_names_no_title_session_or_path(audited, tmp_path, k
 
 def test_a_frozen_release_outlives_its_logs_but_not_a_withdrawn_permission(audited, tmp_path):
     home = shutil.copytree(audited.home, tmp_path / "home")
-    freeze_release(Home.open(home), "default")
+    gamerec("release", "freeze", "default", "--home", home, status=0)
     withdrawn = tmp_path / "withdrawn.toml"
     withdrawn.write_text(f"[deliveries.old]\npath = '{audited.sources / 'marble-sixty'}'\ntrainable = false\n")
     log = audited.sources / "quarry-late-input" / "clip.jsonl"
