@@ -139,7 +139,7 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "damaged_frames": spoilt,
         "sizes": pa.Table.from_pylist(sizes.rows, SIZES),
     } | {EVIDENCE_PREFIX + name: table for name, table in evidence.finish(clock.frames).items()}
-    facts = {
+    facts: dict[str, Any] = {
         "frames": clock.frames,
         "fps": clock.fps,
         "evidence_fps": rate,
