@@ -1,4 +1,4 @@
--- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch.
+-- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch or of padding other than a loop.
 {{ config(grain=['session_id', 'start_frame']) }}
 with motions as (
     select clip_id, arg_max(motion_class, (windows, motion_class)) as motion_class
@@ -40,6 +40,14 @@ copies as (
     asof join {{ ref('stg_clips') }} as original on original.session_id = original_session_id and middle_s >= original.start_s
     where middle_s < original.start_s + original.duration_s + 1
     group by all
+),
+
+padded as (
+    select clip_id, arg_min(kind, (kind = 'loop', kind)) as padding
+    from {{ ref('stg_clips') }} as spans
+    join {{ ref('padding') }} as found using (session_id)
+    where spans.start_s + duration_s / 2 between found.start_s and end_s
+    group by clip_id
 ),
 
 labelled as (
@@ -108,10 +116,12 @@ select
     end as barred_for,
     coalesce(written.source, 'rule') as caption_source, -- rule, person, or the name of the model that wrote the caption.
     coalesce(tags, []) as tags, -- The tags that overlap it, sorted.
-    coalesce(is_accepted and not is_excluded, false) as is_accepted -- True if one label accepts all of it, and none excludes any.
+    coalesce(is_accepted and not is_excluded, false) as is_accepted, -- True if one label accepts all of it, and none excludes any.
+    padding -- The kind of padding at its middle; null in play.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
 left join motions using (clip_id)
 left join terrains using (clip_id)
 left join copies using (clip_id)
+left join padded using (clip_id)
 left join labelled using (clip_id)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from gamerec_platform.build.declared_tables import declared_tables
 from gamerec_platform.build.releases import ReleaseSteps, pair_key
 from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.build.upgrades import UpgradedOutput
 from gamerec_platform.catalog.building import Part, build_catalog
 from gamerec_platform.catalog.database import copy_tables
 from gamerec_platform.catalog.models import SQL_FOLDER, SqlModel, load_models, table_model
@@ -20,7 +21,7 @@ from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 from gamerec_platform.steps.registry import all_steps, session_steps
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.outputs import Output, fingerprint
+from gamerec_platform.store.outputs import Output, as_parquet, fingerprint
 from gamerec_platform.store.records import PinnedSession, Release
 
 MIRROR, FROZEN_CATALOGS = "mirror", "frozen"
@@ -195,6 +196,7 @@ class CatalogStep:
         for output in self.outputs if outputs is None else outputs:
             wanted = (name for name in output.rows if name in written or name.startswith(TELEMETRY_PREFIX))
             yield from ((output, name) for name in wanted if output.rows[name])
+            yield from ((output, name) for name in (output.added if isinstance(output, UpgradedOutput) else ()))
 
     def _files(self, outputs: list[Output]) -> dict[str, list[Path]]:
         files = defaultdict(list)
@@ -206,11 +208,12 @@ class CatalogStep:
         return LocalLocation(self._home.path / MIRROR / output.path / output.file(table).name)
 
     def _local(self, output: Output, table: str) -> Path:
-        """DuckDB reads local files only. An output never changes, so it is fetched once."""
-        if isinstance(file := output.file(table), LocalLocation):
+        """DuckDB reads local files only. An output never changes, so it is fetched or upgraded once."""
+        file, is_stored = output.file(table), table in output.rows
+        if is_stored and isinstance(file, LocalLocation):
             return file.path
         if not (mirrored := self._mirrored(output, table)).stat():
-            mirrored.write_bytes(file.read_bytes())
+            mirrored.write_bytes(file.read_bytes() if is_stored else as_parquet(output.table(table)))
         return mirrored.path
 
     def _publish(self) -> None:

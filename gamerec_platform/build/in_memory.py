@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from gamerec_platform.model.recording import RecordingInfo
+from gamerec_platform.model.restrictions import Restrictions
 from gamerec_platform.model.settings import Settings, usual_spellings
 from gamerec_platform.steps.declaration import AUDIT, USUAL_EFFORT, Effort, Inputs
 from gamerec_platform.steps.registry import step_of
@@ -25,10 +26,17 @@ class InMemorySteps:
 
     @classmethod
     def of(
-        cls, recording: RecordingInfo, settings: Settings, quick: bool = False, effort: Effort = USUAL_EFFORT
+        cls,
+        recording: RecordingInfo,
+        settings: Settings,
+        quick: bool = False,
+        effort: Effort = USUAL_EFFORT,
+        inherited: Restrictions | None = None,
     ) -> Self:
         own = settings.for_session(recording.source, recording.layout, recording.title)
-        return cls(SessionRecord(recording=recording, settings=own, model="", quick=quick), settings, effort)
+        restrictions = (inherited or Restrictions()).under(settings, recording.source, own.title)
+        record = SessionRecord(recording=recording, settings=own, model="", quick=quick, restrictions=restrictions)
+        return cls(record, settings, effort)
 
     def __getitem__(self, name: str) -> Result:
         if name not in self.made:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, conform
+from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, PADDING_SPANS, conform
 from gamerec_platform.steps.audit.step import WRITES
-from gamerec_platform.steps.declaration import AUDIT
+from gamerec_platform.steps.clips.traces import footage_traces
+from gamerec_platform.steps.declaration import AUDIT, CLIPS
 from gamerec_platform.steps.frame_tables.step import flag_scenes
 from gamerec_platform.steps.scan.job import TAKEN
 from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE, EVIDENCE_PREFIX, RAW_SAMPLES, SIZES
@@ -30,6 +31,8 @@ class Upgrade:
     facts: Callable[[dict[str, Any], Collection[str]], dict[str, Any]] = lambda *_: {}
     """From the stored facts and the names of the stored tables, it returns the facts that may be absent."""
     derived: Mapping[str, Derived] = field(default_factory=dict)
+    added: Mapping[str, Callable[[Output, Output], pa.Table]] = field(default_factory=dict)
+    """The tables that are made from the output and the scan if they are absent, since an empty one would be unsafe."""
 
 
 def _scan_facts(facts: dict[str, Any], tables: Collection[str]) -> dict[str, Any]:
@@ -43,6 +46,10 @@ def _frames_with_scenes(stored: Mapping[str, pa.Table], scan: Output) -> pa.Tabl
     frames, bound = conform(FRAMES, stored["frames"]), stored["key_bindings"]["key"].to_pylist()
     flags = flag_scenes(scan.table(f"{EVIDENCE_PREFIX}picture"), frames, stored, bound, scan.facts["fps"])
     return pa.table(dict(zip(frames.column_names, frames.columns, strict=True)) | flags)
+
+
+def _traces(clips: Output, scan: Output) -> pa.Table:
+    return footage_traces(clips.table("clip_spans", ["session_id"])["session_id"][0].as_py(), scan)
 
 
 UPGRADES = {
@@ -59,6 +66,7 @@ UPGRADES = {
     RAW_SAMPLES: Upgrade({RAW_SAMPLES: TAKEN}),
     "streams": Upgrade({"rows": FRAMES}, lambda *_: {"pixel_aspect": 1.0, "lost_keys": {}}),
     AUDIT: Upgrade(WRITES),
+    CLIPS: Upgrade({"padding_spans": PADDING_SPANS}, added={"footage_traces": _traces}),
     "camera_motion": Upgrade({"look": LOOK}),
     "frame_tables": Upgrade(
         {"frames": FRAMES, "findings": FINDINGS},
@@ -81,7 +89,15 @@ class UpgradedOutput(Output):
         stored = super().facts
         return self._upgrade.facts(stored, self.rows) | stored
 
+    @property
+    def added(self) -> list[str]:
+        """Return the names of the tables that have no file, and are made when they are read."""
+        return [name for name in self._upgrade.added if self.rows and name not in self.rows]
+
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        if name in self.added:
+            made = self._upgrade.added[name](self, self._scan())
+            return made.select(columns) if columns else made
         if (shape := self._upgrade.shapes.get(name)) is None:
             return super().table(name, columns)
         wanted = pa.schema(map(shape.field, columns or shape.names))

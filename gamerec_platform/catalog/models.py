@@ -13,7 +13,7 @@ import yaml
 
 from gamerec_platform.catalog.comments import column_comments, columns_of, opening_comment
 from gamerec_platform.model.columns import DEAD_ZONE
-from gamerec_platform.model.schemas import AUDITED_STREAMS
+from gamerec_platform.model.schemas import AUDITED_STREAMS, TRACE_RATE, TRACE_UNIT
 from gamerec_platform.model.settings import MotionSettings
 
 MOTION_CLASSES = ("still", "pan", "turn", "forward", "backward", "lateral")
@@ -113,6 +113,8 @@ def _templates() -> jinja2.Environment:
         streams=STREAMS,
         columns_of=columns_of,
         dead_zone=DEAD_ZONE,
+        trace_rate=TRACE_RATE,
+        trace_unit=TRACE_UNIT,
     )
     macros = vars(templates.get_template("macros.sql").module)
     templates.globals.update({name: macro for name, macro in macros.items() if not name.startswith("_")})

@@ -1,20 +1,22 @@
 """`gamerec audit` and `gamerec layout guess`, and finding the sessions that a call names."""
 
-import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
 from gamerec_platform.build.cores import Cores
 from gamerec_platform.build.in_memory import InMemorySteps, titles_of
-from gamerec_platform.cli.flags import ConfigFile, Json, OnlyLayout, Quick, Workers
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.cli.flags import TEXT_ONLY, ConfigFile, HomeFlags, Json, OnlyLayout, Quick, Workers
 from gamerec_platform.cli.printing import print_json, print_table, warn
 from gamerec_platform.cli.verdicts import print_verdicts
+from gamerec_platform.home.inheritance import Inheritance
 from gamerec_platform.layouts.discovery import ADVICE, Discovery, discover, sought_layouts
 from gamerec_platform.model.errors import UsageError, explain
 from gamerec_platform.model.progress import Countdown, Progress, printable
@@ -23,10 +25,12 @@ from gamerec_platform.model.settings import BUILT_IN_LAYOUTS, LAYOUT_NAME, Setti
 from gamerec_platform.model.toml import read_toml
 from gamerec_platform.model.wording import duration
 from gamerec_platform.outputs.acceptance import Audited, Brief, Decision, decide
+from gamerec_platform.outputs.new_play import PADDING_IN_WORDS, Filler, find_filler, listed_filler
 from gamerec_platform.outputs.written import refuse_as_output
 from gamerec_platform.steps.declaration import Effort
-from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import Storage
+
+AnyAudited = TypeVar("AnyAudited", bound=Audited)
 
 
 def find_sessions(sources: Sequence[str], settings: Settings, storage: Storage, layout: str | None = None) -> Discovery:
@@ -44,6 +48,10 @@ def audit_command(
     *sources: Annotated[str, Parameter(help="Folders or s3:// prefixes.")],
     require: Annotated[Path | None, Parameter(help="Accept or reject the delivery by this brief.")] = None,
     report: Annotated[Path | None, Parameter(help="Write a page on the delivery, or its figures as .json.")] = None,
+    home: Annotated[
+        str | None, TEXT_ONLY, Parameter(help="Also count what this home has, and use its settings.")
+    ] = None,
+    no_embed: Annotated[bool, Parameter(help="Run no model, so leave the variety out of the report.")] = False,
     quick: Quick = False,
     layout: OnlyLayout = None,
     workers: Workers = None,
@@ -54,26 +62,35 @@ def audit_command(
         raise UsageError("name a folder or an s3:// prefix to audit")
     if require and quick:
         raise UsageError("--require accepts only certified sessions, and --quick never certifies")
-    settings, brief = load_settings(config), read_toml(require, Brief) if require else None
-    found = find_sessions(sources, settings, Storage(settings.storage), layout)
-    audited: Callable[[InMemorySteps], Audited] = _plain_entry
+    brief = read_toml(require, Brief) if require else None
+    owned = Snapshot.live(HomeFlags(home=home, config=config).open()) if home else None
+    settings = owned.settings if owned else load_settings(config)
+    storage = Storage(settings.storage)
+    found = find_sessions(sources, settings, storage, layout)
+    audited: Callable[[InMemorySteps], Any] = Audited.of if brief or owned else _verdict_alone
     if report:  # A plain audit should not wait for the pages' imports.
         from gamerec_platform.outputs.report.entries import entry_of
-        from gamerec_platform.outputs.report.page import figures_of, render_report
+        from gamerec_platform.outputs.report.writing import DeliveryReport, embedded_members
 
-        audited = entry_of
+        audited = partial(entry_of, embeds=bool(owned and not no_embed and embedded_members(owned)))
         for recording in found.recordings:
-            refuse_as_output(report, Storage(settings.storage).locate(recording.root), recording)
-    entries, failed = _audit_all(found.recordings, settings, audited, quick, workers, as_json)
+            refuse_as_output(report, storage.locate(recording.root), recording)
+    entries, failed = _audit_all(found.recordings, settings, owned, audited, quick, workers, as_json)
     reports = [entry.report for entry in entries]
     if reports and not as_json:
         print_verdicts(reports, warnings=True)
-    decision = decide(reports, brief or Brief(), failed, found.absent)
+    delivered = {entry.report["session_id"]: entry.compared for entry in entries}
+    fillers = find_filler(delivered, {name: each.outputs for name, each in owned.sessions.items()} if owned else {})
+    decision = decide(entries, fillers, brief or Brief(), failed, found.absent)
+    if not as_json and (brief or report or owned):
+        _print_filler(fillers)
+    elif owned and not report:
+        print_json(listed_filler(fillers))
     if report:
-        figures = figures_of(entries, decision, failed, found.absent)
-        is_json = report.suffix.lower() == ".json"
-        text = json.dumps(figures, indent=1) if is_json else render_report(entries, figures, decision, bool(brief))
-        LocalLocation(report).write_bytes(text.encode(errors="backslashreplace"))
+        names = [storage.locate(source).uri for source in sources]
+        figures = DeliveryReport(names, entries, fillers, decision, failed, found.absent, bool(brief), owned).write(
+            report
+        )
         if as_json:
             print_json({"report": str(report)} | figures)
         else:
@@ -86,25 +103,28 @@ def audit_command(
     return int(is_faulty or bool(brief and not decision.is_accepted))
 
 
-def _plain_entry(steps: InMemorySteps) -> Audited:
+def _verdict_alone(steps: InMemorySteps) -> Audited:
     return Audited(steps.report())
 
 
 def _audit_all(
     recordings: list[RecordingInfo],
     settings: Settings,
-    entry_of: Callable[[InMemorySteps], Audited],
+    owned: Snapshot | None,
+    entry_of: Callable[[InMemorySteps], AnyAudited],
     quick: bool,
     workers: int | None,
     as_json: bool,
-) -> tuple[list[Audited], list[str]]:
+) -> tuple[list[AnyAudited], list[str]]:
     """Return an entry for each session that was audited, and the ids of those that failed."""
     cores, progress = Cores.shared_by(len(recordings), workers), Progress()
     progress.expect_frames(recordings, quick)
+    inheritance = Inheritance(owned.home.sessions.all() if owned else ())
 
-    def audited(recording: RecordingInfo, title: str) -> Audited:
+    def audited(recording: RecordingInfo, title: str) -> AnyAudited:
         effort = Effort(cores.decoder_threads, progress.add_frames)
-        entry = entry_of(InMemorySteps.of(recording, settings, quick, effort))
+        inherited = inheritance.first_record(owned.home, recording).restrictions if owned else None
+        entry = entry_of(InMemorySteps.of(recording, settings, quick, effort, inherited))
         return replace(entry, report={**entry.report, "title": title})
 
     countdown, pool = Countdown(recordings), ThreadPoolExecutor(cores.workers)
@@ -146,6 +166,20 @@ def guess_command(
     if not guess.is_sound:
         warn("The audit by this draft finds errors, which its first lines name. Either it or the recording is wrong.")
     return int(not guess.is_sound)
+
+
+def _print_filler(fillers: Mapping[str, Filler]) -> None:
+    lines = []
+    for name, filler in fillers.items():
+        for padding in filler.padding:
+            lines.append(f"{name}, {padding.start_s:.1f} s to {padding.end_s:.1f} s: {PADDING_IN_WORDS[padding.kind]}")
+        for repeat in filler.repeats:
+            original = f"{repeat.original_session_id} of {'the home' if repeat.is_owned else 'the delivery'}"
+            lines.append(f"{name}, {repeat.start_s:.1f} s to {repeat.end_s:.1f} s: It repeats {original}.")
+    if lines:
+        print("\nPadding and repeated footage:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    elif fillers:
+        print("\nNo padding and no repeated footage were found.")
 
 
 def _print_decision(decision: Decision) -> None:

@@ -14,7 +14,7 @@ from gamerec_platform.catalog.confinement import clips_where, open_sealed
 from gamerec_platform.cli.flags import POSITIVE, TEXT_ONLY, TIME, USUAL_HOME, HomeFlags, Json, warn_of_absent_watches
 from gamerec_platform.cli.printing import print_json, print_records, print_table, warn
 from gamerec_platform.cli.verdicts import verdict_in_words
-from gamerec_platform.home.revisions import CHANGES, differences
+from gamerec_platform.home.revisions import CHANGES, Difference, differences
 from gamerec_platform.home.status import read_status
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
@@ -59,35 +59,44 @@ def diff_command(
     place: HomeFlags = USUAL_HOME,
 ) -> int:
     found = differences(place.open(), first, second)
-    kept = {
-        each.session_id: [side.kept_s / 3600 if side else 0 for side in (each.before, each.after)] for each in found
-    }
-    before, after = (sum(pair[side] for pair in kept.values()) for side in (0, 1))
-    rows = [
-        {"change": each.change, "session_id": each.session_id, "title": next(filter(None, sides)).title}
-        | dict(zip(("before", "after"), (side and side.verdict for side in sides), strict=True))
-        | dict(zip(("kept_hours_before", "kept_hours_after"), kept[each.session_id], strict=True))
-        for each in found
-        for sides in [(each.before, each.after)]
-    ]
+    rows = [_difference_row(each) for each in found]
     if as_json:
         for row in rows:
             print_json(row)
         return 0
+    lengths = {"kept before": "kept_hours_before", "kept after": "kept_hours_after", "added": "added_hours"}
+    lengths |= {word: f"{word}_hours" for word in ("padding", "repeated") if any(row[f"{word}_hours"] for row in rows)}
+    longest = max(sum(row[key] for row in rows) for key in lengths.values())
 
-    def lengths(own: list[dict[str, Any]]) -> list[str]:
-        return [
-            duration(sum(row[f"kept_hours_{side}"] for row in own), max(before, after)) for side in ("before", "after")
-        ]
+    def totals_of(own: list[dict[str, Any]]) -> list[str]:
+        return [duration(sum(row[key] for row in own), longest) for key in lengths.values()]
 
     if changed := [row for row in rows if row["change"] != "unchanged"]:
-        headers = ("change", "session", "title", "before", "after", "kept before", "kept after")
-        print_table(([*list(row.values())[:5], *lengths([row])] for row in changed), headers)
+        headers = ("change", "session", "title", "before", "after", *lengths)
+        print_table(([*list(row.values())[:5], *totals_of([row])] for row in changed), headers)
         print()
     groups = {change: [row for row in rows if row["change"] == change] for change in CHANGES} | {"all": rows}
-    totals = [(change, len(own), *lengths(own)) for change, own in groups.items() if own]
-    print_table(totals, ("change", "sessions", "kept before", "kept after"))
+    totals = [(change, len(own), *totals_of(own)) for change, own in groups.items() if own]
+    print_table(totals, ("change", "sessions", *lengths))
     return 0
+
+
+def _difference_row(difference: Difference) -> dict[str, Any]:
+    before, after, filler = difference.before, difference.after, difference.filler
+    before_s, after_s = (side.kept_s if side else 0 for side in (before, after))
+    new_play_s = 0 if before else max(round(after_s - filler.padding_s - filler.repeated_s, 9), 0)
+    return {
+        "change": difference.change,
+        "session_id": difference.session_id,
+        "title": next(side.title for side in (before, after) if side),
+        "before": before and before.verdict,
+        "after": after and after.verdict,
+        "kept_hours_before": before_s / 3600,
+        "kept_hours_after": after_s / 3600,
+        "added_hours": new_play_s / 3600,
+        "padding_hours": filler.padding_s / 3600,
+        "repeated_hours": filler.repeated_s / 3600,
+    }
 
 
 def search_command(

@@ -42,7 +42,7 @@ class Captioning:
 
     def run(self, release: str, selection: Selection | None, at_once: int) -> None:
         """A session that cannot be read is noted, and the others go on. A fault of the server ends the work."""
-        rule = selection.rule if selection else Rule(release=release, include=("idle", "short"))
+        rule = selection.rule if selection else Rule(release=release, include=("padding", "short"))
         spans = _selected(self.snapshot, selection) if selection else _exportable(self.snapshot, rule)
         self.wanted = sum(map(len, spans.values()))
         asked = set[Future[None]]()

@@ -1,10 +1,11 @@
 """What a session was before its files changed, and what differs between two releases."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import FinishedSession, Snapshot
+from gamerec_platform.outputs.new_play import Filler, find_filler
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.records import History, Revision, SessionRecord
 
@@ -25,6 +26,7 @@ class Difference:
     session_id: str
     before: Revision | None
     after: Revision | None
+    filler: Filler = field(default_factory=Filler)  # It is looked for only in a session that was added.
 
     @property
     def change(self) -> str:
@@ -38,13 +40,20 @@ class Difference:
 
 def differences(home: Home, first: str, second: str) -> list[Difference]:
     """A release against itself holds each session against its revision before."""
+    fillers = {}
     if first == second:
         members = Snapshot.of(home, first).members(first)
         after = {each.record.session_id: each.revision for each in members}
         before = after | {each.record.session_id: old[-1] for each in members if (old := each.earlier_revisions)}
     else:
-        after, before = (dict(_as_put_in(Snapshot.of(home, name), name)) for name in (second, first))
-    found = (Difference(name, before.get(name), after.get(name)) for name in sorted(before | after))
+        later, earlier = Snapshot.of(home, second), Snapshot.of(home, first)
+        after, before = dict(_as_put_in(later, second)), dict(_as_put_in(earlier, first))
+        added = {name: later.sessions[name].outputs for name in after if name not in before}
+        fillers = find_filler(added, {name: earlier.sessions[name].outputs for name in before})
+    found = (
+        Difference(name, before.get(name), after.get(name), fillers.get(name, Filler()))
+        for name in sorted(before | after)
+    )
     return sorted(found, key=lambda each: CHANGES.index(each.change))
 
 

@@ -220,7 +220,15 @@ CLIP_SPANS = schema(
     **dict.fromkeys(("actions", "inputs", "game_events"), NAMES),
     barred_for=NAMES,
 )
-MOTION_MARKS = schema(session_id=TEXT, t_s=REAL, shape=VECTOR, hashes=pa.list_(INT))
+PADDING_SPANS = schema(session_id=TEXT, kind=TEXT, start_s=REAL, end_s=REAL)
+TRACE_RATE, TRACE_UNIT = 30, 32  # A trace has so many ticks a second, and a usual change is stored as this number.
+FOOTAGE_TRACES = schema(
+    session_id=TEXT,
+    second=INT,
+    trace=pa.list_(pa.int8()),  # Each tick of the second has five values in a row.
+    mark_tick=INT,  # From the session's start; null where the second has no mark.
+    mark_code=pa.uint64(),
+)
 
 
 # The tables that describe releases, and the measures taken across sessions.

@@ -2,15 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
+from gamerec_platform.build.in_memory import InMemorySteps
+from gamerec_platform.model.columns import runs
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.settings import folded
 from gamerec_platform.model.toml import Section
 from gamerec_platform.model.wording import counted, duration, percent
+from gamerec_platform.outputs.new_play import COMPARED, Filler, Outputs, Span
+from gamerec_platform.steps.declaration import AUDIT
+from gamerec_platform.steps.stored import EVIDENCE, stored_clock
 
 Report = Mapping[str, Any]
 RATE_WITHIN = 0.002  # 59.94 passes for 60
@@ -42,12 +48,20 @@ class Brief(Section):
 
 @dataclass(frozen=True)
 class Audited:
-    """A session of a delivery."""
+    """A session of a delivery. Only a kept one is compared with others."""
 
     report: Report
-    mended: Report | None = None  # of a withheld session, as --repair and --salvage would leave it
-    salvaged: Report | None = None  # as --salvage alone would
-    evidence: dict[str, Any] | None = None
+    compared: Outputs = field(default_factory=dict)
+    proved: list[Span] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, steps: InMemorySteps) -> Self:
+        """Keep only what is small, so that a delivery of thousands of sessions fits in memory."""
+        if not steps[AUDIT].facts["is_kept"]:
+            return cls(steps.report())
+        is_proved = np.asarray(steps[AUDIT].table("flags")["is_proved"].fill_null(False))
+        proved = [(start, end) for start, end in stored_clock(steps[EVIDENCE]).edges_s[runs(is_proved)].tolist()]
+        return cls(steps.report(), {name: steps[name].read(tables) for name, tables in COMPARED.items()}, proved)
 
 
 @dataclass(frozen=True)
@@ -61,12 +75,17 @@ class Decision:
     disputed_claims: list[str]
     sessions_of_unknown_length: int = 0
     proved_hours: float = 0  # Of the accepted ones.
+    padding_hours: float = 0
+    repeated_hours: float = 0
 
     @property
     def summary(self) -> str:
         lengths = self.accepted_hours, self.delivered_hours, self.proved_hours
         accepted, delivered, proved = (duration(hours, self.delivered_hours) for hours in lengths)
         shares = f"{percent(self.certified_share)} certified; {proved} proved"
+        for hours, word in ((self.padding_hours, "padding"), (self.repeated_hours, "repeated")):
+            if hours:
+                shares += f"; {duration(hours, self.delivered_hours)} {word}"
         if self.sessions_of_unknown_length:
             unknown = f"{counted(self.sessions_of_unknown_length, 'session')} of unknown length"
             return f"{accepted} accepted, of {delivered} and {unknown}; about {shares}"
@@ -77,12 +96,22 @@ class Decision:
         return not self.reasons
 
 
-def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), absent: Sequence[str] = ()) -> Decision:
+def decide(
+    entries: Sequence[Audited],
+    fillers: Mapping[str, Filler],
+    brief: Brief,
+    failed: Sequence[str] = (),
+    absent: Sequence[str] = (),
+) -> Decision:
     """`failed` names the sessions whose audit did not finish, and `absent` those that an index lists in vain."""
+    reports = [entry.report for entry in entries]
     refused = {report["session_id"]: faults for report in reports if (faults := list(_session_faults(report, brief)))}
     by_title = dict.fromkeys(sorted({report["title"] for report in reports}), 0.0)
-    for report in (report for report in reports if report["session_id"] not in refused):
-        by_title[report["title"]] += _hours(report)
+    proved = 0.0
+    for entry in (entry for entry in entries if entry.report["session_id"] not in refused):
+        filler = fillers.get(entry.report["session_id"], Filler())
+        by_title[entry.report["title"]] += _beyond(entry.report["duration_s"], filler.padding_s + filler.repeated_s)
+        proved += _beyond(entry.report["proved_s"], filler.overlap_s(entry.proved))
     accepted = sum(by_title.values())
     # A session whose length is unknown counts as one of average length, so that it cannot hide from the share.
     lengths = [_hours(report) for report in reports if report["duration_s"]]
@@ -107,7 +136,6 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
         reasons.append(
             f"{duration(accepted, wanted)} is accepted, and the brief asks for {duration(wanted) if wanted else 'some'}"
         )
-    proved = sum(report["proved_s"] for report in reports if report["session_id"] not in refused) / 3600
     if proved + ROUNDING < (wanted := brief.min_proved_hours):
         reasons.append(f"{duration(proved, wanted)} is proved, and the brief asks for {duration(wanted)}")
     spelled = defaultdict[str, float](float)
@@ -123,7 +151,16 @@ def decide(reports: Sequence[Report], brief: Brief, failed: Sequence[str] = (), 
             )
     disputes = [f"{report['session_id']}: {claim}" for report in reports for claim in _disputed(report)]
     disputes += [f"{name}: the delivery's index lists it, and it is absent." for name in absent]
-    return Decision(accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown, proved)
+    padding = sum(filler.padding_s for filler in fillers.values()) / 3600
+    repeated = sum(filler.repeated_s for filler in fillers.values()) / 3600
+    return Decision(
+        accepted, sum(lengths), share, by_title, refused, reasons, disputes, unknown, proved, padding, repeated
+    )
+
+
+def _beyond(length_s: float, filler_s: float) -> float:
+    """Return the hours that are left of a length without its filler, and no crumb of rounding."""
+    return max(round(length_s - filler_s, 9), 0) / 3600
 
 
 def _hours(report: Report) -> float:

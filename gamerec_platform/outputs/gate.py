@@ -45,6 +45,8 @@ COPIED = """
     qualify original_session_id in (from leaving) or session_id != first(session_id) over (
         partition by original_session_id, start_s, end_s, offset_s order by sync_status != 'certified', session_id
     )
+    union all
+    select session_id, start_s, end_s from padding where kind = 'loop' and session_id in (from leaving)
     order by all"""
 
 
@@ -152,7 +154,7 @@ class Gate:
 
 
 def copied_spans(db: duckdb.DuckDBPyConnection, session_ids: Collection[str]) -> pa.Table:
-    """Where one of these sessions shows the same footage as another of them, which is the one to keep."""
+    """Return where one of these sessions shows again what it has shown, or what a better one of them shows."""
     db.register("leaving", pa.table({"session_id": pa.array(session_ids, pa.string())}))
     return db.sql(COPIED).to_arrow_table()
 

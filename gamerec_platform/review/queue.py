@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.schemas import INT, TEXT, schema
+from gamerec_platform.outputs.new_play import PADDING_IN_WORDS
 from gamerec_platform.store.home import Home
 
 Row = dict[str, Any]
 EVERYTHING = "all"
-KINDS = {EVERYTHING: "All", "fault": "Faults", "unproved": "Unproved"}
+KINDS = {EVERYTHING: "All", "fault": "Faults", "unproved": "Unproved", "padding": "Padding"}
 SELECTION_PREFIX = "selection:"
 SAID = schema(label_id=TEXT, session_id=TEXT, kind=TEXT, start_frame=INT, end_frame=INT)
 PICKED = schema(selection=TEXT, rank=INT, session_id=TEXT, start_frame=INT, end_frame=INT)
@@ -94,7 +95,24 @@ found as (
 
     union all
     select
-        'selection', 'selection:' || selection, 3, rank, session_id, start_frame, least(end_frame, frames),
+        'padding', 'padding', 3, null, session_id,
+        least(round(start_s * fps)::int, frames - 1) as first_frame,
+        greatest(if(end_s < duration_s, least(round(end_s * fps)::int, frames), frames), first_frame + 1),
+        why
+    from (
+        select session_id, start_s, end_s, why from padding join padding_in_words using (kind)
+        union all
+        select
+            session_id, start_s, end_s,
+            'It repeats ' || string_agg(original_session_id, ', ' order by original_session_id) || '.'
+        from shared_footage
+        group by all
+    )
+    join sessions using (session_id)
+
+    union all
+    select
+        'selection', 'selection:' || selection, 4, rank, session_id, start_frame, least(end_frame, frames),
         'Clip ' || rank || ' of the selection ' || selection || '.'
     from picked join sessions using (session_id)
     where start_frame < frames
@@ -195,6 +213,7 @@ def open_queue(home: Home) -> Iterator[Queue]:
         picked.append(pa.table(dict(zip(PICKED.names, columns, strict=True)), PICKED))
     with open_catalog(home.catalog) as db:
         db.register("said", pa.Table.from_pylist(said, SAID))
+        db.register("padding_in_words", pa.table({"kind": [*PADDING_IN_WORDS], "why": [*PADDING_IN_WORDS.values()]}))
         db.register("picked", pa.concat_tables(picked))
         yield Queue(db.execute(TABLES))
 

@@ -13,7 +13,7 @@ from gamerec_platform.store.outputs import Output, Readable, Result
 from gamerec_platform.store.records import SessionRecord
 from gamerec_platform.store.storage import Storage
 
-AUDIT, EMBEDDINGS, CHAT_PLACES = "sync_audit", "embeddings", "chat_places"
+AUDIT, CLIPS, EMBEDDINGS, CHAT_PLACES = "sync_audit", "session_clips", "embeddings", "chat_places"
 
 
 @dataclass(frozen=True)

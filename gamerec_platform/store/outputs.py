@@ -22,6 +22,14 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:20]
 
 
+def as_parquet(table: pa.Table) -> bytes:
+    buffer = pa.BufferOutputStream()
+    # A dictionary of measurements is slower to write, and larger, than the values themselves.
+    repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
+    pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
+    return buffer.getvalue().to_pybytes()
+
+
 @dataclass(frozen=True)
 class Result:
     """What a step returns: tables, and a few facts that fit in JSON. It is read as a stored `Output` is."""
@@ -99,11 +107,7 @@ class Output:
     def write(self, result: Result) -> None:
         sizes = {}
         for name, table in result.tables.items():
-            buffer = pa.BufferOutputStream()
-            # A dictionary of measurements is slower to write, and larger, than the values themselves.
-            repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
-            pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
-            self.file(name).write_bytes(data := buffer.getvalue().to_pybytes())
+            self.file(name).write_bytes(data := as_parquet(table))
             sizes[name] = len(data)
         self._manifest = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
         (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())

@@ -158,7 +158,7 @@ class Rule(Frozen):
     """Lean toward clips that look like this text."""
     balance: tuple[str, ...] = ()
     """Give equal hours to each value of these columns, such as title."""
-    include: tuple[Literal["menus", "idle", "duplicates", "unverified", "short"], ...] = ()
+    include: tuple[Literal["menus", "idle", "padding", "duplicates", "unverified", "short"], ...] = ()
     """Take such clips too."""
     listed: tuple[str, ...] | None = None
     """Take these clips, by id and in this order."""

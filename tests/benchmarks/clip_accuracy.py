@@ -1,4 +1,4 @@
-"""Hold menus, typing, duplicates and a pick against the truth: python -m tests.benchmarks.clip_accuracy FOLDER
+"""Hold menus, typing and a pick against the truth: python -m tests.benchmarks.clip_accuracy FOLDER
 
 Sessions that FOLDER already holds are not recorded again. Exits 1 if a target is missed.
 """
@@ -74,9 +74,6 @@ def _presses(export):
 
 
 def selection(home):
-    found = "select count(duplicate_of), count(*) from clips where duration_s >= 2 and menu_share < 0.5 and"
-    yield "clips of planted copies found", *query(home, f"{found} session_id like '%.copy%'")[0], 0.9, 1
-    yield "other clips called duplicates", *query(home, f"{found} session_id not like '%.copy%'")[0], 0, 0.01
     gamerec("select", "best", "--budget", "30%", "--include", "unverified", "--home", home, status=0)
     picked = {name for (name,) in query(home, "select clip_id from selection_clips")}
     yield "picked clips that are planted copies", sum(".copy" in name for name in picked), len(picked), 0, 0

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from gamerec_platform import ClipDataset
+from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.home.migrations import MIGRATIONS
+from gamerec_platform.outputs.new_play import find_filler
+from gamerec_platform.steps.declaration import CLIPS
 from gamerec_platform.steps.scan import step as scan
 from gamerec_platform.store.home import FORMAT_VERSION, Home
 from tests.commands import files_holding, gamerec, outputs, query, redone, verdicts
@@ -66,6 +69,16 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
     gamerec("card", "--release", "frozen", "--home", home, status=0)
     card = (home / "cards" / "frozen" / "README.md").read_text("utf-8")
     assert "Bricks" in card and "only stored samples of it were read for chat" in card
+
+
+def test_a_frozen_session_of_format_2_is_still_known_when_it_comes_again(tmp_path):
+    home = unpacked("format-2", tmp_path)
+    gamerec("run", "--home", home, "--no-embed", status=0)
+    pinned = Snapshot.of(Home.open(home), "frozen").sessions["deep"].outputs
+    today = Snapshot.live(Home.open(home)).sessions["deep"].outputs
+    assert "footage_traces" not in pinned[CLIPS].rows
+    assert pinned[CLIPS].table("footage_traces") == today[CLIPS].table("footage_traces")
+    assert find_filler({"again": today}, {"deep": pinned})["again"].repeated_s == pytest.approx(4)
 
 
 def test_a_home_of_format_2_keeps_its_restrictions_and_splits_and_forgets_the_players_machine(tmp_path):

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gamerec_platform.outputs.acceptance import Brief, decide
+from gamerec_platform.outputs import acceptance
+from gamerec_platform.outputs.acceptance import Audited, Brief
 from tests.commands import gamerec
 from tests.recorder import faults
 from tests.recorder.engine_layout import engine
@@ -23,6 +24,10 @@ min_measured_share = 0.5
 [hours]
 stock = 0.001
 """
+
+
+def decide(reports, brief, **more):
+    return acceptance.decide([Audited(each) for each in reports], {}, brief, **more)
 
 
 def report(name="a", **changes):

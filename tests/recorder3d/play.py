@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.recorder3d.hand import DT, RATE
+from tests.recorder3d.padder import Padder
 from tests.recorder3d.rigs import RIG_TYPES, Held, View, behind
 from tests.recorder3d.spec import INTERLUDES, Spec
 from tests.recorder3d.typist import strokes
@@ -61,8 +62,9 @@ def play(spec: Spec, world: World) -> Play:
     )
     view, clock, cursor = rig.advance([0, 0], frozenset()), 0.0, [0.5, 0.5]
     typist, typed, fallen = spec.rng("typist"), iter(()), 0
+    padder = Padder(spec, round(MARGIN_S * RATE), rig.mouse.degrees_per_count)
     for s in range(steps):
-        counts, held = rig.decide()
+        counts, held = padder.hand(s, out) if padder.is_on(s) else rig.decide()
         if out.away[s] and interlude == "typing":
             typed = typed if out.away[s - 1] else iter(strokes(typist, int(np.append(out.away[s:], False).argmin())))
             counts, held = (0, 0), next(typed)
@@ -73,7 +75,8 @@ def play(spec: Spec, world: World) -> Play:
         out.held.append(held)
         cursor = [min(max(at + moved / 2500, 0.05), 0.95) for at, moved in zip(cursor, counts, strict=False)]
         if not out.away[s]:
-            view, clock = rig.advance(counts, held), clock + DT
+            is_stuck = padder.is_on(s) and padder.kind == "stuck"
+            view, clock = rig.advance(counts, frozenset() if is_stuck else held), clock + DT
         elif interlude == "typing":
             view, clock = rig.advance(counts, frozenset()), clock + DT
         elif interlude == "cutscene":

@@ -1,10 +1,12 @@
 """What a user of the release should know before relying on it, worked out from the catalog."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from gamerec_platform.model.wording import counted, listed, number, percent
 from gamerec_platform.outputs.card.data import IN_RELEASE, KEPT_IN, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.chat import TitleChat, chat_in_words
+from gamerec_platform.outputs.new_play import length_s
 
 FEW_EVENTS_AN_HOUR = 100
 EXPECTED_STREAMS = {"depth": "Depth", "pose": "Camera pose", "input": "Input", "audio": "Audio"}
@@ -18,7 +20,7 @@ def caveats(card: CardData, chat: Sequence[TitleChat]) -> list[Caveat]:
     if not card.titles:
         return list(_audit(card))
     of_streams = [*_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card)]
-    return [*_audit(card), *of_streams, *_use(card), *_chat(card, chat)]
+    return [*_audit(card), *of_streams, *_use(card), *_filler(card), *_chat(card, chat)]
 
 
 def _chat(card: CardData, chat: Sequence[TitleChat]) -> Iterator[Caveat]:
@@ -153,6 +155,19 @@ def _use(card: CardData) -> Iterator[Caveat]:
             "Partly embedded",
             f"The maps and contributions rest on {number(stats['embedded_samples'])} of "
             f"{number(stats['samples'])} samples; the other sessions were not embedded.",
+        )
+
+
+def _filler(card: CardData) -> Iterator[Caveat]:
+    padded = defaultdict(list)
+    for row in card.rows(f"select session_id, kind, start_s, end_s from padding where session_id {IN_RELEASE}"):
+        padded[row["session_id"]].append(row)
+    if padded:
+        hours = sum(length_s((row["start_s"], row["end_s"]) for row in own) for own in padded.values()) / 3600
+        names = sorted(f"{name} ({listed(sorted({row['kind'] for row in own}))})" for name, own in padded.items())
+        yield (
+            "Padding",
+            f"The totals count {card.duration(hours)} of video that adds no play, in {listed(names, 10)}.",
         )
     pairs = card.rows(f"select session_id, other_session_id from near_duplicates where {OF_RELEASE}")
     if pairs:

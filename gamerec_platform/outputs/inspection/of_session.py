@@ -34,7 +34,7 @@ def write_inspection(home: Home, session_id: str, at_s: float | None, out: Path)
     """Returns what has become of any source that is no longer as it was audited. The page is written without it."""
     steps = SessionSteps(home, home.restricted_session(session_id))
     outputs, recording = audited_outputs(steps), steps.record.recording
-    subject = _without_excluded(home, subject_of(steps.record, outputs))
+    subject = without_excluded(home, subject_of(steps.record, outputs))
     refuse_as_output(out, root := home.storage.locate(recording.root), recording)
     excerpts = choose_excerpts(subject, at_s)
     fates = {stream: first_lost(root, recording.present(stream)) for stream in PREVIEWED if excerpts}
@@ -59,7 +59,7 @@ def subject_of(record: SessionRecord, outputs: Mapping[str, Output]) -> Subject:
     return Subject.of(record.recording, record.settings, record.restrictions, scan, rows, audit, more)
 
 
-def _without_excluded(home: Home, subject: Subject) -> Subject:
+def without_excluded(home: Home, subject: Subject) -> Subject:
     labels = home.labels_of(subject.recording.session_id)
     return replace(subject, excluded=[each.span_in(subject.clock.frames) for each in labels if each.kind == "exclude"])
 
@@ -91,7 +91,7 @@ def write_view(home: Home, name: str, out: Path) -> None:
         ).fetchone()
     steps = SessionSteps(home, home.restricted_session(clip[0]))
     outputs, recording = audited_outputs(steps), steps.record.recording
-    subject = _without_excluded(home, subject_of(steps.record, outputs))
+    subject = without_excluded(home, subject_of(steps.record, outputs))
     root, tables = home.storage.locate(recording.root), outputs.get("frame_tables")
     refuse_as_output(out, root, recording)
     if lost := first_lost(root, recording.present(*PREVIEWED)) or ("it has no picture." * (not subject.clock.frames)):

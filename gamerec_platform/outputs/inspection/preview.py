@@ -62,11 +62,15 @@ def read_previews(
         return [_preview(subject, footage, faults, excerpt) for excerpt in excerpts]
 
 
+def preview_size(subject: Subject) -> tuple[int, int]:
+    width, height = subject.audit["width"] or 1, subject.audit["height"] or 1
+    scale = min(1, LARGEST_SIZE[0] / width, LARGEST_SIZE[1] / height)
+    return max(2, round(width * scale)), max(2, round(height * scale))
+
+
 def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, str], excerpt: PreviewSpan) -> Preview:
     """Depth is also read where its lag leads, so that the reader can try it with the lag taken out."""
-    size = subject.audit["width"] or 1, subject.audit["height"] or 1
-    scale = min(1, LARGEST_SIZE[0] / size[0], LARGEST_SIZE[1] / size[1])
-    width, height = (max(2, round(side * scale)) for side in size)
+    width, height = preview_size(subject)
     preview, codes, shown = Preview(excerpt, faults=dict(faults)), {}, np.arange(excerpt.start, excerpt.end)
     glimpse = subject.glimpse
     if glimpse.is_hidden[shown].any():
@@ -77,7 +81,7 @@ def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, st
     with _noting_faults(preview, "video"):
         for number, frame in footage["video"].read(excerpt.start, excerpt.end) if "video" in footage else ():
             if not glimpse.is_hidden[number]:
-                preview.pictures[number] = _webp(blanked(rgb(frame, width, height), glimpse.blanks))
+                preview.pictures[number] = webp_address(blanked(rgb(frame, width, height), glimpse.blanks))
     with _noting_faults(preview, "depth"):
         wanted = np.bincount(np.append(shown, shown + depth_lags(subject, excerpt)).clip(0)) > 0
         wanted &= ~glimpse.is_hidden.take(np.arange(len(wanted)), mode="clip")
@@ -87,7 +91,7 @@ def _preview(subject: Subject, footage: dict[str, Footage], faults: dict[str, st
                 codes[number] = resize_codes(whole, width, height)
     if codes:
         greys = depth_greys(np.stack([each[::8, ::8] for each in codes.values()]))
-        preview.depths.update({number: _webp(greys.take(each, mode="clip")) for number, each in codes.items()})
+        preview.depths.update({number: webp_address(greys.take(each, mode="clip")) for number, each in codes.items()})
         preview.outlines.update({number: outline(each) for number, each in codes.items()})
     return preview
 
@@ -115,7 +119,7 @@ def outline(codes: np.ndarray) -> str:
     return data_address("png", file.getvalue())
 
 
-def _webp(pixels: np.ndarray) -> str:
+def webp_address(pixels: np.ndarray) -> str:
     return data_address("webp", encode_image(pixels, "WEBP", **WEBP))
 
 

@@ -1,25 +1,49 @@
 """A session's part of the report on a delivery, made while its audit is still in memory."""
 
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from gamerec_platform.build.in_memory import InMemorySteps
-from gamerec_platform.model.restrictions import Restrictions
-from gamerec_platform.outputs.acceptance import Audited
+from gamerec_platform.outputs.acceptance import Audited, Report
 from gamerec_platform.outputs.inspection.excerpts import choose_excerpts
 from gamerec_platform.outputs.inspection.preview import read_previews
 from gamerec_platform.outputs.inspection.subject import Subject
-from gamerec_platform.outputs.report.page import evidence_of
-from gamerec_platform.steps.declaration import AUDIT
-from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX
+from gamerec_platform.outputs.report.evidence import evidence_of
+from gamerec_platform.outputs.report.pairs import Viewfinder
+from gamerec_platform.steps.declaration import AUDIT, EMBEDDINGS
+from gamerec_platform.steps.stored import EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES
 
 
-def entry_of(steps: InMemorySteps) -> Audited:
-    report, scan, recording, own = steps.report(), steps[EVIDENCE], steps.record.recording, steps.record.settings
-    if report["sync_status"] == "certified" or not scan.facts["frames"]:
-        return Audited(report)
-    restrictions = Restrictions().under(steps.settings, recording.source, own.title)
-    subject = Subject.of(recording, own, restrictions, scan, steps["streams"].table("rows"), steps[AUDIT])
-    root, index = steps.storage.locate(recording.root), steps[KEYFRAME_INDEX].table("keyframes")
-    (preview,) = read_previews(subject, root, scan.table("media_files"), index, choose_excerpts(subject)[:1], {})
-    if report["sync_status"] != "withheld":
-        return Audited(report, evidence=evidence_of(subject, preview))
-    mended, salvaged = (steps.salvaged(repair).report() for repair in (True, False))
-    return Audited(report, mended, salvaged, evidence_of(subject, preview))
+@dataclass(frozen=True)
+class ReportEntry(Audited):
+    mended: Report | None = None  # A withheld session, as --repair and --salvage would leave it.
+    salvaged: Report | None = None  # The same, as --salvage alone would leave it.
+    evidence: dict[str, Any] | None = None
+    viewfinder: Viewfinder | None = None
+    embeddings: pa.ChunkedArray | None = None
+
+
+def entry_of(steps: InMemorySteps, embeds: bool) -> ReportEntry:
+    record, embeds = steps.record, embeds and steps.record.trainable
+    if embeds:
+        steps[RAW_SAMPLES]  # Asked for first, the samples come from the audit's own decode.
+    entry, scan = ReportEntry.of(steps), steps[EVIDENCE]
+    if not scan.facts["frames"]:
+        return entry
+    rows, status = steps["streams"].table("rows"), entry.report["sync_status"]
+    subject = Subject.of(record.recording, record.settings, record.restrictions, scan, rows, steps[AUDIT])
+    root, index = steps.storage.locate(record.recording.root), steps[KEYFRAME_INDEX].table("keyframes")
+    if entry.compared:
+        entry = replace(entry, viewfinder=Viewfinder.of(subject, root, index))
+    if entry.compared and embeds:
+        is_shown = pc.invert(steps["frame_samples"].table("samples")["is_blank"])
+        entry = replace(entry, embeddings=steps[EMBEDDINGS].table(EMBEDDINGS)["rgb_embedding"].filter(is_shown))
+    if status != "certified":
+        (preview,) = read_previews(subject, root, scan.table("media_files"), index, choose_excerpts(subject)[:1], {})
+        entry = replace(entry, evidence=evidence_of(subject, preview))
+    if status == "withheld":
+        entry = replace(entry, mended=steps.salvaged(True).report(), salvaged=steps.salvaged(False).report())
+    return entry

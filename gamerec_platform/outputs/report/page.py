@@ -2,21 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gamerec_platform.model.findings import TO_MEND, WHY_NOT_CERTIFIED, Code
-from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.outputs import inspection
-from gamerec_platform.outputs.acceptance import ABSENT, Audited, Decision, Report
-from gamerec_platform.outputs.inspection.charts import Axis, curves, lag_charts
-from gamerec_platform.outputs.inspection.geometry import tracked_paths
-from gamerec_platform.outputs.inspection.preview import Preview
-from gamerec_platform.outputs.inspection.subject import Subject
+from gamerec_platform.outputs.acceptance import ABSENT, Decision, Report
+from gamerec_platform.outputs.new_play import PADDING_IN_WORDS, Filler, listed_filler
 from gamerec_platform.outputs.pages import templates_of
+from gamerec_platform.outputs.report.entries import ReportEntry
+from gamerec_platform.outputs.report.pairs import Pair
 
-FATES = ("accepted", "repairable", "salvageable", "unverified", "lost")
+FATES = ("accepted", "padding", "repeated", "repairable", "salvageable", "unverified", "lost")
 MOST_FINDINGS = 30  # For each session.
+MOST_PADDING = 500  # So many stretches are listed.
 SEND_AGAIN, RECORD_AGAIN = "Send the files that are named again.", "Record the session again."
 FIXES = {
     Code.LAG_OUT_OF_TOLERANCE: "Shift the stream by the lag that is named, and correct the recorder's latency.",
@@ -33,31 +32,14 @@ FIXES = {
 }
 
 
-def evidence_of(subject: Subject, preview: Preview) -> dict[str, Any]:
-    """Only what the page shows, so that a delivery of thousands of sessions fits in memory."""
-    excerpt = preview.excerpt
-    charts = [chart for chart in lag_charts(subject) if chart.spans]
-    faulty = {chart.stream for chart in charts if chart.tone != "aligned"}
-    (paths,) = tracked_paths(subject, [excerpt]) if faulty & {"pose", "depth"} else [None]
-    edges = [excerpt.focus, (excerpt.focus + excerpt.end) // 2]  # a fault that begins here shows a little later
-    frame = edges[any(finding.start_frame == excerpt.focus for finding in subject.findings)]
-    return {
-        "charts": [chart for chart in charts if chart.stream in faulty] or charts,
-        "axis": Axis(subject.clock, 0, subject.clock.frames),
-        "excerpt_axis": Axis(subject.clock, excerpt.start, excerpt.end),
-        "frame": frame,
-        "picture": preview.pictures.get(frame),
-        "outline": preview.outlines.get(frame),
-        "paths": paths,
-        "tracked": paths and preview.pictures.get(paths.frames[0]),
-        "curves": curves(subject, excerpt)[: len(AUDITED_STREAMS)] if faulty & {"pose", "input"} else [],
-    }
-
-
 def figures_of(
-    entries: Sequence[Audited], decision: Decision, failed: Sequence[str], absent: Sequence[str]
+    entries: Sequence[ReportEntry],
+    fillers: Mapping[str, Filler],
+    decision: Decision,
+    failed: Sequence[str],
+    absent: Sequence[str],
 ) -> dict[str, Any]:
-    """In every row, the hours of the five fates add up to those delivered."""
+    """In every row, the hours of the fates add up to those delivered."""
     by_title, faulty, missing = (
         defaultdict(list),
         [],
@@ -66,7 +48,7 @@ def figures_of(
     for entry in entries:
         report, name = entry.report, entry.report["session_id"]
         refusals = decision.refused_sessions.get(name, [])
-        by_title[report["title"]].append(hours := _hours(entry, refusals))
+        by_title[report["title"]].append(hours := _hours(entry, fillers.get(name, Filler()), refusals))
         missing += [f"{name}: {each['message']}" for each in report["findings"] if each["code"] in ABSENT]
         if refusals:
             about = {key: report[key] for key in ("session_id", "title", "sync_status")}
@@ -75,23 +57,26 @@ def figures_of(
         "total": _summed([hours for own in by_title.values() for hours in own]),
         "titles": [{"title": title} | _summed(own) for title, own in sorted(by_title.items())],
         "faulty_sessions": faulty,
+        **listed_filler(fillers),
         "missing": missing + [f"{name}: its audit did not finish, and no figure counts it." for name in failed],
         "sessions_of_unknown_length": decision.sessions_of_unknown_length,
     }
 
 
-def _hours(entry: Audited, refusals: Sequence[str]) -> dict[str, float]:
+def _hours(entry: ReportEntry, filler: Filler, refusals: Sequence[str]) -> dict[str, float]:
     delivered, best = entry.report["duration_s"] or 0, entry.mended or entry.report
     seconds, status = dict.fromkeys(FATES, 0.0), best["sync_status"]
+    seconds |= {"padding": filler.padding_s, "repeated": filler.repeated_s}
+    new_play = max(delivered - filler.padding_s - filler.repeated_s, 0)
     if not refusals:
-        seconds["accepted"] = delivered
+        seconds["accepted"] = new_play
     elif status == "partial":
         if entry.salvaged and entry.salvaged["sync_status"] == "partial":
             seconds["salvageable"] = min(entry.salvaged["aligned_s"], best["aligned_s"])
         seconds["repairable"] = best["aligned_s"] - seconds["salvageable"]
     elif status == "unverified" or (status == "certified" and entry.mended):
-        seconds["repairable" if status == "certified" else status] = delivered
-    seconds["lost"] = max(delivered - sum(seconds.values()), 0)
+        seconds["repairable" if status == "certified" else status] = new_play
+    seconds["lost"] = max(round(delivered - sum(seconds.values()), 9), 0)
     seconds = {"delivered": delivered, "proved": entry.report["proved_s"] or 0} | seconds
     return {f"{name}_hours": value / 3600 for name, value in seconds.items()}
 
@@ -114,7 +99,9 @@ def _causes(report: Report, refusals: Sequence[str]) -> dict[str, list[str]]:
     return {"causes": causes + unfit, "fixes": list(dict.fromkeys(fixes))}
 
 
-def render_report(entries: Sequence[Audited], figures: dict[str, Any], decision: Decision, has_brief: bool) -> str:
+def render_report(
+    entries: Sequence[ReportEntry], pairs: Sequence[Pair], figures: dict[str, Any], decision: Decision, has_brief: bool
+) -> str:
     page = templates_of(__package__, inspection.__name__).get_template("report.html")
     entry_of = {entry.report["session_id"]: entry for entry in entries}
     is_quick = any(entry.report["audit_mode"] == "quick" for entry in entries)
@@ -122,6 +109,9 @@ def render_report(entries: Sequence[Audited], figures: dict[str, Any], decision:
         figures,
         fates=FATES,
         entries=entry_of,
+        pairs=pairs,
+        padding_in_words=PADDING_IN_WORDS,
+        most_padding=MOST_PADDING,
         decision=decision,
         has_brief=has_brief,
         is_quick=is_quick,

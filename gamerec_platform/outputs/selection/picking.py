@@ -43,7 +43,9 @@ select
         when list_has_any(barred_for, $bars)
             then replace(list_filter(barred_for, lambda bar: bar in $bars)[1], 'menu', 'menus')
         when refusal is not null and not (refusal = '{Bar.UNVERIFIED}' and is_accepted) then refusal
-        when idle_share > 0.5 and 'idle' not in $include and not $is_listed then 'idle'
+        when $is_listed or 'padding' in $include then null
+        when idle_share > 0.5 then if('idle' in $include, null, 'idle')
+        when padding != 'loop' then 'padding'  -- A loop is a duplicate.
     end as reason
 from clips
 semi join (from release_sessions where release = $release) using (session_id)

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.columns import column, cuts, flattened, gathered, masked, name_lists, pushes, without_typing
-from gamerec_platform.model.schemas import CLIP_SPANS, MOTION_MARKS, conform
+from gamerec_platform.model.schemas import CLIP_SPANS, FOOTAGE_TRACES, PADDING_SPANS, conform
 from gamerec_platform.steps.barred import BarredStretches
-from gamerec_platform.steps.clips.marks import motion_marks
-from gamerec_platform.steps.declaration import AUDIT, Inputs, Step
+from gamerec_platform.steps.clips.padding import padding_kinds, padding_spans
+from gamerec_platform.steps.clips.traces import footage_traces
+from gamerec_platform.steps.declaration import AUDIT, CLIPS, Inputs, Step
 from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX
 from gamerec_platform.store.outputs import Result
 
@@ -22,12 +23,13 @@ SLACK = 1.002  # so that 300 frames at 29.97 fps count as 10 s
 
 
 def clip_spans(
-    frames: pa.Table, picture: pa.Table, barred: Mapping[Bar, np.ndarray], max_s: float
+    frames: pa.Table, picture: pa.Table, barred: Mapping[Bar, np.ndarray], padding: np.ndarray, max_s: float
 ) -> dict[str, object]:
     """Each unbroken stretch is cut from its start, so that only its last clip is shorter."""
     count, lengths_s = len(frames), frames["duration_s"].to_numpy()
     flags = np.array([np.asarray(frames["is_aligned"].fill_null(True)), *barred.values()])
     begins = cuts(frames) | np.diff(flags, prepend=flags[:, :1]).any(axis=0) | (np.arange(count) == 0)
+    begins[1:] |= padding[1:] != padding[:-1]
     stretches, edges_s = np.cumsum(begins) - 1, np.append(0, np.cumsum(lengths_s))
     starts = [0]
     for end in (*np.flatnonzero(begins)[1:], count):
@@ -75,24 +77,26 @@ def _run(inputs: Inputs) -> Result:
     frames, name = inputs["frame_tables"].table("frames"), inputs.recording.session_id
     picture = inputs[EVIDENCE].table(f"{EVIDENCE_PREFIX}picture")
     barred = BarredStretches(frames, inputs[EVIDENCE], inputs[AUDIT]).flags(APART)
-    spans, marks = clip_spans(frames, picture, barred, inputs.settings.clips.max_s), motion_marks(frames, picture)
+    padding = padding_kinds(frames, picture, inputs[EVIDENCE].facts["fps"])
+    spans = clip_spans(frames, picture, barred, padding, inputs.settings.clips.max_s)
     return Result(
         {
             "clip_spans": conform(CLIP_SPANS, spans, session_id=name),
-            "motion_marks": conform(MOTION_MARKS, marks, session_id=name),
+            "padding_spans": conform(PADDING_SPANS, padding_spans(frames, padding), session_id=name),
+            "footage_traces": footage_traces(name, inputs[EVIDENCE]),
         }
     )
 
 
 STEP = Step[Inputs](
-    name="session_clips",
-    version=3,
-    description="A kept, trainable session's clips, and the marks by which a copy of its footage is found.",
+    name=CLIPS,
+    version=4,
+    description="A kept, trainable session's clips, its padding, and the traces by which its footage is known again.",
     needs=(EVIDENCE, AUDIT, "frame_tables"),
     takes="trainable",
     # The slip limit decides which stretches the audit has doubts about.
     settings=lambda inputs: (inputs.settings.clips.max_s, inputs.settings.audit.slip_s),
-    writes={"clip_spans": CLIP_SPANS, "motion_marks": MOTION_MARKS},
+    writes={"clip_spans": CLIP_SPANS, "padding_spans": PADDING_SPANS, "footage_traces": FOOTAGE_TRACES},
     run=_run,
     previews=lambda output: {"preview": output.table("clip_spans")},
 )
