@@ -1,6 +1,8 @@
 -- Each stretch whose footage was there before, in a better session or earlier in its own. docs/padding.md has the method.
 {{ config(materialized='table') }}
-{% set channels, most_differing_bits, neighbours, reach_s = 5, 16, 3, 20 %}
+{% set channels, neighbours, reach_s = 5, 3, 20 %}
+{# Marks whose codes differ in few bits are always followed up. Of the doubtful pairs, only the best are. #}
+{% set few_bits, doubtful_bits, most_doubtful = 26, 36, 50000 %}
 {# A second of play has about this much energy, and a second at rest under a tenth of it. #}
 {% set lively = trace_rate * channels * trace_unit ** 2 / 2 %}
 
@@ -39,7 +41,7 @@ same_videos as (
 ),
 
 marks as materialized (
-    select place, mark_tick as tick, mark_code as code
+    select place, mark_tick as tick, mark_code as code, mark_check
     from {{ source('footage_traces') }}
     join ranked using (session_id)
     where mark_code is not null
@@ -50,13 +52,14 @@ alike_marks as (
     {% for low_bits in range(64, 0, -8) %}
     select distinct
         greatest((place, tick), (other.place, other.tick)) as later,
-        least((place, tick), (other.place, other.tick)) as earlier
+        least((place, tick), (other.place, other.tick)) as earlier,
+        bit_count(xor(code, other.code))::int + bit_count(xor(mark_check, other.mark_check)) as differing_bits
     from (
         select *, unnest([{% for back in range(1, neighbours + 1) %}lag(marks, {{ back }}) over sorted, {% endfor %}]) as other
         from marks
         window sorted as (order by code & {{ 2 ** low_bits - 1 }}::ubigint, code, place, tick)
     )
-    where bit_count(xor(code, other.code)) <= {{ most_differing_bits }}
+    where differing_bits <= {{ doubtful_bits }}
     {{ 'union' if not loop.last }}
     {% endfor %}
 ),
@@ -64,7 +67,10 @@ alike_marks as (
 -- A jolt may peak a tick sooner or later in a copy. A loop is at least a second long.
 guesses as materialized (
     select later[1] as place, earlier[1] as original, earlier[2] - later[2] + slip as shift, later[2] // {{ trace_rate }} as second
-    from alike_marks, unnest([-1, 0, 1]) as slips(slip)
+    from (
+        from alike_marks
+        qualify differing_bits <= {{ few_bits }} or row_number() over (order by differing_bits, later, earlier) <= {{ most_doubtful }}
+    ), unnest([-1, 0, 1]) as slips(slip)
     where (place != original or shift <= -{{ trace_rate }}) and (place, original) not in (select (place, original) from same_videos)
     group by all
 ),
@@ -114,7 +120,7 @@ bounded as (
     select
         own.session_id,
         other.session_id as original_session_id,
-        round(greatest(start_s, -offset_s, 0), 3) as start_s,
+        abs(round(greatest(start_s, -offset_s, 0), 3)) as start_s,
         least(end_s, round(other.duration_s - offset_s, 3) + 0.001, own.duration_s) as end_s,
         round(offset_s, 2) as offset_s,
         fit,

@@ -227,7 +227,8 @@ FOOTAGE_TRACES = schema(
     second=INT,
     trace=pa.list_(pa.int8()),  # Each tick of the second has five values in a row.
     mark_tick=INT,  # From the session's start; null where the second has no mark.
-    mark_code=pa.uint64(),
+    mark_code=pa.uint64(),  # Marks are looked up by this, and a second code then weeds out what is alike by chance.
+    mark_check=pa.uint64(),
 )
 
 

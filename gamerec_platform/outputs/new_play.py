@@ -71,6 +71,10 @@ class Filler:
     def repeated_s(self) -> float:
         return max(length_s(self.spans) - self.padding_s, 0)
 
+    def covers(self, times_s: np.ndarray) -> np.ndarray:
+        starts, ends = np.reshape(self.spans, (-1, 2)).T
+        return ((starts <= times_s[:, None]) & (times_s[:, None] < ends)).any(axis=1)
+
     def overlap_s(self, spans: list[Span]) -> float:
         """Return how much of these spans is no new play."""
         return length_s(spans) + length_s(self.spans) - length_s(spans + self.spans)

@@ -19,6 +19,7 @@ OTHERS = (
     "catalog",
     "memory",
     "scale",
+    "copies",
     "selection",
     "loading",
     "data_juicer",

@@ -83,7 +83,7 @@ def export():
         with tempfile.TemporaryDirectory() as scratch:
             session, home, out = footage(FIVE_MINUTES, game=game), f"{scratch}/home", Path(scratch, "out")
             timed(EXECUTABLE, "run", session, "--no-embed", "--home", home)
-            flags = "--format", "webdataset", "--size", "640x360", "--fps", 30
+            flags = "--format", "webdataset", "--size", "640x360", "--fps", 30, "--with", "duplicates"
             took_s, _ = timed(EXECUTABLE, "export", "--home", home, "--out", out, *flags)
             (exported,) = json.loads((out / "manifest.json").read_text())["sessions"]
             ffmpeg_s, _ = timed(

@@ -54,7 +54,9 @@ def measure():
     with tempfile.TemporaryDirectory() as scratch:
         home, out = Path(scratch) / "home", Path(scratch) / "out"
         gamerec("run", FOLDER / SPEC.name, "--no-embed", "--home", home, status=0)
-        gamerec("export", "--whole-stretches", "--fps", FPS, "--out", out, "--home", home, status=0)
+        gamerec(
+            "export", "--whole-stretches", "--with", "duplicates", "--fps", FPS, "--out", out, "--home", home, status=0
+        )
         for shard in out.glob("train/*.tar"):
             with tarfile.open(shard) as tar:
                 tar.extractall(out / "plain", filter="data")

@@ -23,10 +23,14 @@ def record(number):
     return clip(SOURCE, panning(f"tiny-{number}", f"Title {number % TITLES}", number, frames=6, size=(64, 36)))
 
 
-def fill():
-    """Through the steps themselves, with the real model. A Dagster run for each would only make this slower."""
+def record_all():
     for number in (number for number in range(SESSIONS) if not (SOURCE / f"tiny-{number}/clip.meta.json").exists()):
         record(number)
+
+
+def fill():
+    """Through the steps themselves, with the real model. A Dagster run for each would only make this slower."""
+    record_all()
     HOME.mkdir(exist_ok=True)
     (HOME / "gamerec.toml").write_text("[samples]\nat_least = 1")
     home = Home.for_run(HOME).establish()

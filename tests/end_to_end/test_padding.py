@@ -75,6 +75,7 @@ def test_the_report_shows_what_the_home_has_beside_its_copies(place, tmp_path, b
     offsets = {row["session_id"]: row["offset_s"] for row in figures["repeats"] if row["is_owned"]}
     assert offsets == pytest.approx({"cropped": 0, "mirrored": 1}, abs=0.04)
     assert figures["variety"]["vendi_after"] > figures["variety"]["vendi_before"] > 1
+    assert figures["variety"]["delivery_samples"] == 2  # One from each of the two stretches of new play.
 
     browser_page.goto(page.as_uri())
     expect(browser_page.locator("#about")).to_have_text(f"april, audited on {date.today()}.")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from gamerec_platform import ClipDataset
+from gamerec_platform.build.catalog import CatalogStep
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.home.migrations import MIGRATIONS
 from gamerec_platform.outputs.new_play import find_filler
@@ -71,14 +72,27 @@ def test_a_stored_home_whose_sources_are_gone_opens_whole_and_takes_a_new_sessio
     assert "Bricks" in card and "only stored samples of it were read for chat" in card
 
 
-def test_a_frozen_session_of_format_2_is_still_known_when_it_comes_again(tmp_path):
-    home = unpacked("format-2", tmp_path)
+@pytest.mark.parametrize("name", sorted(path.name.removesuffix(".tar.xz") for path in STORED_HOMES.glob("*.tar.xz")))
+def test_a_catalog_is_built_from_stored_outputs_before_any_is_made_again(tmp_path, name):
+    """So it is for a frozen release, and after a takedown."""
+    home = unpacked(name, tmp_path)
+    sessions = details(home)
+    assert CatalogStep(Snapshot.live(Home.open(home))).ensure()["sessions"] == len(sessions) > 0
+
+
+def test_a_session_without_traces_is_still_known_when_it_comes_again(tmp_path):
+    home = unpacked("format-2-restricted", tmp_path)
+    gamerec("status", "--home", home, status=0)
+    snapshot = Snapshot.live(Home.open(home))
+    old = snapshot.sessions["open"].outputs
+    assert "footage_traces" not in old[CLIPS].rows
+    CatalogStep(snapshot).ensure()
+    assert list(home.glob("mirror/session_clips/open/*/footage_traces.parquet"))
+
     gamerec("run", "--home", home, "--no-embed", status=0)
-    pinned = Snapshot.of(Home.open(home), "frozen").sessions["deep"].outputs
-    today = Snapshot.live(Home.open(home)).sessions["deep"].outputs
-    assert "footage_traces" not in pinned[CLIPS].rows
-    assert pinned[CLIPS].table("footage_traces") == today[CLIPS].table("footage_traces")
-    assert find_filler({"again": today}, {"deep": pinned})["again"].repeated_s == pytest.approx(4)
+    today = Snapshot.live(Home.open(home)).sessions["open"].outputs
+    assert old[CLIPS].table("footage_traces") == today[CLIPS].table("footage_traces")
+    assert find_filler({"again": today}, {"open": old})["again"].repeated_s == pytest.approx(4)
 
 
 def test_a_home_of_format_2_keeps_its_restrictions_and_splits_and_forgets_the_players_machine(tmp_path):

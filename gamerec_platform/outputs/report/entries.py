@@ -23,7 +23,7 @@ class ReportEntry(Audited):
     salvaged: Report | None = None  # The same, as --salvage alone would leave it.
     evidence: dict[str, Any] | None = None
     viewfinder: Viewfinder | None = None
-    embeddings: pa.ChunkedArray | None = None
+    samples: pa.Table | None = None  # Each one's `t_s` and `rgb_embedding`.
 
 
 def entry_of(steps: InMemorySteps, embeds: bool) -> ReportEntry:
@@ -39,8 +39,9 @@ def entry_of(steps: InMemorySteps, embeds: bool) -> ReportEntry:
     if entry.compared:
         entry = replace(entry, viewfinder=Viewfinder.of(subject, root, index))
     if entry.compared and embeds:
-        is_shown = pc.invert(steps["frame_samples"].table("samples")["is_blank"])
-        entry = replace(entry, embeddings=steps[EMBEDDINGS].table(EMBEDDINGS)["rgb_embedding"].filter(is_shown))
+        samples, vectors = steps["frame_samples"].table("samples"), steps[EMBEDDINGS].table(EMBEDDINGS)
+        embedded = pa.table({"t_s": samples["t_s"], "rgb_embedding": vectors["rgb_embedding"]})
+        entry = replace(entry, samples=embedded.filter(pc.invert(samples["is_blank"])))
     if status != "certified":
         (preview,) = read_previews(subject, root, scan.table("media_files"), index, choose_excerpts(subject)[:1], {})
         entry = replace(entry, evidence=evidence_of(subject, preview))

@@ -58,7 +58,12 @@ class DeliveryReport:
         return Viewfinder.in_home(self.owned.home, session_id, self.owned.sessions[session_id].outputs)
 
     def _variety(self) -> dict[str, float] | None:
-        delivered = [each.embeddings for each in self.entries if each.embeddings is not None]
+        """Only the samples of new play count."""
+        delivered = []
+        for entry in self.entries:
+            if entry.samples is not None:
+                is_filler = self.fillers[entry.report["session_id"]].covers(entry.samples["t_s"].to_numpy())
+                delivered.append(entry.samples["rgb_embedding"].filter(~is_filler))
         if not (self.owned and delivered):
             return None
         owned = embedded_samples(embedded_members(self.owned))["rgb_embedding"]

@@ -17,7 +17,7 @@ NOISE = 0.05  # A smaller change is put down to the encoder.
 SLOW_PX_A_SECOND, SLOW_LEVELS_A_SECOND = 4, 10  # Above these, a rate counts by its logarithm.
 DARK_LEVELS, LIGHT_WEIGHT = 3, 8
 MARK_TICKS = np.arange(-24, 25, 2)  # A mark's code describes these ticks around it.
-CODE_BITS = 64
+CODE_BITS = 2 * 64
 
 
 def footage_traces(session_id: str, scan: Readable) -> pa.Table:
@@ -42,7 +42,8 @@ def footage_traces(session_id: str, scan: Readable) -> pa.Table:
         "second": np.arange(seconds),
         "trace": pa.FixedSizeListArray.from_arrays(values.ravel(), TRACE_RATE * len(signals)),
         "mark_tick": pa.array(marks).take(places),
-        "mark_code": pa.array(codes).take(places),
+        "mark_code": pa.array(codes[:, 0]).take(places),
+        "mark_check": pa.array(codes[:, 1]).take(places),
     }
     return conform(FOOTAGE_TRACES, columns, session_id=session_id)
 
@@ -69,7 +70,7 @@ def _signals(picture: pa.Table, edges_s: np.ndarray, ticks: int) -> np.ndarray:
 
 
 def _marks(changes: np.ndarray, evened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ticks at which the picture is jolted most, and for each a code that differs little in a copy."""
+    """Return the ticks at which the picture is jolted most, and for each two codes that differ little in a copy."""
     from scipy.ndimage import maximum_filter1d
 
     jolts = changes.sum(axis=0)
@@ -80,4 +81,4 @@ def _marks(changes: np.ndarray, evened: np.ndarray) -> tuple[np.ndarray, np.ndar
     shapes = np.moveaxis(around, 0, 1).reshape(len(marks), len(evened) * len(MARK_TICKS))
     # Alike shapes lie on the same side of most planes. Stored codes depend on these planes.
     planes = np.sin(np.arange(1, 1 + shapes.shape[1] * CODE_BITS, dtype=float) ** 2).reshape(-1, CODE_BITS)
-    return marks, np.packbits(shapes @ planes > 0, axis=1).view("<u8")[:, 0]
+    return marks, np.packbits(shapes @ planes > 0, axis=1).view("<u8")
