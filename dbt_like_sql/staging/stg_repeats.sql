@@ -3,7 +3,7 @@
 {% set channels, neighbours, reach_s = 5, 3, 20 %}
 {# Marks whose codes differ in few bits are always followed up. Of the doubtful pairs, only the best are. #}
 {% set few_bits, doubtful_bits, most_doubtful = 26, 36, 50000 %}
-{# A second of play has about this much energy, and a second at rest under a tenth of it. #}
+{# A second of play has at least this much energy, and a second at rest under a tenth of it. #}
 {% set lively = trace_rate * channels * trace_unit ** 2 / 2 %}
 
 {# For each second in `wanted`, how well its trace fits the original's, `shift` ticks later. #}
@@ -110,8 +110,8 @@ stretches as (
         sum(shared) / sqrt(sum(own_energy) * sum(other_energy) + 1) as fit
     from alike_seconds
     group by place, original, shift, stretch
-    -- The shorter a stretch is, the better it can fit by chance.
-    having fit > 0.58 + 0.8 / count(*) and count(*) >= 4 and sum(shared) > {{ 2 * lively }}
+    -- The shorter a stretch is, the better it can fit by chance. Any two rests fit, so they are no evidence.
+    having count(*) filter (shared > {{ lively / 3 }}) >= 4 and fit > 0.58 + 0.8 / count(*) filter (shared > {{ lively / 3 }})
     union all
     select place, original, 0, 'infinity'::double, 0, 1 from same_videos
 ),

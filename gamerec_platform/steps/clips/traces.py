@@ -57,8 +57,11 @@ def _signals(picture: pa.Table, edges_s: np.ndarray, ticks: int) -> np.ndarray:
         return np.abs(np.diff(np.interp(ticks_s, times_s, so_far))) * TRACE_RATE
 
     def level(name: str) -> np.ndarray:
-        values = np.nan_to_num(column(picture, name, len(times_s)))
-        return np.interp(ticks_s[:-1] + 0.5 / TRACE_RATE, times_s, values)
+        values = column(picture, name, len(times_s))
+        is_known = np.isfinite(values)  # A quick audit skips frames, and the earliest scans kept no levels.
+        if not is_known.any():
+            return np.zeros(ticks)
+        return np.interp(ticks_s[:-1] + 0.5 / TRACE_RATE, times_s[is_known], values[is_known])
 
     return np.array(
         [
