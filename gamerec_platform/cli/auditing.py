@@ -178,6 +178,9 @@ def _print_filler(fillers: Mapping[str, Filler]) -> None:
             lines.append(f"{name}, {repeat.start_s:.1f} s to {repeat.end_s:.1f} s: It repeats {original}.")
     if lines:
         print("\nPadding and repeated footage:", *(f"  {printable(line)}" for line in lines), sep="\n")
+        padding_s = sum(each.padding_s for each in fillers.values())
+        repeated_s = sum(each.repeated_s for each in fillers.values())
+        print(f"In all, {padding_s:,.1f} s is padding, and {repeated_s:,.1f} s more is repeated.")
     elif fillers:
         print("\nNo padding and no repeated footage were found.")
 

@@ -69,7 +69,7 @@ with faults as (
 
 found as (
     select
-        'fault' as kind,
+        if(bool_or(severity = 'error'), 'fault', 'warning') as kind,
         'fault' as list,
         if(bool_or(severity = 'error'), 0, 1) as gravity,
         null::int as pick,

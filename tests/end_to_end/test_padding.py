@@ -91,6 +91,7 @@ def test_a_report_shows_no_picture_of_what_may_not_be_passed_on(place, tmp_path)
     flags = "--home", home, "--report", tmp_path / "report.html", "--no-embed"
     said = gamerec("audit", place / "april/mirrored", *flags, status=0).out
     assert "It repeats original of the home." in said
+    assert "In all, 0.0 s is padding, and 13.0 s more is repeated." in said
     page = (tmp_path / "report.html").read_text()
     assert "No picture is given" in page and "data:image" not in page and "Vendi" not in page
 

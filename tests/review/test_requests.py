@@ -29,7 +29,7 @@ def queue(app, show="all"):
 
 def test_the_queue_has_the_worst_first_and_loses_what_is_wholly_decided(app):
     kinds = [kind for kind, *_ in queue(app)]
-    assert kinds == sorted(kinds, key=("fault", "unproved", "selection").index) and len(set(kinds)) == 3
+    assert kinds == sorted(kinds, key=("fault", "warning", "unproved", "selection").index) and len(set(kinds)) == 4
     assert ("fault", "late", 0, 120) in queue(app)[:3]
     assert [item[2:] for item in queue(app, "selection:best")] == [(0, 60), (60, 120)]
 

@@ -25,7 +25,7 @@ FIXES = {
     Code.STREAM_UNMATCHED: "Check that the stream's file belongs to this session.",
     Code.COUNT_MISMATCH: "Write every stream again, with one row or map for each frame of the video.",
     Code.DUPLICATE_ID: "Give each recording an id of its own.",
-    Code.NOT_VERIFIED: "Check the stream that is named. Measuring it takes some seconds of a camera that moves.",
+    Code.NOT_VERIFIED: "Send depth, pose or input that can be measured. That takes some seconds of a moving camera.",
     Code.QUICK_AUDIT: "Nothing yet: a full audit has to follow.",
     **dict.fromkeys((*ABSENT, Code.UNREADABLE, Code.HASH_MISMATCH, Code.FILE_TRUNCATED), SEND_AGAIN),
     **dict.fromkeys((Code.MEDIA_DAMAGED, Code.DECODE_ERRORS), SEND_AGAIN),
@@ -115,5 +115,6 @@ def render_report(
         decision=decision,
         has_brief=has_brief,
         is_quick=is_quick,
+        has_charts=any(entry.evidence and entry.evidence.charts for entry in entries),
         most_findings=MOST_FINDINGS,
     )
