@@ -80,7 +80,7 @@ def _macros(frames: pa.Table) -> np.ndarray:
     # A held key is the same at any period, so only what varies within seconds is evidence.
     varied = ((hand - uniform_filter1d(hand, 2 * MACRO_RATE)) ** 2).sum(axis=0)
     is_busy = uniform_filter1d((varied > 1e-3).astype(np.float32), window) > 0.5
-    allowed = MACRO_MISS * uniform_filter1d(varied, window) * is_busy
+    allowed = np.where(is_busy, MACRO_MISS * uniform_filter1d(varied, window), -np.inf)
 
     middles = np.zeros(len(ticks_s), bool)
     longest = min(round(LONGEST_PERIOD_S * MACRO_RATE), len(ticks_s) - window)

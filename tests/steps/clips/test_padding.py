@@ -46,6 +46,17 @@ def test_play_is_no_padding(rig):
     assert {kind for seed in range(3) for kind in kinds_in(seed, rig)} == {""}
 
 
+@pytest.mark.parametrize("held", [[], ["W"]])
+def test_input_that_stays_as_it_is_is_no_macro(held):
+    frames, still = 40 * FPS, slice(10 * FPS, 30 * FPS)
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        mouse, keys = random.normal(0, 5, frames).round(), [["A"] * count for count in random.integers(2, size=frames)]
+        mouse[still], keys[still] = 0, [held] * len(keys[still])
+        columns = {"t_s": np.arange(frames) / FPS, "mouse_dx": mouse, "keys": keys}
+        assert "macro" not in padding_kinds(conform(FRAMES, columns), pa.table({}), FPS)
+
+
 def test_time_in_several_spans_counts_once():
     random = np.random.default_rng(0)
     for count in range(8):
