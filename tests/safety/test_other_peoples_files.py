@@ -95,7 +95,7 @@ def test_unrelated_footage_is_no_revision_in_a_layout_with_a_manifest_either(hom
 @pytest.mark.parametrize("report", ["report.html", "report.json"])
 def test_a_report_on_two_recordings_with_one_id_names_no_folder_of_the_buyers(tmp_path, report):
     for seed, day in enumerate(("monday", "tuesday")):
-        sound(tmp_path / "buyers-own" / day, "same", seed)
-    gamerec("audit", tmp_path / "buyers-own", "--report", tmp_path / report, status=1)
+        sound(tmp_path / "buyers-own/april" / day, "same", seed)
+    gamerec("audit", tmp_path / "buyers-own/april", "--report", tmp_path / report, status=1)
     text = (tmp_path / report).read_text("utf-8")
     assert "monday/same/clip.mp4 and tuesday/same/clip.mp4" in text and "buyers-own" not in text

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from gamerec_platform.model.columns import column, flags_in, flattened, moving_mean, pushes, runs
 from gamerec_platform.model.schemas import PAD_AXES
-from gamerec_platform.steps.scenes.activity import DEVICES, View, count_of
+from gamerec_platform.steps.scenes.activity import DEVICES, View, count_of, steering
 
-STUCK_S = 5.0
+STAYING_S = 5.0  # For so long, an idle or stuck player goes nowhere.
 PAN_S, PAN_STEADINESS = 10.0, 0.35  # In a pan, each second's speed is within this share of that of the one before.
 SLOWEST_PAN = 3.0  # In degrees a second, or in pixels of a thumbnail, which are about as large.
 MACRO_S = 8.0  # For so long, the input must do what it did one period before.
@@ -23,9 +23,14 @@ KEY_MIXES = 3
 def padding_kinds(frames: pa.Table, picture: pa.Table, fps: float) -> np.ndarray:
     """Return each frame's kind of padding, which is "" in play."""
     changes = count_of(frames, [f"{device}_{edge}" for device in DEVICES for edge in ("down", "up")]) > 0
+    holds = (count_of(frames) > 0) | (pushes(frames).value_lengths().to_numpy() > 0)
+    is_logged = np.any([np.asarray(frames[device].is_valid()) for device in DEVICES], axis=0)
+    is_untouched = is_logged & ~holds & ~steering(frames, fps)
+    # A keyframe, or something that walks by, can shake the picture of a camera at rest.
+    stays = (moving_mean(View.of(picture, frames, fps).rests * 1.0, fps) > 0.7) & ~changes
     found = {
-        "idle": np.asarray(frames["is_idle"].fill_null(False)),
-        "stuck": _stuck(frames, View.of(picture, frames, fps), changes, fps),
+        "idle": np.asarray(frames["is_idle"].fill_null(False)) | _lasting(stays & is_untouched, STAYING_S * fps),
+        "stuck": _lasting(stays & holds, STAYING_S * fps),
         "pan": _endless_pans(frames, picture, changes, fps),
         "macro": _macros(frames),
     }
@@ -45,13 +50,6 @@ def padding_spans(frames: pa.Table, kinds: np.ndarray) -> dict[str, np.ndarray]:
 def _lasting(flags: np.ndarray, frames: float) -> np.ndarray:
     spans = runs(flags)
     return flags_in(len(flags), spans[np.diff(spans)[:, 0] >= frames])
-
-
-def _stuck(frames: pa.Table, view: View, changes: np.ndarray, fps: float) -> np.ndarray:
-    """Flag where the same keys stay down under a camera that goes nowhere. A keyframe can shake a picture at rest."""
-    holds = (count_of(frames) > 0) | (pushes(frames).value_lengths().to_numpy() > 0)
-    rests = moving_mean(view.rests * 1.0, fps) > 0.7
-    return _lasting(holds & rests & ~changes, STUCK_S * fps)
 
 
 def _endless_pans(frames: pa.Table, picture: pa.Table, changes: np.ndarray, fps: float) -> np.ndarray:

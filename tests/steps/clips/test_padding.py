@@ -34,7 +34,7 @@ def kinds_in(seed, rig, *effects):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", ["stuck", "pan", "macro"])
+@pytest.mark.parametrize("kind", ["idle", "stuck", "pan", "macro"])
 def test_padding_is_found_from_where_it_begins(kind, seed):
     kinds, begins = kinds_in(seed, "first", kind), round(PLAYS_FOR_S * FPS)
     assert (kinds[begins:] == kind).mean() > 0.9
@@ -55,6 +55,12 @@ def test_input_that_stays_as_it_is_is_no_macro(held):
         mouse[still], keys[still] = 0, [held] * len(keys[still])
         columns = {"t_s": np.arange(frames) / FPS, "mouse_dx": mouse, "keys": keys}
         assert "macro" not in padding_kinds(conform(FRAMES, columns), pa.table({}), FPS)
+
+
+def test_a_camera_at_rest_is_not_idle_where_no_input_was_logged():
+    columns = {"t_s": np.arange(10 * FPS) / FPS} | dict.fromkeys(POSE_COLUMNS, np.zeros(10 * FPS))
+    assert set(padding_kinds(conform(FRAMES, columns), pa.table({}), FPS)) == {""}
+    assert padding_kinds(conform(FRAMES, columns | {"keys": [[]] * 10 * FPS}), pa.table({}), FPS)[5 * FPS] == "idle"
 
 
 def test_time_in_several_spans_counts_once():
