@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from tests.recorder.engine_layout import FAR, K
+from tests.recorder.media import REPEATABLE
 from tests.recorder3d.spec import Spec
 
 NEAR_CM = 3
@@ -15,8 +16,8 @@ Sink = Callable[[np.ndarray], None]
 
 
 @contextmanager
-def video(path: Path, spec: Spec, crf: int) -> Iterator[Sink]:
-    options = {"crf": str(crf), "g": str(2 * spec.fps), "preset": "veryfast", "threads": "1"}
+def video(path: Path, spec: Spec, crf: float) -> Iterator[Sink]:
+    options = {"crf": str(crf), "g": str(2 * spec.fps), "preset": "veryfast", "threads": "1"} | REPEATABLE
     with _stream(path, "mp4", "libx264", "yuv420p", spec, options) as put:
         yield lambda rgb: put(av.VideoFrame.from_ndarray(rgb, "rgb24"))
 

@@ -25,7 +25,9 @@ from gamerec_platform.steps.scenes.control import silent_frames
 from gamerec_platform.steps.scenes.marks import Scenes
 
 
-def input_verdict(rows: pa.Table, views: list[Motion], picture: PictureMotion, scenes: Scenes) -> StreamVerdict:
+def input_verdict(
+    rows: pa.Table, views: list[Motion], picture: PictureMotion, scenes: Scenes, cuts: np.ndarray
+) -> StreamVerdict:
     timeline, options = picture.timeline, picture.timeline.options
     mouse, stick, keys = (speeds(rows, timeline) for speeds in (mouse_speeds, stick_speeds, key_speeds))
 
@@ -75,7 +77,15 @@ def input_verdict(rows: pa.Table, views: list[Motion], picture: PictureMotion, s
     # Where a proof ends in a silence, the logger may have stopped as that silence began.
     silences = runs(silent_frames(rows))
     is_open = sums_in(~verdict.shown & ~scenes.shows_no_world, silences) > 0
-    return replace(verdict, shown=verdict.shown & ~flags_in(timeline.frames, silences[is_open]))
+    is_steered = _in_steered_shots(found, cuts) | _in_steered_shots(pressed, cuts)
+    return replace(verdict, shown=verdict.shown & is_steered & ~flags_in(timeline.frames, silences[is_open]))
+
+
+def _in_steered_shots(estimate: LagEstimate, cuts: np.ndarray) -> np.ndarray:
+    """A game may take the camera away at any cut, so each shot needs more evidence of its own than chance gives."""
+    timeline, shots = estimate.timeline, np.cumsum(cuts)
+    nats = np.bincount(shots, timeline.spread(estimate.fit)) / timeline.block
+    return nats[shots] >= timeline.options.clear_nats
 
 
 def _is_foreign(found: LagEstimate, turns: list[Speed], view: Motion, picture: PictureMotion) -> bool:

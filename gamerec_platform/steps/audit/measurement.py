@@ -119,7 +119,7 @@ class Measurement:
         if depth:
             verdicts["depth"] = self._depth_verdict(depth, pose, views, geometry)
         if "input" in streams:
-            verdicts["input"] = input_verdict(self.rows, views, self.picture, self.scenes)
+            verdicts["input"] = input_verdict(self.rows, views, self.picture, self.scenes, self.cuts)
         verdicts["video"] = self._video_verdict(pose, depth, geometry)
 
         geometry, notes = replace(geometry, changes=(*misread, *geometry.changes)), []

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.commands import gamerec
+from tests.benchmarks.clip_accuracy import is_away
+from tests.commands import gamerec, query
 from tests.recorder3d.session import record
 from tests.recorder3d.spec import Spec
 
@@ -42,3 +43,12 @@ def test_the_verdict_is_right(spec, status, cause, tmp_path):
     record(tmp_path, spec)
     (report,) = gamerec("audit", tmp_path, "--json").json_lines()
     assert (report["sync_status"], report["geometry_cause"]) == (status, cause)
+
+
+@pytest.mark.parametrize("crf", [28.6, 29.4])
+def test_a_hand_that_matches_a_cutscene_by_chance_proves_none_of_it(crf, tmp_path):
+    spec = Spec("watches", 23, "orbit", "town", 80, 30, 12, ("cutscene",), layout="clip")
+    record(tmp_path / "sources", spec, crf)
+    gamerec("run", tmp_path / "sources", "--home", tmp_path / "home", "--no-embed", status=0)
+    proved = [frame for (frame,) in query(tmp_path / "home", "select frame from frames where is_proved")]
+    assert proved and not is_away(spec)[proved].any()
