@@ -33,3 +33,11 @@ def test_a_report_has_the_findings_and_allows_no_altered_file(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<code>hash_mismatch</code>" in page and "Nothing is missing" in page
     assert "a file is not as it was declared" in page and "short enough" not in page
+    assert "Charts give the lag" in page
+
+
+def test_a_report_on_a_plain_video_asks_for_streams_and_explains_no_chart(tmp_path):
+    video = copy_of_sample("citadel-1", tmp_path) / "video"
+    gamerec("audit", video, "--layout", "video", "--report", tmp_path / "report.html", status=0)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Send depth, pose or input" in page and "Charts give the lag" not in page

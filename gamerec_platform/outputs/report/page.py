@@ -115,6 +115,6 @@ def render_report(
         decision=decision,
         has_brief=has_brief,
         is_quick=is_quick,
-        has_charts=any(entry.evidence and entry.evidence.charts for entry in entries),
+        has_charts=any(entry.evidence and entry.evidence["charts"] for entry in entries),
         most_findings=MOST_FINDINGS,
     )

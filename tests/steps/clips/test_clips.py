@@ -103,7 +103,8 @@ def test_a_selection_is_repeatable_explained_shown_and_exported(own_home, tmp_pa
            bool_and(menu_share = 0 and duplicate_of is null),
            count(distinct title) from clips semi join selection_clips using (clip_id)""",
     )
-    assert (0.24 < share <= 0.3, is_sound, titles) == (True, True, 2)
+    [(usable,)] = query(own_home, "select count(distinct title) from clips where barred_for = [] and duration_s >= 2")
+    assert 0.24 < share <= 0.3 and is_sound and titles == usable >= 2
     assert "is frozen" in gamerec("select", "again", "--budget", "10s", "--home", own_home, status=2).err
     browser_page.goto((tmp_path / "sheet.html").as_uri())
     assert browser_page.locator("h2").first.inner_text().startswith(f"Picked: {len(picked)} clips")
