@@ -112,6 +112,45 @@ def test_an_unknown_type_of_event_is_left_out_with_a_warning(tmp_path):
     assert session["scroll"] == [0, 2]
 
 
+PLAYED = [
+    {"frame": 1, "type": "key_down", "key": "LShift"},
+    {"frame": 2, "type": "mouse_move", "dx": 300, "dy": -1},
+    {"frame": 3, "type": "key_up", "key": "LShift"},
+]
+AS_BINNED = [
+    {"frame": frame, "keys": keys, "mouse_dx": dx, "mouse_dy": dy}
+    for frame, (keys, dx, dy) in enumerate([([], 0, 0), (["shift_l"], 0, 0), (["shift_l"], 300, -1), ([], 0, 0)])
+]
+DIFFERS, UNREAD = "supplier_table_differs", "telemetry_unreadable"
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (AS_BINNED, []),
+        ([*AS_BINNED[::-1], AS_BINNED[0] | {"frame": 4}], []),
+        ([row | {"mouse_dx": min(row["mouse_dx"], 200)} for row in AS_BINNED], [(DIFFERS, 2, 3)]),
+        ([{"frame": frame, "keys": ["W"] * (frame == 1)} for frame in range(4)], [(DIFFERS, 1, 3)]),
+        ([row | {"mouse_dy": float("nan")} for row in AS_BINNED], []),
+        ([row | {"frame": row["frame"] - 10**12} for row in AS_BINNED], [(DIFFERS, None, None)]),
+        (AS_BINNED * 2, [(DIFFERS, None, None)]),
+        ([{"frame": 0, "pressed": "W"}], [(UNREAD, None, None)]),
+        ([{"frame": 0.5, "mouse_dx": 1}], [(UNREAD, None, None)]),
+        ([{"frame": 0, "keys": "W"}], [(UNREAD, None, None)]),
+        ([{"tick": 0}], [(UNREAD, None, None)]),
+        ("no Parquet", [(UNREAD, None, None)]),
+        ("", [(UNREAD, None, None)]),
+    ],
+)
+def test_the_suppliers_frame_table_is_compared_and_costs_only_a_warning(tmp_path, table, expected):
+    (put if isinstance(table, str) else put_table)(tmp_path / "tables/frames.parquet", table)
+    session = converted(engine(tmp_path, input=PLAYED))
+    warned = [each for each in session.findings if each.severity != "info"]
+    assert [(each.code, each.start_frame, each.end_frame) for each in warned] == expected
+    assert all(each.severity == "warning" for each in warned)
+    assert (session["keys"], session["mouse_dx"]) == ([[], ["LSHIFT"], ["LSHIFT"], []], [0, 0, 300, 0])
+
+
 def test_telemetry_keeps_whatever_fields_it_has(tmp_path):
     session = converted(
         engine(

@@ -7,6 +7,7 @@ from gamerec_platform.model.recording import Stream
 MANIFEST, VIDEO, DEPTH = "session.json", "video/prehud.mp4", "depth/depth.hevc"
 DEPTH_META, DEPTH_CONTRACT = "depth/depth_meta.jsonl", "depth/decode_contract.json"
 WORLD, CAMERA, INPUT = "telemetry/world.json", "telemetry/camera.jsonl", "telemetry/input.jsonl"
+SUPPLIER_FRAMES = "tables/frames.parquet"
 SESSION_INDEX, FILE_INDEX = "metadata/sessions.parquet", "metadata/files.parquet"
 STREAMS: dict[str, Stream] = {
     MANIFEST: "manifest",
@@ -80,6 +81,12 @@ INPUT_TYPES = {
     "window_focus": "focus",
     **gamepads.EVENT_TYPES,
 }
+SUPPLIER_FRAME_FIELDS = (
+    Field("frame", "index", "always"),
+    Field("keys", "names"),
+    Field("mouse_dx", "number"),
+    Field("mouse_dy", "number"),
+)
 FRAME, START_FRAME = Field("frame", "index"), Field("start_frame", "index")
 KIND, FIELD, VALUE = Field("kind", "text"), Field("field", "text"), Field("value", "any")
 SESSION_INDEX_FIELDS = (Field("session_uuid", "text", "always"), Field("game", "text"))
@@ -88,4 +95,5 @@ FILE_INDEX_FIELDS = (Field("session_uuid", "text"), Field("path", "text", "alway
 ALL_FIELDS = (
     *SESSION_FIELDS, *FILE_FIELDS, *WORLD_FIELDS, *CONTRACT_FIELDS, *DEPTH_META_FIELDS, *CAMERA_FIELDS, *INPUT_FIELDS,
     START_FRAME, KIND, FIELD, VALUE, *SESSION_INDEX_FIELDS, *FILE_INDEX_FIELDS, *gamepads.EVENT_FIELDS,
+    *SUPPLIER_FRAME_FIELDS,
 )  # fmt: skip

@@ -1,4 +1,4 @@
-"""Read an `engine` session's input, camera and depth logs, and its optional telemetry."""
+"""Read an `engine` session's input, camera and depth logs, its optional telemetry and the supplier's frame table."""
 
 from pathlib import PurePosixPath
 
@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.axes import engine_angles, pose_rows, to_world
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.gamepads import with_logged_pad
-from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed
+from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, renamed_lists
 from gamerec_platform.layouts.keys import button_name, key_name
-from gamerec_platform.layouts.log_files import LogFiles
+from gamerec_platform.layouts.log_files import LogFiles, with_few_names
 from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.layouts.reading.fields import Field, missing
 from gamerec_platform.layouts.reading.jsonl import column_name
+from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, check_steady, place_rows, without_copies
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
@@ -111,7 +112,31 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         pauses=holes,
         depth_is_relative=depth_is_relative,
         focal_scales=_focal_scales(fields_of_view, files.recording.intrinsics, clock),
+        supplier_input=_supplier_input(files, clock) if has_input else None,
     )
+
+
+def _supplier_input(files: LogFiles, clock: Clock) -> pa.Table | None:
+    """Return the supplier's own binning of the input. It is only compared with ours, so its faults are warnings."""
+    if not (file := files.named(fields.SUPPLIER_FRAMES)):
+        return None
+    try:
+        rows = parse_parquet(files.reader(file), fields.SUPPLIER_FRAME_FIELDS, file.path, files.renames)
+        compared = with_few_names(rows, file.path).drop_columns("frame")
+        if all(column.null_count == len(rows) for column in compared.columns):
+            raise ContentError(file.path, f"has no value for any of {', '.join(compared.column_names)}")
+    except ContentError as error:
+        files.warn(Code.TELEMETRY_UNREADABLE, f"{error}. It is not compared with our frames.")
+        return None
+    frames = rows["frame"].to_numpy()
+    inside = np.flatnonzero((frames >= 0) & (frames < clock.frames))
+    _, firsts = np.unique(frames[inside], return_index=True)
+    # As with any log, one row more or fewer than the picture has is usual.
+    if max(len(rows), clock.frames) - len(firsts) > 1:
+        message = f"{file.path} has {len(rows):,} rows, which cover {len(firsts):,} of the {clock.frames:,} frames."
+        files.warn(Code.SUPPLIER_TABLE_DIFFERS, message)
+    rows = rows.take(inside[firsts])
+    return rows.set_column(rows.column_names.index("keys"), "keys", renamed_lists(rows["keys"], key_name))
 
 
 def _note_fields_of_view(by_frame: np.ndarray, frames: np.ndarray, rows: pa.Table) -> None:
