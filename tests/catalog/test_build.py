@@ -16,6 +16,7 @@ from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import table
 
 VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames"}
+VIEWS |= {f"telemetry_{kind}" for kind in ("inventory", "quest", "ability", "gameclock", "annotation")}
 
 
 def names(db, kind):

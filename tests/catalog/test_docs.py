@@ -9,6 +9,7 @@ from gamerec_platform.catalog.reference import write_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 QUESTIONS = dict(re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "analyst.md").read_text("utf-8"), re.M | re.S))
+OF_TELEMETRY = [name for name, sql in QUESTIONS.items() if "from telemetry_" in sql]  # test_telemetry.py has these.
 
 
 def test_the_reference_is_current(simulated_db):
@@ -36,10 +37,10 @@ def test_text_and_layout_do_not_mislead_the_reading_of_columns():
     assert column_comments(sql) == {"a": "", "b": "Two.", "c": "Differs.", "d": ""}
 
 
-def test_there_are_ten_questions():
-    assert len(QUESTIONS) == 10
+def test_there_are_fifteen_questions():
+    assert (len(QUESTIONS), len(OF_TELEMETRY)) == (15, 5)
 
 
-@pytest.mark.parametrize("question", QUESTIONS)
+@pytest.mark.parametrize("question", [name for name in QUESTIONS if name not in OF_TELEMETRY])
 def test_each_question_has_an_answer(simulated_db, question):
     assert simulated_db.execute(QUESTIONS[question]).fetchall()

@@ -258,11 +258,11 @@ def script_telemetry(script):
     script.session("plain", metadata='{"map": "a"}')
     script.session("garbled", metadata='{"map": "\\ud800"}')
     for session_id, fields in (("played", {"item": [7], 'it"s': [True]}), ("silent", {"item": ["axe"]})):
-        script.parts["telemetry_inventory"].append(pa.table({"session_id": [session_id], "frame": [0], **fields}))
+        script.parts["telemetry_loot"].append(pa.table({"session_id": [session_id], "frame": [0], **fields}))
 
 
 def test_telemetry_files_are_united_by_column_name(ask):
-    assert ask("from telemetry_inventory order by all") == [("played", 0, "7", True), ("silent", 0, "axe", None)]
+    assert ask("from telemetry_loot order by all") == [("played", 0, "7", True), ("silent", 0, "axe", None)]
 
 
 def test_one_sessions_garbled_metadata_does_not_stop_the_build(ask):

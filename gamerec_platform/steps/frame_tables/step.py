@@ -33,6 +33,7 @@ from gamerec_platform.model.schemas import (
     KEY_BINDINGS,
     POSE_COLUMNS,
     TELEMETRY,
+    TELEMETRY_PREFIX,
     TEXT,
     conform,
 )
@@ -248,6 +249,7 @@ STEP = Step[Inputs](
         "input_events": INPUT_EVENTS,
         "game_events": GAME_EVENTS,
         "game_state": GAME_STATE,
+        **{TELEMETRY_PREFIX + kind: TELEMETRY for kind in ("inventory", "quest", "ability", "gameclock", "annotation")},
         "action_spans": ACTION_SPANS,
         "key_bindings": KEY_BINDINGS,
         "findings": FINDINGS,
