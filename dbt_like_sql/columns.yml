@@ -10,6 +10,8 @@ start_frame: The first frame.
 end_frame: The frame after the last.
 sessions: Number of kept sessions.
 hours: Hours of video. Of a partial session only the aligned spans count.
+unproved_hours: Hours that an audit tried to prove and could not; null if it tried in no session.
+untested_hours: Hours that no audit tried to prove, after a quick one or one before version 4. With the proved and the unproved ones they make up `hours`.
 frames: Number of video frames.
 size_bytes: Size of the source files, in bytes.
 sync_status: "The audit's verdict: certified, unverified, partial, withheld or unreadable."
@@ -24,6 +26,8 @@ is_main_grid: True for the grid size of the settings; the other two are half and
 ratio_low: The ratio less two standard errors.
 ratio_high: The ratio plus two standard errors.
 angular_rate_dps: Mean angle of rotation, in degrees a second.
+look_right_deg: The turn to the right that the mouse or the stick commands, in degrees; null where it is not measured, or the camera turned otherwise.
+look_down_deg: The same, downward.
 reference: The name of a set of reference trajectories.
 partner_id: The second session of the co-op pair.
 clip_id: "The session's id, `@`, and the clip's first frame."

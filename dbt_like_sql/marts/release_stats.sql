@@ -4,6 +4,8 @@ with totals as (
     select
         release,
         count(distinct title) as titles,
+        {{ stable_sum('unproved_s') }} / 3600 as unproved_hours,
+        {{ hours('proved_s is null') }} as untested_hours,
         {{ session_summary() }}
     from {{ ref('releases') }}
     left join {{ ref('stg_release_sessions') }} using (release)
@@ -43,6 +45,8 @@ select
     excluded_sessions, -- Number of withheld or unreadable sessions that were put in the release.
     waiting_sessions, -- Number of members that a step has yet to finish. No other column counts them.
     {{ columns_of(session_summary()) }}
+    unproved_hours,
+    untested_hours,
     {{ columns_of(motion_summary()) }}
     event_kinds, -- Number of kinds of game event.
     state_fields -- Number of game state fields.

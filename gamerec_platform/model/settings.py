@@ -234,6 +234,11 @@ class OtherDataset(Section):
 class CardSettings(Section):
     name: str = Field("Gameplay recordings", min_length=1)
     description: str | None = None
+    collection: str | None = None
+    """How the play was recorded: by whom, with what, and under which instructions."""
+    consent: str | None = None
+    """What the players agreed to."""
+    intended_uses: str | None = None
     creator: str | None = None
     url: str | None = Field(None, pattern=r"^https?://[^\s<>]+$")
     published: date | None = None

@@ -148,10 +148,8 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     index = pq.read_table(bought / "metadata/clips.parquet", columns=["session_id", "first_frame", "has_depth"])
     assert loaded == sorted(list(row.values()) for row in index.to_pylist())
     assert (records, len(ClipDataset(bought, None)), warnings) == (len(index), len(index), [])
-    assert (
-        f"{len(index)} clips of gameplay from 2 titles, {len(index) / 2:.1f} s in all"
-        in (bought / "README.md").read_text()
-    )
+    headline = f"{len(index) / 2:.1f} s of proved gameplay. It comes from 2 titles, in {len(index)} clips."
+    assert headline in (bought / "README.md").read_text("utf-8")
 
     shard = bytearray((bought / "train/00000.tar").read_bytes())
     shard[len(shard) // 2] ^= 1

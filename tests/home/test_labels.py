@@ -100,7 +100,8 @@ def test_what_is_accepted_is_used_and_totalled_apart(home, tmp_path):
 
     flags = ("--clip-seconds", 1, "--size", "64x36", "--input-timing", "as-played", "--out", tmp_path / "public")
     assert "without proof: 4.0 s" in gamerec("publish", *flags, "--home", home, status=0).out
-    assert "4.0 s is not proved" in (tmp_path / "public/README.md").read_text("utf-8")
+    published = (tmp_path / "public/README.md").read_text("utf-8")
+    assert "4.0 s is not proved" in published and "proved gameplay, beside 4.0 s that is not proved." in published
     gamerec("card", "--home", home, status=0)
     assert "A person accepted 4.0 s" in (home / "cards/default/README.md").read_text("utf-8")
     assert files_holding(tmp_path / "public", "slept") == files_holding(home / "cards", "slept") == []

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.wording import counted, listed, number, percent
 from gamerec_platform.outputs.card.data import IN_RELEASE, KEPT_IN, OF_RELEASE, CardData, Row
 from gamerec_platform.outputs.chat import TitleChat, chat_in_words
@@ -19,7 +20,13 @@ Caveat = tuple[str, str]
 def caveats(card: CardData, chat: Sequence[TitleChat]) -> list[Caveat]:
     if not card.titles:
         return list(_audit(card))
-    of_streams = [*_missing_streams(card), *_actions(card), *_scales(card), *_mixed_formats(card)]
+    of_streams = [
+        *_missing_streams(card),
+        *_other_streams(card),
+        *_actions(card),
+        *_scales(card),
+        *_mixed_formats(card),
+    ]
     return [*_audit(card), *of_streams, *_use(card), *_filler(card), *_chat(card, chat)]
 
 
@@ -97,6 +104,22 @@ def _missing_streams(card: CardData) -> Iterator[Caveat]:
     rates = {title["title"]: title["events_per_hour"] for title in card.titles if title["events_per_hour"] is not None}
     if sparse := [f"{title} ({number(rate, 1)})" for title, rate in rates.items() if rate < FEW_EVENTS_AN_HOUR]:
         yield "Sparse events", f"Fewer than {FEW_EVENTS_AN_HOUR} game events an hour in {listed(sparse)}."
+
+
+def _other_streams(card: CardData) -> Iterator[Caveat]:
+    """These streams have no part in a session's verdict, so a certified session says nothing of them."""
+
+    def concerned(column: str) -> list[str]:
+        rows = (row for row in card.stream_verdicts if row[column] and row["stream"] not in AUDITED_STREAMS)
+        return [f"{row['name']} in {counted(row[column], 'session')}" for row in rows]
+
+    if misaligned := concerned("misaligned_sessions"):
+        yield (
+            "Misaligned streams",
+            f"{'; '.join(misaligned)}. Exports leave those streams out, and the delivered files still hold them.",
+        )
+    if unchecked := concerned("unchecked_sessions"):
+        yield "Taken on trust", f"{'; '.join(unchecked)}. The audit did not hold those against the picture."
 
 
 def _actions(card: CardData) -> Iterator[Caveat]:

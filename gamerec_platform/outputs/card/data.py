@@ -27,6 +27,10 @@ VOCABULARY_COLUMNS = {
     *("sync_status", "verdict", "audit_mode", "severity", "code", "codes", "stream", "layout", "source_axes"),
     *("kind", "cause", "change", "mix", "measure", "modality", "resolutions", "sha256", "message"),
 }
+CHECKED_STREAMS = {
+    **{"depth": "Depth", "pose": "Camera pose", "input": "Input"},
+    **{"audio": "Audio", "normals": "Normals", "posthud": "Picture with a HUD"},
+}
 
 
 class CardData:
@@ -73,6 +77,12 @@ class CardData:
         self._db.register(name, table)
         return table
 
+    def register_shown_ids(self) -> None:
+        """For `as_it_is`: the table `shown_ids` joins each `session_id` of the catalog to its `shown_id` here."""
+        ids = self._db.sql("select session_id from sessions").to_arrow_table()
+        shown = _anonymized(ids, self._anonymizer) if self._anonymizer else ids
+        self.register("shown_ids", ids.append_column("shown_id", shown["session_id"]))
+
     def as_it_is(self, sql: str) -> list[Row]:
         return self._db.sql(sql).to_arrow_table().to_pylist()
 
@@ -94,6 +104,12 @@ class CardData:
     def titles(self) -> list[Row]:
         """The release's rows of title_stats, the longest title first."""
         return self.rows(f"from title_stats where {OF_RELEASE}", by="-hours title")
+
+    @cached_property
+    def stream_verdicts(self) -> list[Row]:
+        """The release's rows of release_streams, each with the `name` that the card calls its stream by."""
+        rows = {row["stream"]: row for row in self.rows(f"from release_streams where {OF_RELEASE}")}
+        return [rows[stream] | {"name": name} for stream, name in CHECKED_STREAMS.items() if stream in rows]
 
     @cached_property
     def numbers(self) -> dict[str, int]:

@@ -16,7 +16,8 @@ from gamerec_platform.outputs.card.figures.writing import write_figures
 from gamerec_platform.outputs.card.licence import write_licence
 from gamerec_platform.outputs.card.metadata import write_croissant, write_metadata
 from gamerec_platform.outputs.card.mosaic import write_loop
-from gamerec_platform.outputs.card.readme import load_template, render_readme
+from gamerec_platform.outputs.card.readme import render_readme
+from gamerec_platform.outputs.card.templating import load_template
 from gamerec_platform.outputs.chat import TitleChat
 from gamerec_platform.outputs.explorer.page import write_explorer
 

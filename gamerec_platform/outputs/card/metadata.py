@@ -15,6 +15,7 @@ from gamerec_platform.catalog.models import load_models
 from gamerec_platform.model.settings import CardSettings
 from gamerec_platform.model.wording import counted
 from gamerec_platform.outputs.card.data import IN_RELEASE, CardData
+from gamerec_platform.outputs.card.headline import proof_in_words
 from gamerec_platform.store.location import sha256_of
 
 TABLES = ("sessions", "files")
@@ -96,7 +97,7 @@ def write_croissant(
 ) -> None:
     """`path` lies beside the tables, which it names by relative address. `shards` has the hashes of those above."""
     stats = card.stats
-    summary = summary or f"{card.duration(stats['hours'])} of gameplay in {counted(stats['sessions'], 'session')}."
+    summary = summary or f"{counted(stats['sessions'], 'session')}: {proof_in_words(stats)}."
     numbers = re.fullmatch(r"v?(\d+)(?:\.(\d+))?(?:\.(\d+))?", card.release)
     files = [_file_object(each.path.name, "x-parquet", sha256_of(each.path)) for each in tables]
     texts = {
@@ -105,6 +106,9 @@ def write_croissant(
         "license": own.licence_id or own.licence or own.hub_licence,
         "citeAs": own.citation or ". ".join(filter(None, (own.creator, f"{own.name} ({card.release})"))),
         "url": own.url,
+        "rai:dataCollection": own.collection,
+        "rai:personalSensitiveInformation": own.consent,
+        "rai:dataUseCases": own.intended_uses,
     }
     dataset = {
         "@context": CONTEXT,

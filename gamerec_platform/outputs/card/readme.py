@@ -3,36 +3,28 @@
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import yaml
-from jinja2.ext import Extension
-from jinja2.lexer import Token, TokenStream
-from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from gamerec_platform.catalog.models import STREAMS
-from gamerec_platform.model import wording
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.findings import CAUSES, MEASURED_CODES
 from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.caveats import caveats
 from gamerec_platform.outputs.card.data import IN_RELEASE, OF_PAIR, OF_RELEASE, CardData, Row
+from gamerec_platform.outputs.card.export_fields import export_fields
 from gamerec_platform.outputs.card.figures.writing import Figures
+from gamerec_platform.outputs.card.headline import proof_in_words
 from gamerec_platform.outputs.card.licence import licence_fields
-from gamerec_platform.outputs.card.markdown import code_block, escaped, paragraphs
 from gamerec_platform.outputs.card.metadata import TABLES
 from gamerec_platform.outputs.chat import TitleChat
 
-BUILT_IN = "card.md"
 METHOD_SETTINGS = {"audit", "samples", "embedding", "motion", "coverage", "contribution"}
-FILTERS = (
-    *(wording.number, wording.percent, wording.size, wording.counted, wording.listed),
-    *(paragraphs, code_block),
-)
 
 
 def sections(card: CardData, chat: Sequence[TitleChat]) -> dict[str, Any]:
@@ -43,7 +35,10 @@ def sections(card: CardData, chat: Sequence[TitleChat]) -> dict[str, Any]:
         "definition": card.row(f"from releases where {OF_RELEASE}"),
         "stats": card.stats,
         "against_stats": card.against_stats,
+        "proof": proof_in_words(card.stats),
         "streams": STREAMS,
+        "fields": export_fields(),
+        "controls": card.rows(f"from title_controls where {OF_RELEASE}", by="title"),
         "titles": _titles(card),
         "comparison": card.row(f"from release_comparisons where {OF_PAIR}"),
         "changes": _changes(card),
@@ -69,9 +64,16 @@ def sections(card: CardData, chat: Sequence[TitleChat]) -> dict[str, Any]:
 def _titles(card: CardData) -> list[Row]:
     ratios = {(row["title"], row["modality"]): row for row in card.rows(f"from title_contributions where {OF_RELEASE}")}
     covers = {row["title"]: row for row in card.rows(f"from title_covers where {OF_RELEASE}")}
+    telemetry: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in card.rows(f"from title_telemetry where {OF_RELEASE}"):
+        telemetry[row["title"]][row["kind"]] = row
     return [
         row
-        | {"number": card.numbers[row["title"]], "cover": covers.get(row["title"])}
+        | {
+            "number": card.numbers[row["title"]],
+            "cover": covers.get(row["title"]),
+            "telemetry": telemetry[row["title"]],
+        }
         | {modality: ratios.get((row["title"], modality)) for modality in ("rgb", "depth")}
         for row in card.titles
     ]
@@ -108,6 +110,7 @@ def _audit(card: CardData) -> dict[str, list[Row]]:
         example = f"if(code in {own}, example, replace(code, '_', ' '))"
     return {
         "verdicts": card.rows(f"from release_verdicts where {OF_RELEASE}", by="verdict"),
+        "stream_verdicts": card.stream_verdicts,
         "geometry": card.rows(f"from title_geometry where {OF_RELEASE}", by="title"),
         "repairs": card.rows(f"from repairs where session_id {IN_RELEASE}", by="session_id stream cause start_frame"),
         "exclusions": card.rows(
@@ -140,41 +143,6 @@ def _variety(card: CardData) -> dict[str, Any]:
             by="-modality",
         ),
     }
-
-
-def load_template(path: str | None, card: CardData, name: str = BUILT_IN) -> jinja2.Template:
-    """The user's template, with its own words anonymized like all others, or else the built-in one."""
-    built_in = jinja2.PackageLoader(__package__)
-
-    class OwnWords(Extension):
-        def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
-            for token in stream:
-                is_own = stream.name == path and token.type in ("data", "string") and token.value != BUILT_IN
-                yield Token(token.lineno, token.type, card.shown(token.value)) if is_own else token
-
-    def read_own(name: str) -> tuple[str, str, None] | None:
-        return (Path(name).read_text("utf-8-sig"), name, None) if name == path else None
-
-    # `finalize` escapes every value for Markdown; autoescape is on so that macros and blocks count as escaped.
-    environment = SandboxedEnvironment(
-        loader=jinja2.ChoiceLoader([jinja2.FunctionLoader(read_own), built_in]),
-        extensions=[OwnWords],
-        finalize=escaped,
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(
-        {function.__name__: function for function in (*FILTERS, card.duration)}, **{"lasting": wording.duration}
-    )
-    try:
-        return environment.get_template(path or name)
-    except jinja2.TemplateSyntaxError as error:
-        raise UsageError(f"{error.filename}, line {error.lineno}: {error.message}") from error
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"card.template: cannot read {path}: {error}") from error
 
 
 def render_readme(

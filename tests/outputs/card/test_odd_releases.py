@@ -46,7 +46,7 @@ def write(tmp_path_factory):
 def test_three_frames_with_nothing_else(write):
     readme, figures = write("tiny")
     assert figures == {"hours_by_title", "audit"}
-    assert "0.3 s of gameplay from 1 title, in 1 session." in readme
+    assert "0.3 s of gameplay, none of it tested frame by frame. It comes from 1 title, in 1 session." in readme
     assert readme.count("Not computed: the sessions were not embedded.") == 3
     assert "Not computed: no pose, and too few tracked points." in readme
     assert "Not computed: no session has an input log." in readme

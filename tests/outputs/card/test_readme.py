@@ -12,7 +12,8 @@ from gamerec_platform.model.settings import CardSettings, Settings
 from gamerec_platform.outputs.card.data import CardData
 from gamerec_platform.outputs.card.figures.writing import FIGURES, Figures
 from gamerec_platform.outputs.card.licence import write_licence
-from gamerec_platform.outputs.card.readme import load_template, render_readme
+from gamerec_platform.outputs.card.readme import render_readme
+from gamerec_platform.outputs.card.templating import load_template
 from tests.outputs.card.reading import table_rows
 from tests.simulated import OLD
 
