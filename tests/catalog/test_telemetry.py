@@ -44,7 +44,10 @@ def db(tmp_path_factory):
 ANSWERS = {
     "Which items do players carry?": [("Quarry", "arrow", 2, 20), ("Quarry", "axe", 2, 1)],
     "How far do players get in each quest?": [("Quarry", "Exit", "active", 1), ("Quarry", "Exit", "done", 1)],
-    "Which abilities rise in level during play?": [("a", "Dash", 1, 3)],
+    "Which abilities do players have, and at what levels?": [
+        ("Quarry", "Armour", 1, 2, 2),
+        ("Quarry", "Dash", 1, 1, 3),
+    ],
     "How fast does the game's clock run, and how long does it stand still?": [("a", 60, 1)],
     "How much proved play does each annotation cover?": [
         ("Quarry", "fight", 3, 1.5),
@@ -77,6 +80,11 @@ def test_fields_of_other_names_are_kept_and_break_no_question(tmp_path):
         log(script, kind, "a", [3], thing=["rain"])
     with catalog_of(script, tmp_path) as db:
         answers = [db.execute(QUESTIONS[question]).fetchall() for question in OF_TELEMETRY]
-        assert answers == [[("Quarry", None, 1, None)], [("Quarry", None, None, 1)], [], [], []]
+        assert answers[:3] == [
+            [("Quarry", None, 1, None)],
+            [("Quarry", None, None, 1)],
+            [("Quarry", None, 1, None, None)],
+        ]
+        assert answers[3:] == [[], []]
         for kind in (*KINDS, "weather"):
             assert db.execute(f"select frame, thing from telemetry_{kind}").fetchall() == [(3, "rain")]

@@ -5,7 +5,7 @@ import pytest
 from gamerec_platform.model.columns import PAD_COLUMNS
 from gamerec_platform.outputs.card.export_fields import export_fields
 from gamerec_platform.outputs.card.of_export import describe_export
-from gamerec_platform.outputs.export.options import ExportOptions
+from gamerec_platform.outputs.export.options import STREAMS, ExportOptions
 from tests.commands import files_holding, gamerec, query
 from tests.outputs.card.reading import table_rows
 from tests.outputs.export.reading import samples
@@ -14,8 +14,8 @@ PYTHON_TYPES = {"integer": int, "number": float, "list of names": list}
 
 
 def test_the_fields_of_other_streams_are_listed_only_when_asked_for():
-    usual, more = ({row["name"] for row in export_fields(streams)["rows"]} for streams in ((), ("events", "state")))
-    assert more - usual == {"events", "state"}
+    usual, more = ({row["name"] for row in export_fields(streams)["rows"]} for streams in ((), STREAMS))
+    assert more - usual == {"events", "state", "has_audio"}
 
 
 @pytest.mark.parametrize(("timing", "said"), [("aligned", "is shifted by"), ("as-played", "stays where the player")])
