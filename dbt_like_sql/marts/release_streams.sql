@@ -5,8 +5,8 @@ with delivered as (
     select session_id, '{{ stream }}' as stream from {{ ref('sessions') }} where has_{{ stream }}
     union
     {%- endfor %}
-    select session_id, 'posthud' from {{ ref('files') }}
-    where stream = 'rendition' and contains(lower(parse_filename(path)), 'posthud')
+    select session_id, name from {{ ref('files') }}, (values ('posthud'), ('mosaic')) as renditions (name)
+    where stream = 'rendition' and contains(lower(parse_filename(path)), name)
 ),
 
 judged as (
@@ -17,7 +17,7 @@ judged as (
 
 select
     release,
-    stream, -- depth, pose, input, audio, normals, or posthud for the picture with a HUD.
+    stream, -- depth, pose, input, audio, normals, mosaic, or posthud for the picture with a HUD.
     {%- for status in ['aligned', 'misaligned', 'unmeasured'] %}
     count(*) filter (status = '{{ status }}') as {{ status }}_sessions, -- Number of sessions in which it is {{ status }}.
     {%- endfor %}

@@ -2,7 +2,7 @@
 {{ config(grain=['session_id', 'stream'], depends_on='session') }}
 select
     session_id,
-    stream, -- video, depth, pose, input, audio, normals, or posthud for the picture with a HUD.
+    stream, -- video, depth, pose or input.
     status, -- aligned, misaligned or unmeasured.
     lag_frames, -- The lag that holds longest. The video is the reference, so its own is 0.
     measured_share -- Share of the session on which it could be measured.

@@ -29,7 +29,7 @@ VOCABULARY_COLUMNS = {
 }
 CHECKED_STREAMS = {
     **{"depth": "Depth", "pose": "Camera pose", "input": "Input"},
-    **{"audio": "Audio", "normals": "Normals", "posthud": "Picture with a HUD"},
+    **{"audio": "Audio", "normals": "Normals", "posthud": "Picture with a HUD", "mosaic": "Mosaic"},
 }
 
 

@@ -35,7 +35,7 @@ def db(tmp_path_factory):
 
     sound = [("video", "aligned", 0, 1.0), ("audio", "aligned", 0, 0.5), ("posthud", "unmeasured", None, 0.0)]
     session("whole", ["proved"], -1, (0.1, 0.1), sound, proved_s=10 - 1e-12, has_audio=True)
-    late = [("audio", "misaligned", 3, 0.3), ("normals", "aligned", 0, 0.1)]
+    late = [("audio", "misaligned", 3, 0.3), ("normals", "aligned", 0, 0.1), ("mosaic", "aligned", 1, 0.2)]
     session("inverted", [], -1, (0.25, -0.1), late, proved_s=6.0, has_audio=True, has_normals=True)
     session("repaired", [], 0, (0.2, None), proved_s=9.0, input_shift_frames=6, repaired=True)
     session("older", ["older"], title="Tundra", has_audio=True)
@@ -97,6 +97,7 @@ def test_the_other_streams_have_their_verdicts_and_change_no_sessions(db, readme
     assert ["Audio", "1", "1", "0", "1", "0 to 3", "40%"] in rows
     assert ["Normals", "1", "0", "0", "0", "0", "10%"] in rows
     assert ["Picture with a HUD", "0", "0", "1", "1", "–", "0%"] in rows
+    assert ["Mosaic", "1", "0", "0", "0", "1", "20%"] in rows
     assert ["certified", "3", "30.0 s"] in rows
     assert "**Misaligned streams.** Audio in 1 session. Exports leave" in readme
     assert "**Taken on trust.** Audio in 1 session; Picture with a HUD in 1 session." in readme
