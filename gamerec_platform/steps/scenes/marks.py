@@ -32,7 +32,7 @@ class Scenes:
             return cls(*np.zeros((7, 0), bool))
         view, hand = View.of(picture, rows, fps), steering(rows, fps)
         is_black = column(picture, "is_black", len(rows))
-        is_menu = menu_frames(picture, view, hand, telemetry, fps)
+        is_menu = menu_frames(picture, view, hand, rows, telemetry, fps)
         is_uncontrolled = uncontrolled_frames(view, hand, rows, fps) & ~is_menu
         stands = view.rests & ~view.sweeps
         return cls(is_menu, is_black == 1, is_uncontrolled, stands, hand, count_of(rows) > 0, np.isfinite(is_black))

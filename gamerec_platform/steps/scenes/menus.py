@@ -7,21 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.model.columns import column, moving_mean, runs, spanned
+from gamerec_platform.model.columns import column, flags_in, flattened, moving_mean, runs, spanned
 from gamerec_platform.model.schemas import GAME_STATE, TELEMETRY_PREFIX, conform
 from gamerec_platform.steps import tuning
-from gamerec_platform.steps.scenes.activity import View
+from gamerec_platform.steps.scenes.activity import View, count_of
 
 SHORTEST_S, FADE_S = 0.7, 0.3
 RESTING_SHARE = 0.9
 QUIET_LEVELS = 1.0  # of change from frame to frame: a cursor or a progress bar, and no scene
 NEW_LOOK = 0.25  # the change in the logarithms of brightness and contrast, together
 IGNORED_SHARE, STEERING_SHARE = 0.3, 0.8
+MENU_KEYS = {"keys_down": "ESC", "pad_buttons_down": "START"}
 WORDS = r"(^|[^a-z])(in|is|main|pause)?_?(menus?|loading|paused?|gui|inventory_(open|screen))([^a-z]|$|open)"
 
 
 def menu_frames(
-    picture: pa.Table, view: View, hand: np.ndarray, telemetry: Mapping[str, pa.Table], fps: float
+    picture: pa.Table, view: View, hand: np.ndarray, rows: pa.Table, telemetry: Mapping[str, pa.Table], fps: float
 ) -> np.ndarray:
     frames, found = len(hand), np.zeros(len(hand), bool)
     edges = [0, *_new_screens(picture, view, fps).tolist(), frames]
@@ -38,7 +39,25 @@ def menu_frames(
             found[start:end] |= hand[start:end].sum() > max(SHORTEST_S * fps, IGNORED_SHARE * (end - start))
     for starts, ends in _declared(telemetry, frames):
         found[spanned(starts.clip(0, frames), ends.clip(0, frames))] = True
-    return found
+    return found | _after_menu_keys(view, rows, fps)
+
+
+def _after_menu_keys(view: View, rows: pa.Table, fps: float) -> np.ndarray:
+    """Flag the frames from a press of Escape or Start until the player moves the camera again, if that takes a while.
+
+    The game may go on behind such a menu, and push the camera about.
+    """
+    pressed = []
+    for name, key in MENU_KEYS.items():
+        frames, keys = flattened(rows[name])
+        pressed.append(frames[np.asarray(pc.equal(keys, key))])
+    is_moved = moving_mean(1.0 * (view.turns | (view.travels & (count_of(rows) > 0))), FADE_S * fps) > 0.5
+    if not is_moved.any():  # A fixed camera cannot show where a menu ends.
+        return np.zeros(len(rows), bool)
+    starts, moved = np.concatenate(pressed), np.append(np.flatnonzero(is_moved), len(rows))
+    settled = np.minimum(starts + round(FADE_S * fps), len(rows))
+    spans = np.column_stack([starts, moved[np.searchsorted(moved, settled)]])
+    return flags_in(len(rows), spans[spans[:, 1] - starts >= SHORTEST_S * fps])
 
 
 def _new_screens(picture: pa.Table, view: View, fps: float) -> np.ndarray:
