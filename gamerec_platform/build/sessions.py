@@ -15,7 +15,6 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 from gamerec_platform.store.records import Ledger, Made, SessionRecord
 
 SKIPPED = fingerprint("skipped")
-FIRST_PROVING_SCAN = 4
 
 
 @dataclass
@@ -156,10 +155,10 @@ class SessionSteps:
         return self._made[name]
 
     def _waits_for_its_source(self, name: str, last: Made) -> bool:
-        """Proof takes a whole decode, so an older scan stands, with its verdict, until a run names it."""
+        """New evidence takes a whole decode, so an older scan stands, with its verdict, until a run names it."""
         if name == AUDIT:
             return EVIDENCE in self.older
-        standing = range(self.record.scan_version, FIRST_PROVING_SCAN)
+        standing = range(self.record.scan_version, self.steps[EVIDENCE].version)
         return name == EVIDENCE and last.stamp in [self.stamp_at(EVIDENCE, version) for version in standing]
 
     def _fresh(self, step: Step, product: Product) -> Made:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, PADDING_SPANS, conform
+from gamerec_platform.steps.audit.others.judging import export_facts
 from gamerec_platform.steps.audit.step import WRITES
 from gamerec_platform.steps.clips.traces import footage_traces
 from gamerec_platform.steps.declaration import AUDIT, CLIPS
@@ -65,7 +66,7 @@ UPGRADES = {
     ),
     RAW_SAMPLES: Upgrade({RAW_SAMPLES: TAKEN}),
     "streams": Upgrade({"rows": FRAMES}, lambda *_: {"pixel_aspect": 1.0, "lost_keys": {}}),
-    AUDIT: Upgrade(WRITES),
+    AUDIT: Upgrade(WRITES, lambda *_: export_facts([])),
     CLIPS: Upgrade({"padding_spans": PADDING_SPANS}, added={"footage_traces": _traces}),
     "camera_motion": Upgrade({"look": LOOK}),
     "frame_tables": Upgrade(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import Literal, Self
+from typing import Self
 
 import av
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from gamerec_platform.media.stills import Media, open_media
 from gamerec_platform.media.video import Keyframes, Video
-from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.model.recording import RecordingInfo, SourceFile, Stream
 from gamerec_platform.model.schemas import BIG, INT, TEXT, schema
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.source_reader import SourceReader
@@ -38,7 +38,7 @@ class Footage:
         self,
         root: Location,
         recording: RecordingInfo,
-        stream: Literal["video", "depth"],
+        stream: Stream,
         index: pa.Table,
         threads: int = 0,
         is_rough: bool = False,

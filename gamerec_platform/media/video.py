@@ -18,6 +18,7 @@ from av.video.stream import VideoStream
 
 from gamerec_platform.media.decoding import Decoding, Shown
 from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
+from gamerec_platform.media.sound import PacketDecoder, Piece
 from gamerec_platform.media.units import Units
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import PictureForm
@@ -90,6 +91,7 @@ class Video:
         self.has_audio = bool(container.streams.audio)
         self.audio_s = _duration_s(container.streams.audio[0]) if self.has_audio else None
         self.damaged_packets = 0
+        self.hear: Callable[[int, np.ndarray], None] | None = None  # It is given the sound as `packets` goes past it.
         self._stamps = array("q")  # of the packets seen, in stored order
         self._keys: list[list[int]] = []
         self.packet_bytes = array("q")
@@ -98,7 +100,7 @@ class Video:
 
     def packets(self) -> Iterator[Shown]:
         """Every packet from the first keyframe on, with whether it is shown. Going through them builds the index."""
-        for packet, is_shown in self._from_keyframe(self._demux()):
+        for packet, is_shown in self._from_keyframe(self._demux(self.hear)):
             if len(self._stamps) == MAX_FRAMES:
                 raise ContentError(self.name, f"has more than {MAX_FRAMES:,} frames, which is the limit")
             self._index(packet, is_shown)
@@ -270,12 +272,16 @@ class Video:
                 is_leading = self._is_leading(packet) if self.is_raw else (packet.pts or 0) < (first_stamp or 0)
             yield packet, not (packet.is_discard or (count and is_leading))
 
-    def _demux(self) -> Iterator[av.Packet]:
+    def _demux(self, hear: Callable[[int, np.ndarray], None] | None = None) -> Iterator[av.Packet]:
         # Some recorders mark every packet as a keyframe, and for HEVC FFmpeg takes the container's word.
         units = self._units if self._codec == "hevc" and not self.is_raw else None
+        heard, sound = self._container.streams.audio[:1] if hear else (), PacketDecoder(_start_s(self._stream))
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.size:
+            for packet in self._container.demux(self._stream, *heard):
+                if hear and packet.stream.type == "audio":
+                    for piece in sound.pieces(packet):
+                        hear(*piece)
+                elif packet.size:
                     if packet.pts is None:
                         packet.pts = packet.dts
                     if packet.is_keyframe and units:
@@ -309,6 +315,10 @@ class Video:
         return bool(self._units and self._units.is_leading(packet))
 
 
+def _start_s(stream: av.stream.Stream) -> float:
+    return float((stream.start_time or 0) * (stream.time_base or 0))
+
+
 def _duration_s(stream: av.stream.Stream) -> float | None:
     return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
 
@@ -319,12 +329,12 @@ def open_video(reader: SourceReader, name: str, threads: int = 0) -> Iterator[Vi
         yield Video(container, reader, name, threads)
 
 
-@contextmanager
-def open_audio(reader: SourceReader, name: str) -> Iterator[tuple[Iterator[av.AudioFrame], float]]:
-    """Yield a video's first sound, and the time on its clock at which the picture begins."""
+def embedded_pieces(reader: SourceReader, name: str) -> Iterator[Piece]:
+    """Yield a video's first sound."""
     with _opened(reader, name) as container:
-        picture = container.streams.video[0]
-        yield container.decode(audio=0), float((picture.start_time or 0) * (picture.time_base or 0))
+        decoder = PacketDecoder(_start_s(container.streams.video[0]))
+        for packet in container.demux(audio=0):
+            yield from decoder.pieces(packet)
 
 
 @contextmanager

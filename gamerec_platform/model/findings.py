@@ -36,6 +36,13 @@ class Code(StrEnum):
     DEPTH_SCALE_DIFFERS = auto()
     DEPTH_CURVE_FITTED = auto()
     ZOOM = auto()
+    # The sound and the other pictures
+    RENDITION_LAG = auto()
+    NORMALS_AXES = auto()
+    AUDIO_LAG = auto()
+    AUDIO_SILENT = auto()
+    AUDIO_CLIPPED = auto()
+    AUDIO_DROPOUT = auto()
     # Files and the delivery
     UNREADABLE = auto()
     SESSION_MISSING = auto()

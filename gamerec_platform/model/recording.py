@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ DEVICES: tuple[Device, ...] = ("keys", "buttons", "motion", "scroll", "pad")
 PAD_TYPES = ("pad_down", "pad_up", "pad_axis")  # an axis is named in `key`, and its new value is `dx`
 MAPPED_DEPTH = 0  # the transform of depth that a mapping describes
 MEDIA_STREAMS: tuple[Stream, ...] = ("video", "depth", "audio", "normals", "rendition")
+AUDIO, NORMALS, POSTHUD, MOSAIC = "audio", "normals", "posthud", "mosaic"  # These decide no verdict.
 
 
 class Frozen(BaseModel):
@@ -128,6 +130,12 @@ class RecordingInfo(Frozen):
 
     def present(self, *streams: Stream) -> list[SourceFile]:
         return [file for file in self.files if file.stream in streams and file.is_present]
+
+    @property
+    def renditions(self) -> dict[str, SourceFile]:
+        """Return the other pictures on the picture's clock, by the name of their stream."""
+        stems = {PurePosixPath(file.path).stem.lower(): file for file in self.present("normals", "rendition")}
+        return {name: file for name in (NORMALS, POSTHUD, MOSAIC) for stem, file in stems.items() if name in stem}
 
 
 @dataclass(frozen=True)

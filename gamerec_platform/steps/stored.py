@@ -27,6 +27,8 @@ MEDIA_FILES = schema(
     damaged_packets=INT,
 )
 DAMAGED_FRAMES = schema(stream=TEXT, frame=INT)
+SOUND_TICKS_A_SECOND = 200
+NORMAL_GRIDS = schema(frame=INT, colours=pa.binary())  # These lie on the grid of the tracks' depth.
 SIZES = schema(stream=TEXT, frame=INT, width=INT, height=INT)  # of the first frame, and of each that changes it
 
 

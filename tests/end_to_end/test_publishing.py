@@ -140,7 +140,7 @@ def test_the_whole_way(delivery, s3, browser_page, tmp_path):
     subprocess.run([*openssl, "-sigfile", bought / "manifest.json.sig"], check=True)
     assert "bad signature" in gamerec("verify", bought, "--key", other, status=1).out
     manifest = json.loads((bought / "manifest.json").read_text())
-    assert (manifest["licence"], manifest["audit_version"], manifest["selection_rule"]["budget"]) == ("mit", 4, "70%")
+    assert (manifest["licence"], manifest["audit_version"], manifest["selection_rule"]["budget"]) == ("mit", 5, "70%")
 
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "HOME": str(tmp_path)}
     loading = subprocess.run([sys.executable, "-c", LOADING, bought], env=offline, stdout=subprocess.PIPE, check=True)

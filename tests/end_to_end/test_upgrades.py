@@ -132,7 +132,7 @@ def test_an_upgrade_decodes_only_the_video_that_was_read_wrongly_and_keeps_embed
     assert {owner for step, owner in redone(home, before) if step == "scan"} == {"deep"}
     # Its picture slides as a flat sheet, which no turning camera sees. Timing alone had let that pass.
     audit = "select audit_version, sync_status, status from sessions join geometry using (session_id)"
-    assert query(home, audit) == [(4, "withheld", "wrong")]
+    assert query(home, audit) == [(5, "withheld", "wrong")]
     assert set(details(home).values()) == {""}
 
 

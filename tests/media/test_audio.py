@@ -1,8 +1,8 @@
 import pytest
 import zstandard
 
+from gamerec_platform.media.sound import raw_pieces
 from gamerec_platform.model.errors import ContentError
-from gamerec_platform.steps.scan.media_files import count_samples
 from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.source_reader import SourceReader
 
@@ -11,7 +11,7 @@ MEBIBYTE = zstandard.compress(bytes(1 << 20))
 
 def samples_in(tmp_path, content):
     (path := tmp_path / "0.pcm.zst").write_bytes(content)
-    return count_samples(SourceReader(LocalLocation(path), len(content)), path.name)
+    return sum(len(piece) for _, piece in raw_pieces(SourceReader(LocalLocation(path), len(content)), path.name))
 
 
 def test_samples_are_counted_across_zstd_frames(tmp_path):

@@ -119,14 +119,14 @@ def clip(folder: Path, spec: Spec, c: Capture) -> None:
     )
 
 
-def _stamp(at: float, fps: int) -> dict:
+def stamp(at: float, fps: int) -> dict:
     return {"frame": int(at), "qpc": QPC_START + round(at * QPC_HZ / fps)}
 
 
 def _camera(pose: np.ndarray, fps: int) -> Iterator[dict]:
     """Unreal's conventions: centimetres, and y and yaw change sign."""
     for k, (x, y, z, yaw, pitch, roll) in enumerate((pose * (100, -100, 100, -1, 1, 1)).tolist()):
-        yield _stamp(k + 0.6, fps) | {
+        yield stamp(k + 0.6, fps) | {
             "px": round(x, 2),
             "py": round(y, 2),
             "pz": round(z, 2),
@@ -137,11 +137,11 @@ def _camera(pose: np.ndarray, fps: int) -> Iterator[dict]:
 
 
 def _input(c: Capture, fps: int) -> Iterator[dict]:
-    yield _stamp(0, fps) | {"type": "window_focus", "focused": True, "title": "[redacted]"}
+    yield stamp(0, fps) | {"type": "window_focus", "focused": True, "title": "[redacted]"}
     for e in c.events():
         if e.kind == "move":
-            yield _stamp(e.at, fps) | {"type": "mouse_move", "dx": e.dx, "dy": e.dy}
+            yield stamp(e.at, fps) | {"type": "mouse_move", "dx": e.dx, "dy": e.dy}
         elif e.kind.startswith("button"):
-            yield _stamp(e.at, fps) | {"type": e.kind.replace("button", "mouse"), "button": e.name.lower()}
+            yield stamp(e.at, fps) | {"type": e.kind.replace("button", "mouse"), "button": e.name.lower()}
         elif not e.repeat:
-            yield _stamp(e.at, fps) | {"type": e.kind, "key": KEY_NAMES.get(e.name, e.name)}
+            yield stamp(e.at, fps) | {"type": e.kind, "key": KEY_NAMES.get(e.name, e.name)}

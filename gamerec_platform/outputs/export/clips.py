@@ -111,6 +111,8 @@ class SessionClips:
         lags = [(self._repair.lags(stream, len(frames)), len(frames)) for stream in ("pose", "input")]
         if description.depth:
             lags.append((self._repair.lags("depth", len(frames)), self._depth.frames))
+        for name, footage in self._others.items():
+            lags.append((np.full(len(frames), description.timing_frames.get(name, 0)), footage.frames))
         is_free &= has_data(len(frames), lags)
         moved = {name: lag for name, lag in description.timing_frames.items() if name != "depth" or description.depth}
         frames, is_free = retimed(frames.rename_columns(notes), moved, is_free)
@@ -171,7 +173,8 @@ class SessionClips:
 
     def other_pictures(self, clip: Clip) -> dict[str, Iterator[av.VideoFrame]]:
         """By stream. They are fitted and blanked as the picture is."""
-        return {name: map(self._convert, _shown(footage, clip, 0)) for name, footage in self._others.items()}
+        lags = self._session.description.timing_frames
+        return {name: map(self._convert, _shown(own, clip, lags.get(name, 0))) for name, own in self._others.items()}
 
     def depth_maps(self, clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """Each one's codes; and its distances too, where a mapping's files hold more than codes can."""

@@ -9,6 +9,7 @@ from cyclopts import Parameter, Token
 
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.model.recording import AUDIO, NORMALS, POSTHUD
 from gamerec_platform.store.outputs import fingerprint
 
 VERSION = 4
@@ -16,7 +17,8 @@ Format = Literal["webdataset", "lerobot"]
 SPLITS = ("train", "validation", "test")
 PAD, CROP, STRETCH = "pad", "crop", "stretch"
 UNBOUND_KEYS = "unbound-keys"
-STREAMS = AUDIO, NORMALS, POSTHUD, EVENTS, STATE = "audio", "normals", "posthud", "events", "state"
+EVENTS, STATE = "events", "state"
+STREAMS = AUDIO, NORMALS, POSTHUD, EVENTS, STATE
 HEARD = "has_audio"  # This column is false in the rows for which the sound has a gap.
 AS_PLAYED = "as-played"
 # What --with and --without can name. The gate says which of these an export leaves out by default.

@@ -3,49 +3,38 @@
 import json
 import tempfile
 import wave
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
-import av
 import numpy as np
 import pyarrow as pa
-import zstandard
 
 from gamerec_platform.media.footage import Footage
-from gamerec_platform.media.video import open_audio
-from gamerec_platform.model.recording import RecordingInfo, SourceFile
+from gamerec_platform.media.sound import CHANNELS, SAMPLE, SAMPLE_RATE, Piece, raw_pieces, sound_files
+from gamerec_platform.media.video import embedded_pieces
+from gamerec_platform.model.columns import flags_in
 from gamerec_platform.outputs.export.options import AUDIO, EVENTS, HEARD, NORMALS, POSTHUD, STATE
 from gamerec_platform.outputs.export.plan import Source
-from gamerec_platform.steps.scan.media_files import SAMPLE_RATE, MediaFile, keyframe_index
+from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index
 from gamerec_platform.store.source_reader import SourceReader
 
-CHANNELS, SAMPLE = 2, np.dtype("<i2")
 ROWS_AT_ONCE = 256
 
 
-def picture_files(recording: RecordingInfo, stream: str) -> list[SourceFile]:
-    if stream == NORMALS:
-        return list(recording.present("normals"))
-    return [file for file in recording.present("rendition") if POSTHUD in Path(file.path).stem.lower()]
-
-
 def streams_in(source: Source, has_audio: bool) -> set[str]:
-    """Return those that the session has."""
+    """Return those that the session has, and in which the audit found no fault."""
     tables = source.tables.rows
     has: dict[str, object] = {AUDIO: has_audio, EVENTS: tables.get("game_events"), STATE: tables.get("game_state")}
-    has |= {stream: picture_files(source.recording, stream) for stream in (NORMALS, POSTHUD)}
-    return {stream for stream, is_there in has.items() if is_there}
+    has |= {stream: source.recording.renditions.get(stream) for stream in (NORMALS, POSTHUD)}
+    return {stream for stream, is_there in has.items() if is_there}.difference(source.audit.facts["faulty_streams"])
 
 
 def other_footage(source: Source, stream: str, threads: int) -> Footage:
     """No scan keeps the keyframes of these pictures, so their packets are counted here."""
-    files = [file.model_copy(update={"stream": "video"}) for file in picture_files(source.recording, stream)]
-    recording = source.recording.model_copy(update={"files": tuple(files)})
-    counted = [MediaFile(file, recording, source.root, lambda: None) for file in files]
-    for file in counted:
-        file.count()
-    return Footage(source.root, recording, "video", keyframe_index(counted), threads)
+    file = MediaFile(source.recording.renditions[stream], source.recording, source.root, lambda: None)
+    file.count()
+    kind = file.source.stream
+    return Footage(source.root, source.recording, kind, keyframe_index([file], [kind]), threads)
 
 
 def notes_of(rows: pa.Table) -> Iterator[bytes]:
@@ -76,6 +65,7 @@ class Soundtrack:
         middles = (edges_s[:-1] + edges_s[1:]) / 2 * SAMPLE_RATE
         starts, ends = np.array(sorted(heard), int).reshape(-1, 2).T
         self.is_heard = middles < np.append(0, ends)[np.searchsorted(starts, middles, side="right")]
+        self.is_heard &= ~flags_in(len(middles), source.audit.facts["sound_gaps"])
 
     def close(self) -> None:
         self._file.close()
@@ -92,37 +82,13 @@ class Soundtrack:
                 file.writeframesraw(np.rint(one * (1 - share) + other * share).astype(SAMPLE).tobytes())
 
 
-Pieces = Iterator[tuple[int, np.ndarray]]  # Each one's first sample, counted from its file's first picture.
-
-
-def _sounds(source: Source) -> Iterator[tuple[int, int, Pieces]]:
+def _sounds(source: Source) -> Iterator[tuple[int, int, Iterator[Piece]]]:
     """Yield, for each file of the picture, its frames and the sound that goes with them."""
-    media = source.index.table("media_files").to_pylist()
-    videos = [file for file in media if file["stream"] == "video"]
-    edges = np.cumsum([0, *(video["frames"] for video in videos)]).tolist()
-    apart = {Path(file["path"]).name.partition(".")[0]: file for file in media if file["stream"] == "audio"}
+    media = {file["path"]: file for file in source.index.table("media_files").to_pylist()}
+    videos, apart = ([path for path in media if media[path]["stream"] == stream] for stream in ("video", "audio"))
+    edges = np.cumsum([0, *(media[path]["frames"] for path in videos)]).tolist()
     sizes = {file.path: file.size_bytes or 0 for file in source.recording.files}
-    for video, first, end in zip(videos, edges, edges[1:], strict=False):
-        file = apart.get(Path(video["path"]).stem, video)
-        read: Callable[[SourceReader, str], Pieces] = _embedded if file is video else _raw
-        if file["has_audio"]:
-            yield first, end, read(SourceReader(source.root / file["path"], sizes[file["path"]]), file["path"])
-
-
-def _raw(reader: SourceReader, _: str) -> Pieces:
-    stream: IO[bytes] = zstandard.ZstdDecompressor().stream_reader(reader, read_across_frames=True)
-    offset = 0
-    while len(piece := np.frombuffer(stream.read(1 << 20), SAMPLE).reshape(-1, CHANNELS)):
-        yield offset, piece
-        offset += len(piece)
-
-
-def _embedded(reader: SourceReader, name: str) -> Pieces:
-    resampler, expected = av.AudioResampler("s16", "stereo", SAMPLE_RATE), 0
-    with open_audio(reader, name) as (frames, origin_s):
-        for frame in (each for decoded in frames for each in resampler.resample(decoded)):
-            stamped = round(((frame.time or 0) - origin_s) * SAMPLE_RATE)
-            # Containers round their timestamps to a millisecond, and following those would click.
-            offset = expected if abs(stamped - expected) < SAMPLE_RATE // 500 else stamped
-            yield offset, frame.to_ndarray().reshape(-1, CHANNELS)
-            expected = offset + frame.samples
+    for path, first, end in zip(sound_files(videos, apart), edges, edges[1:], strict=False):
+        read = raw_pieces if media[path]["stream"] == "audio" else embedded_pieces
+        if media[path]["has_audio"]:
+            yield first, end, read(SourceReader(source.root / path, sizes[path]), path)

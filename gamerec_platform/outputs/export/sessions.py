@@ -100,7 +100,9 @@ def plan_export(
         described.append((replace(sources[name], copied_s=copied_s[name], captions=own), description))
     if described and (lacking := set(options.streams).difference(*(each.streams for _, each in described))):
         there = set().union(*(streams_in(sources[member["session_id"]], member["has_audio"]) for member in chosen))
-        raise UsageError(f"no session has {listed(sorted(lacking), 5)}; they have {', '.join(sorted(there)) or 'none'}")
+        faulty = {name for member in chosen for name in sources[member["session_id"]].audit.facts["faulty_streams"]}
+        wanted = listed(sorted(lacking), 5) + (" without a fault, which `findings` names" if lacking & faulty else "")
+        raise UsageError(f"no session has {wanted}; they have {', '.join(sorted(there)) or 'none'}")
     described.sort(key=lambda pair: (SPLITS.index(pair[1].split), pair[1].session_id))
     scrub = anonymizer.scrub if anonymizer else str
     return Plan(
@@ -183,6 +185,8 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
     lags = {name: member[f"{name}_lag_frames"] for name in AUDITED_STREAMS if member[f"has_{name}"]}
     stay = ("input",) if options.input_timing == AS_PLAYED else ()
     moved = {name: lag for name, lag in lags.items() if lag and name not in stay}
+    streams = tuple(sorted(streams_in(source, member["has_audio"]).intersection(options.streams)))
+    moved |= {name: lag for name, lag in source.audit.facts["picture_lags"].items() if name in streams}
     return Description(
         **{name: member[name] for name in as_they_are},
         split=split,
@@ -191,7 +195,7 @@ def _describe(member: Member, source: Source, split: str, size: tuple[int, int],
         lag_frames=lags | dict.fromkeys(moved, 0),
         timing_frames=moved,
         deg_per_count=(member["deg_per_count_x"], member["deg_per_count_y"]),
-        streams=tuple(sorted(streams_in(source, member["has_audio"]).intersection(options.streams))),
+        streams=streams,
         intrinsics=lens,
         depth=depth,
         picture_box=None if box == (0, 0, *size) else box,
@@ -211,6 +215,9 @@ def _notes(
         yield f"No embeddings for {of_all(count)}: among their near-duplicates, only exact copies share a split."
     if count := sum(member["proved_s"] is None and member["audit_mode"] == "full" for member in chosen):
         yield f"An earlier audit judged {of_all(count)}, and proved no frame: run their sources again for that."
+    for stream in options.streams:
+        if count := sum(stream in sources[member["session_id"]].audit.facts["faulty_streams"] for member in chosen):
+            yield f"No {stream} for {of_all(count)}: the audit found a fault in that stream, which `findings` names."
     with_input = [sources[member["session_id"]] for member in chosen if member["has_input"]]
     if UNBOUND_KEYS in options.without and (count := sum(not s.tables.rows["key_bindings"] for s in with_input)):
         yield f"No bindings for {of_all(count)}: all their keys are kept."

@@ -26,6 +26,22 @@ def supported(depth: LagEstimate) -> np.ndarray:
     return ~flags_in(timeline.blocks, gaps[np.diff(gaps)[:, 0] * timeline.block_s >= longest_s])
 
 
+def edge_likelihood(table: pa.Table, timeline: Timeline, shifts: np.ndarray) -> np.ndarray:
+    """Return each block's log likelihood of each lag, from the scan's scores of edges, after a repair's `shifts`."""
+    lags, options = len(timeline.lags), timeline.options
+    codes = table["scores"].combine_chunks().flatten().to_numpy().reshape(len(table), lags)
+    blocks, scales = table["start_frame"].to_numpy() // timeline.block, table["scale"].to_numpy()[:, None]
+    blocks, likelihood = blocks[blocks < timeline.blocks], np.zeros((timeline.blocks, lags), np.float32)
+    for part in in_parts(len(blocks)):
+        cosines = codes[part] * scales[part]
+        z = cosines / (MAD_TO_SIGMA * np.median(np.abs(cosines), axis=1, keepdims=True) + options.cosine_noise)
+        z *= options.sure_z / np.maximum(z.max(axis=1, keepdims=True), options.sure_z)
+        stored = timeline.lags + shifts[blocks[part] * timeline.block, None] + timeline.reach
+        found = np.take_along_axis((z - options.chance_z).clip(0) ** 2 / 2, stored.clip(0, lags - 1), axis=1)
+        likelihood[blocks[part]] = found * ((stored >= 0) & (stored < lags))
+    return likelihood
+
+
 @dataclass(frozen=True)
 class DepthEvidence:
     tables: dict[str, pa.Table]
@@ -76,23 +92,10 @@ class DepthEvidence:
             motion = score_channels([each for view in views for each in depth_channels(own, view)], at, False)
             changing = at.split(shifted(self.steps("is_held"), at.centre) == 0).any(axis=1)
             is_moved = self.correction.depth_flips or self.correction.depth_place != Place()
-            return Scores(motion.likelihood + (0 if is_moved else self._edges(at)), motion.lively & changing)
+            edges = 0 if is_moved else edge_likelihood(self.tables["depth_scores"], at, self.shifts)
+            return Scores(motion.likelihood + edges, motion.lively & changing)
 
         return search(score, views, [*own[:3]], timeline)
-
-    def _edges(self, timeline: Timeline) -> np.ndarray:
-        lags, table, options = len(timeline.lags), self.tables["depth_scores"], timeline.options
-        codes = table["scores"].combine_chunks().flatten().to_numpy().reshape(len(table), lags)
-        blocks, scales = table["start_frame"].to_numpy() // timeline.block, table["scale"].to_numpy()[:, None]
-        blocks, likelihood = blocks[blocks < timeline.blocks], np.zeros((timeline.blocks, lags), np.float32)
-        for part in in_parts(len(blocks)):
-            cosines = codes[part] * scales[part]
-            z = cosines / (MAD_TO_SIGMA * np.median(np.abs(cosines), axis=1, keepdims=True) + options.cosine_noise)
-            z *= options.sure_z / np.maximum(z.max(axis=1, keepdims=True), options.sure_z)
-            stored = timeline.lags + self.shifts[blocks[part] * timeline.block, None] + timeline.reach
-            found = np.take_along_axis((z - options.chance_z).clip(0) ** 2 / 2, stored.clip(0, lags - 1), axis=1)
-            likelihood[blocks[part]] = found * ((stored >= 0) & (stored < lags))
-        return likelihood
 
     def misreadings(self, camera: Camera, estimate: LagEstimate, picture: PictureMotion) -> list[Rival]:
         """What must be undone before the depth matches the picture. Each builds on the one before."""

@@ -181,7 +181,7 @@ class Rays(NamedTuple):
         poses = camera.correction.pose(poses)
         yaw, pitch, roll = np.radians(np.moveaxis(poses[..., 3:], -1, 0)).astype(np.float32)
         shear = np.tan(pitch)[..., None] * camera.is_sheared
-        axes = _axes(yaw, pitch * (not camera.is_sheared), roll)
+        axes = camera_axes(yaw, pitch * (not camera.is_sheared), roll)
         turn = (axes[:, :, 1] @ axes[:, :, 0].mT)[..., None]
         travel = axes[:, :, 1] @ (poses[:, :, 0, :3] - poses[:, :, 1, :3]).astype(np.float32)[..., None]
         focal = ((pairs.zooms[:, None] * zooms)[..., None, None] * camera.lens[0]).astype(np.float32)
@@ -208,7 +208,7 @@ class Rays(NamedTuple):
         return np.minimum(np.sqrt(x * x + y * y) / (self.ahead + near * self.closer).clip(0.01), TRACK_SIZE[0])
 
 
-def _axes(yaw: np.ndarray, pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:
+def camera_axes(yaw: np.ndarray, pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:
     """Rows: the camera's right, down and forward in the world."""
     (cy, sy), (cp, sp), (cr, sr) = ((np.cos(angle), np.sin(angle)) for angle in (yaw, pitch, roll))
     right, down = np.stack([sy, -cy, 0 * cy]), np.stack([cy * sp, sy * sp, -cp])

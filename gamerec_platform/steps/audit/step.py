@@ -18,7 +18,7 @@ from gamerec_platform.model.columns import (
     runs,
 )
 from gamerec_platform.model.findings import CAUSES, DOUBTS, Code, Finding, findings_in
-from gamerec_platform.model.recording import Clock, RecordingInfo
+from gamerec_platform.model.recording import AUDIO, Clock, RecordingInfo
 from gamerec_platform.model.schemas import (
     AUDITED_STREAMS,
     AUDITS,
@@ -39,13 +39,15 @@ from gamerec_platform.steps.audit.judging import Judged, few, judge
 from gamerec_platform.steps.audit.measurement import Measured
 from gamerec_platform.steps.audit.mending import Mended
 from gamerec_platform.steps.audit.options import Options
+from gamerec_platform.steps.audit.others.judging import OtherStreams, export_facts
+from gamerec_platform.steps.audit.others.verdict import OtherOptions, OtherVerdict
 from gamerec_platform.steps.audit.verdicts import StreamVerdict
 from gamerec_platform.steps.declaration import AUDIT, Inputs, Step
 from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clock
 from gamerec_platform.steps.tracks import TRACK_SIZE
 from gamerec_platform.store.outputs import Result, fingerprint
 
-VERSION = 4
+VERSION = 5
 OF_ROWS = ("pose_leap", "depth_blank")  # These causes are of single frames, so any other comes first.
 LENS = ("fx", "fy", "cx", "cy")
 SEVERITIES = ("error", "warning", "info")
@@ -89,14 +91,19 @@ def audit_session(
         findings.append(Finding("warning", Code.OLD_EVIDENCE, f"Not all is checked: {DOUBTS[Code.OLD_EVIDENCE]}."))
     summary = description(recording, scan, streams.facts, clock)
     delivered = delivered_by(recording, scan, streams, is_depth_relative)
-    judged = judge(delivered, Options(**settings.model_dump()), findings, repair, salvage, quick)
+    options = Options(**settings.model_dump())
+    judged = judge(delivered, options, findings, repair, salvage, quick)
+    other_streams = OtherStreams(delivered, judged, options, OtherOptions(picture_frames=settings.depth_frames))
+    names = [AUDIO, *recording.renditions] if summary["has_audio"] else list(recording.renditions)
+    others = list(other_streams.verdicts(names, summary["source_axes"]))
     status, mended, untrusted_from = judged.status, judged.mended, judged.untrusted_from
     measured, done, aligned = mended.measured, mended.repair, judged.is_aligned
     has["input"] &= untrusted_from != 0
 
     repaired_rows, lengths_s = done.rows(delivered.rows), np.diff(clock.edges_s)
     flags = _flags(judged, scan, repaired_rows, clock, recording.has_constant_rate)
-    findings = sorted([*judged.findings, *describe_flags(flags, clock)], key=lambda f: SEVERITIES.index(f.severity))
+    findings = [*judged.findings, *(f for each in others for f in (*each.faults, *each.findings))]
+    findings = sorted([*findings, *describe_flags(flags, clock)], key=lambda f: SEVERITIES.index(f.severity))
     geometry = [_geometry(measured, summary)] if has["depth"] or has["pose"] or delivered.lens else []
     summary |= _outcome(mended, summary, geometry) | {f"has_{name}": has[name] for name in has}
     summary |= {"sync_status": status, "audit_mode": "quick" if quick else "full", "audit_version": VERSION}
@@ -106,12 +113,13 @@ def audit_session(
     summary["measured_duplicate_frames"] = None if quick or not clock.frames else int(repeats.sum())
     unread = {name: StreamVerdict(name, np.zeros(clock.frames, bool)) for name in ("video", *filter(has.get, has))}
     present = [verdict for name, verdict in (unread | measured.streams).items() if has.get(name, True)]
+    verdicts: list[StreamVerdict | OtherVerdict] = [*present, *others]
     distinct = {file.path: file for file in recording.files if file.is_present}  # one depth map may serve two frames
     rows: dict[str, Iterable[dict[str, Any]]] = {
         "audits": [summary],
         "findings": map(asdict, findings),
         "sync_windows": ({"stream": each.stream} | asdict(window) for each in present for window in each.windows),
-        "stream_verdicts": (vars(verdict) | {"status": verdict.status} for verdict in present),
+        "stream_verdicts": (vars(verdict) | {"status": verdict.status} for verdict in verdicts),
         "sync_spans": (span for verdict in present for span in verdict.spans()),
         "geometry": geometry,
         "corrections": mended.corrections,
@@ -121,7 +129,7 @@ def audit_session(
     return Result(
         {name: pa.Table.from_pylist([named | row for row in rows[name]], WRITES[name]) for name in rows}
         | {"flags": flags},
-        {"sync_status": status, "is_kept": status in KEPT, **done.facts()}
+        {"sync_status": status, "is_kept": status in KEPT, **done.facts(), **export_facts(others)}
         | ({} if aligned.all() else {MISALIGNED_SPANS: runs(~aligned).tolist()})
         | ({DAMAGED_SPANS: runs(damaged).tolist()} if damaged.any() else {})
         | ({} if untrusted_from is None else {UNTRUSTED_INPUT: untrusted_from})

@@ -1,6 +1,6 @@
-"""How well the depth matches the picture at every lag, for short blocks of frames.
+"""How well one stream matches another at every lag, for short blocks of frames.
 
-A score is the cosine between the change of the picture's edges and the change of the depth's edges. Comparing changes
+A score is the cosine between the change of the one's edges and the change of the other's edges. Comparing changes
 cancels whatever stands still in either stream, overlays included.
 """
 
@@ -54,26 +54,28 @@ class _Changes:
         self._last = frame, edges
 
 
-class DepthScores:
+class EdgeScores:
+    """The blocks are those of the reference, and the lags are the partner's against it."""
+
     def __init__(self, fps: float) -> None:
         self._reach = math.ceil(tuning.SEARCH_S * fps)
         self._block = block_frames(fps)
         self._batch = self._block * math.ceil(BATCH_FRAMES / self._block)
-        self._picture = _Changes(self._batch * math.ceil(1 + (self._reach + 1) / self._batch))
-        self._depth = _Changes(self._batch + 2 * self._reach + 1)
+        self._reference = _Changes(self._batch * math.ceil(1 + (self._reach + 1) / self._batch))
+        self._partner = _Changes(self._batch + 2 * self._reach + 1)
         self._waiting: list[int] = []  # first frames of the batches that are not scored yet
         self._starts: list[np.ndarray] = []
         self._scores: list[np.ndarray] = []
 
-    def add(self, frame: int, picture_edges: np.ndarray | None, depth_edges: np.ndarray | None) -> None:
+    def add(self, frame: int, reference_edges: np.ndarray | None, partner_edges: np.ndarray | None) -> None:
         while self._waiting and frame > self._waiting[0] + self._batch + self._reach:
             self._score(self._waiting.pop(0))
-        if picture_edges is not None:
-            self._picture.add(frame, picture_edges)
+        if reference_edges is not None:
+            self._reference.add(frame, reference_edges)
             if (start := frame - frame % self._batch) not in self._waiting:
                 self._waiting.append(start)
-        if depth_edges is not None:
-            self._depth.add(frame, depth_edges)
+        if partner_edges is not None:
+            self._partner.add(frame, partner_edges)
 
     def table(self) -> pa.Table:
         """One row a block. `scores` runs from the earliest lag to the latest, and `scale` turns it into cosines."""
@@ -95,14 +97,16 @@ class DepthScores:
 
     def _score(self, start: int) -> None:
         steps = start + np.arange(self._batch)
-        ours = slice(start % len(self._picture.rows), start % len(self._picture.rows) + self._batch)
+        ours = slice(start % len(self._reference.rows), start % len(self._reference.rows) + self._batch)
         partners = steps[:, None] + np.arange(-self._reach, self._reach + 1)
-        slots = partners % len(self._depth.rows)
+        slots = partners % len(self._partner.rows)
         paired = (
-            (self._picture.steps[ours] == steps)[:, None] & (self._depth.steps[slots] == partners) & (partners >= 0)
+            (self._reference.steps[ours] == steps)[:, None] & (self._partner.steps[slots] == partners) & (partners >= 0)
         )
-        if not paired.any():
+        is_scored = paired.reshape(-1, self._block * paired.shape[1]).any(axis=1)
+        if not is_scored.any():
             return
-        cosines = np.take_along_axis(self._picture.rows[ours] @ self._depth.rows.T, slots, axis=1) * paired
-        self._starts.append(steps[:: self._block])
-        self._scores.append(cosines.reshape(-1, self._block, cosines.shape[1]).mean(axis=1).astype(np.float16))
+        cosines = np.take_along_axis(self._reference.rows[ours] @ self._partner.rows.T, slots, axis=1) * paired
+        self._starts.append(steps[:: self._block][is_scored])
+        means = cosines.reshape(-1, self._block, cosines.shape[1]).mean(axis=1)
+        self._scores.append(means[is_scored].astype(np.float16))

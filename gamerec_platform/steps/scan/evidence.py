@@ -1,13 +1,15 @@
 """Collect all that the audit needs from the pixels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.steps.scan.depth import DepthLog
-from gamerec_platform.steps.scan.edges import DepthScores, depth_edges, picture_edges
+from gamerec_platform.steps.scan.edges import EdgeScores, depth_edges, picture_edges
 from gamerec_platform.steps.scan.picture import PictureLog, shrink_depth, shrink_picture
+from gamerec_platform.steps.scan.renditions import RenditionLog
 from gamerec_platform.steps.scan.stills import StillLog
 from gamerec_platform.steps.scan.tracks import TrackedPicture, TrackLog
 
@@ -30,10 +32,11 @@ class EvidenceCollector:
     It takes glances, which are small, and which any thread can make in any order.
     """
 
-    def __init__(self, fps: float) -> None:
+    def __init__(self, fps: float, renditions: Sequence[RenditionLog] = ()) -> None:
+        self._renditions = renditions
         self._picture = PictureLog(fps)
         self._depth = DepthLog()
-        self._scores = DepthScores(fps)
+        self._scores = EdgeScores(fps)
         self._tracks = TrackLog(fps)
         self._stills = StillLog(fps)
         self._has_depth = False
@@ -57,10 +60,11 @@ class EvidenceCollector:
             self._has_depth = True
         if picture and depth:
             self._stills.add(frame, picture.thumbnail, depth.thumbnail)
+        edges = picture_edges(picture.thumbnail) if picture and (self._has_depth or self._renditions) else None
         if self._has_depth:
-            self._scores.add(
-                frame, picture_edges(picture.thumbnail) if picture else None, depth.edges if depth else None
-            )
+            self._scores.add(frame, edges, depth.edges if depth else None)
+        for rendition in self._renditions:
+            rendition.add(frame, edges)
 
     def finish(self, frames: int) -> dict[str, pa.Table]:
         """`picture` has a row for each of `frames`. With depth, so has `depth`, and `depth_scores` has one a block."""
@@ -68,4 +72,6 @@ class EvidenceCollector:
         if self._has_depth:
             tables |= {"depth": self._depth.table(frames), "depth_scores": self._scores.table()}
             tables["stills"] = self._stills.table()
+        for rendition in self._renditions:
+            tables |= rendition.tables()
         return tables

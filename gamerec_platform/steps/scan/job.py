@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -33,23 +34,25 @@ class ScanJob:
 
 
 def quick_stretches(packet_bytes: np.ndarray, keyframes: np.ndarray, fps: float) -> list[tuple[int, int]]:
-    """The session's start and end, where drift is largest, and the busiest stretch of each part between them.
-
-    A picture that moves takes more bits than one that rests, and only a moving picture can show a lag.
-    """
+    """The session's start and end, where drift is largest, and the busiest stretch of each part between them."""
     frames, length = len(packet_bytes), round(STRETCH_S * fps)
     if frames <= WHOLE_UP_TO_S * fps:
         return [(0, frames)]
     count = int(np.clip(frames / fps / SESSION_S_A_STRETCH, FEWEST, MOST))
-    summed = np.concatenate([[0], np.cumsum(packet_bytes)])
     bounds = np.linspace(length, frames - length, count - 1).astype(int)
-    starts = [0]
-    for low, high in zip(bounds, bounds[1:] - length, strict=False):
-        # From a keyframe no frame is decoded in vain.
-        choices = keyframes[(keyframes >= low) & (keyframes <= high)]
-        choices = choices if choices.size else np.arange(low, high + 1)
-        starts.append(int(choices[np.argmax(summed[choices + length] - summed[choices])]))
-    return [(start, start + length) for start in (*starts, frames - length)]
+    starts = [busiest_start(packet_bytes, keyframes, low, high - length, length) for low, high in pairwise(bounds)]
+    return [(start, start + length) for start in (0, *starts, frames - length)]
+
+
+def busiest_start(packet_bytes: np.ndarray, keyframes: np.ndarray, low: int, high: int, length: int) -> int:
+    """Return the frame, from `low` to `high`, from which so many frames take the most bytes.
+
+    A picture that moves takes more bits than one that rests, and only a moving picture can show a lag.
+    """
+    summed = np.append(0, np.cumsum(packet_bytes[low : high + length]))
+    choices = keyframes[(keyframes >= low) & (keyframes <= high)] - low  # From a keyframe no frame is decoded in vain.
+    choices = choices if choices.size else np.arange(high - low + 1)
+    return int(low + choices[np.argmax(summed[choices + length] - summed[choices])])
 
 
 def sample_frames(frames: int, fps: float, settings: SampleSettings) -> np.ndarray:

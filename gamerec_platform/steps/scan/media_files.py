@@ -2,7 +2,7 @@
 
 import errno
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -10,38 +10,17 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import zstandard
 
 from gamerec_platform.media.footage import KEYFRAMES
+from gamerec_platform.media.sound import SAMPLE_RATE, raw_pieces
 from gamerec_platform.media.stills import ImageSequence, Media, open_media
 from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Kept, Keyframes, Survey, Video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
+from gamerec_platform.steps.scan.sound import SoundLog
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.source_reader import SourceReader
-
-SAMPLE_RATE = 48_000
-BYTES_A_SAMPLE = 4
-MAX_INFLATED_BYTES = 1 << 30  # 93 minutes, in a layout whose files last 10 seconds
-
-
-def count_samples(reader: SourceReader, name: str) -> int:
-    """Inflate piece by piece and keep nothing."""
-    inflated = 0
-    try:
-        with zstandard.ZstdDecompressor().stream_reader(reader, read_across_frames=True, closefd=False) as stream:
-            while piece := stream.read(1 << 20):
-                inflated += len(piece)
-                if inflated > MAX_INFLATED_BYTES:
-                    raise ContentError(
-                        name, f"inflates to more than {MAX_INFLATED_BYTES >> 30} GiB, which is the limit"
-                    )
-    except zstandard.ZstdError as error:
-        raise ContentError(name, f"is not zstd data ({error})") from error
-    if inflated % BYTES_A_SAMPLE:
-        raise ContentError(name, f"inflates to {inflated} bytes, which is not a whole number of stereo samples")
-    return inflated // BYTES_A_SAMPLE
 
 
 @dataclass
@@ -50,6 +29,7 @@ class MediaFile:
     recording: RecordingInfo
     root: Location
     on_block: Callable[[], None]
+    sound: SoundLog | None = None  # Where there is one, the sound is decoded into it as the file is read.
     sha256: str | None = None
     fault: str | None = None
     frames: int = 0  # for audio, samples
@@ -84,7 +64,12 @@ class MediaFile:
                 pass
             return
         try:
-            self.frames = count_samples(self._reader, self.source.path)
+            samples = 0
+            for offset, piece in raw_pieces(self._reader, self.source.path):
+                samples += len(piece)
+                if self.sound:
+                    self.sound.add(offset, piece)
+            self.frames = samples
             self.has_audio, self.audio_s = True, self.frames / SAMPLE_RATE
         except ContentError as error:
             self.fault = str(error)
@@ -96,6 +81,8 @@ class MediaFile:
         try:
             with open_media(self._reader, self.source, self.recording, threads) as video:
                 self._note_header(video)
+                if self.sound and isinstance(video, Video):
+                    video.hear = self.sound.add
                 for kept in frames_of(video):
                     decoded += kept is not None
                     yield kept
@@ -146,9 +133,9 @@ def unsound_maps(depths: list[MediaFile]) -> np.ndarray:
     return np.flatnonzero(np.repeat(is_unsound, np.array([file.frames for file in depths], int)))
 
 
-def keyframe_index(files: list[MediaFile]) -> pa.Table:
+def keyframe_index(files: list[MediaFile], streams: Iterable[str] = ("video", "depth")) -> pa.Table:
     parts = [KEYFRAMES.empty_table()]
-    for stream in ("video", "depth"):
+    for stream in streams:
         if own := [file for file in files if file.source.stream == stream]:
             frames = np.array([file.frames for file in own])
             rows = np.repeat(np.arange(len(own)), [len(file.keyframes.frames) for file in own])

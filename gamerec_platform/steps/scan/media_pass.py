@@ -18,6 +18,7 @@ from gamerec_platform.media.depth import depth_codes, looks_like_z_buffer, z_buf
 from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import luma
 from gamerec_platform.media.samples import depth_sample
+from gamerec_platform.media.sound import sound_files
 from gamerec_platform.media.video import MAX_FRAMES, Survey
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS, Clock, RecordingInfo
@@ -33,6 +34,8 @@ from gamerec_platform.steps.scan.job import (
     sample_frames,
 )
 from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index, unsound_maps
+from gamerec_platform.steps.scan.renditions import RenditionLog
+from gamerec_platform.steps.scan.sound import SoundLog, sound_table
 from gamerec_platform.steps.stored import DAMAGED_FRAMES, EVIDENCE_PREFIX, MEDIA_FILES, SIZES, stored_clock
 from gamerec_platform.store.outputs import Result
 
@@ -96,6 +99,8 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
     videos, depths = ([file for file in files if file.source.stream == stream] for stream in ("video", "depth"))
     decodes_all = job.takes_evidence and not job.quick
     for file in files:
+        if decodes_all and file.source.stream in ("video", "audio"):
+            file.sound = SoundLog()
         if not decodes_all or file.source.stream not in DECODED:
             file.count()
     for video in videos if decodes_all else ():
@@ -106,7 +111,8 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
     rate = float(np.clip(float(next((video.rate for video in videos if video.rate), FALLBACK_RATE)), *EVIDENCE_RATES))
     expected = sum(video.expected_frames or video.source.declared_frames or 0 for video in videos)
     planned = sample_frames(min(max(expected, 0), MAX_FRAMES), rate, job.samples).tolist() if job.samples else []
-    evidence, sizes, samples, damaged = EvidenceCollector(rate), _Sizes(), [], Damaged()
+    evidence = EvidenceCollector(rate, _renditions(job, files, rate) if decodes_all else ())
+    sizes, samples, damaged = _Sizes(), [], Damaged()
     # A short session's samples lie so close that decoding them apart would cost more than roughness saves.
     viewer = _Viewer(job.recording, evidence, set(planned * decodes_all), is_rough=expected > WHOLE_UP_TO_S * rate)
     for frame, picture, depth in (_everything if decodes_all else _stretches)(job, files, viewer, damaged):
@@ -139,6 +145,8 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "damaged_frames": spoilt,
         "sizes": pa.Table.from_pylist(sizes.rows, SIZES),
     } | {EVIDENCE_PREFIX + name: table for name, table in evidence.finish(clock.frames).items()}
+    if decodes_all and (sounds := _sounds(files, clock)):
+        tables[f"{EVIDENCE_PREFIX}sound"] = sound_table(sounds, clock.edges_s[-1])
     facts: dict[str, Any] = {
         "frames": clock.frames,
         "fps": clock.fps,
@@ -149,6 +157,22 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "unchecked": [],  # What the scan did not look at. Only an upgraded one has any.
     }
     return Result(tables, facts)
+
+
+def _renditions(job: ScanJob, files: list[MediaFile], fps: float) -> list[RenditionLog]:
+    counted = {file.source.path: file for file in files if file.frames}
+    named = job.recording.renditions.items()
+    return [RenditionLog(name, counted[file.path], fps) for name, file in named if file.path in counted]
+
+
+def _sounds(files: list[MediaFile], clock: Clock) -> list[tuple[float, float, SoundLog]]:
+    """Return the start, the end and the sound of each file of the picture that has one."""
+    videos, apart = ([file for file in files if file.source.stream == stream] for stream in ("video", "audio"))
+    by_path = {file.source.path: file for file in files}
+    paths = sound_files((file.source.path for file in videos), (file.source.path for file in apart))
+    edges_s = clock.time_of(np.cumsum([0, *(video.frames for video in videos)])).tolist()
+    heard = zip(edges_s, edges_s[1:], map(by_path.__getitem__, paths), strict=False)
+    return [(start_s, end_s, file.sound) for start_s, end_s, file in heard if file.has_audio and file.sound]
 
 
 class _Sizes:

@@ -44,7 +44,7 @@ def _run(inputs: Inputs) -> Result:
 
 STEP = Step[Inputs](
     name=EVIDENCE,
-    version=4,
+    version=5,
     description="One streaming decode of picture and depth: hashes, timestamps, evidence, keyframes and samples.",
     settings=lambda inputs: (_media(inputs), inputs.record.quick),
     sides=(

@@ -1,0 +1,36 @@
+"""Hold the sampled stretches of another picture against the picture, by the changes of their edges."""
+
+import numpy as np
+import pyarrow as pa
+
+from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.recording import MOSAIC, NORMALS, POSTHUD
+from gamerec_platform.steps.audit.depth import edge_likelihood
+from gamerec_platform.steps.audit.lag.estimate import LagEstimate
+from gamerec_platform.steps.audit.lag.scoring import Scores
+from gamerec_platform.steps.audit.lag.signals import PictureMotion
+from gamerec_platform.steps.audit.others.verdict import KEPT_OUT, OtherOptions, OtherVerdict, lag_faults
+from gamerec_platform.steps.audit.verdicts import lag_text
+
+NAMES = {NORMALS: "The video of normals", POSTHUD: "The picture with a HUD", MOSAIC: "The mosaic"}
+
+
+def rendition_verdict(
+    stream: str, scores: pa.Table, picture: PictureMotion, should_match: np.ndarray, options: OtherOptions
+) -> OtherVerdict:
+    """`should_match` flags the blocks in which a sound stream of this kind would show its lag."""
+    timeline = picture.timeline
+    # The stored lags are the picture's against this stream, which is the other way round.
+    likelihood = edge_likelihood(scores, timeline, np.zeros(timeline.frames, int))[:, ::-1]
+    is_decoded = np.isin(np.arange(timeline.blocks) * timeline.block, scores["start_frame"].to_numpy())
+    lively = should_match & is_decoded
+    estimate = LagEstimate.of(Scores(likelihood, lively), timeline)
+    within = options.picture_frames
+    faults = lag_faults(estimate, within, Code.RENDITION_LAG, NAMES[stream], lambda lag: lag_text(lag, timeline.fps))
+    on_time_nats = estimate.support[lively][:, np.abs(timeline.lags) <= within].sum(axis=0).max()
+    is_unmatched = not estimate.may_match and on_time_nats < timeline.options.clear_nats
+    if is_unmatched and lively.sum() * timeline.block_s >= options.unmatched_s:
+        message = f"{NAMES[stream]} matches the picture at no lag within 2 s. It may be frozen, or another recording's."
+        faults = [Finding("warning", Code.RENDITION_LAG, message + KEPT_OUT)]
+    is_on_time = estimate.lag is not None and abs(estimate.lag) <= within
+    return OtherVerdict(stream, estimate.lag, float(timeline.spread(estimate.showing).mean()), is_on_time, faults)
