@@ -80,7 +80,7 @@ select
     production_certified, -- The source's own production flag.
     run_stop_reason, -- Why the source's recorder stopped.
     metadata, -- The source's own metadata.
-    audit_version, -- 4 proves each frame. 3 looked for faults of timing and geometry, and 2 for those of timing alone.
+    audit_version, -- 5 checks the sound and the other pictures too. 4 proves each frame. 3 looked for faults of timing and geometry, and 2 for those of timing alone.
     -- Seconds that count in a release: the aligned spans of a partial session, and all of any other kept one.
     case when sync_status = 'partial' then aligned_s when is_kept then duration_s end as kept_s,
     coalesce(revision, 1) as revision, -- From 1. `revisions` has the earlier ones.

@@ -11,6 +11,7 @@ from pydantic import Field
 from gamerec_platform.build.in_memory import InMemorySteps
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.findings import Code
+from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import folded
 from gamerec_platform.model.toml import Section
 from gamerec_platform.model.wording import counted, duration, percent
@@ -173,6 +174,10 @@ def _session_faults(report: Report, brief: Brief) -> Iterator[str]:
     yield from _format_faults(report, brief)
 
 
+def _misaligned_streams(report: Report) -> list[str]:
+    return [row["stream"] for row in report["stream_verdicts"] if row["status"] == "misaligned"]
+
+
 def _format_faults(report: Report, brief: Brief) -> Iterator[str]:
     """Of a kept session. One that is not certified is already counted against the certified share."""
     if report["sync_status"] not in ("certified", "unverified"):
@@ -184,6 +189,8 @@ def _format_faults(report: Report, brief: Brief) -> Iterator[str]:
     for stream in dict.fromkeys((*brief.streams, *brief.measured)):
         if not report[f"has_{stream}"]:
             yield f"it has no {stream}"
+        elif stream not in AUDITED_STREAMS and stream in _misaligned_streams(report):
+            yield f"its {stream} has a fault"
         elif stream in brief.measured and report["sync_status"] == "certified":
             share = report[f"{stream}_measured_share"]
             if report[f"{stream}_lag_frames"] is None:

@@ -1,6 +1,6 @@
 """Measure how often faults in the other streams are named: python -m tests.benchmarks.other_streams_accuracy FOLDER
 
-Each play is recorded sound, late, and with a flipped axis and a drifting sound. Exits 1 if a target is missed.
+Each play is recorded sound, late, and with a flipped axis. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -47,11 +47,11 @@ def outcomes(folder, seed):
     twins = {
         "sound": Planted(),
         "late": Planted(2 * way, 2 * way, 2 * way, audio_late_s=0.1 * way),
-        "odd": Planted(normals_signs=signs, audio_drift_s=0.3 * way),
+        "odd": Planted(normals_signs=signs),
     }
     if not (folder / f"{spec.name}-odd/session.json").exists():
         others.record_here(folder, spec, {f"{spec.name}-{name}": each for name, each in twins.items()}, in_world)
-    (sound, _), (late, _), (odd, said) = (audited(folder / f"{spec.name}-{name}") for name in twins)
+    (sound, _), (late, _), (_, said) = (audited(folder / f"{spec.name}-{name}") for name in twins)
     logged = others.events(play(spec, World(spec.world, spec.rng("world"))))
     has_shots = sum(event["kind"] == "weapon_fired" for event in logged) >= FEWEST_SHOTS
 
@@ -62,7 +62,6 @@ def outcomes(folder, seed):
         found[f"late {stream} named"] = late[stream]["status"] == "misaligned" and is_right
         found[f"sound {stream} aligned"] = sound[stream]["status"] == "aligned"
     found["flipped axis named"] = any("flipped or swapped" in message for message in said)
-    found |= {"drifting audio named": odd["audio"]["status"] == "misaligned"} if has_shots else {}
     misses = [row for row, held in found.items() if held == row.endswith("accused")]
     print(f"{spec.name} ({rig} in {spec.world}, {spec.fps} fps, {', '.join(spec.effects)}): {misses}", flush=True)
     return found

@@ -36,7 +36,6 @@ class Planted:
     normals_signs: tuple[int, int, int] = (1, 1, 1)
     is_hud_reversed: bool = False  # It then stands for another recording's.
     audio_late_s: float = 0
-    audio_drift_s: float = 0
     audio_gain: float = 1
     audio_lost_s: tuple[float, float] = (0, 0)
     has_events: bool = True
@@ -86,7 +85,7 @@ def record_here(root: Path, spec: Spec, twins: Mapping[str, Planted], in_world: 
         }.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, folder / path)
-        heard = planted.audio_gain * sounds.recorded(track, spec.seconds, planted.audio_late_s, planted.audio_drift_s)
+        heard = planted.audio_gain * sounds.recorded(track, spec.seconds, planted.audio_late_s)
         heard[slice(*(round(each * sounds.SAMPLE_RATE) for each in planted.audio_lost_s))] = 0
         _with_sound(encoded("picture", pictures), heard, folder / "video/prehud.mp4")
         if planted.has_events:

@@ -16,7 +16,16 @@ from gamerec_platform.model.wording import listed
 from gamerec_platform.outputs.anonymize import Anonymizer
 from gamerec_platform.outputs.export.fitting import Box
 from gamerec_platform.outputs.export.named_actions import shared_names
-from gamerec_platform.outputs.export.options import AS_PLAYED, MIN_SIDE, SAME_RATE, SPLITS, UNBOUND_KEYS, ExportOptions
+from gamerec_platform.outputs.export.options import (
+    AS_PLAYED,
+    EVENTS,
+    MIN_SIDE,
+    SAME_RATE,
+    SPLITS,
+    STATE,
+    UNBOUND_KEYS,
+    ExportOptions,
+)
 from gamerec_platform.outputs.export.other_streams import streams_in
 from gamerec_platform.outputs.export.plan import (
     NOT_SELECTED,
@@ -215,9 +224,13 @@ def _notes(
         yield f"No embeddings for {of_all(count)}: among their near-duplicates, only exact copies share a split."
     if count := sum(member["proved_s"] is None and member["audit_mode"] == "full" for member in chosen):
         yield f"An earlier audit judged {of_all(count)}, and proved no frame: run their sources again for that."
-    for stream in options.streams:
-        if count := sum(stream in sources[member["session_id"]].audit.facts["faulty_streams"] for member in chosen):
+    audits = [sources[member["session_id"]].audit.facts for member in chosen]
+    held = [streams_in(sources[member["session_id"]], member["has_audio"]) for member in chosen]
+    for stream in (stream for stream in options.streams if stream not in (EVENTS, STATE)):
+        if count := sum(stream in audit["faulty_streams"] for audit in audits):
             yield f"No {stream} for {of_all(count)}: the audit found a fault in that stream, which `findings` names."
+        if count := sum(stream in own - {*audit["timed_streams"]} for own, audit in zip(held, audits, strict=True)):
+            yield f"The lag of {stream} is not measured for {of_all(count)}, so it is exported as it was delivered."
     with_input = [sources[member["session_id"]] for member in chosen if member["has_input"]]
     if UNBOUND_KEYS in options.without and (count := sum(not s.tables.rows["key_bindings"] for s in with_input)):
         yield f"No bindings for {of_all(count)}: all their keys are kept."

@@ -24,7 +24,7 @@ from gamerec_platform.steps.stored import SOUND_TICKS_A_SECOND, in_parts
 
 STEP_MS = 10  # The sound's lag is measured in steps of this length, whatever the picture's rate.
 STEPS_A_SECOND = 1000 // STEP_MS
-EVENTS, PRESSES, FLASHES = "game events", "button presses", "flashes"
+SOURCES = EVENTS, FLASHES, PRESSES = "game events", "flashes", "button presses"  # The surest comes first.
 
 
 class Cue(NamedTuple):
@@ -45,7 +45,8 @@ def cues_in(
         for device in ("buttons_down", "pad_buttons_down"):
             frames, names = flattened(rows[device])
             is_sound = hand.is_aligned[frames]
-            yield from _by_name(PRESSES, frames[is_sound] - hand.lag_frames, names.filter(is_sound), options)
+            # The input's lag may be the log's, which the sound shares, or the camera's own, which it does not.
+            yield from _by_name(PRESSES, frames[is_sound] - int(hand.lag_frames / 2), names.filter(is_sound), options)
     rises = np.nan_to_num(np.diff(column(picture, "mean", len(picture))))
     before = np.maximum(np.roll(rises, 1), np.roll(rises, 2)).clip(0)
     yield Cue(FLASHES, np.flatnonzero(rises - before >= options.flash_levels))
@@ -61,6 +62,8 @@ def audio_verdict(
 ) -> OtherVerdict:
     """`is_away` flags the frames in which a game may fall silent, such as those of a menu."""
     below_db = column(sound, "below_db", len(sound))
+    if len(sound) < SOUND_TICKS_A_SECOND / 10:
+        return OtherVerdict(AUDIO)
     if not (below_db < options.silent_db).any():
         return OtherVerdict(AUDIO, faults=[Finding("warning", Code.AUDIO_SILENT, f"The audio is silent.{KEPT_OUT}")])
     verdict = _timed(sound, cues, clock, judging, options)
@@ -89,7 +92,7 @@ def _dropouts(below_db: np.ndarray, clock: Clock, is_away: np.ndarray, options: 
 
 
 def _timed(sound: pa.Table, cues: list[Cue], clock: Clock, judging: Options, options: OtherOptions) -> OtherVerdict:
-    """A sound may trail its cue by design, so the cue that is nearest to being on time is believed."""
+    """A sound may trail its cue by design, so a cue that is well on time is believed before any other."""
     odds = _log_odds(sound, clock.fps, options)
     timeline, within = Timeline(len(odds), STEPS_A_SECOND, judging), int(options.audio_ms // STEP_MS)
     tied = []
@@ -106,7 +109,12 @@ def _timed(sound: pa.Table, cues: list[Cue], clock: Clock, judging: Options, opt
     if not tied:
         message = "The lag of the audio is not known: no game event, button press or flash is tied to its onsets."
         return OtherVerdict(AUDIO, findings=[Finding("info", Code.AUDIO_LAG, message)])
-    lag, estimate, source = min(tied, key=lambda each: (max(abs(each[0]), within), -each[1].strength))
+    believed = [each for each in tied if abs(each[0]) <= within / 2] or tied
+    surest = min((source for *_, source in believed), key=SOURCES.index)
+    lag, estimate, source = min(
+        (each for each in believed if each[2] == surest),
+        key=lambda each: (max(abs(each[0]), within), -each[1].strength),
+    )
     name = f"Held against {source}, the audio"
     faults = lag_faults(estimate, within, Code.AUDIO_LAG, name, _lag_words)
     notes = [] if faults else [Finding("info", Code.AUDIO_LAG, f"{name} is {_lag_words(lag)}.")]
@@ -116,14 +124,17 @@ def _timed(sound: pa.Table, cues: list[Cue], clock: Clock, judging: Options, opt
 
 def _log_odds(sound: pa.Table, fps: float, options: OtherOptions) -> np.ndarray:
     """Return, for each step, how much likelier its onset is if a cue's sound begins there than by chance."""
-    ticks = SOUND_TICKS_A_SECOND // STEPS_A_SECOND
-    onsets = sound["onset"].fill_null(0).to_numpy()
-    onsets = onsets[: len(onsets) // ticks * ticks].reshape(-1, ticks).max(axis=1)
-    # A cue's time is known only to within its frame.
-    onsets = np.maximum(onsets, largest_around(onsets, max(1, round(STEPS_A_SECOND / fps / 2))))
-    as_sharp = np.cumsum(np.bincount(onsets, minlength=256)[::-1])[::-1] / max(len(onsets), 1)
-    odds = np.mean([(as_sharp <= share) / share for share in options.onset_shares], axis=0)
-    return np.log(1 - options.sounding_share + options.sounding_share * odds).astype(np.float32)[onsets]
+    sharpness, level_db = sound["onset"].fill_null(0).to_numpy() / 4, -column(sound, "below_db", len(sound))
+    # A player's own sounds tend to be the nearest, so an onset may stand out by its loudness too.
+    loudness = np.where(sharpness > options.onset_db, sharpness + np.fmax(level_db, np.roll(level_db, -1)), -np.inf)
+    ticks, odds = SOUND_TICKS_A_SECOND // STEPS_A_SECOND, []
+    for strengths in (sharpness, loudness):
+        strengths = strengths[: len(strengths) // ticks * ticks].reshape(-1, ticks).max(axis=1)
+        # A cue's time is known only to within its frame.
+        strengths = np.maximum(strengths, largest_around(strengths, max(1, int(STEPS_A_SECOND / fps / 2))))
+        as_strong = 1 - np.searchsorted(np.sort(strengths), strengths) / len(strengths)
+        odds += [(as_strong <= share) / share for share in options.onset_shares]
+    return np.log(1 - options.sounding_share + options.sounding_share * np.mean(odds, axis=0)).astype(np.float32)
 
 
 def _scores(odds: np.ndarray, steps: np.ndarray, timeline: Timeline) -> Scores:

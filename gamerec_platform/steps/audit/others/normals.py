@@ -53,14 +53,16 @@ class Truth(NamedTuple):
 
 def with_axes(verdict: OtherVerdict, colours: pa.Table, truth: Truth | None, options: OtherOptions) -> OtherVerdict:
     """Return the verdict with a finding that names the axes of the normals, or says that they are not known."""
-    shares = _agreeing_shares(colours, truth, options) if truth else {}
-    best = max(shares, key=shares.__getitem__, default=None)
-    if best is None or shares[best] < options.explained_share:
+    agrees = _agreeing_patches(colours, truth, options) if truth else {}
+    best = max(agrees, key=lambda each: agrees[each].sum(), default=None)
+    if best is None or agrees[best].mean() < options.explained_share:
         cause = "No choice of axes makes them agree with the depth" if best else "It takes proved depth to check them"
         note = Finding("info", Code.NORMALS_AXES, f"The axes of the normals are not confirmed. {cause}.")
         return replace(verdict, findings=[*verdict.findings, note])
-    usual = max((each for each in USUAL if each in shares), key=shares.__getitem__)
-    if shares[best] - shares[usual] < options.clear_share:
+    usual = max((each for each in USUAL if each in agrees), key=lambda each: agrees[each].sum())
+    # Level ground looks the same with a level axis flipped, so only the patches on which the two differ can tell.
+    wins, losses = (agrees[best] & ~agrees[usual]).mean(), (agrees[usual] & ~agrees[best]).mean()
+    if wins < max(options.telling_share, options.refuting_ratio * losses):
         note = Finding("info", Code.NORMALS_AXES, f"The normals agree with the depth in {usual}.")
         return replace(verdict, findings=[*verdict.findings, note])
     meant = min((each for each in USUAL if each.space == best.space), key=lambda each: len(_differing(each, best)))
@@ -73,11 +75,13 @@ def _differing(one: Reading, other: Reading) -> list[int]:
     return np.flatnonzero(np.not_equal(one.axes, other.axes)).tolist()
 
 
-def _agreeing_shares(colours: pa.Table, truth: Truth, options: OtherOptions) -> dict[Reading, float]:
-    """Return, for each reading, the share of the flat patches whose colour is their normal."""
+def _agreeing_patches(colours: pa.Table, truth: Truth, options: OtherOptions) -> dict[Reading, np.ndarray]:
+    """Flag, for each reading, the flat patches whose colour is their normal."""
     _, seen_at, known_at = np.intersect1d(colours["frame"].to_numpy(), truth.frames, return_indices=True)
     if not len(seen_at):
         return {}
+    every = -(-len(seen_at) // options.most_frames)
+    seen_at, known_at = seen_at[::every], known_at[::every]
     grids = np.frombuffer(b"".join(colours["colours"].to_pylist()), np.uint8).reshape(-1, *DEPTH_GRID[::-1], 3)
     inner = slice(PATCH // 2, -(PATCH // 2))
     seen = grids[seen_at, inner, inner] / 127.5 - 1
@@ -92,7 +96,7 @@ def _agreeing_shares(colours: pa.Table, truth: Truth, options: OtherOptions) -> 
         spaces[WORLD] = in_ours @ directions(truth.world_axes)
     seen, least = (seen / lengths.clip(1e-6))[used], np.cos(np.radians(options.same_within_deg))
     return {
-        Reading(space, axes): float(np.mean((seen * own[:, np.abs(axes) - 1]) @ np.sign(axes) > least))
+        Reading(space, axes): (seen * own[:, np.abs(axes) - 1]) @ np.sign(axes) > least
         for space, own in ((space, vectors[used]) for space, vectors in spaces.items())
         for axes in ALL_AXES
     }

@@ -7,7 +7,7 @@ from gamerec_platform.model.findings import Code, Finding
 from gamerec_platform.model.recording import MOSAIC, NORMALS, POSTHUD
 from gamerec_platform.steps.audit.depth import edge_likelihood
 from gamerec_platform.steps.audit.lag.estimate import LagEstimate
-from gamerec_platform.steps.audit.lag.scoring import Scores
+from gamerec_platform.steps.audit.lag.scoring import MAD_TO_SIGMA, Scores
 from gamerec_platform.steps.audit.lag.signals import PictureMotion
 from gamerec_platform.steps.audit.others.verdict import KEPT_OUT, OtherOptions, OtherVerdict, lag_faults
 from gamerec_platform.steps.audit.verdicts import lag_text
@@ -27,10 +27,16 @@ def rendition_verdict(
     estimate = LagEstimate.of(Scores(likelihood, lively), timeline)
     within = options.picture_frames
     faults = lag_faults(estimate, within, Code.RENDITION_LAG, NAMES[stream], lambda lag: lag_text(lag, timeline.fps))
-    on_time_nats = estimate.support[lively][:, np.abs(timeline.lags) <= within].sum(axis=0).max()
-    is_unmatched = not estimate.may_match and on_time_nats < timeline.options.clear_nats
-    if is_unmatched and lively.sum() * timeline.block_s >= options.unmatched_s:
+    is_telling = lively.sum() * timeline.block_s >= options.unmatched_s
+    if is_telling and not estimate.may_match and not _is_related(scores, np.abs(timeline.lags) <= within, options):
         message = f"{NAMES[stream]} matches the picture at no lag within 2 s. It may be frozen, or another recording's."
         faults = [Finding("warning", Code.RENDITION_LAG, message + KEPT_OUT)]
     is_on_time = estimate.lag is not None and abs(estimate.lag) <= within
     return OtherVerdict(stream, estimate.lag, float(timeline.spread(estimate.showing).mean()), is_on_time, faults)
+
+
+def _is_related(scores: pa.Table, at_lags: np.ndarray, options: OtherOptions) -> bool:
+    """Return whether all blocks together show the same footage at these lags, if too faintly to fix one."""
+    codes = scores["scores"].combine_chunks().flatten().to_numpy().reshape(len(scores), -1)
+    pooled = np.abs(scores["scale"].to_numpy() @ codes)
+    return bool(pooled[at_lags].max() > options.related_sigmas * MAD_TO_SIGMA * np.median(pooled))

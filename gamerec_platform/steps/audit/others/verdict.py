@@ -1,12 +1,12 @@
 """The verdict on one of the other streams, and the numbers that it rests on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gamerec_platform.model.findings import TO_MEND, Code, Finding
-from gamerec_platform.steps.audit.lag.estimate import LagEstimate
+from gamerec_platform.steps.audit.lag.estimate import LagEstimate, Stretch
 from gamerec_platform.steps.audit.verdicts import ALIGNED, MISALIGNED, UNMEASURED, clock_text
 
 KEPT_OUT = " Exports leave this stream out."
@@ -20,19 +20,23 @@ class OtherOptions:
 
     # Other pictures
     unmatched_s: float = 3.0  # A picture that matches at no lag through so much clear motion is another recording's.
+    related_sigmas: float = 4.0  # It is not, if its edges' scores stand out by so many standard deviations in all.
 
     # The axes of the normals
     flat_within: float = 0.02  # A patch of depth is a plane if it lies off it by less than this share of its distance.
     same_within_deg: float = 30  # Two normals agree if they differ by less than this.
+    most_frames: int = 200  # More frames than these add nothing.
     min_patches: int = 500  # No reading is tried on fewer flat patches.
     explained_share: float = 0.6  # A reading explains the normals if so many of the patches agree.
-    clear_share: float = 0.2  # It refutes another reading if it makes this share more of them agree.
+    telling_share: float = 0.01  # It refutes another reading if it alone explains this share of them.
+    refuting_ratio: float = 5  # That must also be so many times as many as the other reading alone explains.
 
     # The sound's lag
     most_cues: int = 16  # So many of the commonest kinds of event, and as many buttons, are tried against the sound.
     fewest_cues: int = 4  # A kind that occurs less often cannot beat chance.
     sounding_share: float = 0.8  # A cue that is tied to a sound has it in this share of the times that it occurs.
-    onset_shares: tuple[float, ...] = (0.01, 0.04, 0.16)  # That sound is among one of these shares of sharpest onsets.
+    onset_shares: tuple[float, ...] = (0.02, 0.05, 0.15)  # That sound is among one of these shares of the strongest.
+    onset_db: float = 1.0  # A sound that rises by less is no onset, however loud it is.
     same_sound_ms: float = 60  # Lags that are further apart than this belong to different onsets.
     rival_share: float = 0.9  # A lag counts only if no other onset gets this share of its support, as in a beat.
     longest_wind_up_ms: float = 250  # A sound that follows a press by more than this may be its later effect.
@@ -66,6 +70,8 @@ class OtherVerdict:
 def lag_faults(estimate: LagEstimate, within: int, code: Code, name: str, words: Callable[[int], str]) -> list[Finding]:
     """Return a finding if some stretch is proved to be further off than `within`. `words` puts a lag in words."""
     timeline, stretches = estimate.timeline, estimate.stretches
+    if not estimate.drifts:  # A lag that lies between two steps is measured as either.
+        stretches = [_as_usual(each, estimate.lag or 0) for each in stretches]
     tolerated, off = np.abs(timeline.lags) <= within, [each for each in stretches if abs(each.lag) > within]
     if not off:
         return []
@@ -88,3 +94,7 @@ def lag_faults(estimate: LagEstimate, within: int, code: Code, name: str, words:
         way = "earlier" if worst.lag > 0 else "later"
         message = f"{name} is {words(worst.lag)}.{KEPT_OUT}{TO_MEND}move it that much {way}."
     return [Finding("warning", code, message)]
+
+
+def _as_usual(stretch: Stretch, usual: int) -> Stretch:
+    return replace(stretch, lag=usual) if abs(stretch.lag - usual) == 1 else stretch
