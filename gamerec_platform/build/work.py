@@ -1,13 +1,18 @@
 """The work that is left to do, as runs to launch."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gamerec_platform.build.releases import ReleaseTask
 from gamerec_platform.build.sessions import SessionSteps
-from gamerec_platform.steps.registry import step_of
+from gamerec_platform.steps.registry import session_steps, step_of
 from gamerec_platform.store.home import Home
+
+SMALL_BYTES = 20_000_000  # A larger session takes so long to decode that the cost of its own run hardly counts.
+FEWEST_TO_BATCH, MOST_IN_A_BATCH = 50, 100
+BATCH_OPS = ("session_steps", "model_steps")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,31 @@ class Work:
 
 
 CATALOG_WORK = Work(("catalog",))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The work of several small sessions, as one run."""
+
+    works: tuple[Work, ...]
+
+    @property
+    def run_config(self) -> dict[str, Any]:
+        model_steps = {name for name, step in session_steps().items() if step.uses_model}
+        ops = {}
+        for op, uses_model in zip(BATCH_OPS, (False, True), strict=True):
+            own = {w.partition: [a for a in w.assets if (a in model_steps) == uses_model] for w in self.works}
+            ops[op] = {"config": {"assets": {partition: assets for partition, assets in own.items() if assets}}}
+        return {"ops": ops}
+
+
+def in_batches(pending: Sequence[tuple[SessionSteps, Work]], workers: int = 1) -> list[Batch]:
+    """Return batches of the small sessions among these, enough to keep the workers busy; or none, if those are few."""
+    small = [work for steps, work in pending if steps.record.recording.size_bytes <= SMALL_BYTES]
+    if len(small) < FEWEST_TO_BATCH:
+        return []
+    count = min(len(small), workers * math.ceil(len(small) / (MOST_IN_A_BATCH * workers)))
+    return [Batch(tuple(small[first::count])) for first in range(count)]
 
 
 def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:

@@ -12,12 +12,13 @@ from gamerec_platform.model.errors import GamerecError, explain
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.settings import WatchSettings, lies_in
 from gamerec_platform.store.home import Home
-from gamerec_platform.store.location import LocalLocation
+from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import fingerprint
 from gamerec_platform.store.records import Removal
 
 FIRST_SEEN = "first-seen.json"  # each state of a recording's files. Only our clock counts: a copy may keep old mtimes
 NEWS_SHOWN = 10
+MOST_NEW = 1000  # One look takes in so many new sessions of a source, since each record is synced to the disk.
 
 
 @dataclass
@@ -36,11 +37,13 @@ class Arrivals:
         home, memory = self.home, LocalLocation(self.home.path / FIRST_SEEN)
         before = json.loads(memory.read_bytes()) if memory.stat() else {}
         removed, watched = set(home.removals.keys()), set[str]()
+        known = set(home.sessions.keys())
         for watch in home.settings.watch:
             try:
                 found = discover([watch.source], home.settings, home.storage, watch.layout)
                 wanted = [each for each in found.recordings if Removal.name_of(each.session_id) not in removed]
                 arrived = [recording for recording in wanted if self._has_arrived(recording, watch, before)]
+                arrived = self._as_many_as_fit(arrived, known)
                 mends = (watch.repair or None, watch.salvage or None) if arrived else (None, None)
                 intake = register(home, replace(found, recordings=arrived), watch.release, False, *mends)
                 self.faults += intake.refusals
@@ -83,6 +86,14 @@ class Arrivals:
         if gone:
             advice = "They stay in the catalog, and `gamerec remove` takes one out."
             self._notes.insert(0, f"The files of these have vanished or changed: {some_of(sorted({*gone}))}. {advice}")
+
+    def _as_many_as_fit(self, arrived: list[RecordingInfo], known: set[str]) -> list[RecordingInfo]:
+        """Return them without the new ones that one look has no time to store. `known` has the home's keys."""
+        later = [each.session_id for each in arrived if safe_name(each.session_id) not in known][MOST_NEW:]
+        if later:
+            self._notes.append(f"{len(later):,} more sessions have arrived, and later ticks take them in.")
+        left_out = set(later)
+        return [each for each in arrived if each.session_id not in left_out]
 
     def _has_arrived(self, recording: RecordingInfo, watch: WatchSettings, before: dict[str, float]) -> bool:
         state = fingerprint(recording.source, recording.session_id, recording.files)

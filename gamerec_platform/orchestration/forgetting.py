@@ -10,7 +10,7 @@ import dagster as dg
 import sqlalchemy as sql
 
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.orchestration.assets.sessions import audit_checks
+from gamerec_platform.orchestration.assets.sessions import check_evaluations
 from gamerec_platform.orchestration.instance import POSTGRES_VARIABLE
 from gamerec_platform.orchestration.partitions import SESSIONS
 from gamerec_platform.orchestration.runs import session_keys
@@ -40,20 +40,10 @@ def forget_session(instance: dg.DagsterInstance, session_id: str, remaining: Sna
         _delete_history(database, names, {key, session_id})
     for event in (event for events in others.values() for event in events.values()):
         instance.report_runless_asset_event(event)
-    for name, session in remaining.sessions.items():
+    for session in remaining.sessions.values():
         if session.record.key in others[dg.AssetKey(AUDIT)]:
-            for check in audit_checks(name, session.outputs[AUDIT]):
-                instance.report_runless_asset_event(
-                    dg.AssetCheckEvaluation(
-                        dg.AssetKey(AUDIT),
-                        str(check.check_name),
-                        check.passed,
-                        check.metadata,
-                        severity=check.severity,
-                        description=check.description,
-                        partition=session.record.key,
-                    )
-                )
+            for check in check_evaluations(session.record, session.outputs[AUDIT]):
+                instance.report_runless_asset_event(check)
     for file in (remaining.home.path / "dagster").rglob("*.db"):
         with closing(sqlite3.connect(file, timeout=60)) as db:  # SQLite leaves deleted rows in its files.
             db.executescript("vacuum; pragma wal_checkpoint(truncate)")

@@ -1,16 +1,18 @@
 """The assets, jobs, sensors and resources, put together."""
 
 import os
+from typing import Any
 
 import dagster as dg
 
 from gamerec_platform.orchestration.assets import outputs, releases, sessions
 from gamerec_platform.orchestration.assets.catalog import catalog_asset
 from gamerec_platform.orchestration.assets.common import IO_MANAGER
+from gamerec_platform.orchestration.batches import batch_job
 from gamerec_platform.orchestration.instance import load_cluster
 from gamerec_platform.orchestration.io_manager import StoreIOManager
 from gamerec_platform.orchestration.resources import HomeResource
-from gamerec_platform.orchestration.runs import job_of, session_keys
+from gamerec_platform.orchestration.runs import BATCH_JOB, job_of, session_keys
 from gamerec_platform.orchestration.sensors import sensors_of
 from gamerec_platform.steps.registry import release_steps, session_steps
 
@@ -43,7 +45,10 @@ def build_definitions(
     for asset in assets:
         by_job.setdefault(job_of(asset.op.name), []).append(asset)
     executor = executor_for(place)
-    jobs = {name: dg.define_asset_job(name, own, executor_def=executor) for name, own in by_job.items()}
+    asset_jobs: dict[str, Any] = {
+        name: dg.define_asset_job(name, own, executor_def=executor) for name, own in by_job.items()
+    }
+    jobs = asset_jobs | {BATCH_JOB: batch_job(executor, model_pool)}
     store = StoreIOManager(lambda asset, partition: releases.stored_output(place.open(), asset, partition))
     return dg.Definitions(
         assets=assets, jobs=jobs.values(), sensors=sensors_of(jobs), resources={"workplace": place, IO_MANAGER: store}

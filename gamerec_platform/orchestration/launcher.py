@@ -12,13 +12,14 @@ import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.build.work import CATALOG_WORK, Work
+from gamerec_platform.build.work import CATALOG_WORK, Batch, Work
 from gamerec_platform.model.errors import GamerecError, StepError, UsageError
 from gamerec_platform.orchestration.graph import build_definitions
 from gamerec_platform.orchestration.instance import open_instance
 from gamerec_platform.orchestration.partitions import PAIRS, SELECTIONS, add_partitions, register_partitions
 from gamerec_platform.orchestration.resources import Workplace
 from gamerec_platform.orchestration.runs import (
+    BATCH_JOB,
     COMMAND_LINE,
     LAUNCHER_TAG,
     PARTITION_TAG,
@@ -53,6 +54,18 @@ class Launcher:
         recorded = (event.materialization.metadata for event in result.get_asset_materialization_events())
         return {name: entry.value for metadata in recorded for name, entry in metadata.items()}
 
+    def materialize_batch(self, batch: Batch) -> None:
+        """Do what can be done of it. What is left to do afterwards has failed, and is for runs of their own."""
+        config = QUIET | batch.run_config
+        with run_history():
+            if self._workplace.home.settings.cluster:
+                dg.execute_job(_for_workers(BATCH_JOB), self.instance, run_config=config, tags=TAGS)
+                return
+            with _defining:
+                job = whole_job(BATCH_JOB)
+            resources = {"workplace": self._workplace}
+            job.execute_in_process(config, self.instance, raise_on_error=False, resources=resources, tags=TAGS)
+
     def _here(self, work: Work, snapshot: Snapshot | None) -> dg.ExecuteInProcessResult:
         with _defining:
             job = _job(work.assets, tuple(all_steps()))
@@ -68,9 +81,8 @@ class Launcher:
         )
 
     def _on_workers(self, work: Work) -> dg.JobExecutionResult:
-        job = dg.build_reconstructable_job(__name__, whole_job.__name__, (SESSION_JOB,), {}, "/")
         return dg.execute_job(
-            job,
+            _for_workers(SESSION_JOB),
             self.instance,
             run_config=QUIET | work.run_config,
             tags=TAGS | {PARTITION_TAG: work.partition},
@@ -91,6 +103,10 @@ def run_history() -> Iterator[None]:
             raise
         reason = " ".join(str(getattr(cause, "orig", cause)).split())
         raise StepError(f"Dagster cannot record its runs: {reason}") from error
+
+
+def _for_workers(name: str) -> Any:
+    return dg.build_reconstructable_job(__name__, whole_job.__name__, (name,), {}, "/")
 
 
 def whole_job(name: str) -> dg.JobDefinition:

@@ -56,7 +56,7 @@ class HomeResource(dg.ConfigurableResource):
         return Workplace(self.open())
 
 
-def stop_if_terminated(context: dg.AssetExecutionContext) -> None:
+def stop_if_terminated(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> None:
     """Dagster retries a step that is interrupted, even by a person, and then goes on with the run."""
     run = context.instance.get_run_by_id(context.run.run_id)
     if run and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED):

@@ -1,8 +1,8 @@
 """Bring a home up to date through Dagster: its sessions side by side, then its releases, then the catalog."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from gamerec_platform.build.cores import Cores
 from gamerec_platform.build.releases import ReleaseTask
 from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.build.work import CATALOG_WORK, Work, release_work, session_work
+from gamerec_platform.build.work import CATALOG_WORK, Work, in_batches, release_work, session_work
 from gamerec_platform.model.errors import GamerecError, StepError, explain
 from gamerec_platform.model.progress import Countdown, Progress
 from gamerec_platform.orchestration.instance import load_cluster
@@ -86,7 +86,8 @@ class Runner:
             self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))
             self.progress.expect_images()
         countdown, pool = Countdown([steps.record.recording for steps, _ in pending]), ThreadPoolExecutor(at_once)
-        futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in pending}
+        left = self._run_batches(pending, embed, at_once, pool, countdown)
+        futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in left}
         for future in as_completed(futures):
             recording = futures[future].record.recording
             try:
@@ -98,6 +99,24 @@ class Runner:
             self.progress.say(countdown.finished(recording, outcome))
         pool.shutdown()
         self.progress.finish()
+
+    def _run_batches(
+        self, pending: list[tuple[SessionSteps, Work]], embed: bool, at_once: int, pool: Executor, countdown: Countdown
+    ) -> list[tuple[SessionSteps, Work]]:
+        """Do the small sessions together, and return the work that is left: the large ones, and any that failed."""
+        left = {work.partition: (steps, work) for steps, work in pending}
+        futures = {pool.submit(self.launcher.materialize_batch, each): each for each in in_batches(pending, at_once)}
+        for future in as_completed(futures):
+            with suppress(GamerecError, OSError):  # Each session's own run will meet that again, and report it.
+                future.result()
+                for work in futures[future].works:
+                    steps = SessionSteps(self.home, left[work.partition][0].record)
+                    if rest := session_work(self.home, [steps], embed):
+                        left[work.partition] = rest[0]
+                    else:
+                        del left[work.partition]
+                        self.progress.say(countdown.finished(steps.record.recording, steps.verdict["sync_status"]))
+        return list(left.values())
 
     def update_releases(self, snapshot: Snapshot, tasks: Iterable[ReleaseTask], embed: bool = True) -> None:
         """Do these steps and then the catalog. A failure is noted, and the rest goes on."""

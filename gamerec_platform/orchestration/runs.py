@@ -9,7 +9,7 @@ from gamerec_platform.steps.registry import all_steps, session_steps
 PARTITION_TAG, LAUNCHER_TAG = "dagster/partition", "gamerec/launcher"
 RANGE_TAG = "dagster/asset_partition_range_start"  # A backfill's run has a range of one in place of a partition.
 COMMAND_LINE = "command line"
-SESSION_JOB, CATALOG_JOB = "session_job", "catalog_job"
+SESSION_JOB, BATCH_JOB, CATALOG_JOB = "session_job", "small_sessions_job", "catalog_job"
 # Steps of one scope share a job, from which a run selects what it needs. These assets are no steps.
 OTHER_JOBS = {
     "recordings": SESSION_JOB,
@@ -40,8 +40,18 @@ def partition_in(run: dg.DagsterRun) -> str | None:
     return run.tags.get(PARTITION_TAG) or run.tags.get(RANGE_TAG)
 
 
+def partitions_in(run: dg.DagsterRun) -> set[str | None]:
+    """Return the run's own partition, or those of a batch."""
+    if run.job_name != BATCH_JOB:
+        return {partition_in(run)}
+    ops: Any = run.run_config["ops"]
+    return {partition for op in ops.values() for partition in op["config"]["assets"]}
+
+
 def jobs_of(run: Any) -> set[str | None]:
     """Return our jobs whose assets a run or a backfill makes, and None if it makes any of the user's own."""
+    if run.job_name == BATCH_JOB:
+        return {SESSION_JOB}
     ours = jobs_by_asset()
     if not run.asset_selection:
         return {run.job_name if run.job_name in ours.values() else None}
@@ -58,11 +68,12 @@ def unfinished_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
     return [run for run in instance.get_runs(dg.RunsFilter(statuses=[Status.QUEUED, *BEGUN])) if any(jobs_of(run))]
 
 
-def latest_run(instance: dg.DagsterInstance, job: str, partition: str | None) -> dg.DagsterRun:
+def latest_run_number(instance: dg.DagsterInstance, job: str, partition: str | None) -> int:
+    """Return the storage id of the latest run that was for this partition alone, or 0."""
     tags = [{tag: partition} for tag in (PARTITION_TAG, RANGE_TAG)] if partition else [{}]
     records = (record for own in tags for record in instance.get_run_records(dg.RunsFilter(tags=own)))
     ours = (record for record in records if job in jobs_of(record.dagster_run))
-    return max(ours, key=lambda record: record.storage_id).dagster_run
+    return max((record.storage_id for record in ours), default=0)
 
 
 def is_backfilling(instance: dg.DagsterInstance) -> bool:

@@ -10,9 +10,11 @@ from filelock import Timeout
 from pydantic import BaseModel
 
 from gamerec_platform.build.catalog import CatalogStep
+from gamerec_platform.build.cores import available_cores
 from gamerec_platform.build.releases import ReleaseSteps
+from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.build.work import CATALOG_WORK, Work, release_work
+from gamerec_platform.build.work import CATALOG_WORK, Work, in_batches, release_work
 from gamerec_platform.home.arrivals import Arrivals
 from gamerec_platform.layouts.discovery import some_of
 from gamerec_platform.model.errors import UsageError
@@ -24,6 +26,7 @@ from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import fingerprint
 
 LOOK_EVERY_S = 30
+MOST_RUNS = 200  # So many sessions' runs may be queued or at work. Each request costs a tick about 8.5 ms of its 60 s.
 FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
@@ -40,31 +43,48 @@ class Memory(BaseModel):
 
     def held(self, instance: dg.DagsterInstance, wanted: Mapping[str, Work]) -> set[str]:
         """Return the work whose latest run was terminated."""
-        cancelled = instance.get_runs(dg.RunsFilter(statuses=[runs.Status.CANCELED]))
-        stopped = {(job, runs.partition_in(run)) for run in cancelled for job in runs.jobs_of(run)}
-        self.terminated = {
-            run.run_id: self.terminated[run.run_id] for run in cancelled if run.run_id in self.terminated
+        cancelled = instance.get_run_records(dg.RunsFilter(statuses=[runs.Status.CANCELED]), ascending=True)
+        stopped = {
+            (job, partition): record
+            for record in cancelled
+            for job in runs.jobs_of(record.dagster_run)
+            for partition in runs.partitions_in(record.dagster_run)
         }
-        held = set()
+        known = {_mark(record.dagster_run, partition) for (_, partition), record in stopped.items()}
+        self.terminated = {mark: name for mark, name in self.terminated.items() if mark in known}
+        held, jobs = set(), runs.jobs_by_asset()
         for name, work in wanted.items():
-            if (job := runs.job_of(work.assets[0]), work.partition) in stopped:
-                latest = runs.latest_run(instance, job, work.partition)
-                if latest.status == runs.Status.CANCELED and self.terminated.setdefault(latest.run_id, name) == name:
-                    held.add(name)
+            record = stopped.get((job := jobs[work.assets[0]], work.partition))
+            if record is None or runs.latest_run_number(instance, job, work.partition) > record.storage_id:
+                continue
+            if self.terminated.setdefault(_mark(record.dagster_run, work.partition), name) == name:
+                held.add(name)
         return held
 
     def due(self, wanted: Mapping[str, Work]) -> list[str]:
         """Work that is still wanted after its run has ended has failed, so it waits twice as long each time."""
-        self.attempts = {name: self.attempts.get(name, (0, 0)) for name in wanted}
-        return [
-            name
-            for name, (count, last) in self.attempts.items()
-            if time.time() - last >= min(FIRST_RETRY_S * 2 ** min(count - 1, 20), LONGEST_RETRY_S)
-        ]
+        self.attempts = {name: attempt for name, attempt in self.attempts.items() if name in wanted}
+        waits_s = {
+            name: min(FIRST_RETRY_S * 2 ** min(n - 1, 20), LONGEST_RETRY_S) for name, (n, _) in self.attempts.items()
+        }
+        return [name for name in wanted if name not in waits_s or time.time() - self.attempts[name][1] >= waits_s[name]]
+
+    def launch_sessions(self, due: Mapping[str, tuple[SessionSteps, Work]], room: int) -> list[dg.RunRequest]:
+        """Return at most `room` requests. Small sessions share a run, but only at their first attempt."""
+        names = {work.partition: name for name, (_, work) in due.items()}
+        batches = in_batches([each for name, each in due.items() if name not in self.attempts], available_cores())
+        batched = {work.partition for batch in batches for work in batch.works}
+        for batch in batches[:room]:
+            self.attempts |= {names[work.partition]: (1, time.time()) for work in batch.works}
+        requests = [dg.RunRequest(job_name=runs.BATCH_JOB, run_config=batch.run_config) for batch in batches[:room]]
+        # What has been tried least comes first, so that sessions that keep failing cannot take up all the room.
+        alone = [name for name, (_, work) in due.items() if work.partition not in batched]
+        alone.sort(key=lambda name: self.attempts.get(name, (0, 0)))
+        return requests + [self.launch(name, due[name][1]) for name in alone[: room - len(requests)]]
 
     def launch(self, name: str, work: Work) -> dg.RunRequest:
         """Without a run key, since Dagster launches each key only once."""
-        self.attempts[name] = self.attempts[name][0] + 1, time.time()
+        self.attempts[name] = self.attempts.get(name, (0, 0))[0] + 1, time.time()
         selection = None if work == CATALOG_WORK else list(map(dg.AssetKey, work.assets))
         job = runs.job_of(work.assets[0])
         tags = {} if job == runs.SESSION_JOB else AHEAD_OF_SESSIONS
@@ -73,10 +93,17 @@ class Memory(BaseModel):
         )
 
 
+def _mark(run: dg.DagsterRun, partition: str | None) -> str:
+    return fingerprint(run.run_id, partition) if run.job_name == runs.BATCH_JOB else run.run_id
+
+
 def sensors_of(jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
     sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
     across = [jobs[name] for name in sorted({runs.CATALOG_JOB, *map(runs.job_of, release_steps())})]
-    return [sensor(job=jobs[runs.SESSION_JOB])(new_deliveries), sensor(jobs=across)(stale_releases)]
+    return [
+        sensor(jobs=[jobs[runs.SESSION_JOB], jobs[runs.BATCH_JOB]])(new_deliveries),
+        sensor(jobs=across)(stale_releases),
+    ]
 
 
 def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
@@ -85,20 +112,27 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     if reason := _why_wait(context.instance, home):
         return dg.SensorResult(skip_reason=reason)
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
-    at_work = filter(runs.is_of_a_session, runs.unfinished_runs(context.instance))
-    busy = set(map(runs.partition_in, at_work))
+    at_work = list(filter(runs.is_of_a_session, runs.unfinished_runs(context.instance)))
+    busy = {partition for run in at_work for partition in runs.partitions_in(run)}
     arrivals = Arrivals(home, time.time())
-    wanted = {fingerprint(steps.record): work for steps, work in arrivals.work()}
+    pending = {fingerprint(steps.record): (steps, work) for steps, work in arrivals.work()}
+    wanted = {name: work for name, (_, work) in pending.items()}
     register_partitions(context.instance, home)
     held = memory.held(context.instance, wanted)
-    due = (name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held)
-    requests = [memory.launch(name, wanted[name]) for name in due]
+    due = [name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held]
+    requests = memory.launch_sessions({name: pending[name] for name in due}, max(0, MOST_RUNS - len(at_work)))
     news = [_held_back(wanted, held), *arrivals.news()] if held else arrivals.news()
     for line in (*arrivals.faults, *news) if requests else ():  # such a tick has no message of its own
         context.log.warning(line)
-    unfinished = [str(work.partition) for name, work in wanted.items() if name not in held]
-    for state, is_busy in (("At work", True), ("Failed, and waiting to be tried again", False)):
-        if names := [name for name in unfinished if (name in busy) == is_busy]:
+    idle = {
+        name: str(work.partition) for name, work in wanted.items() if name not in held and work.partition not in busy
+    }
+    for state, names in {
+        "At work": [str(work.partition) for name, work in wanted.items() if name not in held and name not in idle],
+        "Waiting for their turn": [partition for name, partition in idle.items() if name not in memory.attempts],
+        "Failed, and waiting to be tried again": [each for name, each in idle.items() if name in memory.attempts],
+    }.items():
+        if names:
             news.append(f"{state}: {some_of(names)}.")
     if not home.settings.watch:
         news.append("The settings have no [[watch]] table.")

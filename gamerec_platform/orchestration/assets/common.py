@@ -14,6 +14,8 @@ ACROSS = dg.AllPartitionMapping()  # Without it, Dagster would match two sets of
 
 def partition_of(context: Context) -> str:
     """Return the run's one partition. A backfill gives it as a range, and any other run as a key."""
-    if len(keys := context.partition_keys) != 1:
+    # `context.partition_keys` would list all of the home's partitions, for every step.
+    first, last = context.partition_key_range
+    if first != last:
         raise dg.Failure("gamerec takes one partition a run.", allow_retries=False)
-    return keys[0]
+    return first
