@@ -18,6 +18,7 @@ OTHERS = (
     "contribution",
     "catalog",
     "memory",
+    "many",
     "scale",
     "copies",
     "selection",

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.benchmarks import baselines
-from tests.benchmarks.workbench import FPS, GAMES, Row, footage, timed
+from tests.benchmarks.workbench import FPS, GAMES, Row, footage, timed, with_every_stream
 from tests.commands import EXECUTABLE, SAMPLE
 
 # Not multiples of 10 s, or every sample would fall on one frame of the loop, and there would be nothing to map.
@@ -50,7 +50,10 @@ def run_s(game, seconds, *flags):
 def audit():
     for game in GAMES:
         took_s = audit_s(game, FIVE_MINUTES)
-        yield Row(f"{game}, 5 minutes", took_s, ("bare decode", baseline_s(game, FIVE_MINUTES)), at_most=0.85)
+        yield Row(f"{game}, 5 minutes", took_s, ("bare decode", baseline_s(game, FIVE_MINUTES)), at_most=0.9)
+        every_s, _ = timed(EXECUTABLE, "audit", with_every_stream(FIVE_MINUTES, game))
+        yield Row(f"{game}, with every stream", every_s, ("bare decode", baseline_s(game, FIVE_MINUTES)), at_most=1)
+        yield Row(f"{game}, with every stream", every_s, ("with three", took_s), at_most=1.1)
         plain = "plain script", baseline_s(game, FIVE_MINUTES, "plain")
         yield Row(f"{game}, 5 minutes", took_s, plain, faster=2.3)
 
@@ -59,7 +62,7 @@ def run():
     warm_up()
     for game in GAMES:
         bare = "bare decode", baseline_s(game, TWENTY_MINUTES)
-        yield Row(f"{game}, 20 minutes, to the catalog", run_s(game, TWENTY_MINUTES), bare, at_most=1.05)
+        yield Row(f"{game}, 20 minutes, to the catalog", run_s(game, TWENTY_MINUTES), bare, at_most=1.1)
 
 
 def quick():

@@ -1,15 +1,21 @@
 """What the speed benchmarks share: their footage, their stopwatch, and the row that they report."""
 
+import json
 import shutil
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from tests.recorder.capture import capture
 from tests.recorder.engine_layout import engine
 from tests.recorder.make_benchmark import FPS, FRAMES, loop
+from tests.recorder.media import write_json
+from tests.recorder3d.others import with_sound
 from tests.recorder3d.session import record
+from tests.recorder3d.sounds import SAMPLE_RATE
 from tests.recorder3d.spec import Spec
 
 FOLDER = Path(__file__).parents[2] / ".tools" / "bench"
@@ -50,6 +56,21 @@ def footage(seconds, size=(1920, 1080), game="freedoom"):
             engine(FOLDER, capture(draft.name, "Citadel", "map15", 3, FRAMES, FPS, size="{}X{}".format(*size)), crf=17)
         else:
             record(FOLDER, Spec(draft.name, 3, "first", "terrain", 90, FPS, RENDERED_S, size=size), crf=17)
+        draft.rename(folder)
+    return folder
+
+
+def with_every_stream(seconds, game):
+    """The same with a sound, and with the picture's own file as each of the three other pictures."""
+    plain, folder = footage(seconds, game=game), FOLDER / f"{game}-every-stream-{seconds}s"
+    if not folder.exists():
+        shutil.rmtree(draft := FOLDER / f"{game}-draft", ignore_errors=True)
+        shutil.copytree(plain, draft, ignore=shutil.ignore_patterns("*.mp4"))
+        for name in ("normals", "posthud", "mosaic"):
+            (draft / f"video/{name}.mp4").hardlink_to(plain / "video/prehud.mp4")
+        noise = np.random.default_rng(0).normal(0, 0.05, seconds * SAMPLE_RATE)
+        with_sound(plain / "video/prehud.mp4", noise, draft / "video/prehud.mp4")
+        write_json(draft / "session.json", json.loads((plain / "session.json").read_text()) | {"files": {}})
         draft.rename(folder)
     return folder
 

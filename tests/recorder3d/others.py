@@ -87,7 +87,7 @@ def record_here(root: Path, spec: Spec, twins: Mapping[str, Planted], in_world: 
             shutil.copy(source, folder / path)
         heard = planted.audio_gain * sounds.recorded(track, spec.seconds, planted.audio_late_s)
         heard[slice(*(round(each * sounds.SAMPLE_RATE) for each in planted.audio_lost_s))] = 0
-        _with_sound(encoded("picture", pictures), heard, folder / "video/prehud.mp4")
+        with_sound(encoded("picture", pictures), heard, folder / "video/prehud.mp4")
         if planted.has_events:
             write_jsonl(folder / "telemetry/events.jsonl", events(game))
         logs = logs_of(game, cut)
@@ -127,7 +127,7 @@ def _with_hud(picture: np.ndarray, frame: int) -> np.ndarray:
     return hud
 
 
-def _with_sound(video: Path, sound: np.ndarray, path: Path) -> None:
+def with_sound(video: Path, sound: np.ndarray, path: Path) -> None:
     samples = np.repeat((sound * 32768).clip(-32768, 32767).astype(np.int16), 2).reshape(1, -1)
     block = av.AudioFrame.from_ndarray(samples, "s16", "stereo")
     block.sample_rate, block.pts = sounds.SAMPLE_RATE, 0
