@@ -42,8 +42,9 @@ def build_catalog(
     The rows of the `frozen` releases are taken from their own catalogs.
     After any error, `CheckFailed` among them, the last good catalog is still in place.
     """
-    telemetry = [telemetry_model(name) for name in sorted(sources) if name.startswith(TELEMETRY_PREFIX)]
-    models = (models or load_models()) + telemetry
+    models = models or load_models()
+    unmodelled = sorted(set(sources).difference(model.name for model in models))
+    models = models + [telemetry_model(name) for name in unmodelled if name.startswith(TELEMETRY_PREFIX)]
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
     views = {model.name: model for model in models if (model.layer, model.materialized) == ("marts", "view")}

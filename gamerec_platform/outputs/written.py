@@ -16,7 +16,12 @@ CARDS, EXPORTS = "cards", "exports"
 
 @contextmanager
 def writing(
-    home: Home, kind: Literal["card", "export", "publication"], release: str, place: Location, sessions: Iterable[str]
+    home: Home,
+    kind: Literal["card", "export", "publication"],
+    release: str,
+    place: Location,
+    sessions: Iterable[str],
+    basis: str | None = None,
 ) -> Iterator[None]:
     """While a place is being written, it may hold both its earlier sessions and its new ones."""
     folder = place.uri.removeprefix(f"{home.path.as_posix()}/")
@@ -25,14 +30,16 @@ def writing(
     )
     earlier = home.written.get(record.folder)
     both = sorted({*record.sessions, *(earlier.sessions if earlier else ())})
-    home.written.put(record.folder, record.model_copy(update={"sessions": tuple(both)}))
+    home.written.put(
+        record.folder, record.model_copy(update={"sessions": tuple(both), "basis": earlier and earlier.basis})
+    )
     try:
         yield
     except UsageError:
         if not is_ours(record.folder):  # The place was refused, so it is as it was.
             home.written.put(record.folder, earlier) if earlier else home.written.delete(record.folder)
         raise
-    home.written.put(record.folder, record)
+    home.written.put(record.folder, record.model_copy(update={"basis": basis}))
 
 
 def is_ours(folder: str) -> bool:

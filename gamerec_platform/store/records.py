@@ -100,6 +100,7 @@ class Written(Frozen):
     release: str
     folder: str  # Relative to the home if gamerec chose the place, and else a full path or an s3:// prefix.
     sessions: tuple[str, ...]
+    basis: str | None = None  # A fingerprint of what a card was made from. An earlier gamerec kept none.
 
 
 class Splits(Frozen):

@@ -17,6 +17,7 @@ from gamerec_platform.outputs.gate import CARD
 from gamerec_platform.outputs.written import CARDS, writing
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, Location, safe_name
+from gamerec_platform.store.outputs import fingerprint
 from gamerec_platform.store.storage import local_path
 
 ANONYMIZER_KEY = "anonymizer-key.json"
@@ -52,11 +53,25 @@ def make_card(snapshot: Snapshot, release: str, against: str | None, request: Ca
     kept = [name for name in shown if name in snapshot.sessions and snapshot.sessions[name].is_kept]
     titles = chat.of_sessions(name for name in kept if not chat.gate.clearance(name, CARD).refusal)
     kept_in = [name for name in kept if chat.gate.clearance(name, CARD - {Bar.NOT_TRAINABLE}).refusal]
-    with home.lock("cards"), writing(home, "card", release, LocalLocation(folder), shown):
+    with home.lock("cards"), writing(home, "card", release, LocalLocation(folder), shown, _basis(snapshot, release)):
         readme = write_card(catalog, folder, release, against, _settings(snapshot), images, key, titles, kept_in)
         if home.is_remote and request.out is None:
             _publish(LocalLocation(folder), home.store / CARDS / folder.name, readme.name)
     return readme
+
+
+def stale_cards(snapshot: Snapshot, release: str) -> list[str]:
+    """Return the folders of the release's cards that were written before its sessions last changed."""
+    home = snapshot.home
+    cards = [each for each in home.written.all() if each.release == release and each.basis]
+    there = [each for each in cards if (home.path / each.folder / "README.md").exists()]
+    return [each.folder for each in there if each.basis != _basis(snapshot, release)]
+
+
+def _basis(snapshot: Snapshot, release: str) -> str:
+    members = snapshot.members(release)
+    outputs = [{name: output.path for name, output in each.outputs.items()} for each in members]
+    return fingerprint(outputs, [(each.record.settings, each.record.restrictions, each.labels) for each in members])
 
 
 def _settings(snapshot: Snapshot) -> Settings:

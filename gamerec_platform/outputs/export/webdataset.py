@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import yaml
 
+from gamerec_platform.outputs.card.of_export import describe_export
 from gamerec_platform.outputs.export.clips import SessionClips
 from gamerec_platform.outputs.export.encoder import write_video
 from gamerec_platform.outputs.export.folder import ExportFolder
@@ -108,8 +109,7 @@ def finish(folder: ExportFolder, plan: Plan, sessions: Sequence[Description], sh
     """Write what loaders read before any shard, and return those files with their sizes."""
     with folder.draft("tables") as draft:
         fields = yaml.safe_dump(loading_fields(sessions, plan.options), sort_keys=False)
-        text = f"---\n{fields}---\n\nGameplay for training, exported by gamerec. `manifest.json` describes it.\n"
-        (draft / "README.md").write_text(text, "ascii")
+        (draft / "README.md").write_text(f"---\n{fields}---\n\n{describe_export(plan.options)}", "utf-8")
         if plan.options.whole_stretches:
             write_index(folder.path, shards, draft)
         return folder.publish(draft)

@@ -137,7 +137,7 @@ def _settings(inputs: Inputs) -> object:
 
 STEP = Step[Inputs](
     name="streams",
-    version=5,
+    version=6,
     description="The input, pose and telemetry logs, binned to the video's frames.",
     needs=(EVIDENCE,),
     settings=_settings,

@@ -130,8 +130,10 @@ def test_salvage_keeps_the_aligned_spans_and_a_repair_then_shifts_the_slip(slipp
     card = (home / "cards/default/README.md").read_text("utf-8")
     assert "Salvaged from faulty sessions" in card and "| Salvaged | Frames |" in card and "\\|" not in card
     assert query(home, "select distinct source from motion_windows") == [("pose",)]
+    assert "the card in" not in gamerec("status", "--home", home, status=0).out
 
     gamerec("run", sources, "--home", home, "--no-embed", "--salvage", "--repair", status=0)
+    assert "the card in cards/default" in gamerec("status", "--home", home, status=0).out
     [(seams,)] = query(home, lost)
     assert query(home, "select sync_status, repaired, cause from sessions join repairs using (session_id)") == [
         ("partial", True, "lag_slip")
