@@ -8,7 +8,15 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    model_serializer,
+    model_validator,
+)
 
 from gamerec_platform.model.mapping import Mapping
 from gamerec_platform.model.toml import Section, SettingsPath, read_toml
@@ -42,12 +50,21 @@ LAYOUT_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 BUILT_IN_LAYOUTS = ("engine", "segments", "csv", "clip", "obs", "vpt", "owa", "owl", "video")
 
 
+USUAL_AUDIO_MS = 60.0
+
+
 class AuditSettings(Section):
     depth_frames: int = Field(1, ge=0)
     pose_frames: int = Field(1, ge=0)
     input_early_ms: float = Field(150, ge=0)
     input_late_frames: int = Field(1, ge=0)
     slip_s: float = Field(5, gt=0)
+    audio_ms: float = Field(USUAL_AUDIO_MS, ge=0)
+
+    @model_serializer(mode="wrap")
+    def _without_the_usual_audio_ms(self, dumped: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored audits are known by a fingerprint of these settings, from before there was this one."""
+        return {key: value for key, value in dumped(self).items() if (key, value) != ("audio_ms", USUAL_AUDIO_MS)}
 
 
 class SampleSettings(Section):

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from gamerec_platform.model.settings import USUAL_AUDIO_MS
+
 
 @dataclass(frozen=True)
 class Options:
@@ -12,6 +14,7 @@ class Options:
     input_early_ms: float = 150  # The input may come this long before the picture answers it.
     input_late_frames: int = 1  # The input may come so many frames after the picture.
     slip_s: float = 5.0  # Proved faults withhold a session once they last this long together.
+    audio_ms: float = USUAL_AUDIO_MS  # The sound may be this early or late.
 
     # The verdict
     faults_within_s: float = 60  # Only faults that lie this close together add up to `slip_s`.

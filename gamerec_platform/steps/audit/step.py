@@ -93,7 +93,7 @@ def audit_session(
     delivered = delivered_by(recording, scan, streams, is_depth_relative)
     options = Options(**settings.model_dump())
     judged = judge(delivered, options, findings, repair, salvage, quick)
-    other_streams = OtherStreams(delivered, judged, options, OtherOptions(picture_frames=settings.depth_frames))
+    other_streams = OtherStreams(delivered, judged, options, OtherOptions())
     names = [AUDIO, *recording.renditions] if summary["has_audio"] else list(recording.renditions)
     others = list(other_streams.verdicts(names, summary["source_axes"]))
     status, mended, untrusted_from = judged.status, judged.mended, judged.untrusted_from

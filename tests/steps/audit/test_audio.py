@@ -34,7 +34,7 @@ def table(sound, piece=48_000):
 
 def judged(sound, *cues, is_away=False, **options):
     away = np.broadcast_to(is_away, CLOCK.frames)
-    return audio_verdict(table(sound), list(cues), CLOCK, away, Options(), OtherOptions(**options))
+    return audio_verdict(table(sound), list(cues), CLOCK, away, Options(**options), OtherOptions())
 
 
 @pytest.mark.parametrize(

@@ -102,3 +102,6 @@ def test_a_brief_does_not_count_a_faulty_stream(folder, tmp_path):
     (tmp_path / "brief.toml").write_text('streams = ["audio"]')
     done = gamerec("audit", tmp_path / "in", "--require", tmp_path / "brief.toml", status=1)
     assert "its audio has a fault" in done.out and "ms late" in done.out
+    (tmp_path / "gamerec.toml").write_text("[audit]\naudio_ms = 150")
+    flags = ("--require", tmp_path / "brief.toml", "--config", tmp_path / "gamerec.toml")
+    assert "ACCEPT" in gamerec("audit", tmp_path / "in", *flags, status=0).out

@@ -94,7 +94,7 @@ def _dropouts(below_db: np.ndarray, clock: Clock, is_away: np.ndarray, options: 
 def _timed(sound: pa.Table, cues: list[Cue], clock: Clock, judging: Options, options: OtherOptions) -> OtherVerdict:
     """A sound may trail its cue by design, so a cue that is well on time is believed before any other."""
     odds = _log_odds(sound, clock.fps, options)
-    timeline, within = Timeline(len(odds), STEPS_A_SECOND, judging), int(options.audio_ms // STEP_MS)
+    timeline, within = Timeline(len(odds), STEPS_A_SECOND, judging), int(judging.audio_ms // STEP_MS)
     tied = []
     for cue in cues:
         frames = np.unique(cue.frames[(cue.frames >= 0) & (cue.frames < clock.frames)])

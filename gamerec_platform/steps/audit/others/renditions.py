@@ -25,7 +25,7 @@ def rendition_verdict(
     is_decoded = np.isin(np.arange(timeline.blocks) * timeline.block, scores["start_frame"].to_numpy())
     lively = should_match & is_decoded
     estimate = LagEstimate.of(Scores(likelihood, lively), timeline)
-    within = options.picture_frames
+    within = timeline.options.depth_frames
     faults = lag_faults(estimate, within, Code.RENDITION_LAG, NAMES[stream], lambda lag: lag_text(lag, timeline.fps))
     is_telling = lively.sum() * timeline.block_s >= options.unmatched_s
     if is_telling and not estimate.may_match and not _is_related(scores, np.abs(timeline.lags) <= within, options):

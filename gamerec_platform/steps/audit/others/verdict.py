@@ -14,9 +14,7 @@ KEPT_OUT = " Exports leave this stream out."
 
 @dataclass(frozen=True)
 class OtherOptions:
-    # The user's tolerances. Each includes its end.
-    picture_frames: int = 1  # The normals and the other pictures may be so many frames off, as the depth may.
-    audio_ms: float = 60  # The sound may be this early or late.
+    """The user's tolerances are among the audit's own options. The other pictures have the depth's."""
 
     # Other pictures
     unmatched_s: float = 3.0  # A picture that matches at no lag through so much clear motion is another recording's.
@@ -73,7 +71,8 @@ def lag_faults(estimate: LagEstimate, within: int, code: Code, name: str, words:
     if not estimate.drifts:  # A lag that lies between two steps is measured as either.
         stretches = [_as_usual(each, estimate.lag or 0) for each in stretches]
     tolerated, off = np.abs(timeline.lags) <= within, [each for each in stretches if abs(each.lag) > within]
-    if not off:
+    # In slow motion, neighbouring frames look so alike that a few blocks can agree on the wrong one.
+    if not off or sum(estimate.showing[each.start : each.end].sum() for each in off) < timeline.options.min_blocks:
         return []
     against = sum(estimate.support[each.start : each.end, tolerated].sum(axis=0).max() for each in off)
     if sum(each.support for each in off) - against < timeline.proving_nats:
