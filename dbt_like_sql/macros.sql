@@ -15,10 +15,11 @@
     ({{ part }}) / nullif({{ whole }}, 0)
 {%- endmacro %}
 
+{# A window from before net turns were measured is classed by all its turning, as it was then. #}
 {% macro motion_class(is_moving, rotating_dps) -%}
     case
         when angular_rate_dps is null or ({{ is_moving }}) is null then null
-        when angular_rate_dps >= {{ rotating_dps }} then if({{ is_moving }}, 'turn', 'pan')
+        when coalesce(net_turn_dps, angular_rate_dps) >= {{ rotating_dps }} then if({{ is_moving }}, 'turn', 'pan')
         when not ({{ is_moving }}) then 'still'
         when lateral_speed > abs(forward_speed) then 'lateral'
         when forward_speed >= 0 then 'forward'

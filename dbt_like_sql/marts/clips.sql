@@ -1,15 +1,26 @@
 -- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch or of padding other than a loop.
 {{ config(grain=['session_id', 'start_frame']) }}
-with motions as (
-    select clip_id, arg_max(motion_class, (windows, motion_class)) as motion_class
-    from (
-        select clip_id, motion_class, count(*) as windows
-        from {{ ref('motion_windows') }} as windows
-        asof join {{ ref('stg_clips') }} as spans
-            on spans.session_id = windows.session_id and (windows.start_frame + windows.end_frame) // 2 >= spans.start_frame
-        where motion_class is not null
-        group by all
-    )
+with windows as (
+    select
+        clip_id,
+        motion_windows.start_frame,
+        motion_class,
+        description,
+        count(*) over (partition by clip_id, motion_class) as of_its_class,
+        lag(description) over (partition by clip_id order by motion_windows.start_frame) as description_before
+    from {{ ref('motion_windows') }}
+    asof join {{ ref('stg_clips') }} as spans
+        on spans.session_id = motion_windows.session_id
+        and (motion_windows.start_frame + motion_windows.end_frame) // 2 >= spans.start_frame
+    where motion_class is not null
+),
+
+motions as (
+    select
+        clip_id,
+        arg_max(motion_class, (of_its_class, motion_class)) as motion_class,
+        list(description order by start_frame) filter (description is distinct from description_before) as moves
+    from windows
     group by clip_id
 ),
 
@@ -87,15 +98,12 @@ select
     terrain, -- The commonest zero-shot label among its samples; null without embeddings.
     brightness, -- Mean luma, from 0 for black to 1 for white; null where an earlier gamerec decoded the session.
     duplicate_of, -- The clip of another session that shows the same footage; null for the one to keep.
-    -- A sentence made by rule from the columns above. No model and no person wrote it.
+    -- A sentence made by rule from its motion windows and the columns above. No model and no person wrote it.
     concat(
         case
             when menu_share > 0.5 then 'A menu or a loading screen is shown'
             when motion_class is null then 'The game is shown'
-            else 'The camera ' || map {
-                'still': 'stands still', 'pan': 'turns on the spot', 'turn': 'turns as it travels',
-                'forward': 'moves forward', 'backward': 'moves backward', 'lateral': 'moves sideways'
-            }[motion_class]
+            else 'The camera ' || array_to_string(moves[:4], ', then ') || if(len(moves) > 4, ', and so on', '')
         end,
         if(menu_share > 0.5, '', concat(
             case

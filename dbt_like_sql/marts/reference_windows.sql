@@ -11,6 +11,7 @@ select
     start_frame, -- Index of the window's first pose.
     speed_mps, -- Mean speed, in metres a second; null without a scale.
     angular_rate_dps,
+    net_turn_dps, -- As in motion_windows.
     -- As in motion_windows; null without a scale, where only rotation counts.
-    {{ motion_class('speed_mps >= ' ~ motion.moving_mps, motion.rotating_dps) }} as motion_class
+    {{ motion_class('if(is_metric, coalesce(net_speed, speed), null) >= ' ~ motion.moving_mps, motion.rotating_dps) }} as motion_class
 from windows

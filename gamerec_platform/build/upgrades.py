@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, PADDING_SPANS, conform
+from gamerec_platform.model.schemas import FINDINGS, FRAMES, LOOK, MOTION_WINDOWS, PADDING_SPANS, conform
 from gamerec_platform.steps.audit.step import WRITES
 from gamerec_platform.steps.clips.traces import footage_traces
 from gamerec_platform.steps.declaration import AUDIT, CLIPS
@@ -67,7 +67,7 @@ UPGRADES = {
     "streams": Upgrade({"rows": FRAMES}, lambda *_: {"pixel_aspect": 1.0, "lost_keys": {}}),
     AUDIT: Upgrade(WRITES),
     CLIPS: Upgrade({"padding_spans": PADDING_SPANS}, added={"footage_traces": _traces}),
-    "camera_motion": Upgrade({"look": LOOK}),
+    "camera_motion": Upgrade({"look": LOOK, "motion_windows": MOTION_WINDOWS}),
     "frame_tables": Upgrade(
         {"frames": FRAMES, "findings": FINDINGS},
         lambda *_: {"pixel_aspect": 1.0},

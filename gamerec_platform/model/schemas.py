@@ -195,6 +195,13 @@ MOTION_WINDOWS = schema(
     forward_speed=REAL,  # mean velocity along the camera's view; negative is backward
     lateral_speed=REAL,  # size of the mean velocity across the view
     seems_moving=FLAG,  # set where the window is estimated from the picture. Its two velocities then have no unit
+    # The rest say where the camera went. They are null before version 4, and an estimate has only the first.
+    net_turn_dps=REAL,  # the angular rate that is left once turns to and fro have cancelled
+    turn_right_dps=REAL,  # its parts about the camera's own axes; the third is roll
+    turn_up_dps=REAL,
+    net_speed=REAL,  # the speed that is left once steps to and fro have cancelled
+    right_speed=REAL,  # the two parts of `lateral_speed`
+    up_speed=REAL,
 )
 
 # The camera's turn for one count of the mouse, and the turn that each row of the input commands.
@@ -255,7 +262,14 @@ LABELS = schema(
 COOP_PAIRS = schema(session_id=TEXT, partner_id=TEXT, offset_ms=REAL, declared_sees_share=REAL)
 
 # What the measures below are taken from: the samples of a release that are embedded and not blank.
-EMBEDDED_SAMPLES = schema(session_id=TEXT, title=TEXT, frame=INT, rgb_embedding=VECTOR, depth_embedding=VECTOR)
+EMBEDDED_SAMPLES = schema(
+    session_id=TEXT,
+    title=TEXT,
+    frame=INT,
+    stands_for_s=REAL,  # its share of the session's kept seconds
+    rgb_embedding=VECTOR,
+    depth_embedding=VECTOR,
+)
 
 TERRAIN_PROMPTS = schema(terrain=TEXT, prompt=TEXT, embedding=VECTOR)
 
@@ -272,6 +286,7 @@ COVERAGE_MAPS = schema(
     scene_y_max=REAL,
     reason=TEXT,
     placed_points=INT,
+    spacing_s=REAL,
 )
 COVERAGE_POINTS = schema(
     release=TEXT,
@@ -307,6 +322,7 @@ TITLE_CONTRIBUTIONS = schema(
     ratio_low=REAL,
     ratio_high=REAL,
     reason=TEXT,  # why the ratio is null
+    spacing_s=REAL,  # of footage for each drawn frame
 )
 SESSION_CONTRIBUTIONS = schema(
     release=TEXT, title=TEXT, session_id=TEXT, samples=INT, ratio=REAL, ratio_low=REAL, ratio_high=REAL, reason=TEXT
@@ -323,4 +339,6 @@ REFERENCE_WINDOWS = schema(
     angular_rate_dps=REAL,
     forward_speed=REAL,
     lateral_speed=REAL,
+    net_speed=REAL,
+    net_turn_dps=REAL,
 )

@@ -62,6 +62,25 @@ MOVES = {
 }
 
 
+# A window's pose, for a camera that starts out facing +x, with its class and its description.
+T_S = np.arange(30) / FPS
+SWAY = np.sin(2 * np.pi * T_S / T_S[-1])
+WAYS = {
+    "aims": ({"yaw_deg": 40 * SWAY}, "still", "looks about on the spot"),
+    "dodges": ({"pos_y": SWAY}, "still", "moves to and fro"),
+    "runs and aims": ({"pos_x": 3 * T_S, "yaw_deg": 40 * SWAY}, "forward", "moves forward while looking about"),
+    "strafes": ({"pos_y": 3 * T_S}, "lateral", "moves left"),
+    "climbs": ({"pos_z": T_S}, "lateral", "moves up"),
+    "spins": ({"yaw_deg": -360 * T_S / T_S[-1]}, "pan", "turns right on the spot"),
+    "looks up": ({"pitch_deg": 20 * T_S}, "pan", "tilts up on the spot"),
+    "laps": (
+        {"pos_x": SWAY, "pos_y": -np.cos(2 * np.pi * T_S / T_S[-1]), "yaw_deg": 360 * T_S / T_S[-1]},
+        "turn",
+        "turns left while moving forward",
+    ),
+}
+
+
 def script_motion(script):
     t_s = np.arange(35) / FPS
     level = {"pos_z": 0.0, "pitch_deg": 0.0, "roll_deg": 0.0}
@@ -72,6 +91,11 @@ def script_motion(script):
     speeds = np.repeat([1, 1, 1, 1, 1, 20, 300, 300], 30)
     pose = level | {"pos_x": np.cumsum(speeds) / FPS, "pos_y": 0.0, "yaw_deg": 0.0}
     script.session("unscaled", len(speeds), pose, title="Units", pose_is_metric=False)
+    for name, (pose, _, _) in WAYS.items():
+        script.session(name, 30, level | {"pos_x": 0.0, "pos_y": 0.0, "yaw_deg": 0.0} | pose, title="Ways")
+    script.session("measured earlier", title="Ways", pose_is_metric=True)
+    earlier = {"speed": 2.0, "forward_speed": 0.0, "lateral_speed": 2.0, "angular_rate_dps": [5.0, 25.0]}
+    script.add("motion_windows", session_id="measured earlier", start_frame=[0, 30], end_frame=[30, 60], **earlier)
     reference = {"trajectory": "t", "start_frame": [0, 90], "speed": 0.5, "angular_rate_dps": [5.0, 25.0]}
     for name, is_metric in (("scaled", True), ("unscaled", False)):
         script.add("reference_windows", reference=name, is_metric=is_metric, forward_speed=-0.5, **reference)
@@ -82,6 +106,16 @@ def test_a_scripted_trajectory_gets_its_class(ask, name):
     velocity, rate = MOVES[name]
     found = ask("select motion_class, speed_mps, angular_rate_dps from motion_windows where session_id = ?", name)
     assert found == [(name, approx(np.hypot(*velocity)), approx(abs(rate)))]
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_the_class_and_the_words_say_where_the_camera_went(ask, name):
+    assert ask("select motion_class, description from motion_windows where session_id = ?", name) == [WAYS[name][1:]]
+
+
+def test_a_window_without_a_net_turn_keeps_the_class_that_it_had(ask):
+    found = ask("select motion_class, description from motion_windows where session_id = 'measured earlier'")
+    assert found == [("lateral", "moves sideways"), ("turn", "turns while moving sideways")]
 
 
 def test_an_even_mix_has_six_effective_classes(ask):

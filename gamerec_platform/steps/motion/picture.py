@@ -27,8 +27,8 @@ LONGEST_FLICK_S = 1
 class SeenMotion(NamedTuple):
     """From each frame to the next."""
 
-    turned_deg: np.ndarray  # NaN where the picture does not tell
-    travel: np.ndarray  # (frames, 3): right, down and forward, by the parallax that it causes; 0 where it causes none
+    turn_deg: np.ndarray  # (frames, 3): about the camera's right, down and forward; NaN where the picture does not tell
+    travel: np.ndarray  # (frames, 3): along the same axes, by the parallax that it causes; 0 where it causes none
     look_deg: np.ndarray  # (frames, 2): the turn right and down; NaN without followed points or a known lens
 
 
@@ -53,23 +53,35 @@ def seen_motion(evidence: dict[str, pa.Table], fps: float, aspect: float) -> See
         travel[frames] = np.repeat(fit.travel / lengths[:, None], lengths, axis=0)
     # A camera that looks up or down rolls as it turns about the world's vertical.
     look = np.column_stack([np.copysign(np.hypot(turn[:, 1], turn[:, 2]), turn[:, 1]), -turn[:, 0]])
-    turned = _with_flicks(np.linalg.norm(turn, axis=1), picture, focal, fps)
-    return SeenMotion(np.degrees(turned), travel, np.degrees(look) * (1 if is_lens_known else np.nan))
+    turn_deg = np.degrees(_with_flicks(turn, picture, focal, fps))
+    look_deg = np.degrees(look) * (1 if is_lens_known else np.nan)
+    return SeenMotion(turn_deg, travel, look_deg)
 
 
-def _with_flicks(turned: np.ndarray, picture: pa.Table, focal: float, fps: float) -> np.ndarray:
-    """Points are lost when the camera turns fastest. There it counts as fast as either neighbour, or its shift."""
+def _with_flicks(turn: np.ndarray, picture: pa.Table, focal: float, fps: float) -> np.ndarray:
+    """Points are lost when the camera turns fastest. There it turns as the fastest of its neighbours and its shift."""
     x, y, coherence, is_still = (
         np.append(picture[name].cast(pa.float64()).to_numpy()[1:], np.nan)
         for name in ("shift_x", "shift_y", "coherence", "is_still")
     )
-    shift = np.where(coherence >= tuning.MIN_COHERENCE, np.hypot(x, y), np.nan)
-    filled = np.arctan(2 * np.where(is_still == 1, 0, shift) / focal)  # a shift is in pixels of twice the size
-    gaps = runs(np.isnan(turned))
+    # The picture slides against the turn, and a shift is in pixels of twice the size.
+    slide = 2 * np.column_stack([y, -x, np.zeros_like(x)]) / focal
+    slide[~(coherence >= tuning.MIN_COHERENCE)] = np.nan
+    slide[is_still == 1] = 0
+    size = np.linalg.norm(slide, axis=1, keepdims=True)
+    filled = slide * np.arctan(size) / size.clip(1e-12)
+
+    gaps = runs(np.isnan(turn[:, 0]))
     starts, ends = gaps[np.diff(gaps)[:, 0] < LONGEST_FLICK_S * fps].T
-    padded, short = np.pad(turned, 1, constant_values=np.nan), spanned(starts, ends)
-    filled[short] = np.fmax(filled[short], np.repeat(np.fmax(padded[starts], padded[ends + 1]), ends - starts))
-    return np.where(np.isnan(turned), filled, turned)
+    padded, short = np.pad(turn, ((1, 1), (0, 0)), constant_values=np.nan), spanned(starts, ends)
+    filled[short] = _faster(filled[short], np.repeat(_faster(padded[starts], padded[ends + 1]), ends - starts, axis=0))
+    return np.where(np.isnan(turn), filled, turn)
+
+
+def _faster(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the larger turn of each pair, or the one that is known."""
+    is_second = np.isnan(first[:, 0]) | (np.linalg.norm(second, axis=1) > np.linalg.norm(first, axis=1))
+    return np.where(is_second[:, None], second, first)
 
 
 def _halves(tracks: Tracks, half: int) -> tuple[np.ndarray, ...]:

@@ -16,6 +16,7 @@ from gamerec_platform.steps.stored import EVIDENCE, scanned_evidence, stored_clo
 from gamerec_platform.store.outputs import Result
 
 MEASURED_SHARE, TRAVELLING_SHARE = 0.5, 0.1  # of a window: for an estimate, and for it to count as moving
+NET_SHARE = 0.1  # If less of the parallax is left once it is added up, the camera went to and fro.
 
 
 def motion_windows(frames: pa.Table, fps: float, settings: MotionSettings) -> pa.Table:
@@ -57,16 +58,21 @@ def estimated_windows(
     if not is_wanted.any():
         return MOTION_WINDOWS.empty_table()
     seen, steps = see(), inside[is_wanted, :-1]
-    is_measured = np.isfinite(seen.turned_deg[steps]).mean(axis=1) >= MEASURED_SHARE
+    is_measured = np.isfinite(seen.turn_deg[steps, 0]).mean(axis=1) >= MEASURED_SHARE
     steps = steps[is_measured]
-    travel = seen.travel[steps]
+    turn_dps, travel = seen.turn_deg[steps] * fps, seen.travel[steps]
+    net_travel = travel.mean(axis=1)
+    shows_parallax = travel.any(axis=2).mean(axis=1) >= TRAVELLING_SHARE
+    gets_anywhere = np.linalg.norm(net_travel, axis=1) >= NET_SHARE * np.linalg.norm(travel, axis=2).mean(axis=1)
+    # Left and right are mistaken too often in fast play, so an estimate names no side.
     columns = {
         "start_frame": steps[:, 0],
         "end_frame": steps[:, 0] + length,
-        "angular_rate_dps": np.nanmean(seen.turned_deg[steps], axis=1) * fps,
-        "forward_speed": travel[..., 2].mean(axis=1),
-        "lateral_speed": np.linalg.norm(travel[..., :2].mean(axis=1), axis=1),
-        "seems_moving": travel.any(axis=2).mean(axis=1) >= TRAVELLING_SHARE,
+        "angular_rate_dps": np.nanmean(np.linalg.norm(turn_dps, axis=2), axis=1),
+        "net_turn_dps": np.linalg.norm(np.nanmean(turn_dps, axis=1), axis=1),
+        "forward_speed": net_travel[:, 2],
+        "lateral_speed": np.linalg.norm(net_travel[:, :2], axis=1),
+        "seems_moving": shows_parallax & gets_anywhere,
     }
     return conform(MOTION_WINDOWS, columns, session_id=frames["session_id"][0].as_py())
 
@@ -101,7 +107,7 @@ def _run(inputs: Inputs) -> Result:
 
 STEP = Step[Inputs](
     name="camera_motion",
-    version=3,
+    version=4,
     description="The camera's speed and angular rate in windows of a few seconds, and its turn for one count.",
     needs=(EVIDENCE, AUDIT, "frame_tables"),
     takes="kept",

@@ -133,7 +133,7 @@ def _settings(inputs: ReleaseInputs) -> object:
 
 STEP = Step[ReleaseInputs](
     name="reference_motion",
-    version=1,
+    version=2,
     description="Motion windows of the reference trajectories that the settings name.",
     scope="home",
     applies=lambda inputs: bool(inputs.settings.card.references),

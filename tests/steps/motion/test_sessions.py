@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from gamerec_platform.model.columns import teleports
 from gamerec_platform.model.schemas import FRAMES, MOTION_WINDOWS, conform
 from gamerec_platform.model.settings import MotionSettings
-from gamerec_platform.steps.motion.step import motion_windows
+from gamerec_platform.steps.motion.picture import SeenMotion
+from gamerec_platform.steps.motion.step import estimated_windows, motion_windows
 
 FPS = 30
 T = np.arange(10 * FPS) / FPS
@@ -67,6 +68,19 @@ def test_only_whole_windows_count(table, starts):
     assert windows(table)["start_frame"] == starts
 
 
+def test_a_spin_on_a_straight_path_is_travel():
+    assert windows(frames(pos_x=2 * T, yaw_deg=120 * T))["net_speed"] == pytest.approx([2] * 3)
+
+
+def test_an_estimate_lets_motion_to_and_fro_cancel_too():
+    along = np.where(T < 3, 1, np.sign(np.sin(2 * np.pi * T + 0.1)))[:, None]
+    seen = SeenMotion(along * (0, 1, 0), along * (0.01, 0, 0), np.full((len(T), 2), np.nan))
+    found = estimated_windows(frames(yaw_deg=np.nan), lambda: seen, FPS, MotionSettings()).to_pydict()
+    assert found["angular_rate_dps"] == pytest.approx([30] * 3)
+    assert found["net_turn_dps"] == pytest.approx([30, 0, 0], abs=1)
+    assert found["seems_moving"] == [True, False, False]
+
+
 def test_angles_alone_give_no_speed():
     found = windows(frames(pos_x=np.nan, pos_y=np.nan, pos_z=np.nan, yaw_deg=20 * T), fps=29.97)
     assert found["speed"] == [None] * 3
@@ -86,5 +100,5 @@ def test_the_worlds_origin_and_north_do_not_matter(seed, turn, shift):
     moved = (x + 1j * y) * np.exp(1j * turn) + shift
     before = windows(frames(pos_x=x, pos_y=y, yaw_deg=yaw, pitch_deg=pitch))
     after = windows(frames(pos_x=moved.real, pos_y=moved.imag, yaw_deg=yaw + np.degrees(turn), pitch_deg=pitch))
-    for measure in MEASURES:
+    for measure in (*MEASURES, "net_turn_dps", "net_speed"):
         assert after[measure] == pytest.approx(before[measure])
