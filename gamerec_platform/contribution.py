@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gamerec_platform.model.settings import ContributionSettings
+from gamerec_platform.model.settings import ContributionSettings, SampleSettings
 
 # Gauss-Legendre points u on (0, 1), stretched to s = (u / (1 − u))³ so that they span a kernel's eigenvalues.
 _points, _weights = np.polynomial.legendre.leggauss(14)
@@ -17,7 +17,11 @@ SHIFT_WEIGHTS = _weights * SHIFTS * 6 / (1 - _points**2)
 CALL_COST = 20_000_000  # Costs are in operations of a matrix product; even the smallest call takes about this long.
 MOST_BASELINES = 32
 BASELINE_BUDGET = 2e10  # What one draw may spend on its baselines before it falls back on the setting's number.
-STANDARD_ERRORS, HALVES = 2, 8
+STANDARD_ERRORS = 2
+MOST_PHASES = 8  # A small release is drawn so often, each time from other moments of its footage.
+PARTS, PART_SHARE = 8, 0.75  # The interval comes from so many parts of the frames, each of at most this share.
+FEWEST_FRAMES = 4  # With fewer in a draw, a part would leave none of them out, and the interval would be no measure.
+DECIMALS = 6  # Shares are added up to so many places, so that sixteen quarters are not just under four.
 NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
 
 
@@ -112,25 +116,68 @@ class LeftOut:
 class Draw:
     rows: np.ndarray
     removals: dict[str, LeftOut]
-    """For each group that is in the draw and no larger than all the rest."""
+    """For each group that is in the draw, long enough, and no longer than all the rest."""
 
 
-def plan_draws(groups: np.ndarray, settings: ContributionSettings, budget: float = BASELINE_BUDGET) -> list[Draw]:
-    """`groups` names each sample's group; `contributions` orders samples by session and frame.
+def common_spacing(groups: np.ndarray, stands_for_s: np.ndarray, sampling: SampleSettings) -> float:
+    """Return the seconds of footage for each drawn frame: those of the longest group, if it were a single session.
 
-    A draw holds each group in proportion, to within a frame. Where it would hold every sample there is one draw,
-    with the baselines of all.
+    No session is sampled more thinly than that, however the footage was cut, unless some of it is blank or lost.
+    """
+    longest_s = np.bincount(np.unique(groups, return_inverse=True)[1], stands_for_s).max(initial=0)
+    return float(min(sampling.every_s, max(longest_s / sampling.at_least, stands_for_s.max(initial=0))))
+
+
+def evenly_in_time(groups: np.ndarray, shares: np.ndarray, phase: float = 0.5) -> np.ndarray:
+    """Return the rows on which a tick falls, when each group's samples are laid end to end in their order.
+
+    A sample's share is the time that it stands for, over the spacing of the ticks. Each group's first tick is at
+    `phase`, so a copy is drawn as its original is. Short groups are laid behind each other, or all would be missed.
+    """
+    codes = np.unique(groups, return_inverse=True)[1]
+    lines = np.where(_lengths(codes, shares)[codes] < FEWEST_FRAMES, -1, codes)
+    is_hit = np.zeros(len(groups), bool)
+    for line in np.unique(lines):
+        edges = np.append(0, np.cumsum(shares[lines == line].clip(max=1))).round(DECIMALS)
+        is_hit[lines == line] = np.diff(np.ceil(edges - phase)) > 0
+    return np.flatnonzero(is_hit)
+
+
+def _lengths(codes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the number of frames that each group gives to a draw of all the footage, on average."""
+    return np.bincount(codes, shares.clip(max=1)).round(DECIMALS)
+
+
+def plan_draws(
+    groups: np.ndarray,
+    settings: ContributionSettings,
+    budget: float = BASELINE_BUDGET,
+    shares: np.ndarray | None = None,
+) -> list[Draw]:
+    """`groups` names each sample's group, in the order of session and frame. `shares` is as for `evenly_in_time`.
+
+    A draw holds each group in proportion to its time. Where it would hold every sample there is one draw, with the
+    baselines of all.
     """
     random = np.random.default_rng(settings.seed)
-    names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    size = min(len(groups), settings.draw_size)
-    draws = settings.draws if size < len(groups) else 1
+    names, codes = np.unique(groups, return_inverse=True)
+    shares = np.ones(len(groups)) if shares is None else shares
+    lengths = _lengths(codes, shares)
+    is_scored = (lengths >= FEWEST_FRAMES) & (2 * lengths <= lengths.sum())
+    if lengths.sum() > settings.draw_size:
+        draws = settings.draws
+    elif round(lengths.sum()) == len(groups):
+        draws = 1
+    else:
+        draws = max(settings.draws, min(MOST_PHASES, int(settings.draw_size / lengths.sum())))
     fewest_baselines = max(2, settings.baselines * settings.draws // draws)  # An interval takes two.
+    budget *= min(1, settings.draws / draws)
 
-    def draw() -> Draw:
-        shuffled_within_groups = np.lexsort((random.random(len(codes)), codes))
-        rows = shuffled_within_groups[(np.arange(size) * len(codes) + random.integers(len(codes))) // size]
-        members = {code: codes[rows] == code for code in np.unique(codes[rows]) if 2 * counts[code] <= len(codes)}
+    def draw(pool: np.ndarray) -> Draw:
+        size = min(len(pool), settings.draw_size)
+        shuffled_within_groups = pool[np.lexsort((random.random(len(pool)), codes[pool]))]
+        rows = shuffled_within_groups[(np.arange(size) * len(pool) + random.integers(len(pool))) // size]
+        members = {code: codes[rows] == code for code in np.unique(codes[rows]) if is_scored[code]}
         cost = sum(drop_cost(size, int(is_own.sum())) for is_own in members.values())
         baselines = max(fewest_baselines, min(MOST_BASELINES, int(budget / max(cost, 1))))
         return Draw(rows, {str(names[code]): removal(is_own, baselines) for code, is_own in members.items()})
@@ -140,7 +187,8 @@ def plan_draws(groups: np.ndarray, settings: ContributionSettings, budget: float
         as_many = min(len(own), len(others))  # Half of an odd draw rounds up.
         return LeftOut(own, [random.choice(others, as_many, replace=False) for _ in range(baselines)])
 
-    return [draw() for _ in range(draws)] if size else []
+    pools = (evenly_in_time(codes, shares, (index + 0.5) / draws) for index in range(draws))
+    return [draw(pool) for pool in pools if len(pool)]
 
 
 @dataclass(frozen=True)
@@ -153,28 +201,47 @@ class Drops:
 
 
 def leave_one_out(
-    embeddings: np.ndarray, groups: np.ndarray, kind: Literal["title", "session"], settings: ContributionSettings
+    embeddings: np.ndarray,
+    groups: np.ndarray,
+    kind: Literal["title", "session"],
+    settings: ContributionSettings,
+    shares: np.ndarray | None = None,
 ) -> tuple[float | None, dict[str, dict[str, Any]]]:
     """The mean Vendi score of the draws, and by group: `samples`, and a `ratio` with its interval or a `reason`."""
-    scores, drops = _drops(embeddings, plan_draws(groups, settings), settings)
-    # How the ratio varies among halves of a draw tells how it would among other frames of the same footage.
-    half, used = min(len(groups), settings.draw_size) // 2, min(len(groups), settings.draw_size * settings.draws)
-    halved = settings.model_copy(update={"draw_size": half, "draws": HALVES, "seed": settings.seed + 1})
-    halves = _drops(embeddings, plan_draws(groups, halved, BASELINE_BUDGET / HALVES) if drops else [], settings)[1]
-    to_whole = half / max(used, 1) / (1 - half / max(len(groups), 1))
+    shares = np.ones(len(groups)) if shares is None else shares
+    names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    lengths = _lengths(codes, shares)
+    scores, drops = _drops(embeddings, plan_draws(groups, settings, shares=shares), settings)
+    pool = evenly_in_time(codes, shares)
+    errors = _frames_errors(embeddings[pool], groups[pool], settings) if drops else {}
 
-    def outcome(name: str, samples: int) -> dict[str, Any]:
-        if samples == len(groups):
+    def outcome(name: str, length: float) -> dict[str, Any]:
+        if len(names) == 1:
             return {"reason": f"there is no other {kind} to compare it with"}
-        if 2 * samples > len(groups):
-            return {"reason": f"it has more samples than all the other {kind}s together"}
+        if length < FEWEST_FRAMES:
+            return {"reason": f"it is too short, and gives a draw fewer than {FEWEST_FRAMES} frames"}
+        if 2 * length > lengths.sum() or 2 * np.sum(groups[pool] == name) > len(pool):
+            return {"reason": f"it has more footage than all the other {kind}s together"}
         if name not in drops:
             return {"reason": "it is so small that no draw held any of its samples"}
-        return _ratio(drops[name], np.sqrt(to_whole) * _spread(halves[name]))
+        return _ratio(drops[name], errors.get(name, 0))
 
-    names, counts = (values.tolist() for values in np.unique(groups, return_counts=True))
-    outcomes = {name: {"samples": count} | outcome(name, count) for name, count in zip(names, counts, strict=True)}
+    each = zip(names.tolist(), counts.tolist(), lengths, strict=True)
+    outcomes = {name: {"samples": count} | outcome(name, length) for name, count, length in each}
     return float(np.mean(scores)) if scores else None, outcomes
+
+
+def _frames_errors(embeddings: np.ndarray, groups: np.ndarray, settings: ContributionSettings) -> dict[str, float]:
+    """Return the standard error of each ratio among other frames of the same footage, from parts of these frames.
+
+    The parts are as large as is cheap. In a small one few frames are alike, so its ratios vary too little.
+    """
+    size = min(int(PART_SHARE * len(groups)), settings.draw_size // 2)
+    used = min(len(groups), settings.draw_size * settings.draws)
+    smaller = settings.model_copy(update={"draw_size": size, "draws": PARTS, "seed": settings.seed + 1})
+    _, drops = _drops(embeddings, plan_draws(groups, smaller, BASELINE_BUDGET / PARTS), settings)
+    to_whole = size / used / (1 - size / len(groups))
+    return {name: np.sqrt(to_whole) * _spread(own) for name, own in drops.items()}
 
 
 def _drops(

@@ -16,11 +16,11 @@ def cluster(seed, count, *, centre=None, spread=0.4, width=64):
     return unit(middle + spread * np.random.default_rng([1, seed]).normal(size=(count, width)))
 
 
-def session(session_id, title, rgb, depth=None, frames=None):
+def session(session_id, title, rgb, depth=None, frames=None, stands_for_s=10.0):
     columns = {"frame": 300 * np.arange(len(rgb)) if frames is None else frames, "rgb_embedding": list(rgb)}
     if depth is not None:
         columns["depth_embedding"] = list(depth)
-    return conform(EMBEDDED_SAMPLES, columns, session_id=session_id, title=title)
+    return conform(EMBEDDED_SAMPLES, columns, session_id=session_id, title=title, stands_for_s=stands_for_s)
 
 
 def one_session_a_title(**rgb_by_title):

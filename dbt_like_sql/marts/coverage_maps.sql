@@ -12,5 +12,6 @@ select
     scene_y_max, -- Upper edge.
     reason, -- Why there is no map; null when there is one.
     -- How many of the samples came after the fit, and were placed among its points. A card asks for a new fit.
-    coalesce(placed_points, 0) as placed_points
+    coalesce(placed_points, 0) as placed_points,
+    spacing_s -- Seconds of footage for each sample that can be drawn; null where an earlier gamerec drew from all.
 from {{ source('coverage_maps') }}

@@ -5,8 +5,9 @@ with counted as (
         release,
         terrain,
         sum(samples)::bigint as samples,
+        {{ stable_sum('duration_s') }} as duration_s,
         count(*) as titles,
-        first(title order by samples desc, title) as top_title
+        first(title order by duration_s desc, title) as top_title
     from {{ ref('title_terrains') }}
     group by all
 ),
@@ -16,11 +17,11 @@ shares as (
         release,
         terrain,
         coalesce(samples, 0) as samples,
-        coalesce(samples, 0) / sum(samples) over (partition by release) as share,
+        coalesce(duration_s, 0) / release_s as share,
         1 / count(*) over (partition by release) as even_share,
         coalesce(titles, 0) as titles,
         top_title
-    from (select distinct release from counted)
+    from (select release, {{ stable_sum('duration_s') }} as release_s from counted group by release)
     cross join {{ ref('terrain_prompts') }}
     left join counted using (release, terrain)
 )
@@ -29,8 +30,8 @@ select
     release,
     terrain,
     samples, -- Number of samples with the label.
-    share, -- Share of the release's labelled samples.
+    share, -- Share of the time that the release's labelled samples stand for.
     titles, -- Number of titles with such a sample.
-    top_title, -- The title with the most such samples.
+    top_title, -- The title with the most such footage.
     share < even_share / 4 as is_thin -- True if the share is under a quarter of an even split between the labels.
 from shares

@@ -21,7 +21,9 @@ select
     -- Zero-shot label: the prompt nearest to the picture's embedding. Null for a blank or unembedded frame.
     if(is_blank, null, terrain) as terrain,
     rgb_embedding, -- Embedding of the picture, of unit length; null if the session was not embedded.
-    depth_embedding -- Embedding of the depth map drawn in grey; null without depth.
+    depth_embedding, -- Embedding of the depth map drawn in grey; null without depth.
+    -- The kept seconds of its session, over the number of its samples. Weigh by this, since short sessions are sampled densely.
+    kept_s / count(*) over (partition by session_id) as stands_for_s
 from {{ source('embeddings') }}
 right join {{ source('samples') }} using (session_id, frame)
 left join {{ ref('sessions') }} using (session_id)

@@ -11,5 +11,6 @@ select
     ratio,
     ratio_low,
     ratio_high,
-    reason -- Why the ratio is null.
+    reason, -- Why the ratio is null.
+    spacing_s -- Seconds of footage for each drawn frame; null where an earlier gamerec drew by samples.
 from {{ source('title_contributions') }}

@@ -3,12 +3,15 @@
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from tests.benchmarks.contribution_cuts import appearance, sampled, with_pieces
 from tests.catalog.test_docs import QUESTIONS
 from tests.commands import SAMPLE, files_holding, gamerec, query, verdicts
+from tests.embedded import session
 
 
 def test_the_sample_is_small_and_carries_its_notice():
@@ -30,7 +33,25 @@ def test_every_sample_is_embedded_mapped_and_scored(demo_home):
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
     assert query(demo_home, "select count(*) > 100 from coverage_points where against = 'v1'") == [(True,)]
     scored = "select count(*) from title_contributions where release = 'v2' and ratio between ratio_low and ratio_high"
-    assert query(demo_home, scored) == [(7 + 4,)]  # every title's pictures, and the depth of four
+    assert query(demo_home, scored) == [(6 + 3,)]  # the pictures of six titles, and the depth of three
+    short = "select distinct title, spacing_s from title_contributions where release = 'v2' and reason like '%short%'"
+    assert query(demo_home, short) == [("Wanderer", pytest.approx(40 / 16))]
+
+
+def test_a_title_in_pieces_of_five_seconds_adds_what_it_adds_whole(demo_home):
+    rows = query(
+        demo_home,
+        """select session_id, title, list(rgb_embedding order by frame), any_value(stands_for_s)
+           from samples join sessions using (session_id) where not is_blank group by all order by session_id""",
+    )
+    whole = pa.concat_tables(session(name, title, looks, stands_for_s=each_s) for name, title, looks, each_s in rows)
+    stored = "select ratio, ratio_low, ratio_high from title_contributions where (release, title, modality) = (?, ?, ?)"
+    [(ratio, low, high)] = query(demo_home, stored, "v2", "Techbase", "rgb")
+    assert appearance(whole)["Techbase"]["ratio"] == pytest.approx(ratio)
+
+    pieces = sampled(SAMPLE / "first-delivery/techbase-1", "Techbase", piece_s=5)
+    assert len(pieces) == 4 * 16
+    assert low < appearance(with_pieces(whole, pieces, "Techbase"))["Techbase"]["ratio"] < high
 
 
 def test_tables_are_zstd_and_come_with_their_manifest(demo_home):

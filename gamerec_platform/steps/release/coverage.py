@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamerec_platform.contribution import evenly_in_time
 from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, conform
-from gamerec_platform.model.settings import CoverageSettings
+from gamerec_platform.model.settings import CoverageSettings, SampleSettings
 from gamerec_platform.steps.declaration import EMBEDDINGS, Member, ReleaseInputs, Step
-from gamerec_platform.steps.release.projection import lay_out, place
-from gamerec_platform.steps.release.samples import embedded_samples
+from gamerec_platform.steps.release.projection import PLACED_AMONG, lay_out, place
+from gamerec_platform.steps.release.samples import at_one_density, embedded_samples
 from gamerec_platform.steps.stored import embedding_matrix
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 
-VERSION = 1
+VERSION = 2
 PROMPTS = "terrain_prompts"
 FITTED = "_fitted"  # This fact of a map lists the embeddings that UMAP saw.
 SAMPLE_KEY = ["session_id", "frame"]
@@ -50,6 +51,7 @@ def map_coverage(
     against_samples: pa.Table | None,
     prompts: pa.Table,
     settings: CoverageSettings,
+    sampling: SampleSettings,
     fitted: pa.Table | None = None,
 ) -> dict[str, pa.Table]:
     """`coverage_maps`, `coverage_points` and `coverage_cells` for EMBEDDED_SAMPLES and TERRAIN_PROMPTS.
@@ -75,11 +77,21 @@ def map_coverage(
     points = _one_point_a_sample(samples, against_samples)
     looks = embedding_matrix(points["rgb_embedding"])
     scenes = looks @ embedding_matrix(prompts.sort_by("terrain")["embedding"], looks.shape[1]).T
-    if (distinct := len(np.unique(scenes.round(5), axis=0))) <= settings.neighbours:
+    if (distinct := _distinct(scenes)) <= settings.neighbours:
         return no_map(f"a map needs more than {settings.neighbours} distinct samples, and has {distinct}")
 
+    # Both releases are thinned together, so that footage which they share is drawn alike.
+    titles, shares, spacing_s = at_one_density(points, "title", sampling)
+    is_even = np.isin(np.arange(len(points)), evenly_in_time(titles, shares))
+    members = {"share": points["in_release"].to_numpy() & is_even}
+    if against_samples is not None:
+        members["against_share"] = points["in_against"].to_numpy() & is_even
+    draw_size = min(int(is_member.sum()) for is_member in members.values())
+    if not draw_size or _distinct(scenes[is_even]) <= PLACED_AMONG:
+        return no_map(f"a release is too short for a map, at one frame for every {spacing_s:.3g} s")
+
     if fitted is None or len(fitted) <= settings.neighbours:
-        placed, frame_map, scene_map = 0, lay_out(looks, "cosine", settings), lay_out(scenes, "euclidean", settings)
+        placed, frame_map, scene_map = 0, lay_out(looks, "cosine", settings), _scene_map(scenes, is_even, settings)
     else:
         known = points.select(SAMPLE_KEY).join(fitted, SAMPLE_KEY).sort_by(IN_ORDER)
         frame_map, scene_map = (
@@ -87,18 +99,26 @@ def map_coverage(
             for name, vectors, metric in (("map", looks, "cosine"), ("scene", scenes, "euclidean"))
         )
         placed = known["map_x"].null_count
-    members = {"share": points["in_release"].to_numpy()}
-    if against_samples is not None:
-        members["against_share"] = points["in_against"].to_numpy()
-    draw_size = min(int(is_member.sum()) for is_member in members.values())
     weights = {name: draw_weights(is_member, draw_size, settings) for name, is_member in members.items()}
 
     summary: dict[str, Any] = {"points": len(points), "draws": settings.draws, "draw_size": draw_size}
-    summary["placed_points"] = placed
+    summary |= {"placed_points": placed, "spacing_s": spacing_s}
     for axis, in_frame_map, in_scene_map in zip("xy", frame_map.T, scene_map.T, strict=True):
         summary |= {f"scene_{axis}_min": in_scene_map.min(), f"scene_{axis}_max": in_scene_map.max()}
         points = points.append_column(f"map_{axis}", [in_frame_map]).append_column(f"scene_{axis}", [in_scene_map])
     return tables(summary, points, occupied_cells(scene_map, weights, settings.grid))
+
+
+def _distinct(scenes: np.ndarray) -> int:
+    return len(np.unique(scenes.round(5), axis=0))
+
+
+def _scene_map(scenes: np.ndarray, is_even: np.ndarray, settings: CoverageSettings) -> np.ndarray:
+    """UMAP gives room to whatever has many points, so it sees the evenly spaced ones, and the rest are placed."""
+    neighbours = min(settings.neighbours, _distinct(scenes[is_even]) - 1)
+    positions = np.full((len(scenes), 2), np.nan)
+    positions[is_even] = lay_out(scenes[is_even], "euclidean", settings.model_copy(update={"neighbours": neighbours}))
+    return place(scenes, positions, "euclidean")
 
 
 def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> pa.Table:
@@ -112,7 +132,7 @@ def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> 
         .sort_by(IN_ORDER)
     )
     first, last = sources["row_min"].to_numpy(), sources["row_max"].to_numpy()
-    points = both.select([*SAMPLE_KEY, "rgb_embedding"]).take(first)
+    points = both.select([*SAMPLE_KEY, "title", "stands_for_s", "rgb_embedding"]).take(first)
     return points.append_column("in_release", [first < len(samples)]).append_column(
         "in_against", [last >= len(samples)]
     )
@@ -120,7 +140,7 @@ def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> 
 
 def _basis(inputs: ReleaseInputs) -> str:
     """Return a fingerprint of all that a map depends on besides its samples."""
-    return fingerprint(VERSION, inputs.needed[PROMPTS].path, inputs.settings.coverage)
+    return fingerprint(VERSION, inputs.needed[PROMPTS].path, inputs.settings.coverage, inputs.settings.samples)
 
 
 def _fitted(members: Sequence[Member], stored: Output) -> list[Member]:
@@ -147,7 +167,9 @@ def _run(inputs: ReleaseInputs) -> Result:
         points = stored.table("coverage_points").filter(pc.field("session_id").isin(names))
     ours, theirs = embedded_samples(inputs.members), None if inputs.against is None else embedded_samples(inputs.others)
     prompts, settings = inputs.needed[PROMPTS].table(PROMPTS), inputs.settings.coverage
-    tables = map_coverage(str(inputs.release), inputs.against, ours, theirs, prompts, settings, points)
+    tables = map_coverage(
+        str(inputs.release), inputs.against, ours, theirs, prompts, settings, inputs.settings.samples, points
+    )
     if inputs.against is not None:
         return Result(tables)
     paths = [member.outputs[EMBEDDINGS].path for member in fitted] if len(tables["coverage_points"]) else []
@@ -160,7 +182,7 @@ STEP = Step[ReleaseInputs](
     description="The UMAP frame map and the scene coverage of a release, alone (`B`) or against another (`B@A`).",
     scope="pair",
     needs=(EMBEDDINGS, PROMPTS),
-    settings=lambda inputs: inputs.settings.coverage,
+    settings=lambda inputs: (inputs.settings.coverage, inputs.settings.samples),
     writes={"coverage_maps": COVERAGE_MAPS, "coverage_points": COVERAGE_POINTS, "coverage_cells": COVERAGE_CELLS},
     shortcut=_stored_map,
     run=_run,

@@ -2,18 +2,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gamerec_platform.contribution import leave_one_out, plan_draws
+from gamerec_platform.contribution import evenly_in_time, leave_one_out, plan_draws
 from gamerec_platform.model import schemas as release_tables
-from gamerec_platform.model.settings import ContributionSettings
+from gamerec_platform.model.settings import ContributionSettings, SampleSettings
 from gamerec_platform.steps.release.contributions import contributions
 from tests.benchmarks.speed_contribution import plain_ratios
-from tests.embedded import cluster, one_session_a_title, session, shuffled
+from tests.embedded import cluster, one_session_a_title, session, shuffled, unit
 
 DEFAULTS = ContributionSettings()
 
 
 def scored(samples, settings=DEFAULTS):
-    tables = contributions("b", samples, settings)
+    tables = contributions("b", samples, settings, SampleSettings())
     assert all(table.schema == getattr(release_tables, name.upper()) for name, table in tables.items())
     return {name: table.to_pylist() for name, table in tables.items()}
 
@@ -73,15 +73,64 @@ def test_a_draw_holds_titles_in_proportion_and_baselines_are_as_large():
     ("vectors", "reason"),
     [
         ({"a": cluster(0, 1)}, "no other title"),
-        ({"a": cluster(0, 21), "b": cluster(1, 20)}, "more samples than all the other titles"),
+        ({"a": cluster(0, 21), "b": cluster(1, 20)}, "more footage than all the other titles"),
         ({"a": cluster(0, 9, spread=0), "b": cluster(0, 20, spread=0)}, "does not clearly lower"),
-        ({"a": cluster(0, 1), "b": cluster(1, 999), "c": cluster(2, 999)}, "no draw held"),
+        ({"a": cluster(0, 3), "b": cluster(1, 20), "c": cluster(2, 20)}, "too short"),
+        ({"a": cluster(0, 4), "b": cluster(1, 3999), "c": cluster(2, 3999)}, "no draw held"),
     ],
 )
 def test_an_undefined_ratio_is_null_with_its_reason(vectors, reason):
     row = by_title(one_session_a_title(**vectors), settings=ContributionSettings(draw_size=50))["a"]
     assert (row["ratio"], row["ratio_low"], row["ratio_high"]) == (None, None, None)
     assert reason in row["reason"]
+
+
+def wandering(seed, seconds):
+    """Return a function that gives the look at any times of some footage, which changes within a few seconds."""
+    places = cluster(seed, seconds // 2)
+    reached_s = np.sort(np.random.default_rng(seed).uniform(0, seconds, len(places)))
+    return lambda t_s: unit(np.column_stack([np.interp(t_s, reached_s, axis) for axis in places.T]))
+
+
+def sampled(title, look, seconds, piece_s):
+    count = max(16, piece_s // 10)
+    return [
+        session(
+            f"{title}-{start:03}",
+            title,
+            look(start + (np.arange(count) + 0.5) * piece_s / count),
+            None,
+            None,
+            piece_s / count,
+        )
+        for start in range(0, seconds, piece_s)
+    ]
+
+
+@pytest.mark.parametrize("seconds", [40, 200])
+def test_cutting_a_title_into_pieces_moves_no_ratio(seconds):
+    looks = {title: wandering(seed, seconds) for seed, title in enumerate("abc")}
+    others = [*sampled("b", looks["b"], seconds, seconds), *sampled("c", looks["c"], seconds, seconds)]
+    whole, cut = (
+        by_title(pa.concat_tables([*sampled("a", looks["a"], seconds, piece_s), *others])) for piece_s in (seconds, 5)
+    )
+    for title in looks:
+        assert whole[title]["spacing_s"] == cut[title]["spacing_s"] == min(10, seconds / 16)
+        assert whole[title]["ratio_low"] <= cut[title]["ratio"] <= whole[title]["ratio_high"]
+
+
+def test_a_copy_that_is_thinned_is_still_drawn_as_its_original_is():
+    short = [session(title, title, cluster(0, 16), stands_for_s=5) for title in ("a", "copy")]
+    tables = scored(pa.concat_tables([*short, one_session_a_title(b=cluster(1, 30), c=cluster(2, 30))]))
+    assert next(row for row in tables["title_contributions"] if row["title"] == "copy")["ratio_high"] < 1
+    assert tables["title_similarities"][2]["similarity"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("phase", [0.1, 0.5, 0.9])
+def test_groups_that_are_shorter_than_the_spacing_are_drawn_by_their_time_together(phase):
+    groups = np.repeat(np.arange(41), 16)
+    drawn = groups[evenly_in_time(groups, np.where(groups == 0, 1, 1 / 64), phase)]
+    assert (np.sum(drawn == 0), np.sum(drawn > 0)) == (16, 10)
 
 
 def test_geometry_is_scored_among_the_titles_with_depth():

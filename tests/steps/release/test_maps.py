@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, TERRAIN_PROMPTS, conform
-from gamerec_platform.model.settings import CoverageSettings
+from gamerec_platform.model.settings import CoverageSettings, SampleSettings
 from gamerec_platform.steps.release.coverage import map_coverage
 from tests.embedded import cluster, one_session_a_title, session, shuffled
 
@@ -21,7 +21,7 @@ BEFORE, AFTER = pa.concat_tables([LOST, KEPT]), pa.concat_tables([KEPT, NEW])
 
 def mapped(samples, against_samples=None, prompts=PROMPTS, fitted=None):
     against = None if against_samples is None else "a"
-    tables = map_coverage("b", against, samples, against_samples, prompts, CoverageSettings(), fitted)
+    tables = map_coverage("b", against, samples, against_samples, prompts, CoverageSettings(), SampleSettings(), fitted)
     schemas = {"coverage_maps": COVERAGE_MAPS, "coverage_points": COVERAGE_POINTS, "coverage_cells": COVERAGE_CELLS}
     assert {name: table.schema for name, table in tables.items()} == schemas
     return tables["coverage_maps"].to_pylist()[0], tables["coverage_points"], tables["coverage_cells"]
@@ -83,6 +83,15 @@ def test_the_larger_release_is_drawn_at_the_size_of_the_smaller():
     assert counts.sum() == pytest.approx(100)
 
 
+def test_samples_that_lie_closer_in_time_change_no_cell():
+    """The same footage is sampled five times as densely, so the middle one of each five is a sample as before."""
+    dense = cluster(7, 200, centre=2)
+    dense[2::5] = cluster(2, 40)
+    summary, points, cells = mapped(pa.concat_tables([KEPT, session("new-1", "new", dense, stands_for_s=2)]))
+    assert (len(points), summary["draw_size"], summary["spacing_s"]) == (240, 80, 10)
+    assert cells == mapped(AFTER)[2]
+
+
 def test_idle_footage_beside_other_footage_is_placed():
     points = mapped(pa.concat_tables([KEPT, one_session_a_title(idle=cluster(3, 60, spread=0))]))[1]
     assert np.isfinite([points[name] for name in ("map_x", "map_y", "scene_x", "scene_y")]).all()
@@ -95,6 +104,7 @@ def test_idle_footage_beside_other_footage_is_placed():
         (KEPT, KEPT[:0], "compare against has no embedded samples"),
         (KEPT[:25], KEPT[:25], "more than 25 distinct samples, and has 25"),
         (one_session_a_title(idle=cluster(3, 60, spread=0)), None, "and has 1"),
+        (KEPT, session("brief", "brief", cluster(3, 16), stands_for_s=0.1), "too short for a map"),
     ],
 )
 def test_too_few_samples_give_a_reason_and_no_map(samples, against_samples, reason):

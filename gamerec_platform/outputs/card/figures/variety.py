@@ -156,7 +156,7 @@ def draw_coverage(card: CardData, lettering: Lettering) -> Drawing:
         drawn = axes.imshow(np.ma.masked_equal(share, 0), "viridis_r", scale, **image)
         counts = f"{counted(main[occupied], 'cell')}, {percent(stats['blank_share'])} blank"
         axes.set_title(f"{lettering.name(name)}\n{counts}")
-    bars = [figure.colorbar(drawn, ax=panels[: len(sides)], location="bottom", aspect=40, label="Share of the samples")]
+    bars = [figure.colorbar(drawn, ax=panels[: len(sides)], location="bottom", aspect=40, label="Share of the footage")]
     bars[0].set_ticks(LogLocator(subs=(1, 3)))
     if is_pair:
         change = np.ma.masked_where(shares.sum(axis=0) == 0, shares[1] - shares[0])
@@ -225,10 +225,20 @@ def draw_contributions(card: CardData, lettering: Lettering) -> Drawing:
     if relative:
         keys["† relative depth"] = Line2D([], [], linestyle="")
     figure.legend(keys.values(), keys, loc="outside right upper")
+    figure.supxlabel(_how_drawn(card, table, titles, lettering), fontsize=9, color=MUTED, wrap=True)
     settle(figure)
     points = [(ratios[title, "rgb"]["ratio"], ratios[title, "depth"]["ratio"]) for title in both]
     place_labels(panels[0], [str(card.numbers[title]) for title in both], points, beside=True)
     return Drawing(figure, {"contributions": table})
+
+
+def _how_drawn(card: CardData, table: pa.Table, shown: list[str], lettering: Lettering) -> str:
+    notes = []
+    if spacing_s := table["spacing_s"][0].as_py():
+        notes.append(f"One frame is drawn for every {spacing_s:.3g} s of footage.")
+    if unscored := [lettering.title(title) for title in card.numbers if title not in shown]:
+        notes.append(f"Not scored: {listed(unscored, 4)}.")
+    return " ".join(notes)
 
 
 def _mark(axes: Axes, style: TitleStyle, across: Row, up: Row) -> None:
