@@ -1,6 +1,7 @@
 """The demo's home, made with the real model."""
 
 import shutil
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +53,14 @@ def test_a_title_in_pieces_of_five_seconds_adds_what_it_adds_whole(demo_home):
     pieces = sampled(SAMPLE / "first-delivery/techbase-1", "Techbase", piece_s=5)
     assert len(pieces) == 4 * 16
     assert low < appearance(with_pieces(whole, pieces, "Techbase"))["Techbase"]["ratio"] < high
+
+
+def test_captions_follow_the_camera_through_a_clip_and_tell_clips_apart(demo_home):
+    captions = dict(query(demo_home, "select clip_id, caption from clips where motion_class is not null"))
+    moves = "stands still, then turns right while moving right, then turns left while moving forward"
+    assert captions["outpost-rfu@300"].startswith(f"The camera {moves} in a scene")
+    openings = Counter(" ".join(caption.split()[:6]) for caption in captions.values())
+    assert max(openings.values()) < len(captions) / 2
 
 
 def test_tables_are_zstd_and_come_with_their_manifest(demo_home):

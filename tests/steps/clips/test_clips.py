@@ -48,9 +48,9 @@ def test_a_caption_says_what_the_columns_say(played):
     sql = "select caption, motion_class, terrain, actions from clips where clip_id = 'paused@0'"
     [(caption, motion, terrain, actions)] = query(played, sql)
     assert (motion, actions) == ("turn", ["fire", "move_forward"])
-    assert (
-        caption
-        == f"The camera turns as it travels in a scene labelled {terrain}, with the actions fire and move forward."
+    assert caption == (
+        f"The camera turns right while moving forward in a scene labelled {terrain}, "
+        "with the actions fire and move forward."
     )
     assert query(played, "select distinct caption from clips where menu_share = 1") == [
         ("A menu or a loading screen is shown.",)
