@@ -14,7 +14,15 @@ from gamerec_platform.model.schemas import TELEMETRY, TELEMETRY_PREFIX
 
 Sources = Mapping[str, Sequence[Path] | pa.Table]
 # Their files lack some columns where an earlier release wrote them.
-GROWN = ("audits", "clip_spans", "coverage_maps", "frames", "motion_windows")
+GROWN = (
+    "audits",
+    "clip_spans",
+    "coverage_maps",
+    "frames",
+    "motion_windows",
+    "reference_windows",
+    "title_contributions",
+)
 SCHEMAS = {name.lower(): shape for name, shape in vars(schemas).items() if isinstance(shape, pa.Schema)}
 
 
