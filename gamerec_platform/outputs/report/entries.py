@@ -23,7 +23,7 @@ class ReportEntry(Audited):
     salvaged: Report | None = None  # The same, as --salvage alone would leave it.
     evidence: dict[str, Any] | None = None
     viewfinder: Viewfinder | None = None
-    samples: pa.Table | None = None  # Each one's `t_s` and `rgb_embedding`.
+    samples: pa.Table | None = None  # Each one's `t_s`, `stands_for_s` and `rgb_embedding`.
 
 
 def entry_of(steps: InMemorySteps, embeds: bool) -> ReportEntry:
@@ -40,7 +40,10 @@ def entry_of(steps: InMemorySteps, embeds: bool) -> ReportEntry:
         entry = replace(entry, viewfinder=Viewfinder.of(subject, root, index))
     if entry.compared and embeds:
         samples, vectors = steps["frame_samples"].table("samples"), steps[EMBEDDINGS].table(EMBEDDINGS)
-        embedded = pa.table({"t_s": samples["t_s"], "rgb_embedding": vectors["rgb_embedding"]})
+        stands_for_s = pa.repeat(entry.report["duration_s"] / max(len(samples), 1), len(samples))
+        embedded = pa.table(
+            {"t_s": samples["t_s"], "stands_for_s": stands_for_s, "rgb_embedding": vectors["rgb_embedding"]}
+        )
         entry = replace(entry, samples=embedded.filter(pc.invert(samples["is_blank"])))
     if status != "certified":
         (preview,) = read_previews(subject, root, scan.table("media_files"), index, choose_excerpts(subject)[:1], {})

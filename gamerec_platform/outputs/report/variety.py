@@ -1,31 +1,37 @@
 """How much variety a delivery adds to a home."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.contribution import vendi_of
-from gamerec_platform.model.settings import ContributionSettings
+from gamerec_platform.contribution import common_spacing, evenly_in_time, vendi_of
+from gamerec_platform.model.settings import Settings
 from gamerec_platform.steps.stored import embedding_matrix
 
 
-def added_variety(
-    owned: pa.ChunkedArray, delivered: Sequence[pa.ChunkedArray], settings: ContributionSettings
-) -> dict[str, float] | None:
-    """Return the Vendi scores without and with the delivery, from the same share of each side's embeddings."""
-    new = pa.chunked_array([chunk for each in delivered for chunk in each.chunks], owned.type)
+def added_variety(owned: pa.Table, delivered: pa.Table, settings: Settings) -> dict[str, float] | None:
+    """Return the Vendi scores without and with the delivery, from frames that are drawn by time from both sides.
+
+    Each table has `rgb_embedding` and `stands_for_s`.
+    """
+    both = pa.concat_tables(side.select(["rgb_embedding", "stands_for_s"]) for side in (owned, delivered))
+    is_new, stands_for_s = np.arange(len(both)) >= len(owned), both["stands_for_s"].to_numpy()
     if not len(owned):
         return None
-    random, share = np.random.default_rng(settings.seed), min(1, settings.draw_size / (len(owned) + len(new)))
+    spacing_s = common_spacing(is_new, stands_for_s, settings.samples)
+    rows, scores = evenly_in_time(is_new, stands_for_s / spacing_s), settings.contribution
+    random, share = np.random.default_rng(scores.seed), min(1, scores.draw_size / max(len(rows), 1))
     before, added = (
-        side.take(random.choice(len(side), math.ceil(share * len(side)), replace=False)) for side in (owned, new)
+        random.choice(side, math.ceil(share * len(side)), replace=False)
+        for side in (rows[~is_new[rows]], rows[is_new[rows]])
     )
-    vectors = embedding_matrix(pa.chunked_array(before.chunks + added.chunks, owned.type))
+    if not len(before):
+        return None
+    vectors = embedding_matrix(both["rgb_embedding"].take(np.append(before, added)))
     return {
         "home_samples": len(before),
         "delivery_samples": len(added),
-        "vendi_before": vendi_of(vectors[: len(before)], settings.kernel_scale),
-        "vendi_after": vendi_of(vectors, settings.kernel_scale),
+        "vendi_before": vendi_of(vectors[: len(before)], scores.kernel_scale),
+        "vendi_after": vendi_of(vectors, scores.kernel_scale),
     }

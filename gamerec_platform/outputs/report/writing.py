@@ -7,7 +7,10 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import pyarrow as pa
+
 from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.model.schemas import EMBEDDED_SAMPLES, conform
 from gamerec_platform.outputs.acceptance import Decision
 from gamerec_platform.outputs.new_play import Filler
 from gamerec_platform.outputs.report.entries import ReportEntry
@@ -63,8 +66,8 @@ class DeliveryReport:
         for entry in self.entries:
             if entry.samples is not None:
                 is_filler = self.fillers[entry.report["session_id"]].covers(entry.samples["t_s"].to_numpy())
-                delivered.append(entry.samples["rgb_embedding"].filter(~is_filler))
+                delivered.append(conform(EMBEDDED_SAMPLES, entry.samples.filter(~is_filler)))
         if not (self.owned and delivered):
             return None
-        owned = embedded_samples(embedded_members(self.owned))["rgb_embedding"]
-        return added_variety(owned, delivered, self.owned.settings.contribution)
+        owned = embedded_samples(embedded_members(self.owned))
+        return added_variety(owned, pa.concat_tables(delivered), self.owned.settings)
