@@ -70,7 +70,7 @@ def outcomes(folder, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--first-seed", type=int, default=60_000)
+    parser.add_argument("--first-seed", type=int, default=61_000)
     parser.add_argument("--plays", type=int, default=24)
     parser.add_argument("--workers", type=int, default=2)
     args = parser.parse_args()
