@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gamerec_platform.cli.printing import print_table
-from gamerec_platform.model.findings import Code
+from gamerec_platform.model.findings import OF_OTHER_STREAMS, Code
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import BUILT_IN_LAYOUTS
@@ -33,7 +33,9 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         printable(f"{report['session_id']}: {finding['severity']}: {finding['message']}")
         for report in reports
         for finding in report["findings"]
-        if finding["severity"] in shown or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
+        if finding["severity"] in shown
+        or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
+        or (finding["code"] in OF_OTHER_STREAMS and finding["severity"] == "warning")
     ]
     warned = sum(
         r["sync_status"] == "certified" and any(f["severity"] == "warning" for f in r["findings"]) for r in reports

@@ -162,6 +162,16 @@ MEASURED_CODES = (
 )
 """Faults that are measured from the pixels. Their messages quote nothing from the files."""
 
+OF_OTHER_STREAMS = (
+    Code.RENDITION_LAG,
+    Code.NORMALS_AXES,
+    Code.AUDIO_LAG,
+    Code.AUDIO_SILENT,
+    Code.AUDIO_CLIPPED,
+    Code.AUDIO_DROPOUT,
+)
+"""As warnings these change no verdict, and yet a supplier must hear of them."""
+
 WHY_NOT_CERTIFIED = (Code.NOT_VERIFIED, Code.QUICK_AUDIT, Code.SALVAGED)
 
 

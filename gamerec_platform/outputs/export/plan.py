@@ -78,6 +78,7 @@ class Description(Frozen):
     deg_per_count: tuple[float | None, float | None] = (None, None)
     named_actions: tuple[str, ...] = ()  # Those of the shared vocabulary that its game is known to have.
     streams: tuple[str, ...] = ()  # Those of `--streams` that it has.
+    normals_axes: str | None = None  # What their colours mean; None without normals, or where that is not confirmed.
     has_input: bool
     has_pose: bool
     pose_is_metric: bool | None

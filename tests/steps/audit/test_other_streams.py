@@ -1,5 +1,6 @@
 """The sound, the normals and the other pictures, from recorded files to an export."""
 
+import json
 import shutil
 
 import av
@@ -28,7 +29,8 @@ STREAMS = ("audio", "normals", "posthud")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("others")
     others.record(folder / "in", SPEC, TWINS)
-    gamerec("run", folder / "in", "--home", folder / "home", "--no-embed", status=0)
+    done = gamerec("run", folder / "in", "--home", folder / "home", "--no-embed", status=0)
+    assert "late: warning: The mosaic is 3 frames" in done.out and "sound: " not in done.out
     return folder
 
 
@@ -75,6 +77,8 @@ def test_an_export_holds_each_stream_on_time_or_not_at_all(folder, tmp_path, nam
         assert "without a fault" in gamerec(*flags, "--streams", *STREAMS, status=2).err
         return
     gamerec(*flags, "--streams", *STREAMS, status=0)
+    (session,) = json.loads((tmp_path / "manifest.json").read_text())["sessions"]
+    assert session["normals_axes"] == "the world's frame: red is +x, green is +y, blue is +z"
     items = list(ClipDataset(tmp_path, rows=10, stride=10))
     for stream in STREAMS[1:]:
         with av.open(folder / f"in/sound/video/{stream}.mp4") as video:
@@ -100,7 +104,9 @@ def test_an_export_of_several_sessions_says_which_streams_it_left_out(folder, tm
 def test_a_brief_does_not_count_a_faulty_stream(folder, tmp_path):
     shutil.copytree(folder / "in/late", tmp_path / "in/late")
     (tmp_path / "brief.toml").write_text('streams = ["audio"]')
-    done = gamerec("audit", tmp_path / "in", "--require", tmp_path / "brief.toml", status=1)
+    page = tmp_path / "report.html"
+    done = gamerec("audit", tmp_path / "in", "--require", tmp_path / "brief.toml", "--report", page, status=1)
+    assert "late</bdi>: The picture with a HUD is 2 frames (67 ms) early" in page.read_text()
     assert "its audio has a fault" in done.out and "ms late" in done.out
     (tmp_path / "gamerec.toml").write_text("[audit]\naudio_ms = 150")
     flags = ("--require", tmp_path / "brief.toml", "--config", tmp_path / "gamerec.toml")

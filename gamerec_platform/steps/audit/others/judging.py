@@ -78,11 +78,12 @@ class OtherStreams:
 
 
 def export_facts(verdicts: list[OtherVerdict]) -> dict[str, Any]:
-    """Return what an export must know: which streams are faulty or on time, their lags, and the sound's gaps."""
+    """Return what an export must know: which streams are faulty or on time, and their lags, axes and gaps."""
     sound = [each for each in verdicts if each.status != MISALIGNED]
     return {
         "faulty_streams": [each.stream for each in verdicts if each.status == MISALIGNED],
         "timed_streams": [each.stream for each in sound if each.is_on_time],
         "picture_lags": {each.stream: each.lag_frames for each in sound if each.stream != AUDIO and each.lag_frames},
+        "normals_axes": next((each.axes for each in sound if each.axes), None),
         "sound_gaps": [gap for each in sound for gap in each.gaps],
     }

@@ -64,7 +64,7 @@ def with_axes(verdict: OtherVerdict, colours: pa.Table, truth: Truth | None, opt
     wins, losses = (agrees[best] & ~agrees[usual]).mean(), (agrees[usual] & ~agrees[best]).mean()
     if wins < max(options.telling_share, options.refuting_ratio * losses):
         note = Finding("info", Code.NORMALS_AXES, f"The normals agree with the depth in {usual}.")
-        return replace(verdict, findings=[*verdict.findings, note])
+        return replace(verdict, findings=[*verdict.findings, note], axes=str(usual))
     meant = min((each for each in USUAL if each.space == best.space), key=lambda each: len(_differing(each, best)))
     fix = " and ".join(f"make {COLOURS[colour]} {meant.words(colour)}" for colour in _differing(meant, best))
     message = f"The normals have a flipped or swapped axis. They are in {best}.{KEPT_OUT}{TO_MEND}{fix}."

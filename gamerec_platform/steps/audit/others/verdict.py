@@ -57,6 +57,7 @@ class OtherVerdict:
     faults: list[Finding] = field(default_factory=list)  # Any of these keeps the stream out of exports.
     findings: list[Finding] = field(default_factory=list)
     gaps: list[list[int]] = field(default_factory=list)  # The stream has no data in these spans of frames.
+    axes: str | None = None  # Those of the normals in words, where they are confirmed.
 
     @property
     def status(self) -> str:
