@@ -135,7 +135,7 @@ def _variety(card: CardData) -> dict[str, Any]:
         "terrains": card.rows(
             f"""select * exclude (embedding) from release_terrains join terrain_prompts using (terrain)
                 where {OF_RELEASE}""",
-            by="-samples terrain",
+            by="-share terrain",
         ),
         "vendi_scores": card.rows(
             f"""select distinct modality, vendi_score from title_contributions
