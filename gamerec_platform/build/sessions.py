@@ -15,6 +15,7 @@ from gamerec_platform.store.outputs import Output, Result, fingerprint
 from gamerec_platform.store.records import Ledger, Made, SessionRecord
 
 SKIPPED = fingerprint("skipped")
+FIRST_PROVING_SCAN = 4
 
 
 @dataclass
@@ -155,10 +156,10 @@ class SessionSteps:
         return self._made[name]
 
     def _waits_for_its_source(self, name: str, last: Made) -> bool:
-        """New evidence takes a whole decode, so an older scan stands, with its verdict, until a run names it."""
+        """Proof takes a whole decode, so an older scan stands, with its verdict, until a run names it."""
         if name == AUDIT:
             return EVIDENCE in self.older
-        standing = range(self.record.scan_version, self.steps[EVIDENCE].version)
+        standing = range(self.record.scan_version, FIRST_PROVING_SCAN)
         return name == EVIDENCE and last.stamp in [self.stamp_at(EVIDENCE, version) for version in standing]
 
     def _fresh(self, step: Step, product: Product) -> Made:

@@ -115,7 +115,7 @@ def _state(steps: SessionSteps, settled: SessionRecord, has_changed: bool, failu
     if today is not steps:
         return "stale", "its settings have changed"
     if not missing or today.skips(today.steps[missing[0]]):
-        advice = "an earlier gamerec decoded it; run its source again for all of today's checks"
+        advice = "an earlier gamerec decoded it; run its source again to have its frames proved"
         return "done", advice if EVIDENCE in today.older else ""
     was_done = any((steps.home.outputs / missing[0] / settled.key).walk())
     return ("stale", f"from {missing[0]} on") if was_done else ("done", "not embedded")
