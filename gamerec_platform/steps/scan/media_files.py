@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
+import av
 import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.media.footage import KEYFRAMES
 from gamerec_platform.media.sound import SAMPLE_RATE, raw_pieces
 from gamerec_platform.media.stills import ImageSequence, Media, open_media
-from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Kept, Keyframes, Survey, Video
+from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Kept, Keyframes, Survey, Video, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
@@ -75,6 +76,13 @@ class MediaFile:
             self.fault = str(error)
         self._finish()
 
+    def stretches(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Yield the frames of these spans, roughly decoded and numbered. The file must have been counted."""
+        with open_video(self._reader, self.source.path, 1) as video:
+            video.decode_roughly()
+            for start, end in spans:
+                yield from zip(range(start, end), video.frames_from(start, self.keyframes), strict=False)
+
     def _read(self, threads: int, frames_of: Callable[[Media], Iterator[Kept | None]]) -> Iterator[Kept | None]:
         self._reader.seek(0)
         decoded = 0
@@ -110,7 +118,10 @@ class MediaFile:
 
     def _finish(self) -> None:
         reader = self._reader
-        del self._reader  # with the blocks that it holds
+        # Its blocks go with it. Those of another picture stay for `stretches`, which then reads no short file twice.
+        is_another_picture = self.source.stream in ("normals", "rendition")
+        if not (is_another_picture and self.source in self.recording.renditions.values()):
+            del self._reader
         self.sha256 = reader.sha256()
         now = reader.location.stat()
         if now is None or (now.size, now.version) != (self.source.size_bytes, self.source.version):

@@ -11,13 +11,12 @@ import av
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import luma, rgb
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MOSAIC, NORMALS
 from gamerec_platform.steps.scan.edges import EdgeScores, picture_edges
 from gamerec_platform.steps.scan.job import busiest_start
-from gamerec_platform.steps.scan.media_files import MediaFile, keyframe_index
+from gamerec_platform.steps.scan.media_files import MediaFile
 from gamerec_platform.steps.scan.picture import shrink_picture
 from gamerec_platform.steps.stored import NORMAL_GRIDS, block_frames
 from gamerec_platform.steps.tracks import DEPTH_GRID
@@ -65,11 +64,8 @@ class RenditionLog:
 
     def _sampled_frames(self) -> Iterator[tuple[int, av.VideoFrame]]:
         """A file that cannot be decoded gives no more frames, and so cannot show that it is on time."""
-        file, stream = self._file, self._file.source.stream
-        index = keyframe_index([file], [stream])
-        with suppress(ContentError), Footage(file.root, file.recording, stream, index, 1, is_rough=True) as footage:
-            for start, end in sampled_stretches(file, self._fps):
-                yield from footage.read(start, end)
+        with suppress(ContentError):
+            yield from self._file.stretches(sampled_stretches(self._file, self._fps))
 
     def _edges(self, plane: np.ndarray) -> np.ndarray:
         if self.name != MOSAIC:
