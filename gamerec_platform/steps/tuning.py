@@ -41,6 +41,7 @@ TRACK_NOISE_PX = 0.3  # A tracked point is uncertain by this much.
 MIN_POINTS = 14  # Fewer tracked points fix no camera.
 TRACKER_NOISE_PX = 0.02  # The picture's motion is uncertain by this much.
 MOVING_PX_PER_S = 2.0  # A picture that moves by less, about 1.5° a second, is at rest.
+FROZEN_CHANGE = 0.05  # A codec redraws a picture that is repeated with less change than this, in grey levels.
 MIN_COHERENCE = 0.3  # A motion is the camera's if this share of the picture follows it.
 SHAKEN_COHERENCE = 0.5  # A motion that less of the picture follows may be a cut.
 CUT_LEVELS = 4.0  # A cut changes the picture by at least so many grey levels.

@@ -86,7 +86,8 @@ class Measurement:
         timeline = Timeline(len(picture), delivered.fps, options)
         self.tracks = Tracks.read(delivered.evidence["tracks"], timeline.blocks, timeline.fps)
         self.cuts = cut_frames(picture, self.tracks, repair.rows(delivered.rows), timeline.fps)
-        self.timeline = timeline = replace(timeline, cuts=timeline.means(self.cuts) > 0)
+        is_faint = PictureMotion.read(picture, timeline).is_faint
+        self.timeline = timeline = replace(timeline, cuts=timeline.means(self.cuts) > 0, faint=is_faint)
         self.picture = PictureMotion.read(picture, timeline)
         self.logged = logged_poses(self.rows, timeline.frames)
         self.poses, self.is_filled = at_every_frame(self.logged, timeline)
@@ -208,7 +209,7 @@ class Measurement:
         if pose.drifts:  # No one lag explains a block in which it changes.
             lags = np.pad(pose.likely_lags, 1, mode="edge")
             failing &= lags[:-2] == lags[2:]
-        for wrong, reach in wrong_stretches(Witness(explained, failing), timeline):
+        for wrong, reach in wrong_stretches(Witness(explained, failing & ~timeline.faint), timeline):
             part = agreement.late_part(np.arange(wrong.start, wrong.end), timeline)
             seen = timeline.span(wrong.start, wrong.end)
             first, last = own_rows.through_standstills(seen, on_time)
@@ -311,6 +312,8 @@ class Measurement:
         # A menu begins with a new screen. A hand may move only a cursor, but then the picture goes on where it stood.
         is_frozen = ~(is_new[starts - 1] | is_new[starts - 2])
         is_frozen &= np.isfinite(camera[(starts + ends) // 2]) | (picture.moving[starts - 2] & picture.jumps[ends])
+        # In the dark, a moving picture changes as little as a still one does. Only a frozen one does not change at all.
+        is_frozen &= 2 * sums_in(picture.change < tuning.FROZEN_CHANGE, stands) > ends - starts
         decoded = timeline.spread(picture.decoded)
         stretches = [(start, end, 0) for start, end in runs(decoded).tolist()]
         faults = own_rows.frozen("video", stands[is_frozen], timeline)

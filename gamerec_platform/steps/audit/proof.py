@@ -131,6 +131,8 @@ def _is_proved_fault(stream: str, estimate: LagEstimate, stretches: list[Stretch
     timeline, options = estimate.timeline, estimate.timeline.options
     counted = flags_in(timeline.blocks, [(each.start, each.end) for each in stretches])
     counted &= timeline.means(~scenes.stands & ~scenes.shows_no_world) > 0
+    if timeline.tolerates(stream)[(estimate.lag or 0) - timeline.lags[0]]:
+        counted &= ~timeline.faint  # A codec holds a faint picture back for a while, which looks like a slip.
     totals = estimate.support[counted].sum(axis=0)
     lead = estimate.fit[counted].sum() - np.max(totals, where=timeline.tolerates(stream), initial=0)
     is_far = min(abs(each.lag) for each in stretches) > timeline.fps

@@ -20,6 +20,7 @@ class Timeline:
     fps: float
     options: Options
     cuts: np.ndarray | None = None  # The blocks in which the picture cuts.
+    faint: np.ndarray | np.bool_ = np.False_  # The blocks in which the picture is too faint to accuse another stream.
     centre: int = 0  # the lag in the middle of those that are searched
 
     @property
@@ -160,10 +161,20 @@ class PictureMotion:
     @cached_property
     def is_clear(self) -> np.ndarray:
         """By block: around it, enough of the picture follows the motion."""
+        total, count = self._while_moving(self.coherence)
+        return total > tuning.MIN_COHERENCE * count
+
+    @property
+    def is_faint(self) -> np.ndarray:
+        """By block: around it, the picture changes so little that a codec drops much of its motion, as at night."""
+        (change, count), (coherence, _) = self._while_moving(self.change), self._while_moving(self.coherence)
+        return (change < tuning.STILL_CHANGE * count) & (coherence < tuning.SHAKEN_COHERENCE * count)
+
+    def _while_moving(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, around each block, the sum of these values in the frames that move, and the count of those."""
         timeline, weights = self.timeline, self.speed * self.timeline.fps > tuning.MOVING_PX_PER_S
         length = 2 * round(timeline.options.clear_around_s / timeline.block_s)
-        total, count = (moving_mean(timeline.means(each), length) for each in (self.coherence * weights, weights))
-        return total > tuning.MIN_COHERENCE * count
+        return moving_mean(timeline.means(values * weights), length), moving_mean(timeline.means(weights), length)
 
     @classmethod
     def read(cls, picture: pa.Table, timeline: Timeline) -> "PictureMotion":
