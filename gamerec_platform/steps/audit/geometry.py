@@ -243,6 +243,8 @@ def fit(pairs: Pairs, poses: np.ndarray, declared: Camera, is_lens_declared: boo
     is_explained = explained >= max(options.explained_share * (explained + failing), options.min_blocks)
     # Where no one focal length was singled out, the declared one must hold for most of the motion.
     is_explained &= bool(focal) or explained >= options.explained_share * (explained + zoomed)
+    if focal and is_lens_declared:  # Poor tracks may pass a lens that lies far from their own best fit.
+        is_lens_in_doubt |= abs(np.log(focal.value / camera.correction.focal_ratio)) > np.log(options.focal_within)
     if is_lens_in_doubt or not is_explained:
         return Geometry(plain, reprojection_px=miss, has_depth=has_depth)
     return Geometry(camera, tuple(changes), focal, scale, miss, True, has_depth, explained / (explained + failing))

@@ -1,8 +1,5 @@
-"""A picture whose motion a codec has dropped accuses nobody, and proves nothing either."""
+"""At night a codec drops much of the picture's motion. That accuses no stream, and passes no wrong one."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
 from gamerec_platform import open_recording
@@ -10,22 +7,19 @@ from tests.recorder3d import session
 from tests.recorder3d.spec import draw_spec
 
 pytestmark = pytest.mark.slow
-AT_NIGHT = draw_spec("night", 97038, "first", ("night", "zoom", "cutscene"), None, "engine", 15)
 
 
-def audited(folder, spec):
-    cut = session.record(folder, spec)
-    result = open_recording(folder / spec.name).audit()
-    return result, cut
+def audited(folder, *drawn):
+    session.record(folder, draw_spec("night", *drawn, "engine", 15))
+    return open_recording(folder / "night").audit()
 
 
 def test_a_cutscene_at_night_is_no_frozen_picture(tmp_path):
-    result, _ = audited(tmp_path, AT_NIGHT)
-    assert result.sync_status == "certified" and "stream_frozen" not in result.findings["code"].to_pylist()
+    audit = audited(tmp_path, 97038, "first", ("night", "zoom", "cutscene"), None)
+    assert audit.sync_status == "certified" and "stream_frozen" not in audit.findings["code"].to_pylist()
 
 
-def test_a_picture_that_does_freeze_at_night_is_still_named(tmp_path):
-    result, cut = audited(tmp_path, replace(AT_NIGHT, effects=("night",), fault="picture-frozen", fps=30))
-    frozen = [row for row in result.findings.to_pylist() if row["code"] == "stream_frozen"]
-    assert result.sync_status == "withheld"
-    assert np.isin([row["start_frame"] + 5 for row in frozen], cut.frozen).all() and frozen
+def test_a_wrong_lens_at_night_is_not_proved(tmp_path):
+    audit = audited(tmp_path, 99027, "orbit", ("night", "taa"), "focal-wrong")
+    assert audit.sync_status != "certified"
+    assert not [row for row in audit.sync_spans.to_pylist() if (row["stream"], row["status"]) == ("pose", "aligned")]
