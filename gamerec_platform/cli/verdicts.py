@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gamerec_platform.cli.printing import print_table
-from gamerec_platform.model.findings import OF_OTHER_STREAMS, Code
+from gamerec_platform.model.findings import Code, is_fault_of_another_stream
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.model.settings import BUILT_IN_LAYOUTS
@@ -35,7 +35,7 @@ def print_verdicts(reports: Sequence[Report], warnings: bool = False) -> None:
         for finding in report["findings"]
         if finding["severity"] in shown
         or finding["code"] in (Code.NOT_VERIFIED, Code.REPAIRED, Code.SALVAGED)
-        or (finding["code"] in OF_OTHER_STREAMS and finding["severity"] == "warning")
+        or is_fault_of_another_stream(finding)
     ]
     warned = sum(
         r["sync_status"] == "certified" and any(f["severity"] == "warning" for f in r["findings"]) for r in reports

@@ -1,9 +1,9 @@
 """What an audit has to say about a session."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -177,6 +177,11 @@ WHY_NOT_CERTIFIED = (Code.NOT_VERIFIED, Code.QUICK_AUDIT, Code.SALVAGED)
 
 def unreadable(error: Exception) -> Finding:
     return Finding("error", Code.UNREADABLE, str(error))
+
+
+def is_fault_of_another_stream(finding: Mapping[str, Any]) -> bool:
+    """Return whether this row of `findings` is a warning about the sound, the normals or another picture."""
+    return finding["code"] in OF_OTHER_STREAMS and finding["severity"] == "warning"
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gamerec_platform.model.findings import OF_OTHER_STREAMS, TO_MEND, WHY_NOT_CERTIFIED, Code
+from gamerec_platform.model.findings import TO_MEND, WHY_NOT_CERTIFIED, Code, is_fault_of_another_stream
 from gamerec_platform.outputs import inspection
 from gamerec_platform.outputs.acceptance import ABSENT, Decision, Report
 from gamerec_platform.outputs.new_play import PADDING_IN_WORDS, Filler, listed_filler
@@ -61,7 +61,7 @@ def figures_of(
             {"session_id": entry.report["session_id"], "message": finding["message"]}
             for entry in entries
             for finding in entry.report["findings"]
-            if finding["code"] in OF_OTHER_STREAMS and finding["severity"] == "warning"
+            if is_fault_of_another_stream(finding)
         ],
         **listed_filler(fillers),
         "missing": missing + [f"{name}: its audit did not finish, and no figure counts it." for name in failed],

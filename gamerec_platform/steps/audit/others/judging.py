@@ -1,9 +1,11 @@
 """Give each of a session's other streams its verdict, from the scan's evidence and what the audit has proved."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gamerec_platform.model.columns import logged_poses
 from gamerec_platform.model.recording import AUDIO, NORMALS, POSTHUD
@@ -27,7 +29,14 @@ class OtherStreams:
         self._delivered, self._judged, self._options = delivered, judged, options
         self._evidence, self._measured = delivered.evidence, judged.mended.measured
         self._timeline = Timeline(len(self._evidence["picture"]), delivered.fps, judging)
-        self._rows = judged.mended.repair.rows(delivered.rows)
+
+    @cached_property
+    def _rows(self) -> pa.Table:
+        return self._judged.mended.repair.rows(self._delivered.rows)
+
+    @cached_property
+    def _picture(self) -> PictureMotion:
+        return PictureMotion.read(self._evidence["picture"], self._timeline)
 
     def verdicts(self, streams: list[str], world_axes: str | None) -> Iterator[OtherVerdict]:
         """Yield one for each of these streams. A quick scan has no evidence of them, and nor has an earlier one."""
@@ -37,8 +46,7 @@ class OtherStreams:
             elif stream == AUDIO and "sound" in self._evidence:
                 yield self._audio()
             elif (scores := self._evidence.get(f"{stream}_scores")) is not None:
-                picture = PictureMotion.read(self._evidence["picture"], self._timeline)
-                verdict = rendition_verdict(stream, scores, picture, self._should_match(stream, picture), self._options)
+                verdict = rendition_verdict(stream, scores, self._picture, self._should_match(stream), self._options)
                 if stream == NORMALS and not verdict.faults:
                     verdict = with_axes(verdict, self._evidence["normal_grids"], self._truth(world_axes), self._options)
                 yield verdict
@@ -52,9 +60,9 @@ class OtherStreams:
         sound, judging = self._evidence["sound"], self._timeline.options
         return audio_verdict(sound, cues, delivered.clock, scenes.shows_no_world, judging, self._options)
 
-    def _should_match(self, stream: str, picture: PictureMotion) -> np.ndarray:
+    def _should_match(self, stream: str) -> np.ndarray:
         """Normals have the edges that the depth has. A mosaic may be laid out in a way that is not read."""
-        timeline = self._timeline
+        timeline, picture = self._timeline, self._picture
         moves = picture.is_clear & (timeline.means(picture.moving & self._measured.scenes.is_play) == 1)
         if stream == POSTHUD:
             return moves
