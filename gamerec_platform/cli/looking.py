@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 from PIL import Image, ImageOps
 
@@ -16,6 +17,7 @@ from gamerec_platform.cli.printing import print_json, print_records, print_table
 from gamerec_platform.cli.verdicts import verdict_in_words
 from gamerec_platform.home.revisions import CHANGES, Difference, differences
 from gamerec_platform.home.status import read_status
+from gamerec_platform.media.images import encode_image
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.progress import printable
 from gamerec_platform.model.wording import duration
@@ -121,7 +123,7 @@ def search_command(
         if clip:
             sought = embedding_of(db, clip)
         elif image:
-            sought = model_of(snapshot).embed_images([_picture(image)])[0]
+            sought = model_of(snapshot).embed_images([_upright_png(image)])[0]
         else:
             sought = model_of(snapshot).embed_texts([str(text)])[0]
         hits = nearest_clips(db, sought, limit, release, where)
@@ -138,9 +140,9 @@ def search_command(
     return 0
 
 
-def _picture(path: Path) -> Image.Image:
+def _upright_png(path: Path) -> bytes:
     try:
-        return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+        return encode_image(np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB")), "PNG")
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise UsageError(f"{path} cannot be read as an image ({error})") from error
 

@@ -4,7 +4,6 @@ The folders hold sessions in the `engine` layout. Exits 1 if a ratio leaves the 
 """
 
 import argparse
-import io
 import sys
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from PIL import Image
 from tabulate import tabulate
 
 from gamerec_platform import find_recordings
@@ -31,7 +29,7 @@ def embedded(video: Path, frames: np.ndarray) -> np.ndarray:
     wanted = set(frames.tolist())
     with av.open(str(video)) as file:
         pngs = [model_sample(picture) for frame, picture in enumerate(file.decode(video=0)) if frame in wanted]
-    return load_model(EmbeddingSettings()).embed_images([Image.open(io.BytesIO(png)) for png in pngs])
+    return load_model(EmbeddingSettings()).embed_images(pngs)
 
 
 def sampled(folder: Path, title: str, piece_s: float | None = None) -> pa.Table:

@@ -75,8 +75,6 @@ def _digest(path: Path, size: int, mtime_ns: int) -> str:
 
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
     from gamerec_platform.steps.embedding.towers import Towers
 
 _loading = threading.Lock()
@@ -90,8 +88,9 @@ class Model:
         self._towers = towers
         self.batch_size, self.is_siglip = towers.batch_size, towers.is_siglip
 
-    def embed_images(self, images: Sequence["Image"]) -> np.ndarray:
-        return self._in_batches(self._towers.encode_images, images)
+    def embed_images(self, files: Sequence[bytes]) -> np.ndarray:
+        """The files are PNG or JPEG, of eight bits."""
+        return self._in_batches(self._towers.encode_images, files)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         return self._in_batches(self._towers.encode_texts, texts)

@@ -1,12 +1,10 @@
 """Embed a session's sampled frames and their depth."""
 
-import io
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from PIL import Image
 
 from gamerec_platform.model import schemas
 from gamerec_platform.model.schemas import VECTOR, conform
@@ -43,7 +41,7 @@ def _embed_files(files: pa.ChunkedArray, model: Model, on_images: Callable[[int,
     vectors = []
     for start in range(0, len(coded.dictionary), model.batch_size):
         batch = coded.dictionary[start : start + model.batch_size].to_pylist()
-        vectors.append(as_vectors(model.embed_images([Image.open(io.BytesIO(file)) for file in batch])))
+        vectors.append(as_vectors(model.embed_images(batch)))
         on_images(len(batch), 0)
     return pa.chunked_array(vectors, VECTOR).take(coded.indices)
 

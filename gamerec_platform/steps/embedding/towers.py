@@ -1,16 +1,18 @@
 """An open_clip model's two towers, on the best device and number type at hand. Importing this loads torch."""
 
+import io
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import Any, NamedTuple, Self
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple, Self, TypeVar
 
+import cv2
 import numpy as np
 import open_clip
 import torch
-from PIL.Image import Image
+from PIL import Image
 from torchvision.transforms import Compose
 
 from gamerec_platform.model.settings import Processor
@@ -18,6 +20,8 @@ from gamerec_platform.steps.embedding.device import choose_device
 
 CORES = torch.get_num_threads()
 CORE_BATCH, GPU_BATCH = 4, 128  # A small batch stays in a core's cache; a GPU needs a large one to stay busy.
+UNPACKED_BATCH = 8  # A core unpacks this many images at a time for a GPU.
+Done = TypeVar("Done")
 
 
 def _use_one_core() -> None:
@@ -58,48 +62,59 @@ class Towers:
         self.is_siglip, self.width = is_siglip, width
         self._device, self._dtype = placement
         self._visual = visual.eval().to(self._device, self._dtype)
-        # The cores only resize. Turning bytes into numbers costs them more than that, and costs a GPU nothing.
+        # Resizing is done on bytes. They become numbers only on the device, and a batch at a time.
         *resizing, _to_tensor, normalise = preprocess.transforms
         self._resize = Compose(resizing)
         self._mean = torch.tensor(normalise.mean, device=self._device).view(3, 1, 1)
         self._deviation = torch.tensor(normalise.std, device=self._device).view(3, 1, 1)
         self._encode_texts = encode_texts
         self._gpu_turn = threading.Lock()
-        self.batch_size = 8 * GPU_BATCH if self._device == "cuda" else 4 * CORES * CORE_BATCH
+        self.batch_size = 16 * GPU_BATCH if self._device == "cuda" else 4 * CORES * CORE_BATCH
 
-    def encode_images(self, images: Sequence[Image]) -> np.ndarray:
+    def encode_images(self, files: Sequence[bytes]) -> np.ndarray:
         if self._device == "cpu":
-            rows = list(_on_every_core(lambda few: self._encode(self._resized(few)), images))
+            rows = list(_on_every_core(self._on_cpu, files, CORE_BATCH))
         else:
-            rows = list(self._on_gpu(_on_every_core(self._resized, images)))
+            rows = list(self._on_gpu(_on_every_core(_unpacked, files, UNPACKED_BATCH)))
         return torch.cat(rows).float().cpu().numpy()
 
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Texts are few, so their tower stays on the CPU in float32."""
         return _cores.submit(torch.inference_mode()(self._encode_texts), list(texts)).result().numpy()
 
-    def _resized(self, images: Sequence[Image]) -> torch.Tensor:
-        """Bytes, as images × rows × columns × colours."""
-        return torch.from_numpy(np.stack([self._resize(image) for image in images]))
+    def _on_cpu(self, files: Sequence[bytes]) -> torch.Tensor:
+        resized = np.stack([self._resize(Image.open(io.BytesIO(file))) for file in files])
+        return self._encode(torch.from_numpy(resized).permute(0, 3, 1, 2))
 
-    def _on_gpu(self, prepared: Iterator[torch.Tensor]) -> Iterator[torch.Tensor]:
-        """Nothing here waits for the GPU, so it works on one batch while the cores prepare the next."""
-        while parts := list(islice(prepared, GPU_BATCH // CORE_BATCH)):
-            pinned = torch.empty((sum(map(len, parts)), *parts[0].shape[1:]), dtype=torch.uint8, pin_memory=True)
-            np.concatenate(parts, out=pinned.numpy())
+    def _on_gpu(self, unpacked: Iterator[list[torch.Tensor]]) -> Iterator[torch.Tensor]:
+        """Nothing here waits for the GPU, so it works on one batch while the cores unpack the next."""
+        while parts := list(islice(unpacked, GPU_BATCH // UNPACKED_BATCH)):
             with self._gpu_turn:  # Only one batch at a time takes the GPU's memory.
-                rows = self._encode(pinned.cuda(non_blocking=True))
+                alike = groupby(chain.from_iterable(parts), key=lambda stack: stack.shape[1:])
+                rows = self._encode(torch.cat([self._resized_on_gpu(stacks) for _, stacks in alike]))
             yield rows
+
+    def _resized_on_gpu(self, stacks: Iterable[torch.Tensor]) -> torch.Tensor:
+        """OpenCV gives blue first, and one colour for a grey image."""
+        images = torch.cat([stack.cuda(non_blocking=True) for stack in stacks]).flip(3).permute(0, 3, 1, 2)
+        return self._resize(images).expand(-1, 3, -1, -1)
 
     @torch.inference_mode()
     def _encode(self, resized: torch.Tensor) -> Any:
-        pixels = resized.permute(0, 3, 1, 2).contiguous() / 255
+        # With the colours last, the patches come out in the order in which every later layer reads them.
+        pixels = resized.contiguous(memory_format=torch.channels_last) / 255
         return self._visual(pixels.sub_(self._mean).div_(self._deviation).to(self._dtype))
 
 
-def _on_every_core(work: Callable[[Sequence[Image]], torch.Tensor], images: Sequence[Image]) -> Iterator[torch.Tensor]:
-    size = min(CORE_BATCH, math.ceil(len(images) / CORES))
-    return _cores.map(work, (images[start : start + size] for start in range(0, len(images), size)))
+def _unpacked(files: Sequence[bytes]) -> list[torch.Tensor]:
+    """Return a stack for each run of images of one shape. Pillow holds Python's lock too long to feed a GPU."""
+    images = (np.atleast_3d(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR)) for file in files)
+    return [torch.from_numpy(np.stack([*alike])).pin_memory() for _, alike in groupby(images, key=np.shape)]
+
+
+def _on_every_core(work: Callable[[Sequence[bytes]], Done], files: Sequence[bytes], most: int) -> Iterator[Done]:
+    size = min(most, math.ceil(len(files) / CORES))
+    return _cores.map(work, (files[start : start + size] for start in range(0, len(files), size)))
 
 
 def open_clip_towers(name: str, pretrained: str | None, placement: Placement) -> Towers:

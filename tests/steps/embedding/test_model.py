@@ -61,9 +61,13 @@ def encoded(image, kind):
     return file.getvalue()
 
 
+def pngs(pictures):
+    return [encoded(picture, "PNG") for picture in pictures]
+
+
 def test_both_towers_match_transformers(model, pictures, by_transformers):
     for ours, theirs in (
-        (model.embed_images(pictures), by_transformers.image_embeds),
+        (model.embed_images(pngs(pictures)), by_transformers.image_embeds),
         (model.embed_texts(TEXTS), by_transformers.text_embeds),
     ):
         assert ours.dtype == np.float32
@@ -74,7 +78,7 @@ def test_both_towers_match_transformers(model, pictures, by_transformers):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_either_precision_from_a_local_folder_matches_transformers(pictures, by_transformers, precision):
     local = EmbeddingSettings(folder=str(model_folder(EmbeddingSettings())))
-    ours = Model(load_towers(local, precision)).embed_images(pictures)
+    ours = Model(load_towers(local, precision)).embed_images(pngs(pictures))
     assert np.vecdot(ours, by_transformers.image_embeds.numpy()).min() >= 0.999
 
 
@@ -86,7 +90,7 @@ def test_samples_keep_their_order_with_repeats_and_missing_depth(model, pictures
     table = embed_samples(conform(SAMPLE_IMAGES, columns, session_id="a"), model)
 
     first, second, third = table.to_pylist()
-    expected = model.embed_images([Image.open(io.BytesIO(file)) for file in (frame, red, depth)])
+    expected = model.embed_images([frame, red, depth])
     assert table.schema == EMBEDDINGS
     assert first | {"frame": 9} == third
     assert first["depth_embedding"] is None
@@ -97,7 +101,7 @@ def test_samples_keep_their_order_with_repeats_and_missing_depth(model, pictures
 
 def test_prompts_label_a_frame(model, pictures):
     prompts = embed_prompts({"sea": "the open sea under a blue sky", "room": "a corridor in a video game"}, model)
-    similarities = np.array(prompts["embedding"].to_pylist()) @ model.embed_images(pictures[:1])[0]
+    similarities = np.array(prompts["embedding"].to_pylist()) @ model.embed_images(pngs(pictures[:1]))[0]
     assert prompts.schema == TERRAIN_PROMPTS
     assert prompts["terrain"][similarities.argmax()].as_py() == "room"
 
@@ -112,7 +116,7 @@ def test_threads_share_one_model(model):
 
 def test_pictures_keep_their_order_across_cores_and_callers(model):
     colours = np.random.default_rng(0).integers(0, 256, (9, 3, 3, 3), np.uint8)
-    pictures = [Image.fromarray(pixels) for pixels in colours]
+    pictures = pngs(map(Image.fromarray, colours))
     with ThreadPoolExecutor(2) as threads:
         forward, backward = threads.map(model.embed_images, [pictures, pictures[::-1]])
     assert (forward @ backward.T).argmax(axis=1).tolist() == list(range(9))[::-1]
@@ -167,7 +171,7 @@ def test_an_open_clip_folder_loads_only_with_its_weights(tmp_path, pictures):
     with torch.inference_mode():
         image = saved.encode_image(open_clip.image_transform(32, False)(pictures[0])[None], normalize=True)
         text = saved.encode_text(open_clip.tokenize(["snow"]), normalize=True)
-    assert np.vecdot(load_model(settings).embed_images(pictures[:1]), image.numpy()) > 0.999
+    assert np.vecdot(load_model(settings).embed_images(pngs(pictures[:1])), image.numpy()) > 0.999
     assert np.vecdot(load_model(settings).embed_texts(["snow"]), text.numpy()) > 0.999
 
 
