@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-quick install-test lowest-test cluster-test lerobot-test caption-test bench lint docs constraints
+.PHONY: setup demo test test-quick install-test lowest-test cluster-test gpu-test lerobot-test caption-test bench lint docs constraints
 
 setup: .venv/installed
 
@@ -19,7 +19,7 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-quick: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or lerobot or captioner or installs)'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not (slow or cluster or gpu or lerobot or captioner or installs)'
 
 install-test: setup
 	tests/install.sh highest
@@ -30,6 +30,9 @@ lowest-test: setup
 
 cluster-test: setup
 	$(BIN)/pytest -m cluster tests/cluster
+
+gpu-test: setup
+	$(BIN)/pytest -m '' tests/gpu
 
 lerobot-test: setup
 	$(BIN)/pytest -m lerobot tests/outputs/export

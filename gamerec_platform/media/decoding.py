@@ -9,6 +9,9 @@ import numpy as np
 
 from gamerec_platform.media.images import Filters, as_shown, turns_of
 
+MAX_SIDE_PIXELS = 8192
+EXACT = {"max_pixels": str(MAX_SIDE_PIXELS**2)}  # These are a decoder's options.
+ROUGH = EXACT | {"skip_loop_filter": "all"}
 REORDER_FRAMES = 16  # how far H.264 and HEVC may store a frame from where it is shown
 Shown = tuple[av.Packet, bool]  # a packet, and whether it is shown; the decoder needs the others too
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 import av
 import numpy as np
 
-from gamerec_platform.media.images import plane
+from gamerec_platform.media.images import NVDEC_TEN_BIT, plane
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import DepthValues
 from gamerec_platform.model.recording import DepthEncoding, RecordingInfo
@@ -15,7 +15,7 @@ Z_BUFFER_FROM = 0.9  # A scene that is ten times as far as the near plane has su
 GLANCE_EVERY = 16
 CODES = 1024
 NEAR_M, FAR_M = 0.1, 100.0  # the ends of the grey scale
-_TEN_BIT = ("yuv420p10le", "yuv422p10le", "yuv444p10le", "gray10le")
+_TEN_BIT = ("yuv420p10le", "yuv422p10le", "yuv444p10le", "gray10le", NVDEC_TEN_BIT)
 
 
 def depth_values(frame: av.VideoFrame, name: str) -> np.ndarray:

@@ -15,6 +15,7 @@ Filters = tuple[tuple[str, str], ...]  # FFmpeg's, each with its arguments
 UNTAGGED = 2
 HDR_TRANSFERS = (16, 18)  # PQ and HLG
 HD_LONG_SIDE, SD_SHORT_SIDE = 1280, 576
+NVDEC_TEN_BIT = "p010le"  # Its ten bits are the upper ones of sixteen.
 _LUMA_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
 # FFmpeg's quick way to RGB comes out two levels too dark.
 _TRUE_COLOURS = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -72,10 +73,11 @@ def luma(frame: av.VideoFrame) -> np.ndarray:
 
 
 def plane(frame: av.VideoFrame, dtype: type | np.dtype) -> np.ndarray:
-    """The first plane as it is stored, less the padding of its rows."""
+    """The first plane's values, less the padding of its rows."""
     first = frame.planes[0]
     rows: np.ndarray = np.frombuffer(memoryview(first), dtype).reshape(-1, first.line_size // np.dtype(dtype).itemsize)
-    return rows[: frame.height, : frame.width]
+    values = rows[: frame.height, : frame.width]
+    return values >> 6 if frame.format.name == NVDEC_TEN_BIT else values
 
 
 def rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:

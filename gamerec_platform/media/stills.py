@@ -17,7 +17,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from gamerec_platform.media.video import MAX_FRAMES, MAX_SIDE_PIXELS, Kept, Keyframes, Survey, Video, open_video
+from gamerec_platform.media.decoding import MAX_SIDE_PIXELS
+from gamerec_platform.media.survey import Kept, Survey
+from gamerec_platform.media.video import MAX_FRAMES, Keyframes, Video, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import DepthValues
 from gamerec_platform.model.recording import RecordingInfo, SourceFile

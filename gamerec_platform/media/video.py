@@ -3,28 +3,27 @@
 import io
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, dropwhile, islice
-from typing import Generic, TypeVar
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from gamerec_platform.media.decoding import Decoding, Shown
+from gamerec_platform.media.decoding import EXACT, MAX_SIDE_PIXELS, ROUGH, Decoding, Shown
 from gamerec_platform.media.images import HDR_TRANSFERS, Filters, as_shown, turns_of
 from gamerec_platform.media.sound import PacketDecoder, Piece
+from gamerec_platform.media.survey import Kept, PieceDecoder, Survey, Surveyed
 from gamerec_platform.media.units import Units
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import PictureForm
 from gamerec_platform.store.source_reader import SourceReader
 
-MAX_SIDE_PIXELS = 8192
 MAX_FRAMES = 20_000_000
 MAX_PIXEL_ASPECT = 4  # A header that claims more, either way, is not believed.
 INTERLACED_ORDERS = (2, 3, 4, 5)  # FFmpeg's other orders of fields are "unknown" and "progressive".
@@ -34,29 +33,9 @@ COPIED_CODECS = ("h264", "hevc", "av1", "vp9")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".flv", ".avi", ".ts", ".m4v")
 # Some formats are playlists that name other files or hosts, and FFmpeg goes by content, not by suffix.
 _OPEN_OPTIONS = {"format_whitelist": "mov,matroska,flv,avi,mpegts,hevc", "protocol_whitelist": "none"}
-_EXACT = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
-_ROUGH = _EXACT | {"skip_loop_filter": "all"}
 _SETUP = ("extradata", "reorder_depth", "color_range", "colorspace", "color_primaries", "color_trc")
 LARGE_PIXELS = 1280 * 720  # below it, the edges of blocks would show in a thumbnail, and decoding costs little
 WAITING_THREADS = 2  # a decoder's threads wait for each other's frames; without spare ones, a sixth of the time is idle
-
-Kept = TypeVar("Kept")
-
-
-@dataclass(frozen=True)
-class Survey(Generic[Kept]):
-    """What to keep of each picture of a video, and how to get it."""
-
-    keep: Callable[[int, av.VideoFrame, av.VideoFrame | None], Kept]
-    """Any thread calls it with a frame's number and picture; and its exact picture, if it is one of `exact`."""
-    exact: Collection[int]
-    is_rough: bool  # large pictures may then go without the codec's smoothing
-    pool: Executor
-    ahead: int  # pieces that are decoded before they are asked for
-
-    def in_order(self, frames: Iterator[av.VideoFrame], first: int) -> Iterator[Kept]:
-        """Of exact pictures."""
-        return (self.keep(n, frame, frame if n in self.exact else None) for n, frame in enumerate(frames, first))
 
 
 @dataclass(frozen=True)
@@ -75,7 +54,7 @@ class Video:
             raise ContentError(name, "is in a codec that cannot be decoded")
         self._stream.codec_context.thread_type = "AUTO"
         self._stream.codec_context.thread_count = threads + WAITING_THREADS * (threads > 1)
-        self._stream.codec_context.options = dict(_EXACT)
+        self._stream.codec_context.options = dict(EXACT)
         self.width, self.height = self._stream.width, self._stream.height  # as stored, before any turn
         if max(self.width, self.height) > MAX_SIDE_PIXELS:
             raise ContentError(name, f"is {self.width}×{self.height}; the limit is {MAX_SIDE_PIXELS} pixels a side")
@@ -90,7 +69,7 @@ class Video:
         self.duration_s = container.duration / av.time_base if container.duration else None
         self.has_audio = bool(container.streams.audio)
         self.audio_s = _duration_s(container.streams.audio[0]) if self.has_audio else None
-        self.damaged_packets = 0
+        self.damaged_packets = self.nvdec_frames = 0
         self.hear: Callable[[int, np.ndarray], None] | None = None  # It is given the sound as `packets` goes past it.
         self._stamps = array("q")  # of the packets seen, in stored order
         self._keys: list[list[int]] = []
@@ -118,47 +97,32 @@ class Video:
         packets = self.packets()
         opening = [*islice(packets, 1)]
         turns = self._turns_of(opening[0][0]) if opening and self._is_large else None
-        packets, start, waiting = chain(opening, packets), 0, deque[Future[list[Kept | None]]]()
-        for piece in self._units.pieces(packets) if self._units and turns is not None else [packets]:
+        packets = chain(opening, packets)
+        if not self._units or turns is None:
+            yield from survey.in_order(self._decode(packets, 0), first)
+            return
+        decoder = PieceDecoder(survey, self._codec, self._setup, turns, opening[0][0])
+        start, waiting = 0, deque[Future[Surveyed[Kept]]]()
+        for piece in self._units.pieces(packets):
             if isinstance(piece, list):
-                waiting.append(survey.pool.submit(self._survey_piece, survey, piece, turns, first, start))
+                waiting.append(survey.pool.submit(decoder.surveyed, piece, first, start))
                 start += sum(is_shown for _, is_shown in piece)
             while len(waiting) > (survey.ahead if isinstance(piece, list) else 0):
-                yield from waiting.popleft().result()
+                yield from self._noted(waiting.popleft().result())
             if not isinstance(piece, list):
                 yield from survey.in_order(self._decode(piece, start, turns), first + start)
         while waiting:
-            yield from waiting.popleft().result()
+            yield from self._noted(waiting.popleft().result())
 
-    def _survey_piece(
-        self, survey: Survey[Kept], piece: list[Shown], turns: Filters | None, first: int, start: int
-    ) -> list[Kept | None]:
-        count, offset = sum(is_shown for _, is_shown in piece), first + start
-        decoding = Decoding(self._new_decoder(survey.is_rough), start, turns)
-        if survey.is_rough:
-            # This one goes only as far as it is asked to.
-            exact = enumerate(Decoding(self._new_decoder(False), start, turns).frames(piece), offset)
-            kept: list[Kept | None] = [
-                survey.keep(n, frame, next((f for k, f in exact if k == n), None) if n in survey.exact else None)
-                for n, frame in enumerate(decoding.frames(piece), offset)
-            ]
-        else:
-            kept = [*survey.in_order(decoding.frames(piece), offset)]
-        self._damaged += [decoding.damaged(), np.arange(start + len(kept), start + count)]
-        return kept + [None] * (count - len(kept))
-
-    def _new_decoder(self, is_rough: bool) -> av.VideoCodecContext:
-        decoder = av.CodecContext.create(self._codec, "r")
-        assert isinstance(decoder, av.VideoCodecContext)
-        decoder.thread_count, decoder.options = 1, dict(_ROUGH if is_rough else _EXACT)
-        for name, value in self._setup.items():
-            setattr(decoder, name, value)
-        return decoder
+    def _noted(self, piece: Surveyed[Kept]) -> list[Kept | None]:
+        self._damaged.append(piece.damaged)
+        self.nvdec_frames += len(piece.kept) if piece.by_nvdec else 0
+        return piece.kept
 
     def decode_roughly(self) -> None:
         """As a rough survey does. Ask before the first picture."""
         if self._is_large:
-            self._stream.codec_context.options = dict(_ROUGH)
+            self._stream.codec_context.options = dict(ROUGH)
 
     def starts_as_stored(self) -> bool:
         """Whether its first packet is shown, and with no turn. This decodes one picture."""

@@ -301,6 +301,12 @@ Processor = Literal["auto", "cpu", "cuda"]
 class ComputeSettings(Section):
     device: Processor = "auto"
     """What embeds the samples. It is no part of a session's settings, so a change makes nothing stale."""
+    decoder: Literal["auto", "cpu"] = "auto"
+    """What decodes large HEVC videos. "auto" takes NVDEC where it works, unless the device is the CPU."""
+
+    @property
+    def may_use_nvdec(self) -> bool:
+        return "cpu" not in (self.device, self.decoder)
 
     @property
     def for_queries(self) -> Processor:

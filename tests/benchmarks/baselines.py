@@ -1,25 +1,31 @@
-"""What a session costs without gamerec: python baselines.py bare|plain SESSION"""
+"""What a session costs without gamerec: python baselines.py bare|nvdec|plain SESSION"""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 
 STREAMS = ("video/prehud.mp4", "depth/depth.hevc")
 FLOW_SIZE = (320, 180)
 
 
-def frames(path):
-    with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+def frames(path, device=None):
+    with av.open(str(path), hwaccel=device) as container:
+        container.streams.video[0].thread_type = "NONE" if device else "AUTO"
         yield from container.decode(video=0)
 
 
-def bare(session):
+def bare(session, device=None):
     """Both streams at once, each with FFmpeg's threads, and nothing done with a frame."""
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda name: sum(1 for _ in frames(session / name)), STREAMS))
+        return list(pool.map(lambda name: sum(1 for _ in frames(session / name, device)), STREAMS))
+
+
+def nvdec(session):
+    """The same on the GPU, with each frame copied back from it."""
+    return bare(session, HWAccel("cuda", allow_software_fallback=False, options={"primary_ctx": "1"}))
 
 
 def plain(session):
@@ -38,4 +44,4 @@ def plain(session):
 
 
 if __name__ == "__main__":
-    print({"bare": bare, "plain": plain}[sys.argv[1]](Path(sys.argv[2])))
+    print({"bare": bare, "nvdec": nvdec, "plain": plain}[sys.argv[1]](Path(sys.argv[2])))

@@ -14,6 +14,7 @@ DECODING = {row.__name__: row for row in speed_decoding.ROWS}
 OTHERS = (
     "starting",
     "embedding",
+    "gpu",
     "tables",
     "contribution",
     "catalog",

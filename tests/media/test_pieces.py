@@ -7,7 +7,7 @@ import pytest
 
 from gamerec_platform.media import units, video
 from gamerec_platform.media.images import luma
-from gamerec_platform.media.video import Survey
+from gamerec_platform.media.survey import Survey
 from tests.media.files import encode, hide_start, joined, remux, spoil, store_turned
 from tests.media.test_video import OPEN_GOP, PICTURES, opened
 

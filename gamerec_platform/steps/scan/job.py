@@ -29,6 +29,7 @@ class ScanJob:
     samples: SampleSettings | None = None  # None takes none
     quick: bool = False
     threads: int = 0  # that decode; 0 is for all cores
+    may_use_nvdec: bool = False
     takes_evidence: bool = True  # without, packets are counted and only the samples are decoded
     index: Result | None = None  # of an earlier scan, which spares the counting too
 

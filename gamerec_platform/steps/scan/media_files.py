@@ -15,7 +15,8 @@ import pyarrow as pa
 from gamerec_platform.media.footage import KEYFRAMES
 from gamerec_platform.media.sound import SAMPLE_RATE, raw_pieces
 from gamerec_platform.media.stills import ImageSequence, Media, open_media
-from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Kept, Keyframes, Survey, Video, open_video
+from gamerec_platform.media.survey import Kept, Survey
+from gamerec_platform.media.video import MAX_FRAMES, VIDEO_SUFFIXES, Keyframes, Video, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import conform
@@ -41,6 +42,7 @@ class MediaFile:
     damaged_packets: int = 0
     damaged_frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     has_raced: bool = False
+    nvdec_frames: int = 0
     bits: int | None = None  # of a value in an image
     rate: Fraction | None = None
     form: PictureForm | None = None
@@ -101,6 +103,7 @@ class MediaFile:
                 self.keyframes, self.packet_bytes = video.keyframes(), np.array(video.packet_bytes)
                 self.damaged_packets, self.damaged_frames = video.damaged_packets, video.damaged_frames()
                 self.has_raced = video.has_raced
+                self.nvdec_frames = video.nvdec_frames if isinstance(video, Video) else 0
         except ContentError as error:
             self.fault = str(error)
         self._finish()

@@ -19,7 +19,8 @@ from gamerec_platform.media.footage import Footage
 from gamerec_platform.media.images import luma
 from gamerec_platform.media.samples import depth_sample
 from gamerec_platform.media.sound import sound_files
-from gamerec_platform.media.video import MAX_FRAMES, Survey
+from gamerec_platform.media.survey import Survey
+from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.recording import MEDIA_STREAMS, Clock, RecordingInfo
 from gamerec_platform.model.schemas import conform
@@ -53,6 +54,7 @@ Damaged = dict[str, np.ndarray]  # frames, by stream; a pass fills it in when it
 Decoded = Literal["video", "depth"]
 DECODED: tuple[Decoded, ...] = ("video", "depth")
 EVIDENCE_RATES = (1, 240)  # a header can claim any rate, and the evidence grows with its square
+NVDEC_FROM_FRAMES = 240  # For a shorter file, starting the GPU takes longer than the CPU does.
 MISJUDGED_SHARE = 0.01  # samples that were planned on a length this far out are not spread evenly
 
 
@@ -153,6 +155,7 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
         "evidence_fps": rate,
         "first_pts_s": clock.first_pts_s,
         "quick": job.quick,
+        "nvdec_frames": sum(file.nvdec_frames for file in files),
         "picture_form": asdict(form) if videos and (form := videos[0].form) else None,
         "unchecked": [],  # What the scan did not look at. Only an upgraded one has any.
     }
@@ -193,12 +196,14 @@ def _sample(frame: int, picture: Seen | None, depth: Seen | None) -> list[dict[s
 
 def _everything(job: ScanJob, files: list[MediaFile], viewer: _Viewer, damaged: Damaged) -> Iterator[Pair]:
     threads = job.threads or os.cpu_count() or 1
+    is_worth_nvdec = max((file.expected_frames for file in files), default=0) >= NVDEC_FROM_FRAMES
 
     def surveyed(stream: str) -> Iterator[Seen | None]:
         first, spoilt = 0, [np.zeros(0, int)]
         for file in (file for file in files if file.source.stream == stream):
             keep, start = partial(viewer.see, stream, file.source.path), first
-            for seen in file.survey(Survey(keep, viewer.sampled, viewer.is_rough, pool, threads), start, job.threads):
+            survey = Survey(keep, viewer.sampled, viewer.is_rough, pool, threads, job.may_use_nvdec and is_worth_nvdec)
+            for seen in file.survey(survey, start, job.threads):
                 first += 1
                 yield seen
             spoilt.append(start + file.damaged_frames)
