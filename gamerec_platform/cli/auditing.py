@@ -122,7 +122,7 @@ def _audit_all(
     inheritance = Inheritance(owned.home.sessions.all() if owned else ())
 
     def audited(recording: RecordingInfo, title: str) -> AnyAudited:
-        effort = Effort(cores.decoder_threads, progress.add_frames, on_nvdec=progress.note_nvdec)
+        effort = Effort(cores.decoder_threads, progress.add_frames, on_note=progress.say_once)
         inherited = inheritance.first_record(owned.home, recording).restrictions if owned else None
         entry = entry_of(InMemorySteps.of(recording, settings, quick, effort, inherited))
         return replace(entry, report={**entry.report, "title": title})

@@ -1,10 +1,11 @@
 """What to keep of each picture of a video, and the decoding of one piece of a large one."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any, Generic, TypeVar
 
 import av
@@ -44,7 +45,7 @@ class Surveyed(Generic[Kept]):
 
 
 class PieceDecoder(Generic[Kept]):
-    """Any number of threads may call it, each with its pieces in the video's order."""
+    """It takes a video's pieces in order. No more than `ahead` may be unfinished when another is submitted."""
 
     def __init__(
         self, survey: Survey[Kept], codec: str, setup: Mapping[str, Any], turns: Filters, keyframe: av.Packet
@@ -53,14 +54,19 @@ class PieceDecoder(Generic[Kept]):
         self._new_decoder = partial(_new_decoder, codec, setup)
         is_for_nvdec = survey.may_use_nvdec and codec in nvdec.CODECS
         self._nvdec = nvdec.Nvdec.if_exact(self._new_decoder, keyframe) if is_for_nvdec else None
+        self.ahead = min(survey.ahead, nvdec.MOST_DECODERS - 1) if self._nvdec else survey.ahead
+        self._slots = cycle(range(self.ahead + 1))
 
-    def surveyed(self, piece: list[Shown], first: int, start: int) -> Surveyed[Kept]:
+    def submit(self, piece: list[Shown], first: int, start: int) -> Future[Surveyed[Kept]]:
         """`first` is the number of the file's first frame, and `start` the piece's place in the file."""
+        return self._survey.pool.submit(self._surveyed, piece, first, start, next(self._slots))
+
+    def _surveyed(self, piece: list[Shown], first: int, start: int, slot: int) -> Surveyed[Kept]:
         count = sum(is_shown for _, is_shown in piece)
         # Only the CPU may find fault with a piece. NVDEC also fails for causes of its own, such as a full memory.
         if self._nvdec:
             with suppress(av.FFmpegError, ContentError, nvdec.OtherFormatError):
-                kept, damaged = self._on_gpu(self._nvdec, piece, first, start)
+                kept, damaged = self._on_gpu(self._nvdec, slot, piece, first, start)
                 if len(kept) == count and not damaged.size:
                     return Surveyed(kept, damaged, by_nvdec=True)
         kept, damaged = self._on_cpu(piece, first, start)
@@ -68,10 +74,10 @@ class PieceDecoder(Generic[Kept]):
         return Surveyed(kept + [None] * len(lost), np.append(damaged, lost))
 
     def _on_gpu(
-        self, gpu: nvdec.Nvdec, piece: list[Shown], first: int, start: int
+        self, gpu: nvdec.Nvdec, slot: int, piece: list[Shown], first: int, start: int
     ) -> tuple[list[Kept | None], np.ndarray]:
         survey = self._survey
-        with gpu.decoder() as decoder:
+        with gpu.decoder(slot) as decoder:
             decoding = Decoding(decoder, start, self._turns)
             kept: list[Kept | None] = [
                 survey.keep(n, frame, gpu.in_cpu_format(frame) if n in survey.exact else None)

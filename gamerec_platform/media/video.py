@@ -105,9 +105,9 @@ class Video:
         start, waiting = 0, deque[Future[Surveyed[Kept]]]()
         for piece in self._units.pieces(packets):
             if isinstance(piece, list):
-                waiting.append(survey.pool.submit(decoder.surveyed, piece, first, start))
+                waiting.append(decoder.submit(piece, first, start))
                 start += sum(is_shown for _, is_shown in piece)
-            while len(waiting) > (survey.ahead if isinstance(piece, list) else 0):
+            while len(waiting) > (decoder.ahead if isinstance(piece, list) else 0):
                 yield from self._noted(waiting.popleft().result())
             if not isinstance(piece, list):
                 yield from survey.in_order(self._decode(piece, start, turns), first + start)

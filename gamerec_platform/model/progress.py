@@ -37,11 +37,17 @@ class Progress:
         self._lock = threading.Lock()
         self._frames: tqdm | None = None
         self._images: tqdm | None = None
-        self._shows_images = self._has_noted_nvdec = False
+        self._shows_images = False
+        self._said: set[str] = set()
 
     def say(self, message: str) -> None:
         with self._lock:
             tqdm.write(printable(message), file=sys.stderr)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
 
     def expect_frames(self, recordings: Iterable[RecordingInfo], quick: bool = False) -> None:
         """A quick audit decodes an unknown part of them."""
@@ -53,11 +59,6 @@ class Progress:
         with self._lock:
             if self._frames is not None:
                 self._frames.update(count)
-
-    def note_nvdec(self) -> None:
-        has_noted, self._has_noted_nvdec = self._has_noted_nvdec, True
-        if not has_noted:
-            self.say("HEVC is decoded on the GPU, by NVDEC")
 
     def expect_images(self) -> None:
         """How many there are is known only as each session comes to be embedded."""

@@ -296,17 +296,19 @@ class ScanSettings(Section):
 
 
 Processor = Literal["auto", "cpu", "cuda"]
+Decoder = Literal["auto", "cpu", "nvdec"]
 
 
 class ComputeSettings(Section):
     device: Processor = "auto"
     """What embeds the samples. It is no part of a session's settings, so a change makes nothing stale."""
-    decoder: Literal["auto", "cpu"] = "auto"
-    """What decodes large HEVC videos. "auto" takes NVDEC where it works, unless the device is the CPU."""
+    decoder: Decoder = "auto"
+    """What decodes large HEVC videos. "auto" takes NVDEC only where that gives the CPU's very evidence."""
 
     @property
-    def may_use_nvdec(self) -> bool:
-        return "cpu" not in (self.device, self.decoder)
+    def for_scans(self) -> Decoder:
+        """One who keeps the model off the GPU does not expect a decoder on it."""
+        return "cpu" if (self.device, self.decoder) == ("cpu", "auto") else self.decoder
 
     @property
     def for_queries(self) -> Processor:

@@ -23,7 +23,7 @@ class Effort:
     decoder_threads: int = 0
     on_frames: Callable[[int], None] = lambda _: None
     on_images: Callable[[int, int], None] = lambda *_: None
-    on_nvdec: Callable[[], None] = lambda: None
+    on_note: Callable[[str], None] = lambda _: None
 
 
 USUAL_EFFORT = Effort()

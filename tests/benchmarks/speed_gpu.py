@@ -61,16 +61,16 @@ def watching():
 
 
 def compared(name, session, count, cores):
-    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cores)}
+    pinned = "taskset", "--cpu-list", ",".join(map(str, cores))
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch, ThreadPoolExecutor(count) as pool:
         sessions = copies(session, count, delivery := Path(scratch, "delivery"))
-        (config := Path(scratch, "cpu.toml")).write_text('[compute]\ndecoder = "cpu"')
+        (config := Path(scratch, "nvdec.toml")).write_text('[compute]\ndecoder = "nvdec"')
         with watching() as busy:
-            gpu_s, said = timed(EXECUTABLE, "audit", delivery, **pinned)
-        cpu_s, said_without = timed(EXECUTABLE, "audit", delivery, "--config", config, **pinned)
-        bare = sys.executable, baselines.__file__, "nvdec"
-        bare_s = max(pool.map(lambda each: timed(*bare, each, **pinned)[0], sessions))
-    assert "NVDEC" in said and "NVDEC" not in said_without, said
+            gpu_s, said = timed(*pinned, EXECUTABLE, "audit", delivery, "--config", config)
+        cpu_s, said_without = timed(*pinned, EXECUTABLE, "audit", delivery)
+        bare = *pinned, sys.executable, baselines.__file__, "nvdec"
+        bare_s = max(pool.map(lambda each: timed(*bare, each)[0], sessions))
+    assert "by NVDEC" in said and "NVDEC" not in said_without, said
     assert f"{count} certified" in said and f"{count} certified" in said_without, said
     work = f"{name}, {count} × {SECONDS} s on {len(cores)} cores"
     yield Row(work, gpu_s, ("bare NVDEC decode", bare_s))
@@ -83,5 +83,5 @@ def measure():
         yield "not measured: this machine has no NVIDIA GPU"
         return
     for name, session in (("H.264 picture", footage(SECONDS, game="second")), ("HEVC picture", in_hevc())):
-        for count, cores in ((1, CORES[:2]), (1, CORES), (len(CORES), CORES)):
+        for count, cores in ((1, CORES[:2]), (len(CORES) // 2, CORES)):
             yield from compared(name, session, count, cores)

@@ -7,13 +7,21 @@ import av
 import numpy as np
 import pytest
 
+from gamerec_platform.build.in_memory import InMemorySteps
+from gamerec_platform.layouts.discovery import discover
 from gamerec_platform.media import nvdec, units, video
 from gamerec_platform.media.depth import depth_values
 from gamerec_platform.media.images import rgb
 from gamerec_platform.media.survey import Survey
+from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.stored import EVIDENCE
+from gamerec_platform.store.storage import Storage
+from tests.commands import gamerec
 from tests.media.files import encode, hide_start, spoil
 from tests.media.test_pieces import EXACT, X265
 from tests.media.test_video import PICTURES, opened
+from tests.panning import panning
+from tests.recorder.engine_layout import engine
 
 LARGE_ENOUGH = PICTURES.repeat(3, axis=1).repeat(3, axis=2)  # NVDEC takes no side under 144 pixels.
 TEN_BIT = X265 | {"pixel_format": "yuv420p10le"}
@@ -101,3 +109,23 @@ def test_ten_bits_as_nvdec_stores_them_are_read_as_their_codes():
     codes = np.arange(1024, dtype=np.uint16).reshape(32, 32)
     planar = av.VideoFrame.from_ndarray(np.vstack([codes, np.full((16, 32), 512, np.uint16)]), "yuv420p10le")
     assert np.array_equal(depth_values(planar.reformat(format="p010le"), "depth.hevc"), codes)
+
+
+@pytest.mark.gpu
+def test_a_short_session_is_scanned_on_nvdec_by_default_to_the_very_same_evidence(tmp_path):
+    engine(tmp_path, panning("large", frames=240, size=(1280, 720)))
+    (recording,) = discover([str(tmp_path)], Settings(), Storage(Settings().storage)).recordings
+    by_default, by_cpu = (
+        InMemorySteps.of(recording, settings)[EVIDENCE]
+        for settings in (Settings(), Settings(compute={"device": "cpu"}))
+    )
+    assert (by_default.facts["nvdec_frames"], by_cpu.facts["nvdec_frames"]) == (240, 0)
+    assert {name: str(table.to_pydict()) for name, table in by_default.tables.items()} == {
+        name: str(table.to_pydict()) for name, table in by_cpu.tables.items()
+    }
+
+
+def test_one_who_asks_for_nvdec_is_told_once_where_it_is_not_used(delivery, tmp_path):
+    (config := tmp_path / "nvdec.toml").write_text('[compute]\ndecoder = "nvdec"')
+    assert gamerec("audit", delivery, "--config", config).err.count("was decoded on the CPU") == 1
+    assert "NVDEC" not in gamerec("audit", delivery).err

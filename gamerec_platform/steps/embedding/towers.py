@@ -15,6 +15,7 @@ import torch
 from PIL import Image
 from torchvision.transforms import Compose
 
+from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.settings import Processor
 from gamerec_platform.steps.embedding.device import choose_device
 
@@ -108,8 +109,14 @@ class Towers:
 
 def _unpacked(files: Sequence[bytes]) -> list[torch.Tensor]:
     """Return a stack for each run of images of one shape. Pillow holds Python's lock too long to feed a GPU."""
-    images = (np.atleast_3d(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR)) for file in files)
-    return [torch.from_numpy(np.stack([*alike])).pin_memory() for _, alike in groupby(images, key=np.shape)]
+    runs = groupby(map(_pixels, files), key=np.shape)
+    return [torch.from_numpy(np.stack([*alike])).pin_memory() for _, alike in runs]
+
+
+def _pixels(file: bytes) -> np.ndarray:
+    if (pixels := cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR)) is None:
+        raise StepError("a stored sample cannot be read as an image")
+    return np.atleast_3d(pixels)
 
 
 def _on_every_core(work: Callable[[Sequence[bytes]], Done], files: Sequence[bytes], most: int) -> Iterator[Done]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gamerec_platform.media.samples import model_sample, picture_sample
 from gamerec_platform.model.recording import RecordingInfo
 from gamerec_platform.model.schemas import INT, schema
-from gamerec_platform.model.settings import SampleSettings
+from gamerec_platform.model.settings import Decoder, SampleSettings
 from gamerec_platform.store.outputs import Result
 from gamerec_platform.store.storage import Storage
 
@@ -29,7 +29,7 @@ class ScanJob:
     samples: SampleSettings | None = None  # None takes none
     quick: bool = False
     threads: int = 0  # that decode; 0 is for all cores
-    may_use_nvdec: bool = False
+    decoder: Decoder = "cpu"
     takes_evidence: bool = True  # without, packets are counted and only the samples are decoded
     index: Result | None = None  # of an earlier scan, which spares the counting too
 

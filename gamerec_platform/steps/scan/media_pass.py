@@ -196,13 +196,15 @@ def _sample(frame: int, picture: Seen | None, depth: Seen | None) -> list[dict[s
 
 def _everything(job: ScanJob, files: list[MediaFile], viewer: _Viewer, damaged: Damaged) -> Iterator[Pair]:
     threads = job.threads or os.cpu_count() or 1
-    is_worth_nvdec = max((file.expected_frames for file in files), default=0) >= NVDEC_FROM_FRAMES
+    # NVDEC cannot decode roughly, so the evidence of a long session would differ a little from the CPU's.
+    is_allowed = job.decoder == "nvdec" or (job.decoder == "auto" and not viewer.is_rough)
+    may_use_nvdec = is_allowed and any(file.expected_frames >= NVDEC_FROM_FRAMES for file in files)
 
     def surveyed(stream: str) -> Iterator[Seen | None]:
         first, spoilt = 0, [np.zeros(0, int)]
         for file in (file for file in files if file.source.stream == stream):
             keep, start = partial(viewer.see, stream, file.source.path), first
-            survey = Survey(keep, viewer.sampled, viewer.is_rough, pool, threads, job.may_use_nvdec and is_worth_nvdec)
+            survey = Survey(keep, viewer.sampled, viewer.is_rough, pool, threads, may_use_nvdec)
             for seen in file.survey(survey, start, job.threads):
                 first += 1
                 yield seen

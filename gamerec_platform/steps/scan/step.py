@@ -30,13 +30,15 @@ def _run(inputs: Inputs) -> Result:
         inputs.settings.samples if RAW_SAMPLES in wanted else None,
         inputs.record.quick,
         inputs.effort.decoder_threads,
-        may_use_nvdec=inputs.machine.compute.may_use_nvdec,
+        decoder=inputs.machine.compute.for_scans,
         takes_evidence=EVIDENCE in wanted,
         index=inputs[KEYFRAME_INDEX].read(INDEX_TABLES) if [*wanted] == [RAW_SAMPLES] else None,
     )
     scan = scan_in_child(job, inputs.machine.scan.stall_s, inputs.effort.on_frames)
     if job.takes_evidence and scan.facts["nvdec_frames"]:
-        inputs.effort.on_nvdec()
+        inputs.effort.on_note("HEVC is decoded on the GPU, by NVDEC")
+    elif job.takes_evidence and job.decoder == "nvdec":
+        inputs.effort.on_note("A session was decoded on the CPU: NVDEC is absent, or takes none of its videos")
     evidence = {name: table for name, table in scan.tables.items() if name not in ("keyframes", "raw_samples")}
     sides = {
         KEYFRAME_INDEX: Result({name: scan.tables[name] for name in INDEX_TABLES}, scan.facts),
