@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_jsonable_python
 
+from gamerec_platform.model.packed import PART_ROWS, PackedTable
 from gamerec_platform.store.location import Entry, LocalLocation, Location
 
 MANIFEST = "manifest.json"
@@ -22,11 +23,15 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:20]
 
 
-def as_parquet(table: pa.Table) -> bytes:
+def as_parquet(table: pa.Table | PackedTable) -> bytes:
     buffer = pa.BufferOutputStream()
     # A dictionary of measurements is slower to write, and larger, than the values themselves.
     repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
-    pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
+    with pq.ParquetWriter(
+        buffer, table.schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
+    ) as writer:
+        for part in table.parts() if isinstance(table, PackedTable) else [table]:
+            writer.write_table(part)
     return buffer.getvalue().to_pybytes()
 
 
@@ -34,7 +39,7 @@ def as_parquet(table: pa.Table) -> bytes:
 class Result:
     """What a step returns: tables, and a few facts that fit in JSON. It is read as a stored `Output` is."""
 
-    tables: Mapping[str, pa.Table] = field(default_factory=dict)
+    tables: Mapping[str, pa.Table] = field(default_factory=dict)  # One with millions of rows is a `PackedTable`.
     facts: Mapping[str, Any] = field(default_factory=dict)
     sides: Mapping[str, "Result"] = field(default_factory=dict)  # see `Step.sides`
 
@@ -43,7 +48,11 @@ class Result:
         return {name: len(table) for name, table in self.tables.items()}
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.tables[name].select(columns) if columns else self.tables[name]
+        table = self.tables[name].select(columns) if columns else self.tables[name]
+        return table.unpacked() if isinstance(table, PackedTable) else table
+
+    def packed(self, name: str, columns: Sequence[str] | None = None) -> PackedTable:
+        return PackedTable.of(self.tables[name].select(columns) if columns else self.tables[name])
 
     def read(self, names: Iterable[str] | None = None) -> "Result":
         return Result({name: self.tables[name] for name in names or self.tables}, self.facts)
@@ -100,6 +109,12 @@ class Output:
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes())).read(columns)
+
+    def packed(self, name: str, columns: Sequence[str] | None = None) -> PackedTable:
+        """Read a table that may have millions of rows."""
+        file = pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes()))
+        parts = map(pa.table, file.iter_batches(PART_ROWS, columns=columns, use_threads=False))
+        return PackedTable.joined(parts if file.metadata.num_rows else [file.read(columns)])
 
     def read(self, names: Iterable[str] | None = None) -> Result:
         return Result({name: self.table(name) for name in names or self.rows}, self.facts)
