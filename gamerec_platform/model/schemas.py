@@ -16,13 +16,15 @@ def schema(**columns: pa.DataType) -> pa.Schema:
 def conform(shape: pa.Schema, columns: pa.Table | Mapping[str, Any], **constants: Any) -> pa.Table:
     """A table of exactly `shape`: `constants` fill whole columns, and columns that are not given are null."""
     given = columns if isinstance(columns, pa.Table) else pa.table(dict(columns))
+    # The members of one struct of nulls share their memory.
+    nulls = pa.nulls(len(given), pa.struct(field for field in shape if field.name not in given.column_names))
 
     def column(field: pa.Field) -> pa.Array | pa.ChunkedArray:
         if field.name in constants:
             return pa.repeat(pa.scalar(constants[field.name], field.type), len(given))
         if field.name in given.column_names:
             return given[field.name].cast(field.type)
-        return pa.nulls(len(given), field.type)
+        return nulls.field(field.name)
 
     return pa.table([column(field) for field in shape], schema=shape)
 
