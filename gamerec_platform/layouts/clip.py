@@ -92,7 +92,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     )
     played = InputLog(events, known_from_rows(clock, frames, dx, dy))
     if pc.any(rows[USES_GAMEPAD.name]).as_py() or any(field.name in files.renames for field in PAD):
-        played = with_pad_rows(played, clock, frames, read_again(files, log, rows, (*PAD, USES_GAMEPAD)), PAD)
+        played = with_pad_rows(played, clock, frames, read_again(files, log, rows["line"], (*PAD, USES_GAMEPAD)), PAD)
     return Logs(
         input=played,
         row_counts={log.path: placed.count},

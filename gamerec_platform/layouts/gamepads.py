@@ -12,6 +12,7 @@ from gamerec_platform.layouts.input_events import GAMEPAD, Namer, events_at, in_
 from gamerec_platform.layouts.keys import PAD_AXIS_NAMES, PAD_BUTTONS, pad_name
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import USES_GAMEPAD, Field
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import PAD_TYPES, Clock, InputLog, SourceFile
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL
 
@@ -50,17 +51,18 @@ def row_fields(prefix: str) -> tuple[Field, ...]:
     return (*(Field(prefix + axis, "number") for axis in PAD_AXES), Field(f"{prefix}buttons", "names"))
 
 
-def read_again(files: LogFiles, log: SourceFile, rows: pa.Table, fields: Sequence[Field]) -> pa.Table:
-    """More fields for these rows of a JSON-lines log. Most logs have no gamepad, and need not pay for looking."""
-    more = replace(files, findings=[], empty=[]).jsonl(log, fields)
-    return more.take(pc.index_in(rows["line"], more["line"]))
+def read_again(files: LogFiles, log: SourceFile, lines: pa.ChunkedArray, fields: Sequence[Field]) -> pa.Table:
+    """More fields for these lines of a JSON-lines log. Most logs have no gamepad, and need not pay for looking."""
+    more = replace(files, findings=[], empty=[]).packed_jsonl(log, fields)
+    return more.rows(np.searchsorted(more.numbers("line"), lines.to_numpy()))
 
 
-def with_logged_pad(files: LogFiles, log: SourceFile, rows: pa.Table, events: pa.Table) -> pa.Table:
+def with_logged_pad(files: LogFiles, log: SourceFile, rows: PackedTable, events: PackedTable) -> PackedTable:
     """`events` has one row for each of `rows`."""
-    if not pc.any(pc.is_in(events["type"], pa.array(PAD_TYPES))).as_py():
+    if not (places := np.flatnonzero(events.is_in("type", PAD_TYPES))).size:
         return events
-    return with_pad_fields(events, read_again(files, log, rows, EVENT_FIELDS))
+    more = read_again(files, log, rows.select(["line"]).rows(places)["line"], EVENT_FIELDS)
+    return events.with_rows(places, with_pad_fields(events.rows(places), more))
 
 
 def with_pad_fields(events: pa.Table, rows: pa.Table) -> pa.Table:

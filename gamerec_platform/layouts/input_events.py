@@ -11,6 +11,7 @@ from gamerec_platform.layouts.keys import BUTTONS, is_unplaced
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.model.columns import flattened
 from gamerec_platform.model.findings import Code
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, Device, InputLog
 from gamerec_platform.model.schemas import BIG, FLAG, REAL, TEXT, conform, schema
 
@@ -41,20 +42,20 @@ def uses_unplaced(*columns: pa.ChunkedArray, but: Container[str] = ()) -> np.nda
     return flags
 
 
-def our_types(files: LogFiles, path: str, rows: pa.Table, types: Mapping[str, str]) -> pa.Array:
-    """GAMEPAD or UNKNOWN for a type that the layout does not have, with a warning."""
+def with_our_types(files: LogFiles, path: str, rows: PackedTable, types: Mapping[str, str]) -> PackedTable:
+    """Add the column `kind`. It is GAMEPAD or UNKNOWN for a type that the layout does not have, with a warning."""
 
     def ours(spelled: str) -> str:
         return types.get(spelled.strip().lower()) or (GAMEPAD if GAMEPAD_TYPES.search(spelled) else UNKNOWN)
 
-    found = renamed(rows["type"], ours)
-    if len(strange := rows["type"].filter(pc.is_in(found, pa.array([GAMEPAD, UNKNOWN])))):
+    rows = rows.with_derived("kind", "type", lambda spelled: renamed(spelled, ours))
+    if len(strange := rows.select(["type"]).filter(rows.is_in("kind", [GAMEPAD, UNKNOWN]))):
         message = (
-            f"{path} has types that are not read: {', '.join(map(repr, pc.unique(strange).to_pylist()[:8]))}. Its "
-            f"{len(strange)} events of these types are left out. The known ones are {', '.join(types)}."
+            f"{path} has types that are not read: {', '.join(map(repr, strange.distinct('type')[:8].to_pylist()))}. "
+            f"Its {len(strange)} events of these types are left out. The known ones are {', '.join(types)}."
         )
         files.warn(Code.UNKNOWN_EVENT_TYPE, message)
-    return found
+    return rows
 
 
 def trusted_until(log: InputLog, jump: int | None, clock: Clock) -> InputLog:
@@ -73,12 +74,9 @@ def events_table(**columns: object) -> pa.Table:
     return events.filter(pc.is_valid(types)) if types.null_count else events
 
 
-def in_order(*parts: pa.Table) -> pa.Table:
-    """Arrow's sort is stable, so events of one moment keep the order that they were logged in."""
-    events = pa.concat_tables(parts)
-    frames, times = events["frame"].to_numpy(), events["t_s"].to_numpy()
-    is_sorted = (np.diff(frames) >= 0).all() and (np.diff(times) >= 0).all()
-    return events if is_sorted else events.sort_by([("frame", "ascending"), ("t_s", "ascending")])
+def in_order(*parts: pa.Table | PackedTable) -> PackedTable:
+    """Events of one moment keep the order that they were logged in."""
+    return PackedTable.joined(parts).sorted_by("frame", "t_s")
 
 
 def state_events(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,11 +13,13 @@ from gamerec_platform.layouts.reading.delimited import parse_delimited
 from gamerec_platform.layouts.reading.fields import Field
 from gamerec_platform.layouts.reading.jsonl import parse_any_objects, parse_objects
 from gamerec_platform.layouts.reading.lines import Lines, read_lines
-from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.layouts.reading.parquet import parquet_parts
 from gamerec_platform.media.video import VIDEO_SUFFIXES, open_video
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import PictureForm, RecordingInfo, SourceFile
+from gamerec_platform.model.schemas import NAMES, TEXT
 from gamerec_platform.model.settings import TitleSettings
 from gamerec_platform.store.location import Location
 from gamerec_platform.store.source_reader import SourceReader
@@ -54,44 +57,49 @@ class LogFiles:
         return PictureForm()
 
     def jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> pa.Table:
+        """Read a log that has about one row a frame."""
+        return self.packed_jsonl(file, fields, errors).unpacked()
+
+    def packed_jsonl(self, file: SourceFile, fields: Sequence[Field], errors: str = "strict") -> PackedTable:
         reader = self.reader(file)
         table = self.objects(file, read_lines(reader, file.path, lower=True, errors=errors), fields, file.path)
         return self.read_whole(file, reader, table)
 
-    def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> pa.Table:
+    def objects(self, file: SourceFile, lines: Iterable[Lines], fields: Sequence[Field], place: str) -> PackedTable:
         def on_missing(error: ContentError, count: int) -> None:
             self.warn(Code.FIELD_MISSING, f"{error}. What such rows say is null ({count:,} in all).")
 
         rows = parse_objects(lines, fields, place, self.renames, self.on_cut(file), on_missing)
         rows = self.finite(with_few_names(rows, place), place)
         for needed in (each.name for each in fields if each.need == "always" and not each.on_types):
-            rows = rows.filter(pc.is_valid(rows[needed])) if rows[needed].null_count else rows
+            rows = rows.filter(rows.flags(needed, pc.is_valid))
         return rows
 
     def any_jsonl(self, file: SourceFile) -> pa.Table:
         reader = self.reader(file)
         table = parse_any_objects(read_lines(reader, file.path), file.path, self.on_cut(file))
-        return self.read_whole(file, reader, self.finite(table, file.path))
+        return self.read_whole(file, reader, self.finite(PackedTable.of(table), file.path)).unpacked()
 
     def csv(self, file: SourceFile, fields: Sequence[Field]) -> pa.Table:
         reader = self.reader(file)
         table = parse_delimited(read_lines(reader, file.path), fields, file.path, self.renames, self.on_cut(file))
-        return self.read_whole(file, reader, self.finite(with_few_names(table, file.path), file.path))
+        return self.read_whole(file, reader, self.finite(with_few_names(table, file.path), file.path)).unpacked()
 
-    def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> pa.Table:
-        return self.finite(parse_parquet(self.reader(file), fields, file.path, self.renames, where), file.path)
+    def parquet(self, file: SourceFile, fields: Sequence[Field], where: Mapping[str, str]) -> PackedTable:
+        parts = parquet_parts(self.reader(file), fields, file.path, self.renames, where)
+        return self.finite(PackedTable.joined(parts), file.path)
 
-    def read_whole(self, file: SourceFile, reader: SourceReader, rows: pa.Table) -> pa.Table:
+    def read_whole(self, file: SourceFile, reader: SourceReader, rows: PackedTable) -> PackedTable:
         self.note_hash(file, reader)
         self.empty += [file] * (not len(rows))
         return rows
 
-    def finite(self, rows: pa.Table, place: str) -> pa.Table:
+    def finite(self, rows: PackedTable, place: str) -> PackedTable:
         counts = {}
-        for index, (name, column) in enumerate(zip(rows.column_names, rows.columns, strict=True)):
-            if pa.types.is_floating(column.type) and pc.all(finite := pc.is_finite(column)).as_py() is False:
-                counts[name] = pc.sum(pc.invert(finite)).as_py()
-                rows = rows.set_column(index, name, pc.if_else(finite, column, None))
+        for name in (column.name for column in rows.schema if pa.types.is_floating(column.type)):
+            if count := np.count_nonzero(rows.flags(name, lambda values: pc.invert(pc.is_finite(values)))):
+                counts[name] = count
+                rows = rows.with_derived(name, name, lambda values: pc.if_else(pc.is_finite(values), values, None))
         if counts:
             listed = ", ".join(f"{count:,} in '{name}'" for name, count in list(counts.items())[:4])
             self.warn(Code.NOT_A_NUMBER, f"{place} has values that are NaN or infinite, and so null: {listed}.")
@@ -124,10 +132,16 @@ class LogFiles:
         )
 
 
-def with_few_names(rows: pa.Table, path: str) -> pa.Table:
+def with_few_names(rows: PackedTable, path: str) -> PackedTable:
     """The text in a log is a vocabulary of keys, types and actions, and binning takes memory for each word of it."""
-    for name, column in zip(rows.column_names, rows.columns, strict=True):
-        words = pc.list_flatten(column) if pa.types.is_list(column.type) else column
-        if pa.types.is_string(words.type) and len(pc.unique(words.drop_null())) > MAX_NAMES:
-            raise ContentError(path, f"has more than {MAX_NAMES} different names in '{name}', which is the limit")
+    for column in rows.schema:
+        if column.type == TEXT:
+            check_few_names(rows.distinct(column.name), column.name, path)
+        elif column.type == NAMES:
+            check_few_names(pc.list_flatten(rows[column.name]), column.name, path)
     return rows
+
+
+def check_few_names(names: pa.Array | pa.ChunkedArray, column: str, path: str) -> None:
+    if pc.count_distinct(names).as_py() > MAX_NAMES:
+        raise ContentError(path, f"has more than {MAX_NAMES} different names in '{column}', which is the limit")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,10 @@ from gamerec_platform.layouts.input_events import (
     events_table,
     in_order,
     motion_events,
-    our_types,
     renamed,
     state_events,
     trusted_until,
+    with_our_types,
 )
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles
@@ -117,8 +118,8 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     elif not bias_s:
         message = f"{MANIFEST} declares no input latency, which means that it was not measured. None is applied."
         files.findings.append(Finding("info", Code.LATENCY_UNDECLARED, message))
-    if (log := files.named(EVENTS)) and len(events := files.jsonl(log, EVENT)):
-        return Logs(input=_from_events(files, log, events, bias_s, clock))
+    if (log := files.named(EVENTS)) and (played := _from_events(files, log, bias_s, clock)):
+        return Logs(input=played)
     if log := files.named(RESAMPLED):
         return _from_rows(files, log, 0, bias_s, clock)
     if log := files.named(PLAIN):
@@ -135,29 +136,40 @@ def _button_namer(files: LogFiles) -> Namer:
     return lambda spelled: own.get(spelled.strip()) or button_name(spelled)
 
 
-def _from_events(files: LogFiles, log: SourceFile, rows: pa.Table, bias_s: float, clock: Clock) -> InputLog:
-    rows = without_copies(files, log.path, rows, rows["session_offset_us"].to_numpy(), alike="seldom")
-    times_s = rows["session_offset_us"].to_numpy() / 1e6 + bias_s
-    frames, types = clock.frame_at(times_s), our_types(files, log.path, rows, TYPES)
-    jump = check_forward(files, log.path, frames, times_s, 1 / clock.fps, types)
+def _from_events(files: LogFiles, log: SourceFile, bias_s: float, clock: Clock) -> InputLog | None:
+    if not len(rows := files.packed_jsonl(log, EVENT)):
+        return None
+    rows = without_copies(files, log.path, rows, rows.numbers("session_offset_us"), alike="seldom")
+    times_s = rows.numbers("session_offset_us") / 1e6 + bias_s
+    rows = with_our_types(files, log.path, rows.without("session_offset_us"), TYPES)
+    jump = check_forward(files, log.path, clock.frame_at(times_s), times_s, 1 / clock.fps, rows.codes("kind"))
+    events = rows.map(partial(_events, clock, _button_namer(files)), times_s)
+    places = np.flatnonzero(rows.is_in("kind", [MODIFIER]))
+    changes = events.rows(places)
+    events = events.with_rows(places, _resolve_modifiers(changes, rows.rows(places)["pressed"]))
+    events = gamepads.with_logged_pad(files, log, rows, events)
+    del rows, times_s  # What follows may copy the events.
+    played = InputLog(in_order(events.filter(~events.is_in("type", [MODIFIER]))))
+    if len(keyless := changes.filter(pc.is_null(changes["key"]))):
+        played = _with_modifiers(files, played, np.sort(keyless["t_s"].to_numpy()), bias_s, clock)
+    return trusted_until(played, jump, clock)
+
+
+def _events(clock: Clock, name_button: Namer, rows: pa.Table, times_s: np.ndarray) -> pa.Table:
+    types = rows["kind"]
     is_move, is_scroll = pc.equal(types, "mouse_move"), pc.equal(types, "scroll")
     keys = pc.coalesce(
-        pc.if_else(pc.starts_with(types, "button"), renamed(rows["button"], _button_namer(files)), None),
+        pc.if_else(pc.starts_with(types, "button"), renamed(rows["button"], name_button), None),
         pc.if_else(pc.or_(is_move, is_scroll), None, renamed(rows["key"], key_name)),
     )
-    events = events_table(
-        frame=frames,
+    return events_table(
+        frame=clock.frame_at(times_s),
         t_s=times_s,
-        type=_resolve_modifiers(types, keys, rows["pressed"]).fill_null(MODIFIER),
+        type=types,
         key=keys,
         dx=pc.if_else(is_move, rows["dx"], None),
         dy=pc.if_else(is_scroll, rows["scroll_dy"], pc.if_else(is_move, rows["dy"], None)),
     )
-    events = gamepads.with_logged_pad(files, log, rows, events)
-    played = InputLog(in_order(events.filter(pc.field("type") != MODIFIER)))
-    if (keyless := np.asarray(pc.and_(pc.equal(types, MODIFIER), pc.is_null(keys)))).any():
-        played = _with_modifiers(files, played, np.sort(times_s[keyless]), bias_s, clock)
-    return trusted_until(played, jump, clock)
 
 
 def _with_modifiers(files: LogFiles, log: InputLog, changes_s: np.ndarray, bias_s: float, clock: Clock) -> InputLog:
@@ -168,11 +180,11 @@ def _with_modifiers(files: LogFiles, log: InputLog, changes_s: np.ndarray, bias_
         is_held = np.searchsorted(changes_s, clock.edges_s[1:]) % 2 == 1
         return log.unknown_in(is_held | covering(clock, clock.frame_at(changes_s)), ["keys"])
     wanted, placed = (
-        MODIFIERS - {*pc.unique(log.events["key"]).to_pylist()},
+        MODIFIERS - {*log.events.distinct("key").to_pylist()},
         place_rows(files, PLAIN, rows, "frame", clock),
     )
     edges = state_events(clock, placed.frames, key_name, placed.rows["key"])
-    edges = in_order(edges.filter(pc.is_in(edges["key"], pa.array(sorted(wanted), pa.string()))))
+    edges = in_order(edges.filter(pc.is_in(edges["key"], pa.array(sorted(wanted), pa.string())))).unpacked()
     times_s = edges["t_s"].to_numpy() + bias_s + 0.5 / clock.fps
     if changes_s.size:
         nearest = changes_s[np.searchsorted((changes_s[1:] + changes_s[:-1]) / 2, times_s)]
@@ -181,14 +193,14 @@ def _with_modifiers(files: LogFiles, log: InputLog, changes_s: np.ndarray, bias_
     return replace(log, events=in_order(log.events, edges))
 
 
-def _resolve_modifiers(types: pa.ChunkedArray, keys: pa.ChunkedArray, pressed: pa.ChunkedArray) -> pa.ChunkedArray:
+def _resolve_modifiers(changes: pa.Table, pressed: pa.ChunkedArray) -> pa.Table:
     """macOS reports only that a modifier changed, so each one goes down and up by turns, unless the event says."""
-    is_modifier = pc.equal(types, MODIFIER).fill_null(False)
-    by_turns = np.zeros(len(types), bool)
-    for key in pc.unique(keys.filter(is_modifier)).drop_null():
-        by_turns[np.flatnonzero(pc.and_(is_modifier, pc.equal(keys, key)).fill_null(False))[::2]] = True
-    edge = pc.if_else(pc.coalesce(pressed, pa.array(by_turns)), "key_down", "key_up")
-    return pc.if_else(is_modifier, pc.if_else(pc.is_valid(keys), edge, None), types)
+    keys, by_turns = changes["key"], np.zeros(len(changes), bool)
+    for key in pc.unique(keys).drop_null():
+        by_turns[np.flatnonzero(pc.equal(keys, key).fill_null(False))[::2]] = True
+    edges = pc.if_else(pc.coalesce(pressed, pa.array(by_turns)), "key_down", "key_up")
+    types = pc.if_else(pc.is_valid(keys), edges, MODIFIER)
+    return events_table(frame=changes["frame"], t_s=changes["t_s"], type=types, key=keys)
 
 
 def _from_rows(files: LogFiles, log: SourceFile, shift: int, bias_s: float, clock: Clock) -> Logs:

@@ -13,14 +13,14 @@ from gamerec_platform.layouts.input_events import GAMEPAD, events_table, in_orde
 from gamerec_platform.layouts.keys import button_name, virtual_key_name
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.fields import Field, Renames
-from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.layouts.reading.manifests import pick
 from gamerec_platform.layouts.reading.mcap_topics import first_message, read_topics
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, without_copies
 from gamerec_platform.media.video import VIDEO_SUFFIXES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code
-from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo
+from gamerec_platform.model.packed import PackedTable
+from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo, SourceFile
 
 VIDEO_NAMES = (Field("media_ref.uri", "text"), Field("media_ref.path", "text"), Field("path", "text"))
 TOPICS = {
@@ -82,17 +82,11 @@ def _find_video(folder: Folder, named: str) -> str | None:
 
 def read(files: LogFiles, clock: Clock) -> Logs:
     log = files.recording.present("input")[0]
-    reader = files.reader(log)
-    topics = {}
-    for topic, messages in read_topics(reader, log.path, TOPICS, files.on_cut(log)).items():
-        lines = [Lines(messages.select(["line", "text"]), None)]
-        rows = files.objects(log, lines, TOPICS[topic], f"{log.path} (topic {topic})")
-        rows = rows.append_column("time_ns", messages["time_ns"].take(pc.index_in(rows["line"], messages["line"])))
-        since_ns = rows["time_ns"].to_numpy() - rows["time_ns"].to_numpy()[:1].sum()  # small enough for a float
-        topics[topic] = without_copies(
-            files, log.path, rows, since_ns, "never" if topic == "screen" else "often" if topic == GAMEPAD else "seldom"
-        )
-    files.note_hash(log, reader)
+    packed = _topics(files, log)
+    has_input = any(len(rows) for topic, rows in packed.items() if topic != "screen")
+    raw = packed.pop("mouse/raw")
+    clicks, wheel = _clicks_and_wheel(packed.pop("mouse"))
+    topics = {topic: rows.unpacked() for topic, rows in packed.items()}
     pts_s = _shown_s(log.path, topics["screen"], clock)
     jump = check_forward(files, log.path, clock.frame_at(pts_s), pts_s)
     video_time = _video_time(files, log.path, topics["screen"], pts_s, clock)
@@ -101,10 +95,12 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         times_s = video_time(rows["time_ns"].to_numpy())
         return events_table(frame=clock.frame_at(times_s), t_s=times_s, **columns)
 
-    keyboard, mouse, raw = topics["keyboard"], topics["mouse"], topics["mouse/raw"]
-    clicks, wheel = (mouse.filter(pc.field("event_type") == kind) for kind in ("click", "scroll"))
-    raw = raw.filter(pc.equal(pc.bit_wise_and(raw["us_flags"].fill_null(0), ABSOLUTE_MOVE), 0))
-    dx, dy = (pc.coalesce(raw[f"last_{axis}"], raw[f"d{axis}"]) for axis in "xy")
+    def moves(rows: pa.Table) -> pa.Table:
+        rows = rows.filter(pc.equal(pc.bit_wise_and(rows["us_flags"].fill_null(0), ABSOLUTE_MOVE), 0))
+        dx, dy = (pc.coalesce(rows[f"last_{axis}"], rows[f"d{axis}"]) for axis in "xy")
+        return events(rows, type=pa.repeat("mouse_move", len(rows)), dx=dx, dy=dy)
+
+    keyboard, raw = topics["keyboard"], raw.map(moves)
     edges = renamed(keyboard["event_type"], {"press": "key_down", "release": "key_up"}.get)
     keys = events(keyboard, type=edges, key=renamed(keyboard["vk"], virtual_key_name))
     buttons = events(
@@ -117,18 +113,34 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         *_lost_releases(buttons, topics["mouse/state"], button_name, video_time, events),
         events(topics[GAMEPAD], type=pa.repeat(GAMEPAD, len(topics[GAMEPAD]))),
         events(wheel, type=pa.repeat("scroll", len(wheel)), dy=wheel["dy"]),
-        events(raw, type=pa.repeat("mouse_move", len(raw)), dx=dx, dy=dy),
+        raw,
     )
     played = trusted_until(InputLog(everything), jump, clock)
     if not len(raw):  # `mouse` follows the cursor, which a game keeps recentring, so it does not say how far it moved
         played = played.unknown_in(np.ones(clock.frames, bool), ["motion"])
     if (margins := _margins(files, log.path, pts_s, clock)).any():
         played = played.unknown_in(margins)
-    has_input = any(len(rows) for topic, rows in topics.items() if topic != "screen")
     return Logs(
         input=played if has_input else None,
         row_counts={f"the screen topic of {log.path}": len(topics["screen"]) + int(margins.sum())},
     )
+
+
+def _topics(files: LogFiles, log: SourceFile) -> dict[str, PackedTable]:
+    reader, topics = files.reader(log), {}
+    for topic, messages in read_topics(reader, log.path, TOPICS, files.on_cut(log)).items():
+        rows = messages.with_times(files.objects(log, messages.lines(), TOPICS[topic], f"{log.path} (topic {topic})"))
+        since_ns = rows.numbers("time_ns")
+        since_ns -= since_ns[:1].sum()  # small enough for a float
+        topics[topic] = without_copies(
+            files, log.path, rows, since_ns, "never" if topic == "screen" else "often" if topic == GAMEPAD else "seldom"
+        )
+    files.note_hash(log, reader)
+    return topics
+
+
+def _clicks_and_wheel(mouse: PackedTable) -> list[pa.Table]:
+    return [mouse.filter(mouse.is_in("event_type", [kind])).unpacked() for kind in ("click", "scroll")]
 
 
 def _margins(files: LogFiles, path: str, pts_s: np.ndarray, clock: Clock) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -11,9 +12,9 @@ import pyarrow.compute as pc
 
 from gamerec_platform.layouts.folders import Folder, HalfSession, Layout, described, half_session
 from gamerec_platform.layouts.gamepads import with_pad
-from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, trusted_until
+from gamerec_platform.layouts.input_events import events_table, in_order, renamed, trusted_until, with_our_types
 from gamerec_platform.layouts.keys import virtual_key_name
-from gamerec_platform.layouts.log_files import LogFiles, with_few_names
+from gamerec_platform.layouts.log_files import LogFiles, check_few_names, with_few_names
 from gamerec_platform.layouts.reading.casting import CASTS, connect
 from gamerec_platform.layouts.reading.delimited import Header, find_header
 from gamerec_platform.layouts.reading.fields import Field, Renames
@@ -22,6 +23,7 @@ from gamerec_platform.layouts.reading.manifests import as_time, pick
 from gamerec_platform.layouts.row_order import check_forward, without_copies
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, InputLog, Logs, RecordingInfo, SourceFile
 
 MANIFEST, LOG, REJECTED = "metadata.json", "inputs.csv", ".invalid"
@@ -110,51 +112,57 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     log = files.recording.present("input")[0]
     if not len(rows := _rows(files, log)):
         return Logs()
-    rows = without_copies(files, log.path, rows, rows["time"].to_numpy(), alike="seldom")
+    rows = without_copies(files, log.path, rows, rows.numbers("time"), alike="seldom")
     rows = _of_one_pad(files, with_few_names(_with_held_at_start(log, rows), log.path))
-    times_s = rows["time"].to_numpy() - _video_start(files, rows)
-    frames, kinds = clock.frame_at(times_s), our_types(files, log.path, rows, TYPES)
-    jump = check_forward(
-        files, log.path, frames, times_s, 1 / clock.fps, pc.if_else(pc.equal(kinds, MARK), rows["type"], kinds)
-    )
-    first, second = rows["first"], rows["second"]
-    is_key, is_pad, is_move = pc.equal(kinds, "key"), pc.starts_with(kinds, "pad"), pc.equal(kinds, "mouse_move")
-    codes = with_few_names(
-        pa.table({"code": pc.if_else(pc.or_(is_key, is_pad), first, None).cast(pa.string())}), log.path
-    )["code"]
-    edges = pc.binary_join_element_wise(kinds, pc.if_else(pc.greater(second.fill_null(0), 0), "down", "up"), "_")
-    types = pc.if_else(pc.is_in(kinds, pa.array(["key", "pad"])), edges, kinds)
-    events = events_table(
-        frame=frames,
-        t_s=times_s,
-        type=pc.if_else(pc.equal(types, "pad_value"), "pad_axis", types),
-        key=renamed(pc.if_else(pc.and_(is_key, pc.is_valid(second)), codes, None), virtual_key_name),
-        dx=pc.if_else(is_move, first, None),
-        dy=pc.if_else(is_move, second, pc.if_else(pc.equal(kinds, "scroll"), pc.divide(first, DELTA_A_NOTCH), None)),
-        repeat=rows["repeat"],
-    )
+    times_s = rows.numbers("time") - _video_start(files, rows)
+    rows = with_our_types(files, log.path, rows.without("line", "time"), TYPES)
+    is_spare = rows.is_in("kind", [MARK])
+    kinds = np.where(is_spare, ~rows.codes("type"), rows.codes("kind"))  # Each mark is a kind of its own.
+    jump = check_forward(files, log.path, clock.frame_at(times_s), times_s, 1 / clock.fps, kinds)
+    is_pad = rows.flags("kind", lambda kinds: pc.starts_with(kinds, "pad"))
+    check_few_names(rows.filter(is_pad | rows.is_in("kind", ["key"]))["first"], "code", log.path)
+    events, places = rows.map(partial(_events, clock), times_s), np.flatnonzero(is_pad)
+    pad = rows.rows(places)
+    del rows, times_s  # What follows may copy the events.
+    codes = pad["first"].cast(pa.string())
     names = pc.if_else(
-        pc.equal(kinds, "pad_axis"),
+        pc.equal(pad["kind"], "pad_axis"),
         renamed(codes, lambda code: STICKS.get(_index(code))),
         renamed(codes, lambda code: PAD_BUTTONS.get(_index(code), f"BUTTON{code}")),
     )
     # Every button has a press and a value, and only a trigger's value says more than its press.
-    is_spare = pc.and_(pc.equal(kinds, "pad_value"), pc.invert(pc.ends_with(names, "TRIGGER"))).fill_null(False)
-    is_spare = pc.or_(pc.and_(is_pad, pc.or_(is_spare, pc.is_null(names))), pc.equal(kinds, MARK))
-    events = with_pad(events, names, second).filter(pc.invert(is_spare))
+    says_no_more = pc.and_(pc.equal(pad["kind"], "pad_value"), pc.invert(pc.ends_with(names, "TRIGGER")))
+    is_spare[places] = pc.or_(says_no_more.fill_null(False), pc.is_null(names))
+    events = events.with_rows(places, with_pad(events.rows(places), names, pad["second"])).filter(~is_spare)
     return Logs(input=trusted_until(InputLog(in_order(events)), jump, clock))
+
+
+def _events(clock: Clock, rows: pa.Table, times_s: np.ndarray) -> pa.Table:
+    kinds, first, second = rows["kind"], rows["first"], rows["second"]
+    is_key, is_move = pc.and_(pc.equal(kinds, "key"), pc.is_valid(second)), pc.equal(kinds, "mouse_move")
+    edges = pc.binary_join_element_wise(kinds, pc.if_else(pc.greater(second.fill_null(0), 0), "down", "up"), "_")
+    types = pc.if_else(pc.is_in(kinds, pa.array(["key", "pad"])), edges, kinds)
+    return events_table(
+        frame=clock.frame_at(times_s),
+        t_s=times_s,
+        type=pc.if_else(pc.equal(types, "pad_value"), "pad_axis", types),
+        key=renamed(pc.if_else(is_key, first, None).cast(pa.string()), virtual_key_name),
+        dx=pc.if_else(is_move, first, None),
+        dy=pc.if_else(is_move, second, pc.if_else(pc.equal(kinds, "scroll"), pc.divide(first, DELTA_A_NOTCH), None)),
+        repeat=rows["repeat"],
+    )
 
 
 def _index(code: str) -> int:
     return int(code) if code.isdigit() else -1
 
 
-def _rows(files: LogFiles, log: SourceFile) -> pa.Table:
+def _rows(files: LogFiles, log: SourceFile) -> PackedTable:
     reader, parts, header = files.reader(log), [], None
     for chunk in read_lines(reader, log.path, lower=True):
         header = header or find_header(chunk.table, COLUMNS, log.path, files.renames)
-        parts.append(_cells(files, log, Lines(header.rows_in(chunk.table), chunk.unfinished), header))
-    return files.read_whole(log, reader, pa.concat_tables(parts) if parts else pa.table({}))
+        parts.append(PackedTable.of(_cells(files, log, Lines(header.rows_in(chunk.table), chunk.unfinished), header)))
+    return files.read_whole(log, reader, PackedTable.joined(parts or [pa.table({})]))
 
 
 def _cells(files: LogFiles, log: SourceFile, chunk: Lines, header: Header) -> pa.Table:
@@ -180,11 +188,11 @@ def _cells(files: LogFiles, log: SourceFile, chunk: Lines, header: Header) -> pa
     return rows.drop_columns(["text", "is_event", "is_whole"])
 
 
-def _video_start(files: LogFiles, rows: pa.Table) -> float:
+def _video_start(files: LogFiles, rows: PackedTable) -> float:
     """Older logs do not mark it. Then the audit shows how late the video began."""
     for mark in ("video_start", "start"):
-        if (place := pc.index(rows["type"], mark).as_py()) >= 0:
-            start_s = rows["time"][place].as_py()
+        if (places := np.flatnonzero(rows.is_in("type", [mark]))).size:
+            start_s = rows.rows(places)["time"][0].as_py()
             break
     else:
         start_s, mark = files.recording.hints.get("start_s") or rows["time"][0].as_py(), "start"
@@ -194,22 +202,25 @@ def _video_start(files: LogFiles, rows: pa.Table) -> float:
     return start_s
 
 
-def _of_one_pad(files: LogFiles, rows: pa.Table) -> pa.Table:
-    if len(counts := pc.value_counts(rows["pad"].drop_null())) < 2:
+def _of_one_pad(files: LogFiles, rows: PackedTable) -> PackedTable:
+    if len(rows.distinct("pad")) < 2:
         return rows
+    counts = pc.value_counts(rows["pad"].drop_null())
     busiest = counts.field("values")[int(np.argmax(counts.field("counts")))]
     files.warn(Code.SEVERAL_GAMEPADS, f"{LOG} holds {len(counts)} gamepads. Only the busiest one is read.")
-    return rows.filter(pc.equal(rows["pad"], busiest).fill_null(True))
+    return rows.filter(rows.is_in("pad", [busiest.as_py(), None]))
 
 
-def _with_held_at_start(log: SourceFile, rows: pa.Table) -> pa.Table:
+def _with_held_at_start(log: SourceFile, rows: PackedTable) -> PackedTable:
     """Return the rows with an event for all that START lists. It was pressed earlier, so it comes in as a repeat."""
-    listed, rows = rows["held"], rows.drop_columns("held").append_column("repeat", pa.repeat(False, len(rows)))
-    if (place := pc.index(rows["type"], "start").as_py()) < 0:
+    starts = np.flatnonzero(rows.is_in("type", ["start"]))[:1]
+    listed = rows.rows(starts)["held"]
+    rows = rows.without("held").with_column("repeat", pa.repeat(False, len(rows)))
+    if not starts.size:
         return rows
-    start = rows.slice(place, 1).to_pylist()[0]
+    (start,) = rows.rows(starts).to_pylist()
     # Spreadsheets drop or double the quotes, and put their own separator between the parts.
-    own, *spilt = listed[place].as_py()
+    own, *spilt = listed[0].as_py()
     whole = own if own.count("{") == own.count("}") else ",".join([own, *spilt])
     bare = re.sub(r"[,;\t]+", ",", re.sub(r'[" ]', "", whole)).strip(",")
     try:
@@ -226,7 +237,8 @@ def _with_held_at_start(log: SourceFile, rows: pa.Table) -> pa.Table:
         ]
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ContentError(log.path, f"START does not list what is held: {bare[:60]!r}", start["line"]) from error
-    return pa.concat_tables([rows[:place], pa.Table.from_pylist(events, rows.schema), rows[place:]])
+    is_before = np.arange(len(rows)) < starts[0]
+    return PackedTable.of(rows.filter(is_before), pa.Table.from_pylist(events, rows.schema), rows.filter(~is_before))
 
 
 LAYOUT = Layout("owl", (*METADATA, *COLUMNS), find, read)

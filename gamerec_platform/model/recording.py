@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from gamerec_platform.model.findings import Finding
 from gamerec_platform.model.mapping import DepthValues
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES
 
 Stream = Literal[
@@ -171,14 +171,14 @@ class Clock:
 
 @dataclass(frozen=True)
 class InputLog:
-    events: pa.Table  # frame (may lie outside the video), t_s, type, key, dx, dy, repeat; in the order they happened
+    events: PackedTable  # frame (may lie outside the video), t_s, type, key, dx, dy, repeat; in order of time
     known: Mapping[Device, np.ndarray] = field(default_factory=dict)  # the frames that it covers, where not all
     actions: pa.Table | None = None  # frame, actions: the supplier's own
     pad_columns: tuple[str, ...] = (*PAD_AXES, *PAD_PRESSES)  # those that it can carry
 
     @property
     def has_pad(self) -> bool:
-        return bool(pc.any(pc.is_in(self.events["type"], pa.array(PAD_TYPES))).as_py())
+        return bool(self.events.is_in("type", PAD_TYPES).any())
 
     @property
     def is_known_anywhere(self) -> bool:

@@ -1,6 +1,6 @@
 """How later steps read what a scan and the model stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.recording import Clock, PictureForm
-from gamerec_platform.model.schemas import BIG, FLAG, INT, REAL, TEXT, schema
+from gamerec_platform.model.schemas import BIG, FLAG, INT, REAL, TEXT, conform, schema
 from gamerec_platform.steps import tuning
-from gamerec_platform.store.outputs import Readable
+from gamerec_platform.store.outputs import Readable, Result
 
 EVIDENCE, KEYFRAME_INDEX, RAW_SAMPLES = "scan", "keyframe_index", "raw_samples"  # the scan's three outputs
 EVIDENCE_PREFIX = "evidence_"
@@ -42,6 +42,15 @@ def stored_clock(scan: Readable) -> Clock:
     edges_s = scan.table("clock")["edges_s"].to_numpy()
     form = PictureForm(**noted) if (noted := scan.facts.get("picture_form")) else None
     return Clock(edges_s, scan.facts["fps"], scan.facts["first_pts_s"], file_frames, size, form)
+
+
+def stored_logs(streams: Readable, of_events: Sequence[str] | None = None) -> Result:
+    """Read the output of `streams`. Its input events come packed, and only with these columns if any are named."""
+    tables = {name: streams.table(name) for name in streams.rows if name != "input_events"}
+    rows = tables["rows"]
+    absent = [name for name in rows.column_names[1:] if rows[name].null_count == len(rows)]
+    tables["rows"] = conform(rows.schema, rows.drop_columns(absent))  # A stored null takes the memory of a value.
+    return Result(tables | {"input_events": streams.packed("input_events", of_events)}, streams.facts)
 
 
 def scanned_evidence(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:

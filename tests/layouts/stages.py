@@ -58,7 +58,7 @@ def converted(folder, toml="", shifts=None, session_id=None):
         recording, clock, streams, pa.table({}), Repair(shifts=shifts or {}), settings.of_title.bindings
     )
     findings = [*recording.findings, *findings_in(streams.tables["findings"]), *findings_in(tables.tables["findings"])]
-    return Converted(recording, tables.tables, {**streams.facts, **tables.facts}, findings)
+    return Converted(recording, _unpacked(tables), {**streams.facts, **tables.facts}, findings)
 
 
 def audited(folder, toml="", session_id=None):
@@ -69,10 +69,14 @@ def audited(folder, toml="", session_id=None):
     audit = audit_session(recording, scan, streams, settings.audit, repair=False)
     tables, findings = dict(audit.tables), findings_in(audit.tables["findings"])
     if audit.facts["is_kept"]:
-        tables |= convert_tables(
-            recording, clock, streams, tables["flags"], Repair(), settings.of_title.bindings
-        ).tables
+        tables |= _unpacked(
+            convert_tables(recording, clock, streams, tables["flags"], Repair(), settings.of_title.bindings)
+        )
     return Converted(recording, tables, dict(streams.facts), findings, audit.facts["sync_status"])
+
+
+def _unpacked(result):
+    return {name: result.table(name) for name in result.tables}
 
 
 def _chosen(folder, toml, session_id):

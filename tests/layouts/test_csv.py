@@ -158,7 +158,7 @@ def test_beside_decimal_commas_times_and_points_are_read_unless_they_may_group_t
     def read(*rows):
         lines = Lines(pa.table({"line": [1, 2, 3], "text": [f"{row}\n" for row in ("at;x;y", *rows)]}), None)
         fields = (Field("at", "time"), Field("x", "number"), Field("y", "number"))
-        return parse_delimited([lines], fields, "log.csv", {}, print).select(["at", "x", "y"]).to_pydict()
+        return parse_delimited([lines], fields, "log.csv", {}, print).select(["at", "x", "y"]).unpacked().to_pydict()
 
     rows = "1970-01-01T00:00:01.250Z;1,5;0.25", "1970-01-01 00:00:02,5;-2;12.5"
     assert read(*rows) == {"at": [1.25, 2.5], "x": [1.5, -2], "y": [0.25, 12.5]}

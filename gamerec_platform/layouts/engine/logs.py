@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.axes import engine_angles, pose_rows, to_world
 from gamerec_platform.layouts.engine import fields
 from gamerec_platform.layouts.gamepads import with_logged_pad
-from gamerec_platform.layouts.input_events import events_table, in_order, our_types, renamed, renamed_lists
+from gamerec_platform.layouts.input_events import events_table, in_order, renamed, renamed_lists, with_our_types
 from gamerec_platform.layouts.keys import button_name, key_name
 from gamerec_platform.layouts.log_files import LogFiles, with_few_names
 from gamerec_platform.layouts.reading.casting import connect
@@ -19,6 +19,7 @@ from gamerec_platform.layouts.reading.parquet import parse_parquet
 from gamerec_platform.layouts.row_order import check_forward, check_leaps, check_steady, place_rows, without_copies
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.packed import PackedTable, in_slices
 from gamerec_platform.model.recording import Clock, InputLog, Intrinsics, Logs, PoseLog, SourceFile
 from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 
@@ -99,20 +100,20 @@ def read(files: LogFiles, clock: Clock) -> Logs:
             message = f"{log.path} and {fields.DEPTH_CONTRACT} give different near planes, so depth is relative."
             files.warn(Code.NEAR_PLANE_DIFFERS, message)
     pose = None
-    if (log := files.named(fields.CAMERA)) and len(rows := files.jsonl(log, fields.CAMERA_FIELDS)):
-        pose = _pose(files, log, without_copies(files, log.path, rows, _order(rows), alike="often"), clock)
-        row_counts[log.path] = pc.max(rows["frame"]).as_py() + 1
-        _note_fields_of_view(fields_of_view, rows["frame"].to_numpy(), rows)
-    has_input = (log := files.named(fields.INPUT)) and len(rows := files.jsonl(log, fields.INPUT_FIELDS))
+    if (log := files.named(fields.CAMERA)) and len(poses := files.packed_jsonl(log, fields.CAMERA_FIELDS)):
+        pose = _pose(files, log, without_copies(files, log.path, poses, _order(poses), alike="often"), clock)
+        row_counts[log.path] = pc.max(poses["frame"]).as_py() + 1
+        _note_fields_of_view(fields_of_view, poses.numbers("frame"), poses)
+    played = _input(files, log, clock) if (log := files.named(fields.INPUT)) else None
     return Logs(
-        input=_input(files, log, rows, clock) if log and has_input else None,
+        input=played,
         pose=pose,
         telemetry=read_telemetry(files),
         row_counts=row_counts,
         pauses=holes,
         depth_is_relative=depth_is_relative,
         focal_scales=_focal_scales(fields_of_view, files.recording.intrinsics, clock),
-        supplier_input=_supplier_input(files, clock) if has_input else None,
+        supplier_input=_supplier_input(files, clock) if played else None,
     )
 
 
@@ -122,7 +123,8 @@ def _supplier_input(files: LogFiles, clock: Clock) -> pa.Table | None:
         return None
     try:
         rows = parse_parquet(files.reader(file), fields.SUPPLIER_FRAME_FIELDS, file.path, files.renames)
-        compared = with_few_names(rows, file.path).drop_columns("frame")
+        with_few_names(PackedTable.of(rows), file.path)
+        compared = rows.drop_columns("frame")
         if all(column.null_count == len(rows) for column in compared.columns):
             raise ContentError(file.path, f"has no value for any of {', '.join(compared.column_names)}")
     except ContentError as error:
@@ -139,7 +141,7 @@ def _supplier_input(files: LogFiles, clock: Clock) -> pa.Table | None:
     return rows.set_column(rows.column_names.index("keys"), "keys", renamed_lists(rows["keys"], key_name))
 
 
-def _note_fields_of_view(by_frame: np.ndarray, frames: np.ndarray, rows: pa.Table) -> None:
+def _note_fields_of_view(by_frame: np.ndarray, frames: np.ndarray, rows: pa.Table | PackedTable) -> None:
     degrees = rows[fields.FIELD_OF_VIEW.name].to_numpy()
     is_known = (frames >= 0) & (frames < len(by_frame)) & (degrees > 0) & (degrees < 180)
     by_frame[frames[is_known]] = degrees[is_known]
@@ -153,8 +155,8 @@ def _focal_scales(fields_of_view: np.ndarray, lens: Intrinsics | None, clock: Cl
     return scales if (np.abs(scales - 1) > ROUNDED_FOV).any() else None
 
 
-def _order(rows: pa.Table) -> np.ndarray:
-    return rows["frame" if rows["qpc"].null_count else "qpc"].to_numpy()
+def _order(rows: PackedTable) -> np.ndarray:
+    return rows.numbers("frame" if rows.null_count("qpc") else "qpc")
 
 
 def _holes(files: LogFiles, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
@@ -169,27 +171,43 @@ def _without_holes(files: LogFiles, frames: np.ndarray, times_s: np.ndarray, clo
     holes, lost_s = _holes(files, clock)
     if not holes.size or not times_s.size:
         return times_s
-    closed_s = times_s - np.append(0, lost_s)[np.searchsorted(holes, frames, side="right")]
-    spreads = [np.nan_to_num(each - clock.time_of(frames)).std() for each in (closed_s, times_s)]
+    closed_s = times_s.copy()
+    for part in in_slices(len(frames)):
+        closed_s[part] -= np.append(0, lost_s)[np.searchsorted(holes, frames[part], side="right")]
+    spreads = [np.nan_to_num(_ahead_s(frames, each, clock), copy=False).std() for each in (closed_s, times_s)]
     return closed_s if spreads[0] <= spreads[1] + 1e-9 else times_s
 
 
+def _ahead_s(frames: np.ndarray, times_s: np.ndarray, clock: Clock) -> np.ndarray:
+    """Return how far each time lies after the start of its frame."""
+    ahead_s = times_s.copy()
+    for part in in_slices(len(frames)):
+        ahead_s[part] -= clock.time_of(frames[part])
+    return ahead_s
+
+
 def _times_s(
-    files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock, types: pa.Array | None = None
+    files: LogFiles, log: SourceFile, rows: PackedTable, clock: Clock, kinds: np.ndarray | None = None
 ) -> np.ndarray:
     """By the log's own clock where the depth contract ties it to the video, else the start of each row's frame."""
-    frames, hints = rows["frame"].to_numpy(), files.recording.hints
-    starts_s = times_s = clock.time_of(frames)
+    frames, hints = rows.numbers("frame"), files.recording.hints
     if hints["qpc_frequency"] and hints["video0_qpc"] is not None:
-        stamped = (rows["qpc"].to_numpy() - hints["video0_qpc"]) / hints["qpc_frequency"]
-        times_s = np.where(np.isfinite(stamped), _without_holes(files, frames, stamped, clock), starts_s)
-    check_forward(files, log.path, frames, times_s, 1 / clock.fps, types)
-    check_leaps(files, log.path, frames, times_s - starts_s, LEAP_S)
-    return np.where(np.abs(times_s - starts_s) > LEAP_S, starts_s, times_s)
+        times_s = (rows.numbers("qpc") - hints["video0_qpc"]) / hints["qpc_frequency"]
+        times_s = _without_holes(files, frames, times_s, clock)
+        unstamped = ~np.isfinite(times_s)
+        times_s[unstamped] = clock.time_of(frames[unstamped])
+    else:
+        times_s = clock.time_of(frames)
+    check_forward(files, log.path, frames, times_s, 1 / clock.fps, kinds)
+    ahead_s = _ahead_s(frames, times_s, clock)
+    check_leaps(files, log.path, frames, ahead_s, LEAP_S)
+    astray = (ahead_s > LEAP_S) | (ahead_s < -LEAP_S)
+    times_s[astray] = clock.time_of(frames[astray])
+    return times_s
 
 
-def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> PoseLog:
-    _times_s(files, log, rows, clock)
+def _pose(files: LogFiles, log: SourceFile, poses: PackedTable, clock: Clock) -> PoseLog:
+    _times_s(files, log, poses, clock)
     if not (axes := files.recording.hints["axes"] or files.title.axes):
         engine = (files.recording.engine or "").lower()
         axes = next((own for name, own in fields.ENGINE_AXES.items() if name in engine), fields.ENGINE_AXES["unreal"])
@@ -197,7 +215,7 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
         files.findings.append(Finding("info", Code.AXES_INFERRED, message))
     scale = files.title.units_per_metre or files.recording.hints["units_per_metre"]
     names = ("frame", "px", "py", "pz", "yaw", "pitch")
-    rows = rows.select(names).append_column("roll", rows["roll"].fill_null(0)).drop_null()
+    rows = poses.select(names).unpacked().append_column("roll", poses["roll"].fill_null(0)).drop_null()
     frames = rows["frame"].to_numpy()
     last = np.flatnonzero(np.diff(frames, append=np.inf))  # of each frame's rows
     values = np.array([column.to_numpy()[last] for column in rows.columns[1:]]).T
@@ -205,17 +223,27 @@ def _pose(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> Pos
     return PoseLog(table, bool(scale), axes)
 
 
-def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> InputLog:
-    rows = without_copies(files, log.path, rows, _order(rows), alike="often" if rows["qpc"].null_count else "seldom")
-    types = our_types(files, log.path, rows, fields.INPUT_TYPES)
+def _input(files: LogFiles, log: SourceFile, clock: Clock) -> InputLog | None:
+    if not len(rows := files.packed_jsonl(log, fields.INPUT_FIELDS)):
+        return None
+    rows = without_copies(files, log.path, rows, _order(rows), alike="often" if rows.null_count("qpc") else "seldom")
+    rows = with_our_types(files, log.path, rows, fields.INPUT_TYPES)
+    times_s = _times_s(files, log, rows, clock, rows.codes("kind"))
+    rows = rows.with_derived("key", "key", lambda spelled: renamed(spelled, key_name))
+    rows = rows.with_derived("button", "button", lambda spelled: renamed(spelled, button_name))
+    events = with_logged_pad(files, log, rows, rows.without("line", "qpc", "type").map(_events, times_s))
+    del rows, times_s  # What follows may copy the events.
+    return InputLog(in_order(events.filter(~events.is_in("type", ["focus"]))))
+
+
+def _events(rows: pa.Table, times_s: np.ndarray) -> pa.Table:
     focus = pc.if_else(rows["focused"], "focus_gained", "focus_lost")
-    events = events_table(
+    return events_table(
         frame=rows["frame"],
-        t_s=_times_s(files, log, rows, clock, types),
-        type=pc.if_else(pc.equal(types, "focus"), focus, types).fill_null("focus"),
-        key=pc.coalesce(renamed(rows["key"], key_name), renamed(rows["button"], button_name)),
+        t_s=times_s,
+        type=pc.if_else(pc.equal(rows["kind"], "focus"), focus, rows["kind"]).fill_null("focus"),
+        key=pc.coalesce(rows["key"], rows["button"]),
         dx=rows["dx"],
         dy=rows["dy"],
         repeat=rows["repeat"],
     )
-    return InputLog(in_order(with_logged_pad(files, log, rows, events).filter(pc.field("type") != "focus")))

@@ -17,10 +17,10 @@ from gamerec_platform.layouts.input_events import (
     events_table,
     in_order,
     motion_events,
-    our_types,
     renamed,
     renamed_lists,
     state_events,
+    with_our_types,
 )
 from gamerec_platform.layouts.keys import (
     BUTTONS,
@@ -31,12 +31,13 @@ from gamerec_platform.layouts.keys import (
     pad_name,
     virtual_key_name,
 )
-from gamerec_platform.layouts.log_files import with_few_names
+from gamerec_platform.layouts.log_files import check_few_names
 from gamerec_platform.layouts.mapped.rows import Fields, Rows
 from gamerec_platform.layouts.mapped.session import Session
-from gamerec_platform.model.columns import name_lists, spanned
+from gamerec_platform.model.columns import flags_in, name_lists
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import EventType, Input, Reference
+from gamerec_platform.model.packed import PackedTable, in_slices
 from gamerec_platform.model.recording import DEVICES, Clock, Device, InputLog
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL
 
@@ -70,24 +71,28 @@ class _Reader:
         if not (rows := self.session.rows(self.section, self._fields(not self.are_events), self.are_events)):
             return None
         clock = self.clock
-        step_s = float(np.median(np.diff(rows.times_s))) if len(rows) > 1 else np.inf
-        is_polled = not self.are_events and len(rows) > 1 and np.quantile(np.diff(rows.times_s), 0.9) <= 2 * step_s
+        step_s = float(np.median(np.diff(rows.times_s), overwrite_input=True)) if len(rows) > 1 else np.inf
+        is_polled = (
+            not self.are_events
+            and len(rows) > 1
+            and np.quantile(np.diff(rows.times_s), 0.9, overwrite_input=True) <= 2 * step_s
+        )
         if rows.is_timed and is_polled and step_s * clock.fps > AS_FAST:
             frames = clock.frame_at(rows.times_s + 0.5 / clock.fps)  # a rounded time must not fall a frame short
             rows = replace(rows, frames=frames, times_s=clock.time_of(frames))
         parts = [self._events(rows)] if self.are_events else []
-        for events in self._states(rows, Clock(np.append(rows.times_s, np.inf), clock.fps)):
-            parts.append(events.set_column(0, "frame", [rows.frames[events["frame"].to_numpy()]]))
+        parts += self._states(rows)
 
         def covered(own: np.ndarray) -> np.ndarray:
             if self.are_events or (rows.is_timed and not is_polled):
                 return np.full(clock.frames, own.any())
             if not rows.is_timed:
                 return covering(clock, rows.frames[own])
-            starts, ends = np.clip(
-                [rows.frames[own], clock.frame_at(rows.times_s[own] + LATE_STEPS * step_s) + 1], 0, clock.frames
-            )
-            return covering(clock, spanned(starts, ends))
+            flags = np.zeros(clock.frames, bool)
+            for part in in_slices(len(rows)):
+                ends = clock.frame_at(rows.times_s[part][own[part]] + LATE_STEPS * step_s) + 1
+                flags |= flags_in(clock.frames, np.column_stack([rows.frames[part][own[part]], ends]))
+            return flags
 
         trusted = np.arange(clock.frames) < (clock.frames if rows.jump is None else rows.jump)
         known = {device: trusted & covered(self.logged.get(device, np.zeros(len(rows), bool))) for device in DEVICES}
@@ -126,17 +131,48 @@ class _Reader:
     def _note(self, device: Device, rows: np.ndarray) -> None:
         self.logged[device] = self.logged.get(device, False) | rows
 
-    def _states(self, rows: Rows, own: Clock) -> Iterator[pa.Table]:
-        """`own` has a frame for each row."""
-        section, places = self.section, np.arange(len(rows))
+    def _states(self, rows: Rows) -> Iterator[PackedTable]:
+        section = self.section
+        if section.held or any(getattr(section, name) for name in LISTS):
+            yield from (_on_frames(events, rows) for events in self._held(rows))
+        if section.mouse and not section.type:
+            yield self._motion(rows, "mouse", "mouse_move", "motion")
+        if section.scroll and not section.type:
+            yield self._motion(rows, "scroll", "scroll", "scroll")
+        for name, axes in ((name, axes) for name, axes in PAIRS.items() if getattr(section, name)):
+            values = rows.numbers(name, 2) / (section.trigger_range if name == "triggers" else section.stick_range)
+            by_axis = dict(zip(axes, values.T, strict=True))
+            changes = pad_state_events(self._own_clock(rows), np.arange(len(rows)), by_axis, None)
+            yield from (_on_frames(events, rows) for events in changes)
+            self._note("pad", np.isfinite(values).all(axis=1))
+            self.pad_columns += axes
+
+    def _own_clock(self, rows: Rows) -> Clock:
+        """Return a clock that has a frame for each row."""
+        return Clock(np.append(rows.times_s, np.inf), self.clock.fps)
+
+    def _motion(self, rows: Rows, name: str, kind: str, device: Device) -> PackedTable:
+        events, said = [], []
+        for part in rows.parts():
+            counts = part.numbers(name, 2 if device == "motion" else 1)
+            dx = counts[:, 0] if device == "motion" else None
+            moves = motion_events(self._own_clock(part), np.arange(len(part)), kind, dx, counts[:, -1])
+            events.append(_on_frames(moves, part))
+            said.append(np.isfinite(counts.sum(axis=1)))
+        self._note(device, np.concatenate(said))
+        return PackedTable.joined(events)
+
+    def _held(self, rows: Rows) -> Iterator[pa.Table]:
+        section, own, places = self.section, self._own_clock(rows), np.arange(len(rows))
         for name, device in ((name, device) for name, device in LISTS.items() if getattr(section, name)):
-            lists = with_few_names(pa.table({name: _apart(rows.column(name))}), rows.path)[name]
+            lists = _apart(rows.column(name))
+            check_few_names(pc.list_flatten(lists), name, rows.path)
             said = np.asarray(pc.is_valid(lists)) | (not self.are_events)
             usual = {"keys": key_name, "buttons": button_name}.get(device) or pad_namer(pc.list_flatten(lists))
             yield from self._presses(own, places[said], lists.filter(said), device, usual)
             self._note(device, said)
         for name in section.held:
-            values, is_pad = rows.numbers(f"held.{name}", 1)[:, 0], name.upper() in PAD_BUTTONS
+            values, is_pad = rows.number(f"held.{name}"), name.upper() in PAD_BUTTONS
             if not self.are_events and not (values == 0).any():  # a spreadsheet marks only the keys that are down
                 values = np.nan_to_num(values)
             said = np.flatnonzero(np.isfinite(values))
@@ -145,19 +181,6 @@ class _Reader:
             device = "pad" if is_pad else "buttons" if key_name(name) in BUTTONS else "keys"
             yield from self._presses(own, said, lists, device, str.upper if is_pad else key_name)
             self._note(device, np.isfinite(values))
-        if section.mouse and not section.type:
-            dx, dy = rows.numbers("mouse", 2).T
-            yield motion_events(own, places, "mouse_move", dx, dy)
-            self._note("motion", np.isfinite(dx + dy))
-        if section.scroll and not section.type:
-            turned = rows.numbers("scroll", 1)[:, 0]
-            yield motion_events(own, places, "scroll", None, turned)
-            self._note("scroll", np.isfinite(turned))
-        for name, axes in ((name, axes) for name, axes in PAIRS.items() if getattr(section, name)):
-            values = rows.numbers(name, 2) / (section.trigger_range if name == "triggers" else section.stick_range)
-            yield from pad_state_events(own, places, dict(zip(axes, values.T, strict=True)), None)
-            self._note("pad", np.isfinite(values).all(axis=1))
-            self.pad_columns += axes
 
     def _presses(
         self, own: Clock, places: np.ndarray, lists: pa.ChunkedArray, device: Device, usual: Namer
@@ -168,78 +191,85 @@ class _Reader:
         self.pad_columns += PAD_PRESSES
         yield from pad_state_events(own, places, {}, pa.chunked_array([renamed_lists(lists, self._namer(usual))]))
 
-    def _events(self, rows: Rows) -> pa.Table:
-        section, nothing = self.section, np.full((len(rows), 2), np.nan)
-        keys = rows.column("key") if section.key else pa.nulls(len(rows), pa.string())
-        if section.type:
-            known = {name: name for name in get_args(EventType)} | {
-                k.strip().lower(): v for k, v in section.types.items()
-            }
-            spelled = with_few_names(pa.table({"type": rows.column("type")}), rows.path)
-            types = our_types(self.session.files, rows.path, spelled, known).fill_null(UNKNOWN)
-            if pc.all(pc.is_in(types, pa.array([UNKNOWN, "gamepad"]))).as_py():
-                held = ", ".join(map(repr, pc.unique(spelled["type"]).to_pylist()[:40]))
-                raise ContentError(rows.path, f"has no type that {self.key}.types names; its types are {held}")
-        else:
-            types = pc.if_else(pc.is_valid(keys), "key", "ignore")
-        distinct = pc.unique(types)
-        kinds, codes = distinct.to_pylist(), pc.index_in(types, distinct).to_numpy()
+    def _events(self, rows: Rows) -> PackedTable:
+        section, typed = self.section, self._typed(rows)
+        needed, given = set[str](), set[str]()
 
         def are(*starts: str) -> np.ndarray:
-            return np.array([kind.startswith(starts) for kind in kinds])[codes]
+            return typed.flags("kind", lambda kinds: pc.match_substring_regex(kinds, f"^({'|'.join(starts)})"))
 
-        values = rows.numbers("value", 1)[:, 0] if section.value else nothing[:, 0]
-        moves = rows.numbers("mouse", 2) if section.mouse else nothing
-        turns = rows.numbers("scroll", 1)[:, 0] if section.scroll else values
-        is_two_way = np.isin(kinds, ("key", "button", "pad", "focus"))[codes]
-        is_named, is_move, is_turn, is_axis = (
-            are("key", "button", "pad"),
-            are("mouse_move"),
-            are("scroll"),
-            are("pad_axis"),
-        )
-        for name, needs, has in (
-            ("key", is_named, np.asarray(pc.is_valid(keys))),
-            ("value", is_two_way | is_axis, np.isfinite(values)),
-            ("mouse", is_move, np.isfinite(moves[:, 0])),
-            ("scroll", is_turn, np.isfinite(turns)),
-        ):
-            if needs.any() and not has[needs].any():
-                self._refuse(rows, name)
-        edges = pa.array(["_up", "_down", None, ""]).take(
-            np.select([~is_two_way, np.isnan(values)], [3, 2], values != 0)
-        )
-        if is_two_way.any():
-            types = pc.binary_join_element_wise(types, edges, "").fill_null(UNKNOWN)
-            types = renamed(types, lambda kind: FOCUS.get(kind, kind))
-        keys = with_few_names(pa.table({"key": pc.if_else(is_named, keys, None)}), rows.path)["key"]
-        names = renamed(keys, self._namer(key_name))
-        if (is_button := are("button")).any():
-            names = pc.if_else(is_button, renamed(keys, self._namer(button_name)), names)
-        events = events_table(
-            frame=rows.frames,
-            t_s=rows.times_s,
-            type=types,
-            key=names,
-            dx=pa.array(np.where(is_move, moves[:, 0], np.nan), REAL, from_pandas=True),
-            dy=pa.array(np.select([is_move, is_turn], [moves[:, 1], turns], np.nan), REAL, from_pandas=True),
-        )
+        def read(part: Rows, span: slice) -> pa.Table:
+            own, nothing = typed.rows(np.arange(span.start, span.stop)), np.full((len(part), 2), np.nan)
+            values = part.numbers("value", 1)[:, 0] if section.value else nothing[:, 0]
+            moves = part.numbers("mouse", 2) if section.mouse else nothing
+            turns = part.numbers("scroll", 1)[:, 0] if section.scroll else values
+            for name, needs, has in (
+                ("key", is_named[span], np.asarray(pc.is_valid(own["key"]))),
+                ("value", is_two_way[span] | is_axis[span], np.isfinite(values)),
+                ("mouse", is_move[span], np.isfinite(moves[:, 0])),
+                ("scroll", is_turn[span], np.isfinite(turns)),
+            ):
+                needed.update([name] if needs.any() else [])
+                given.update([name] if has[needs].any() else [])
+            keys = pc.if_else(is_named[span], own["key"], None)
+            names = renamed(keys, self._namer(key_name))
+            if is_button[span].any():
+                names = pc.if_else(is_button[span], renamed(keys, self._namer(button_name)), names)
+            down = np.select([is_move[span], is_turn[span]], [moves[:, 1], turns], np.nan)
+            return events_table(
+                frame=part.frames,
+                t_s=part.times_s,
+                type=_with_edges(own["kind"], is_two_way[span], values),
+                key=names,
+                dx=pa.array(np.where(is_move[span], moves[:, 0], np.nan), REAL, from_pandas=True),
+                dy=pa.array(down, REAL, from_pandas=True),
+            )
+
+        is_two_way, is_named = typed.is_in("kind", ("key", "button", "pad", "focus")), are("key", "button", "pad")
+        is_move, is_turn, is_axis, is_button = map(are, ("mouse_move", "scroll", "pad_axis", "button"))
+        events = PackedTable.joined(map(read, rows.parts(), rows.table.spans()))
+        for name in (name for name in ("key", "value", "mouse", "scroll") if name in needed - given):
+            self._refuse(rows, name)
+        check_few_names(typed.filter(is_named).distinct("key"), "key", rows.path)
         self._check_releases(rows.path, events)
-        if are("pad").any():
-            names = renamed(keys, self._namer(pad_namer(keys.filter(are("pad") & ~is_axis), keys.filter(is_axis))))
+        if (places := np.flatnonzero(are("pad"))).size:
+            keys, is_axis = typed.rows(places)["key"], is_axis[places]
+            names = renamed(keys, self._namer(pad_namer(keys.filter(~is_axis), keys.filter(is_axis))))
             ranges = np.where(
                 pc.ends_with(names, "TRIGGER").fill_null(False), section.trigger_range, section.stick_range
             )
-            events = with_pad(events, names, pa.array(values / ranges, from_pandas=True))
+            values = rows.number("value")[places] if section.value else np.full(len(places), np.nan)
+            events = events.with_rows(
+                places, with_pad(events.rows(places), names, pa.array(values / ranges, from_pandas=True))
+            )
             self.pad_columns += (*PAD_AXES, *PAD_PRESSES)
-        for kind in {*pc.unique(events["type"]).to_pylist(), *section.types.values()}:
+        for kind in {*events.distinct("type").to_pylist(), *section.types.values()}:
             if device := BY_TYPE.get(kind.split("_")[0]):
                 self._note(device, np.ones(len(rows), bool))
-        return events.filter(~is_ignored) if (is_ignored := are("ignore")).any() else events
+        return events.filter(~are("ignore"))
 
-    def _check_releases(self, path: str, events: pa.Table) -> None:
+    def _typed(self, rows: Rows) -> PackedTable:
+        """Return each row's `key` as it is spelled, and its `kind` in the words of a mapping."""
+        section = self.section
+
+        def words(part: Rows) -> pa.Table:
+            unsaid = pa.nulls(len(part), pa.string())
+            return pa.table({name: part.column(name) if getattr(section, name) else unsaid for name in ("type", "key")})
+
+        spelled = PackedTable.joined(map(words, rows.parts()))
+        if not section.type:
+            return spelled.with_derived("kind", "key", lambda keys: pc.if_else(pc.is_valid(keys), "key", "ignore"))
+        known = {name: name for name in get_args(EventType)} | {k.strip().lower(): v for k, v in section.types.items()}
+        check_few_names(spelled.distinct("type"), "type", rows.path)
+        typed = with_our_types(self.session.files, rows.path, spelled, known)
+        if {*typed.distinct("kind").to_pylist()} <= {UNKNOWN, "gamepad"}:
+            held = ", ".join(map(repr, pc.unique(spelled["type"]).to_pylist()[:40]))
+            raise ContentError(rows.path, f"has no type that {self.key}.types names; its types are {held}")
+        return typed.with_derived("kind", "kind", lambda kinds: kinds.fill_null(UNKNOWN))
+
+    def _check_releases(self, path: str, events: PackedTable) -> None:
         """The picture can vouch for the mouse, and would let keys that are never released or read backwards pass."""
-        keys = events.filter(pc.field("type").isin(["key_down", "key_up"]) & pc.field("key").is_valid())
+        keys = events.filter(events.is_in("type", ["key_down", "key_up"]) & events.flags("key", pc.is_valid)).unpacked()
         edges = keys.group_by("key", use_threads=False).aggregate(
             [("type", "first"), ("type", "last"), ("type", "count")]
         )
@@ -258,7 +288,20 @@ class _Reader:
         raise ContentError(rows.path, f"has events that need {self.key}.{name}, and it gives them no value")
 
 
-def _apart(lists: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+def _on_frames(events: pa.Table, rows: Rows) -> PackedTable:
+    """Move events from the frames of the rows' own clock to those of the video."""
+    return PackedTable.of(events.set_column(0, "frame", [rows.frames[events["frame"].to_numpy()]]))
+
+
+def _with_edges(kinds: pa.ChunkedArray, is_two_way: np.ndarray, values: np.ndarray) -> pa.ChunkedArray | pa.Array:
+    """Return the types of events, where a value says whether a key, a button or the focus comes or goes."""
+    if not is_two_way.any():
+        return kinds
+    edges = pa.array(["_up", "_down", None, ""]).take(np.select([~is_two_way, np.isnan(values)], [3, 2], values != 0))
+    return renamed(pc.binary_join_element_wise(kinds, edges, "").fill_null(UNKNOWN), lambda kind: FOCUS.get(kind, kind))
+
+
+def _apart(lists: pa.ChunkedArray) -> pa.ChunkedArray:
     """A cell may part its names with commas, spaces or plus signs, or be a list as Python prints one."""
 
     def parted(text: str) -> str:

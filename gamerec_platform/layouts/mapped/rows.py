@@ -1,7 +1,8 @@
 """A mapped log's rows, from a file of any format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -16,10 +17,11 @@ from gamerec_platform.layouts.reading.delimited import parse_delimited
 from gamerec_platform.layouts.reading.fields import Field, Kind
 from gamerec_platform.layouts.reading.jsonl import parse_objects
 from gamerec_platform.layouts.reading.lines import Lines, read_lines
-from gamerec_platform.layouts.reading.parquet import parse_parquet
+from gamerec_platform.layouts.reading.parquet import parquet_parts
 from gamerec_platform.media.stills import read_by
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW, Log, Reference
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import SourceFile
 
 FORMATS = {
@@ -60,17 +62,29 @@ class Fields:
 class Rows:
     path: str
     fields: Fields
-    table: pa.Table
+    table: PackedTable
     frames: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))  # from the video's start
     is_timed: bool = False
     jump: int | None = None  # the frame from which its clock cannot be trusted
+    whole: "Rows | None" = None  # the log that these rows are a part of
 
     def __len__(self) -> int:
         return len(self.table)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, table=self.table.take(rows), frames=self.frames[rows], times_s=self.times_s[rows])
+
+    def parts(self) -> Iterator[Self]:
+        for table, span in zip(self.table.split(), self.table.spans(), strict=True):
+            yield replace(self, table=table, frames=self.frames[span], times_s=self.times_s[span], whole=self)
+
+    def number(self, name: str) -> np.ndarray:
+        """Return one number a row, as `numbers` would, in little more memory than the result takes."""
+        values = np.empty(len(self))
+        for part, span in zip(self.parts(), self.table.spans(), strict=True):
+            values[span] = part.numbers(name, 1)[:, 0]
+        return values
 
     def column(self, name: str) -> pa.ChunkedArray:
         """Of several fields, the first that has a value."""
@@ -107,14 +121,24 @@ class Rows:
             )
         return values
 
+    @cached_property
+    def _length_tallies(self) -> dict[str, np.ndarray]:
+        """For each field of lists, how many rows have a list of each length."""
+        return {
+            each.name: np.bincount(pc.list_value_length(self.table[each.name]).fill_null(0), minlength=2)
+            for each in self.fields.wanted.values()
+            if each.kind == "numbers" and each.name in self.table.column_names
+        }
+
     def _lists(self, column: pa.ChunkedArray, reference: Reference, wanted: Field) -> np.ndarray:
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        usual = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
+        tally = (self.whole or self)._length_tallies[wanted.name]
+        usual, longest = int(tally[1:].argmax()) + 1, int(np.flatnonzero(tally).max(initial=0))
         items = np.arange(reference.items.start, reference.items.stop) if reference.items else np.arange(usual)
-        if lengths.any() and (not items.size or items[-1] >= lengths.max()):
+        if longest and (not items.size or items[-1] >= longest):
             raise ContentError(
                 self.path,
-                f"has {lengths.max()} numbers in '{reference.name}', counted from 0: too few for {wanted.key}",
+                f"has {longest} numbers in '{reference.name}', counted from 0: too few for {wanted.key}",
             )
         is_whole = lengths > items.max(initial=0) if reference.items else lengths == usual
         values = np.full((len(lengths), len(items)), np.nan)
@@ -134,7 +158,7 @@ def _canonical(text: str) -> str:
     return text.lower() if number is None else repr(number)
 
 
-def read_table(files: LogFiles, file: SourceFile, log: Log, fields: Fields) -> pa.Table:
+def read_table(files: LogFiles, file: SourceFile, log: Log, fields: Fields) -> PackedTable:
     path, wanted, renames = file.path, list(fields.wanted.values()), fields.renames
     reader, format, names = files.reader(file), (log.format or format_of(path)), {name for name, _ in fields.wanted}
     if not file.size_bytes:
@@ -149,24 +173,24 @@ def read_table(files: LogFiles, file: SourceFile, log: Log, fields: Fields) -> p
     elif format == "json":
         chunks = arrays.json_rows(arrays.json_text(reader, path), log.rows, names, path, fields.key)
         try:
-            table = _objects(files, chunks, file, fields).drop_columns("line")
+            table = _objects(files, chunks, file, fields).without("line")
         except ContentError as error:
             raise ContentError(path, f"{error.cause} (row {error.line})") from error
     elif format == "parquet":
-        table = parse_parquet(reader, wanted, path, renames)
+        table = PackedTable.joined(parquet_parts(reader, wanted, path, renames))
     elif format == "numpy":
         table = arrays.parse_arrays(reader, wanted, path, renames)
     else:
         table = arrays.typed_table(_as_table(read_by(format, reader, path), path), wanted, path, renames)
-    return files.read_whole(file, reader, files.finite(table, path))
+    return files.read_whole(file, reader, files.finite(PackedTable.of(table), path))
 
 
-def _objects(files: LogFiles, chunks: Any, file: SourceFile, fields: Fields) -> pa.Table:
+def _objects(files: LogFiles, chunks: Any, file: SourceFile, fields: Fields) -> PackedTable:
     wanted = list(fields.wanted.values())
     return parse_objects(chunks, wanted, file.path, fields.renames, files.on_cut(file), lambda *_: None)
 
 
-def read_one_row_each(files: LogFiles, own: Sequence[SourceFile], log: Log, fields: Fields) -> pa.Table:
+def read_one_row_each(files: LogFiles, own: Sequence[SourceFile], log: Log, fields: Fields) -> PackedTable:
     is_json, contents = (log.format or format_of(own[0].path)) == "json", list[Any]()
     for file in own:
         reader = files.reader(file)
@@ -175,10 +199,10 @@ def read_one_row_each(files: LogFiles, own: Sequence[SourceFile], log: Log, fiel
         files.note_hash(file, reader)
     if not is_json:
         table = pa.table({ROW: pa.array(contents, pa.list_(pa.float64()))})
-        return arrays.typed_table(table, list(fields.wanted.values()), own[0].path, fields.renames)
+        return PackedTable.of(arrays.typed_table(table, list(fields.wanted.values()), own[0].path, fields.renames))
     try:
         lines = Lines(pa.table({"line": np.arange(1, len(own) + 1), "text": contents}), None)
-        return _objects(files, [lines], own[0], fields).drop_columns("line")
+        return _objects(files, [lines], own[0], fields).without("line")
     except ContentError as error:
         raise ContentError(own[(error.line or 1) - 1].path, error.cause) from error
 

@@ -20,6 +20,7 @@ from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.mapping import Log, Lookup, Mapping
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, SourceFile
 
 SHORTEST_SPAN = 200  # a busy log that is so many times shorter than its video has a wrong unit
@@ -60,8 +61,10 @@ class Session:
             return None
         clock, table = self.clock, rows.table
         if not log.image and (log.time or TIME in table.column_names):
-            ticks = table[TIME].to_numpy() if TIME in table.column_names else rows.numbers("time", 1)[:, 0]
-            return self._by_time(rows, self._seconds(log, fields.key, ticks), are_events)
+            ticks = table.numbers(TIME) if TIME in table.column_names else rows.number("time")
+            times_s = self._seconds(log, fields.key, ticks)
+            del ticks
+            return self._by_time(rows, times_s, are_events)
         if (places := self._places(log, rows)) is not None:
             return self._by_place(rows, places, are_events, may_skip)
         if (numbers := self._numbers(log, rows)) is None:
@@ -69,17 +72,18 @@ class Session:
             return replace(rows, frames=(frames := np.arange(len(rows))), times_s=clock.time_of(frames))
         numbers = np.where((numbers % 1 == 0) & (np.abs(numbers) <= MAX_FRAMES), numbers, np.nan)
         table, numbers = self._known(rows, numbers, "frame")
-        table = pa.table({**dict(zip(table.column_names, table.columns, strict=True)), FRAME: numbers.astype(int)})
+        table = table.with_column(FRAME, numbers.astype(int))
         if not are_events and (not may_skip or abs(len(table) - clock.frames) <= 1):
             early = int((numbers < 0).sum()) if log.first_frame and numbers.max() >= 0 else 0
             table = table.filter(numbers >= 0) if early else table
-            placed = place_rows(self.files, rows.path, table, FRAME, clock)
+            placed = place_rows(self.files, rows.path, table.unpacked(), FRAME, clock)
             self.row_counts[rows.path] = min(placed.count, placed.count + early, key=lambda n: abs(n - clock.frames))
-            return replace(rows, table=placed.rows, frames=placed.frames, times_s=clock.time_of(placed.frames))
+            table = PackedTable.of(placed.rows)
+            return replace(rows, table=table, frames=placed.frames, times_s=clock.time_of(placed.frames))
         if not are_events and numbers.max() > clock.frames:
             self.row_counts[rows.path] = int(numbers.max()) + 1
         table = without_copies(self.files, rows.path, table, numbers, alike="often")
-        frames = table[FRAME].to_numpy()
+        frames = table.numbers(FRAME)
         return self._in_order(replace(rows, table=table, frames=frames, times_s=clock.time_of(frames)), 1 / clock.fps)
 
     @cached_property
@@ -93,7 +97,7 @@ class Session:
         """Return each row's frame number less the first frame's, or None if the rows have no numbers."""
         if not log.frame and FRAME not in rows.table.column_names:
             return None
-        numbers = rows.table[FRAME].to_numpy() if FRAME in rows.table.column_names else rows.numbers("frame", 1)[:, 0]
+        numbers = rows.table.numbers(FRAME) if FRAME in rows.table.column_names else rows.number("frame")
         return numbers - (self.files.recording.hints["first_frame"] if log.first_frame is None else log.first_frame)
 
     def _places(self, log: Log, rows: Rows) -> np.ndarray | None:
@@ -128,9 +132,9 @@ class Session:
             table, places = rows.table.filter(np.isfinite(places)), places[np.isfinite(places)]
         else:
             table, places = self._known(rows, np.where(np.abs(places) <= MAX_FRAMES, places, np.nan), "frame")
-        table = table.append_column("(place)", [places])
+        table = table.with_column("(place)", places)
         table = without_copies(self.files, rows.path, table, places, alike="often" if are_events else "never")
-        places = table["(place)"].to_numpy()
+        places = table.numbers("(place)")
         within = places.clip(0, edges[-1])
         times_s = np.interp(within, edges, clock.edges_s) + (places - within) / clock.fps
         rows = replace(rows, table=table, frames=clock.frame_at(times_s), times_s=times_s)
@@ -150,7 +154,7 @@ class Session:
         is_short = np.diff(np.searchsorted(distinct, edges)) < np.diff(edges)
         return rows.take(np.flatnonzero(is_own if may_skip else ~np.isin(rows.frames, np.flatnonzero(is_short))))
 
-    def _known(self, rows: Rows, places: np.ndarray, name: str) -> tuple[pa.Table, np.ndarray]:
+    def _known(self, rows: Rows, places: np.ndarray, name: str) -> tuple[PackedTable, np.ndarray]:
         if not (lacking := np.isnan(places)).any():
             return rows.table, places
         what = "whole number" if name == "frame" else "value"
@@ -182,7 +186,7 @@ class Session:
             rows = self._by_place(rows, places, are_events=False, may_skip=True)
             if len(rows) < self.clock.frames:
                 raise ContentError(rows.path, "must give each picture a time (picture.times), and leaves some out")
-        times_s = rows.numbers("time", 1)[:, 0] / (self.positive("picture.times.ticks_per_s", log.ticks_per_s) or 1)
+        times_s = rows.number("time") / (self.positive("picture.times.ticks_per_s", log.ticks_per_s) or 1)
         if np.isnan(times_s).any() or (np.diff(times_s) < 0).any():
             raise ContentError(rows.path, "must give each frame a time (picture.times.time), and never an earlier one")
         self.row_counts[rows.path] = len(rows)
@@ -203,22 +207,18 @@ class Session:
         if len(frames) > self.clock.frames / 2 and span_s * SHORTEST_SPAN < length_s:
             words = f"has {len(frames):,} rows within {span_s:.3g} s of a video of {length_s:.3g} s"
             raise ContentError(rows.path, f"{words}; see to {key}.ticks_per_s, and that its times were saved in full")
-        once = without_copies(self.files, rows.path, table.append_column("(s)", [times_s]), times_s, alike="seldom")
+        once = without_copies(self.files, rows.path, table.with_column("(s)", times_s), times_s, alike="seldom")
         if len(once) < len(table):
-            table, frames = once, self.clock.frame_at(times_s := once["(s)"].to_numpy())
+            table, frames = once, self.clock.frame_at(times_s := once.numbers("(s)"))
         return self._in_order(
             replace(rows, table=table, frames=frames, times_s=times_s, is_timed=True), are_events / self.clock.fps
         )
 
     def _in_order(self, rows: Rows, slack_s: float) -> Rows:
-        if (np.diff(rows.times_s) >= 0).all():
+        if (rows.times_s[1:] >= rows.times_s[:-1]).all():
             return rows
-        types = (
-            rows.table["type"].fill_null("")
-            if "type" in rows.table.column_names and pa.types.is_string(rows.table["type"].type)
-            else None
-        )
-        jump = check_forward(self.files, rows.path, rows.frames, rows.times_s, slack_s, types)
+        kinds = rows.table.codes("type") if pa.field("type", pa.string()) in rows.table.schema else None
+        jump = check_forward(self.files, rows.path, rows.frames, rows.times_s, slack_s, kinds)
         return replace(rows.take(np.argsort(rows.times_s, kind="stable")), jump=jump)
 
     def unplaced(self, log: Log, fields: Fields) -> Rows | None:
@@ -230,12 +230,12 @@ class Session:
         path = log.path.replace("{name}", self.files.recording.anchor) if found[1:] else found[0][1].path
         if is_numbered(log.path):
             table = read_one_row_each(self.files, [file for _, file in found], log, fields)
-            numbers = [[float(number) for number, _ in found]]
+            numbers = np.array([number for number, _ in found], float)
             is_named = not (log.frame or log.time or log.image)
             return Rows(
                 path,
                 fields,
-                table.append_column(TIME if is_timed(log.path) else FRAME, numbers) if is_named else table,
+                table.with_column(TIME if is_timed(log.path) else FRAME, numbers) if is_named else table,
             )
         parts = [read_table(self.files, file, log, fields) for _, file in found]
         if isinstance(log.frame, Lookup):
@@ -243,8 +243,8 @@ class Session:
             lists = listed if "{part}" in log.path and isinstance(listed, list) else [listed]
             for place, (number, file) in enumerate(found):
                 own = lists[place : place + 1] if len(lists) == len(found) else lists[int(number) : int(number) + 1]
-                parts[place] = parts[place].append_column(FRAME, [_frame_list(own, len(parts[place]), file.path, key)])
-        return Rows(path, fields, pa.concat_tables([part for part in parts if len(part)] or parts[:1]))
+                parts[place] = parts[place].with_column(FRAME, _frame_list(own, len(parts[place]), file.path, key))
+        return Rows(path, fields, PackedTable.joined([part for part in parts if len(part)] or parts[:1]))
 
 
 def _named_among(rows: Rows, paths: pa.Array) -> np.ndarray:

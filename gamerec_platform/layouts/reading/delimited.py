@@ -14,6 +14,7 @@ from gamerec_platform.layouts.reading.casting import CASTS, NUMBERS, STRAY_SHARE
 from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
 from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.packed import PackedTable
 
 SEPARATORS = ",;\t"
 HEADER_WITHIN_LINES = 30
@@ -54,7 +55,7 @@ class Header:
 
 def parse_delimited(
     chunks: Iterable[Lines], fields: Sequence[Field], path: str, renames: Renames, on_cut: Callable[[int], None]
-) -> pa.Table:
+) -> PackedTable:
     """`line`, and a column for each of the fields that the header names."""
     header, parts = None, []
     with connect() as db:
@@ -71,15 +72,16 @@ def parse_delimited(
             if header.separator != "," and any(map(_has_decimal_comma, numbers)):
                 casts |= {kind: CASTS[kind].format(_WITH_POINT) for kind in ("number", "index", "time")}
             typed = cast_cells(db.from_arrow(cells), fields, casts, path, renames)
-            parts.append(typed.append_column(USES_GAMEPAD.name, cells[USES_GAMEPAD.name]))
+            parts.append(PackedTable.of(typed.append_column(USES_GAMEPAD.name, cells[USES_GAMEPAD.name])))
     if header is None:
         raise ContentError(path, "is empty")
-    table = pa.concat_tables([empty_table([*fields, USES_GAMEPAD]), *parts])
-    for field in (field for field in fields if field.need == "always" and table[field.name].null_count):
-        if table[field.name].null_count <= STRAY_SHARE * len(table):  # the frames that they leave out get a finding
-            table = table.filter(pc.is_valid(table[field.name]))
+    table = PackedTable.of(empty_table([*fields, USES_GAMEPAD]), *parts)
+    for field in (field for field in fields if field.need == "always"):
+        lacks = table.flags(field.name, pc.is_null)
+        if lacks.sum() <= STRAY_SHARE * len(table):  # the frames that they leave out get a finding
+            table = table.filter(~lacks)
             continue
-        line = table["line"][pc.index(pc.is_null(table[field.name]), True).as_py()].as_py()
+        line = table["line"][int(lacks.argmax())].as_py()
         raise ContentError(path, f"has no value for '{field.spelled(renames)}'", line)
     return table
 

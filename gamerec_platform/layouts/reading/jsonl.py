@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +16,7 @@ from gamerec_platform.layouts.reading.casting import STRAY_SHARE, cast_cells, co
 from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS, USES_GAMEPAD, Field, Renames, missing
 from gamerec_platform.layouts.reading.lines import MAX_NESTING, Lines, check_nesting
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.packed import PackedTable
 
 _NAMES = """case when starts_with({0}, '[') then json_transform(try_cast({0} as json), '["varchar"]')
                  when not starts_with({0}, '{{') then [{0}] end"""
@@ -81,14 +82,14 @@ def parse_objects(
     renames: Renames,
     on_cut: Callable[[int], None],
     on_missing: Callable[[ContentError, int], None],
-) -> pa.Table:
+) -> PackedTable:
     """`line` and one column a field. The lines must be in lower case, which is how names match in any case.
 
     Where a few rows lack a field that they need, `on_missing` hears of the first, and how many there are.
     """
     cells = ", ".join(_cell(f"c{i}", field, renames) for i, field in enumerate(fields))
     objects = f"line, text, json_transform(text, {_literal(json.dumps(_structure(fields, renames)))}) as object"
-    parts = [empty_table(fields)]
+    parts = [PackedTable.of(empty_table(fields))]
     first_lacking: dict[Field, ContentError] = {}
     with connect() as db:
 
@@ -97,30 +98,28 @@ def parse_objects(
             return cast_cells(rows, fields, _CASTS, path, renames)
 
         for lines, table in each_parsed(db, chunks, parse, path, on_cut):
-            parts.append(table)
+            parts.append(PackedTable.of(table))
             for field in (field for field in fields if field.need != "optional" and field not in first_lacking):
-                if (row := pc.index(_lacks(table, field), True).as_py()) >= 0:
+                if table[field.name].null_count and (lacks := _lacks(parts[-1], field)).any():
+                    row = int(lacks.argmax())
                     cause = missing(field, renames, names_in(db, lines["text"][row].as_py()))
                     first_lacking[field] = ContentError(path, cause, lines["line"][row].as_py())
-    table = pa.concat_tables(parts)
+    rows = PackedTable.joined(parts)
     for field, error in first_lacking.items():
-        count = pc.sum(_lacks(table, field)).as_py() or 0
+        count = int(_lacks(rows, field).sum())
         if field.need == "somewhere":
-            if count == len(table):
+            if count == len(rows):
                 raise error
-        elif count > (MOST_LACKING_OF_A_TYPE if field.on_types else MOST_LACKING) * len(table):
+        elif count > (MOST_LACKING_OF_A_TYPE if field.on_types else MOST_LACKING) * len(rows):
             raise error
         elif count:
             on_missing(error, count)
-    return table
+    return rows
 
 
-def _lacks(table: pa.Table, field: Field) -> pa.ChunkedArray:
-    return pc.and_(_rows_of_types(table, field.on_types), pc.is_null(table[field.name]))
-
-
-def _rows_of_types(table: pa.Table, types: tuple[str, ...]) -> pa.ChunkedArray | pa.Scalar:
-    return reduce(pc.or_, (pc.equal(table["type"], kind) for kind in types)) if types else pa.scalar(True)
+def _lacks(rows: PackedTable, field: Field) -> np.ndarray:
+    is_null = rows.flags(field.name, pc.is_null)
+    return is_null & rows.is_in("type", field.on_types) if field.on_types else is_null
 
 
 def _structure(fields: Sequence[Field], renames: Renames) -> dict[str, Any]:

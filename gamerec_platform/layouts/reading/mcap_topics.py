@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import zstandard
@@ -17,7 +18,9 @@ from mcap.records import Channel, Chunk, McapRecord, Message
 from mcap.stream_reader import CRCValidationError, StreamReader, breakup_chunk
 
 from gamerec_platform.layouts.reading.fields import GAMEPAD_WORDS
+from gamerec_platform.layouts.reading.lines import Lines
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.packed import PART_ROWS, PackedTable
 from gamerec_platform.store.source_reader import SourceReader
 
 MAX_RECORD_BYTES = 256 << 20
@@ -26,15 +29,57 @@ HEAD_RECORDS = 20_000  # some seconds of a recording with a fast mouse
 _FAULTS = (struct.error, McapError, CRCValidationError, zstandard.ZstdError, RuntimeError, ValueError)
 
 
+class Messages:
+    """One topic's messages. The topics are mixed in the file, so their text waits, compressed, to be parsed in turn."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._waiting: list[tuple[int, int, bytes]] = []
+        self._stamps: list[PackedTable] = []
+        self._texts: list[pa.Buffer] = []
+
+    def add(self, number: int, time_ns: int, text: bytes) -> None:
+        self._waiting.append((number, time_ns, text))
+        if len(self._waiting) == PART_ROWS:
+            self.flush()
+
+    def flush(self) -> None:
+        numbers, times, texts = zip(*self._waiting, strict=True) if self._waiting else ((), (), ())
+        try:
+            text = pc.ascii_lower(pa.array(texts, pa.binary()).cast(pa.string()))
+            stamps = {"line": pa.array(numbers, pa.int64()), "time_ns": pa.array(times, pa.int64())}
+        except (pa.ArrowInvalid, OverflowError) as error:
+            raise ContentError(self._path, f"holds a message that cannot be read ({error})") from error
+        table, sink = pa.table(stamps | {"text": text}).sort_by("time_ns"), pa.BufferOutputStream()
+        lines = table.select(["line", "text"])
+        with pa.ipc.new_stream(sink, lines.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+            writer.write_table(lines)
+        self._texts.append(sink.getvalue())
+        self._stamps.append(PackedTable.of(table.drop_columns("text")))
+        self._waiting.clear()
+
+    def lines(self) -> Iterator[Lines]:
+        """Give up the text, in lower case. A message's `line` is its number in the file."""
+        while self._texts:
+            yield Lines(pa.ipc.open_stream(self._texts.pop(0)).read_all(), None)
+
+    def with_times(self, rows: PackedTable) -> PackedTable:
+        """Add `time_ns` to the rows that were made of the lines, and sort them by it."""
+        stamps = PackedTable.joined(self._stamps)
+        if len(rows) < len(stamps):
+            stamps = stamps.filter(np.isin(stamps.numbers("line"), rows.numbers("line")))
+        return rows.with_column("time_ns", stamps.numbers("time_ns")).sorted_by("time_ns")
+
+
 def read_topics(
     reader: SourceReader, path: str, topics: Collection[str], on_cut: Callable[[int], None]
-) -> dict[str, pa.Table]:
-    """For each topic: `line` (the message's number in the file), `time_ns`, and `text` in lower case.
+) -> dict[str, Messages]:
+    """Return the messages of each topic.
 
     The file is read from its start, so one that a crash left without its index keeps its whole messages.
     The topic `gamepad` stands for all that are named after one, and has only their times.
     """
-    found: dict[str, tuple[list[int], list[int], list[bytes]]] = {topic: ([], [], []) for topic in topics}
+    found = {topic: Messages(path) for topic in topics}
     channels, count = {}, 0
     try:
         for record in _records(reader, path):
@@ -46,18 +91,15 @@ def read_topics(
                 channels[record.id] = found[record.topic]
             elif isinstance(record, Message):
                 count += 1
-                if columns := channels.get(record.channel_id):
-                    columns[0].append(count)
-                    columns[1].append(record.log_time)
-                    columns[2].append(b"{}" if columns is found.get("gamepad") else record.data)
+                if own := channels.get(record.channel_id):
+                    own.add(count, record.log_time, b"{}" if own is found.get("gamepad") else record.data)
     except _FAULTS as error:
         if not count or reader.tell() < reader.size:
             raise ContentError(path, f"is not a readable MCAP file ({str(error) or 'it ends early'})") from error
         on_cut(count + 1)
-    try:
-        return {topic: _table(*columns) for topic, columns in found.items()}
-    except (pa.ArrowInvalid, OverflowError) as error:
-        raise ContentError(path, f"holds a message that cannot be read ({error})") from error
+    for messages in found.values():
+        messages.flush()
+    return found
 
 
 def first_message(reader: SourceReader, path: str, topic: str) -> Any:
@@ -88,9 +130,3 @@ def _records(reader: SourceReader, path: str) -> Iterator[McapRecord]:
     finally:
         position = buffered.tell()  # which tells a fault at the file's end from one before it
         buffered.detach().seek(position)
-
-
-def _table(numbers: list[int], times: list[int], texts: list[bytes]) -> pa.Table:
-    text = pc.ascii_lower(pa.array(texts, pa.binary()).cast(pa.string()))
-    table = pa.table({"line": pa.array(numbers, pa.int64()), "time_ns": pa.array(times, pa.int64()), "text": text})
-    return table.sort_by("time_ns")

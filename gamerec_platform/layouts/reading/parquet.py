@@ -1,6 +1,9 @@
 """A supplier's Parquet tables."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +27,19 @@ def parse_parquet(
     where: Mapping[str, str] | None = None,
     keep_others: bool = False,
 ) -> pa.Table:
-    """One column a field, of the rows whose fields have the values in `where`."""
+    return pa.concat_tables(parquet_parts(reader, fields, path, renames, where, keep_others))
+
+
+def parquet_parts(
+    reader: SourceReader,
+    fields: Sequence[Field],
+    path: str,
+    renames: Renames,
+    where: Mapping[str, str] | None = None,
+    keep_others: bool = False,
+) -> Iterator[pa.Table]:
+    """One column a field, of the rows whose fields have the values in `where`. There is at least one part."""
+    lacking = Counter[Field]()
     try:
         file = pq.ParquetFile(reader)
         present = (file.schema_arrow if keep_others else flat(file.schema_arrow.empty_table()).schema).names
@@ -34,21 +49,23 @@ def parse_parquet(
         sources = {field: names[field.spelled(renames)] for field in fields if field.spelled(renames) in names}
         wanted = {sources[field]: value for field in sources if (value := (where or {}).get(field.name)) is not None}
         columns = None if keep_others else list(dict.fromkeys(sources.values()))
-        parts = []
-        for batch in file.iter_batches(row_groups=_groups(file, wanted, path), columns=columns):
+        batches = file.iter_batches(row_groups=_groups(file, wanted, path), columns=columns)
+        tables = map(pa.table, batches)
+        for table in chain([next(tables, file.schema_arrow.empty_table())], tables):
             for name, value in wanted.items():
-                batch = batch.filter(pc.equal(batch[name].cast(pa.string()), value))
-            parts.append(batch)
-        table = pa.Table.from_batches(parts) if parts else file.schema_arrow.empty_table()
-        table = table if keep_others else flat(table)
-        table.validate(full=True)
+                table = table.filter(pc.equal(table[name].cast(pa.string()), value))
+            table = table if keep_others else flat(table)
+            table.validate(full=True)
+            typed = {f.name: typed_column(table, sources.get(f), replace(f, need="optional"), path) for f in fields}
+            lacking.update({field: typed[field.name].null_count for field in fields if field.need == "always"})
+            others = {name: table[name] for name in table.column_names if keep_others and name not in sources.values()}
+            yield pa.table(others | typed)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if reader.failure or isinstance(error, MemoryError):
             raise
         raise ContentError(path, f"is not a readable Parquet table ({error})") from error
-    typed = {field.name: typed_column(table, sources.get(field), field, path) for field in fields}
-    others = {name: table[name] for name in table.column_names if keep_others and name not in sources.values()}
-    return pa.table(others | typed)
+    for field, count in (+lacking).items():
+        raise ContentError(path, f"column '{sources[field]}' has no value in {count} rows")
 
 
 def flat(table: pa.Table) -> pa.Table:

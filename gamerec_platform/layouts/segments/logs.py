@@ -1,6 +1,7 @@
 """Read one run's rows from a `segments` delivery's tables. The events are the truth."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +12,13 @@ from gamerec_platform.layouts.input_events import (
     UNKNOWN,
     events_table,
     in_order,
-    our_types,
     renamed,
     renamed_lists,
     trusted_until,
+    with_our_types,
 )
 from gamerec_platform.layouts.keys import virtual_key_name
-from gamerec_platform.layouts.log_files import LogFiles, with_few_names
+from gamerec_platform.layouts.log_files import LogFiles, check_few_names
 from gamerec_platform.layouts.row_order import LONGEST_PAUSE_S, check_forward, check_leaps, place_rows, without_copies
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.layouts.segments.lost_keys import lost_keys
@@ -25,7 +26,8 @@ from gamerec_platform.media.video import MAX_FRAMES
 from gamerec_platform.model.columns import uneven_steps
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code
-from gamerec_platform.model.recording import Clock, InputLog, Logs
+from gamerec_platform.model.packed import PackedTable
+from gamerec_platform.model.recording import PAD_TYPES, Clock, InputLog, Logs, SourceFile
 
 
 def read(files: LogFiles, clock: Clock) -> Logs:
@@ -35,20 +37,11 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     hints = files.recording.hints
     if hints["qpc_frequency"] <= 0:
         raise ContentError(fields.SEGMENTS, "has a 'qpc_frequency' that is not positive")
-    rows, row_counts = _placed_frames(files, files.parquet(frames_file, fields.FRAME_FIELDS, hints["where"]), clock)
+    rows = files.parquet(frames_file, fields.FRAME_FIELDS, hints["where"]).unpacked()
+    rows, row_counts = _placed_frames(files, rows, clock)
     if not len(rows):
         return Logs(row_counts=row_counts)
     frames = rows["frame"].to_numpy()
-    events = files.parquet(events_file, fields.EVENT_FIELDS, hints["where"])
-    # `seq` may start again in each segment.
-    events = events.append_column("order", _segment_order(files, events))
-    events = events.sort_by([("order", "ascending"), ("seq", "ascending")])
-    ticks = events["qpc"].to_numpy() - rows["output_qpc_start"][0].as_py()
-    events = without_copies(files, fields.EVENTS, events, ticks, "seldom" if events["seq"].null_count else "never")
-    if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
-        files.warn(
-            Code.EVENT_COUNT, f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
-        )
     supplier = {
         "frame": frames,
         "keys": renamed_lists(rows["keys"], virtual_key_name),
@@ -56,7 +49,7 @@ def read(files: LogFiles, clock: Clock) -> Logs:
         "mouse_dy": rows["pointer_dy"],
     }
     actions = rows.select(["frame", "actions"]) if len(pc.list_flatten(rows["actions"])) else None
-    played = _input(files, events, rows, clock)
+    played = _input(files, events_file, rows, clock)
     return Logs(
         input=replace(played, actions=actions),
         lost_keys=lost_keys(files, played.events, rows) if actions else {},
@@ -67,9 +60,9 @@ def read(files: LogFiles, clock: Clock) -> Logs:
     )
 
 
-def _segment_order(files: LogFiles, rows: pa.Table) -> pa.ChunkedArray:
+def _segment_order(files: LogFiles, segments: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     names = [name for name, _, _ in files.recording.hints["segments"]]
-    return pc.index_in(rows["segment_id"], pa.array(names)).fill_null(len(names))
+    return pc.index_in(segments, pa.array(names)).fill_null(len(names))
 
 
 def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Table, dict[str, int]]:
@@ -77,7 +70,7 @@ def _placed_frames(files: LogFiles, rows: pa.Table, clock: Clock) -> tuple[pa.Ta
     segments = files.recording.hints["segments"]
     if (np.abs(rows["frame"].to_numpy()) > MAX_FRAMES).any():
         raise ContentError(fields.FRAMES, f"has a 'frame' beyond {MAX_FRAMES:,}, which is the limit")
-    order = _segment_order(files, rows)
+    order = _segment_order(files, rows["segment_id"])
     rows = rows.take(pc.sort_indices(order))
     bounds = np.searchsorted(np.sort(order.to_numpy()), np.arange(len(segments) + 1))
     parts, start, surplus, worst = [rows.slice(0, 0)], 0, 0, 0
@@ -130,28 +123,47 @@ def _moments(qpc: np.ndarray, rows: pa.Table, frequency: int, clock: Clock) -> t
     return frames, np.minimum(clock.time_of(known[window]) + since_s, next_starts_s)
 
 
-def _input(files: LogFiles, events: pa.Table, rows: pa.Table, clock: Clock) -> InputLog:
+def _logged_events(files: LogFiles, log: SourceFile, first_tick: int) -> PackedTable:
+    hints = files.recording.hints
+    events = files.parquet(log, fields.EVENT_FIELDS, hints["where"])
+    # `seq` may start again in each segment.
+    events = events.with_derived("order", "segment_id", partial(_segment_order, files)).sorted_by("order", "seq")
+    ticks = events.numbers("qpc") - first_tick
+    events = without_copies(files, fields.EVENTS, events, ticks, "seldom" if events.null_count("seq") else "never")
+    if (declared := sum(count or 0 for _, _, count in hints["segments"])) not in (0, len(events)):
+        files.warn(
+            Code.EVENT_COUNT, f"{fields.SEGMENTS} declares {declared} input events; {fields.EVENTS} has {len(events)}."
+        )
+    is_position = events.is_in("absolute", [True]) & events.is_in("type", ["mouse_move"])
+    return events.without("seq").filter(~is_position)
+
+
+def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> InputLog:
     frequency = files.recording.hints["qpc_frequency"]
-    events = events.filter(
-        pc.invert(pc.and_(events["absolute"].fill_null(False), pc.equal(events["type"], "mouse_move")))
-    )
-    qpc = events["qpc"].to_numpy()
-    frames, times_s = _moments(qpc, rows, frequency, clock)
-    types = our_types(files, fields.EVENTS, events, fields.EVENT_TYPES)
-    jump = check_forward(files, fields.EVENTS, frames, qpc / frequency, 1 / clock.fps, types)
-    notches = pc.if_else(pc.equal(types, "scroll"), pc.divide(events["delta"], fields.DELTA_A_NOTCH), None)
-    is_sideways = events["horizontal"].fill_null(False)
-    codes = with_few_names(pa.table({"vk": events["vk"].cast(pa.string())}), fields.EVENTS)["vk"]
+    logged = _logged_events(files, log, rows["output_qpc_start"][0].as_py())
+    logged = with_our_types(files, fields.EVENTS, logged, fields.EVENT_TYPES)
+    check_few_names(logged.distinct("vk"), "vk", fields.EVENTS)
+    events = logged.map(lambda part: _events(part, *_moments(part["qpc"].to_numpy(), rows, frequency, clock)))
+    frames, kinds = events.numbers("frame"), logged.codes("kind")
+    jump = check_forward(files, fields.EVENTS, frames, logged.numbers("qpc") / frequency, 1 / clock.fps, kinds)
+    places = np.flatnonzero(events.is_in("type", PAD_TYPES))
+    events = events.with_rows(places, with_pad_fields(events.rows(places), logged.rows(places)))
+    del logged, frames  # What follows may copy the events.
+    return trusted_until(InputLog(in_order(events)), jump, clock)
+
+
+def _events(logged: pa.Table, frames: np.ndarray, times_s: np.ndarray) -> pa.Table:
+    types, is_sideways = logged["kind"], logged["horizontal"].fill_null(False)
+    notches = pc.if_else(pc.equal(types, "scroll"), pc.divide(logged["delta"], fields.DELTA_A_NOTCH), None)
     is_motion = pc.is_in(types, pa.array(["mouse_move", "scroll"]))
-    table = events_table(
+    return events_table(
         frame=frames,
         t_s=times_s,
         type=types.fill_null(UNKNOWN),
-        key=pc.if_else(is_motion, None, renamed(codes, virtual_key_name)),
-        dx=pc.if_else(is_motion, pc.coalesce(pc.multiply(notches, is_sideways.cast("double")), events["dx"]), None),
+        key=pc.if_else(is_motion, None, renamed(logged["vk"].cast(pa.string()), virtual_key_name)),
+        dx=pc.if_else(is_motion, pc.coalesce(pc.multiply(notches, is_sideways.cast("double")), logged["dx"]), None),
         dy=pc.if_else(
-            is_motion, pc.coalesce(pc.multiply(notches, pc.invert(is_sideways).cast("double")), events["dy"]), None
+            is_motion, pc.coalesce(pc.multiply(notches, pc.invert(is_sideways).cast("double")), logged["dy"]), None
         ),
-        repeat=events["repeat"],
+        repeat=logged["repeat"],
     )
-    return trusted_until(InputLog(in_order(with_pad_fields(table, events))), jump, clock)

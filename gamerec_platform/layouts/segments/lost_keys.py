@@ -9,10 +9,11 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.layouts.segments import fields
 from gamerec_platform.model.errors import ContentError
+from gamerec_platform.model.packed import PackedTable
 
 MOST_RUNS_READ = 8  # Reading every run for each one would take quadratic time.
 _HELD = """
-    select distinct key from events where type in ('key_down', 'key_up') and key is not null
+    select distinct key from events where key is not null
     qualify type = 'key_down' and lead(frame) over (partition by key order by t_s, type) is distinct from frame
 """
 _RUNS = """
@@ -23,22 +24,23 @@ _RUNS = """
 """
 
 
-def lost_keys(files: LogFiles, events: pa.Table, rows: pa.Table) -> dict[str, list[str] | None]:
+def lost_keys(files: LogFiles, events: PackedTable, rows: pa.Table) -> dict[str, list[str] | None]:
     """Return each key that is held past a frame's end and is in none of `rows`, with its actions if they are known."""
     segments, frames = files.named(fields.SEGMENTS), files.named(fields.FRAMES)
     listed = {*map(virtual_key_name, pc.unique(pc.list_flatten(rows["keys"])).drop_null().to_pylist())}
     own_run = files.recording.hints["where"]
     with connect() as db:
-        held = db.register("events", events).sql(_HELD).fetchall()
+        presses = events.filter(events.is_in("type", ["key_down", "key_up"])).unpacked()
+        held = db.register("events", presses).sql(_HELD).fetchall()
         lost: dict[str, list[str] | None] = {key: None for (key,) in sorted(held) if key not in listed}
         if not (lost and segments and frames) or rows["keys"].null_count == len(rows):
             return {}
-        db.register("segments", files.parquet(segments, fields.SEGMENT_FIELDS, {}))
+        db.register("segments", files.parquet(segments, fields.SEGMENT_FIELDS, {}).unpacked())
         runs = db.sql(_RUNS, params={"session_id": own_run["session_id"]}).to_arrow_table().to_pylist()
     own = _bindings(rows)
     for run in [run for run in runs if run != own_run][:MOST_RUNS_READ]:
         try:
-            theirs = _bindings(files.parquet(frames, fields.BINDING_FIELDS, run))
+            theirs = _bindings(files.parquet(frames, fields.BINDING_FIELDS, run).unpacked())
         except ContentError:  # That run's own audit reports it.
             continue
         if all(theirs[key] == own[key] for key in theirs.keys() & own.keys()):  # Else its player bound other keys.

@@ -21,6 +21,7 @@ from gamerec_platform.model.columns import (
     without_typing,
 )
 from gamerec_platform.model.findings import findings_table
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.schemas import (
@@ -49,7 +50,7 @@ from gamerec_platform.steps.frame_tables.actions import (
 )
 from gamerec_platform.steps.frame_tables.text_entry import typing_frames
 from gamerec_platform.steps.scenes.marks import Scenes
-from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, stored_clock
+from gamerec_platform.steps.stored import EVIDENCE, EVIDENCE_PREFIX, stored_clock, stored_logs
 from gamerec_platform.store.outputs import Output, Result
 
 BINNING_RULES = {
@@ -169,7 +170,7 @@ def convert_tables(
     return Result(
         {
             "frames": frames,
-            "input_events": _shifted_events(streams.tables["input_events"], repair.lags("input", clock.frames), clock),
+            "input_events": _shifted_events(streams.packed("input_events"), repair.lags("input", clock.frames), clock),
             "action_spans": conform(ACTION_SPANS, action_spans(played), session_id=session_id),
             "key_bindings": pa.Table.from_pylist(pairs, KEY_BINDINGS),
             "findings": findings_table(session_id, unbound_keys(played, bindings)),
@@ -205,22 +206,24 @@ def _keys_mask(keys: pa.ChunkedArray) -> pa.Array:
     return pa.array(mask, mask=np.asarray(pc.is_null(keys)) | uses_unplaced(keys))
 
 
-def _shifted_events(events: pa.Table, lags: np.ndarray, clock: Clock) -> pa.Table:
+def _shifted_events(events: PackedTable, lags: np.ndarray, clock: Clock) -> PackedTable:
     """An event goes where its row goes. One whose row is left out has no frame, and moves in time all the same."""
     if not lags.any():
         return events
     order = np.argsort(sources := np.arange(clock.frames) + lags, kind="stable")
-    frames = events["frame"].fill_null(-1).to_numpy()
-    moved = order[np.searchsorted(sources[order], frames).clip(max=clock.frames - 1)]
-    is_lost = (sources[moved] != frames) | (frames < 0)
-    events = events.set_column(events.column_names.index("frame"), "frame", pa.array(moved, pa.int32(), mask=is_lost))
-    return events.set_column(
-        events.column_names.index("t_s"), "t_s", pc.subtract(events["t_s"], lags[moved] / clock.fps)
-    )
+
+    def shifted(part: pa.Table) -> pa.Table:
+        frames = part["frame"].fill_null(-1).to_numpy()
+        moved = order[np.searchsorted(sources[order], frames).clip(max=clock.frames - 1)]
+        is_lost = (sources[moved] != frames) | (frames < 0)
+        part = part.set_column(part.column_names.index("frame"), "frame", pa.array(moved, pa.int32(), mask=is_lost))
+        return part.set_column(part.column_names.index("t_s"), "t_s", pc.subtract(part["t_s"], lags[moved] / clock.fps))
+
+    return events.map(shifted)
 
 
 def _run(inputs: Inputs) -> Result:
-    clock, logs, flags = stored_clock(inputs[EVIDENCE]), inputs["streams"].read(), inputs[AUDIT].table("flags")
+    clock, logs, flags = stored_clock(inputs[EVIDENCE]), stored_logs(inputs["streams"]), inputs[AUDIT].table("flags")
     repair, is_partial = Repair.of(inputs.verdict), inputs.verdict["sync_status"] == "partial"
     bindings, picture = inputs.settings.of_title.bindings, inputs[EVIDENCE].table(f"{EVIDENCE_PREFIX}picture")
     return convert_tables(inputs.recording, clock, logs, flags, repair, bindings, is_partial, picture)

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from gamerec_platform.layouts.keys import BUTTONS, is_known, is_unplaced
 from gamerec_platform.model.columns import BUTTON_COLUMNS, KEY_COLUMNS, flattened, gathered, masked, name_lists, spanned
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, Device, InputLog
-from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL, TEXT
+from gamerec_platform.model.schemas import INT, PAD_AXES, PAD_PRESSES, REAL, TEXT
 from gamerec_platform.model.wording import counted
 
 Columns = dict[str, pa.Array | pa.ChunkedArray]
@@ -68,22 +69,27 @@ def mean_of_axis(events: pa.Table, axis: str, clock: Clock) -> np.ndarray:
     return (at_start + np.bincount(frame_in, np.diff(values)[inside] * left, clock.frames)).round(9) + 0.0
 
 
-def bin_input(log: InputLog, clock: Clock) -> tuple[Columns, pa.Table]:
+def bin_input(log: InputLog, clock: Clock) -> tuple[Columns, PackedTable]:
     """The per-frame columns; and the events, with auto-repeat marked and no frame for those outside the video."""
-    events, frame, frames = log.events, log.events["frame"].to_numpy(), clock.frames
-    inside = (frame >= 0) & (frame < frames)
+    events, frames = log.events, clock.frames
 
     def where_known(device: Device, column: pa.Array) -> pa.Array:
         return masked(column, log.known[device]) if device in log.known else column
 
-    def summed(chosen: np.ndarray, axis: str) -> pa.Array:
-        return pa.array(np.bincount(frame[chosen], np.nan_to_num(events[axis].to_numpy()[chosen]), frames), REAL)
+    def summed(kind: str, axis: str) -> pa.Array:
+        sums = np.zeros(frames)
+        for part in events.select(["frame", axis]).filter(events.is_in("type", [kind])).parts():
+            frame = part["frame"].to_numpy()
+            inside = (frame >= 0) & (frame < frames)
+            np.add.at(sums, frame[inside], np.nan_to_num(part[axis].to_numpy()[inside]))
+        return pa.array(sums, REAL)
+
+    def on_frames(frame: pa.Array) -> pa.Array:
+        return pc.if_else(pc.and_(pc.greater_equal(frame, 0), pc.less(frame, frames)), frame, None).cast(INT)
 
     # Most events are moves, so the others are set apart once.
-    is_move = np.asarray(pc.equal(events["type"], "mouse_move"))
-    moves, places = np.flatnonzero(is_move & inside), np.flatnonzero(~is_move)
-    others = events.filter(~is_move)
-    turns = places[np.asarray(pc.equal(others["type"], "scroll")) & inside[places]]
+    places = np.flatnonzero(~events.is_in("type", ["mouse_move"]))
+    others = events.rows(places)
     keys, buttons = bin_presses(others, "key", frames), bin_presses(others, "button", frames)
     columns = {
         **{
@@ -94,9 +100,9 @@ def bin_input(log: InputLog, clock: Clock) -> tuple[Columns, pa.Table]:
             name: where_known("buttons", lists)
             for name, lists in zip(BUTTON_COLUMNS, (buttons.held, buttons.down, buttons.up), strict=True)
         },
-        "mouse_dx": where_known("motion", summed(moves, "dx")),
-        "mouse_dy": where_known("motion", summed(moves, "dy")),
-        "scroll": where_known("scroll", summed(turns, "dy")),
+        "mouse_dx": where_known("motion", summed("mouse_move", "dx")),
+        "mouse_dy": where_known("motion", summed("mouse_move", "dy")),
+        "scroll": where_known("scroll", summed("scroll", "dy")),
         "is_unfocused": pa.array(_unfocused(others, frames)),
     }
     if log.has_pad:
@@ -109,10 +115,7 @@ def bin_input(log: InputLog, clock: Clock) -> tuple[Columns, pa.Table]:
         columns["actions"] = where_known("keys", gathered(frames, log.actions["frame"].to_numpy()[rows], names))
     repeat = np.zeros(len(events), bool)
     repeat[places[np.concatenate([keys.repeats, buttons.repeats])]] = True
-    events = events.drop_columns(["frame", "repeat"])
-    return columns, events.append_column("frame", pa.array(frame, mask=~inside)).append_column(
-        "repeat", pa.array(repeat)
-    )
+    return columns, events.with_derived("frame", "frame", on_frames).with_column("repeat", repeat)
 
 
 def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
@@ -124,8 +127,9 @@ def _unfocused(events: pa.Table, frames: int) -> np.ndarray:
     return unfocused
 
 
-def unknown_keys(events: pa.Table) -> Iterator[Finding]:
-    used = events.select(["type", "key"]).drop_null().group_by(["type", "key"], use_threads=False).aggregate([])
+def unknown_keys(events: PackedTable) -> Iterator[Finding]:
+    named = events.select(["type", "key"]).filter(events.flags("key", pc.is_valid)).unpacked()
+    used = named.group_by(["type", "key"], use_threads=False).aggregate([])
     pairs = zip(used["key"].to_pylist(), pc.starts_with(used["type"], "button").to_pylist(), strict=True)
     if unknown := sorted({name for name, is_button in pairs if not (name in BUTTONS if is_button else is_known(name))}):
         listed = ", ".join(repr(name[:30]) for name in unknown[:12])

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamerec_platform.layouts.alphabets import key_places
-from gamerec_platform.layouts.input_events import renamed
+from gamerec_platform.layouts.input_events import EVENTS, renamed
 from gamerec_platform.layouts.keys import CHARACTER_KEYS, CONTROL_KEYS, is_unplaced, key_name
 from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.layouts.reading.casting import connect
 from gamerec_platform.model.columns import flags_in
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, InputLog
 from gamerec_platform.model.wording import counted
 
@@ -53,12 +54,17 @@ order by place
 """
 
 
+def key_events(log: InputLog) -> tuple[np.ndarray, pa.Table]:
+    """Return the places of the presses and releases that name a key, and those events."""
+    places = np.flatnonzero(log.events.is_in("type", KEY_TYPES) & log.events.flags("key", pc.is_valid))
+    return places, log.events.rows(places)
+
+
 def by_their_places(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """Return the log with control codes and the letters of another alphabet as the keys that type them."""
-    events = log.events
-    is_key = pc.is_in(events["type"], pa.array(KEY_TYPES))
-    names = pc.if_else(is_key, events["key"], None)
-    uses = {each["values"]: each["counts"] for each in pc.value_counts(names.drop_null()).to_pylist()}
+    rows, events = key_events(log)
+    names = events["key"]
+    uses = {each["values"]: each["counts"] for each in pc.value_counts(names).to_pylist()}
     if places := key_places(uses):
         listed = ", ".join(f"{name} as {place}" for name, place in list(places.items())[:8])
         message = f"Letters of another alphabet are read by their place on the keyboard: {listed}."
@@ -69,15 +75,13 @@ def by_their_places(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     alone, with_ctrl = (
         renamed(names, (places | {code: keys[side] for code, keys in CONTROL_KEYS.items()}).get) for side in (0, 1)
     )
-    keys = pc.coalesce(pc.if_else(pc.fill_null_forward(ctrl_edges).fill_null(False), with_ctrl, alone), events["key"])
-    return replace(log, events=events.set_column(events.column_names.index("key"), "key", keys))
+    keys = pc.coalesce(pc.if_else(pc.fill_null_forward(ctrl_edges).fill_null(False), with_ctrl, alone), names)
+    return replace(log, events=log.events.with_rows(rows, events.set_column(EVENTS.names.index("key"), "key", keys)))
 
 
 def with_their_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """Return the log with a release for each key that went down as 1 and came up as !, or the like."""
-    events = log.events
-    places = np.flatnonzero(pc.and_(pc.is_in(events["type"], pa.array(KEY_TYPES)), pc.is_valid(events["key"])))
-    own = events.take(places)
+    events, (places, own) = log.events, key_events(log)
     if not (kin := _kin({*pc.unique(own["key"]).to_pylist()})):
         return log
     keys = {"key": own["key"], "is_down": pc.equal(own["type"], "key_down"), "repeat": own["repeat"].fill_null(False)}
@@ -87,15 +91,15 @@ def with_their_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLo
     pressed, following, released, is_sure = map(np.asarray, found.values())
     if not len(pressed):
         return log
-    frames = np.append(events["frame"].to_numpy(), clock.frames)
+    frames = np.append(events.numbers("frame"), clock.frames)
     unknown = flags_in(clock.frames, np.column_stack([frames[released], frames[following]])[~is_sure])
     message = f"A key is released under another name than it was pressed, {counted(len(pressed), 'time')}."
     if unknown.any():
         message += f" Keys are null in {counted(unknown.sum(), 'frame')}, in which it is not sure which one is held."
     files.findings.append(Finding("warning" if unknown.any() else "info", Code.KEYS_RENAMED, message))
-    releases = events.take(released).set_column(events.column_names.index("key"), "key", events["key"].take(pressed))
-    order = np.argsort(np.append(np.arange(len(events)), released), kind="stable")
-    return replace(log, events=pa.concat_tables([events, releases]).take(order)).unknown_in(unknown, ["keys"])
+    releases = events.rows(released).set_column(EVENTS.names.index("key"), "key", events.rows(pressed)["key"])
+    order = np.insert(np.arange(len(events)), released + 1, len(events) + np.arange(len(released)))
+    return replace(log, events=PackedTable.of(events, releases).take(order)).unknown_in(unknown, ["keys"])
 
 
 def _kin(names: set[str]) -> list[dict[str, object]]:

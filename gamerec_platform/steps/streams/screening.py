@@ -1,6 +1,7 @@
 """Take out of any layout's logs what cannot be true. It becomes null, and a finding names it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,8 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.model.columns import spanned
 from gamerec_platform.model.findings import Code
 from gamerec_platform.model.recording import PAD_TYPES, Clock, Device, InputLog, Intrinsics, PoseLog
-from gamerec_platform.model.schemas import POSE_COLUMNS
-from gamerec_platform.steps.streams.key_names import KEY_TYPES, by_their_places, with_their_releases
+from gamerec_platform.model.schemas import POSE_COLUMNS, REAL
+from gamerec_platform.steps.streams.key_names import KEY_TYPES, by_their_places, key_events, with_their_releases
 
 DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
     "keys": KEY_TYPES,
@@ -22,6 +23,7 @@ DEVICE_TYPES: dict[Device, tuple[str, ...]] = {
     "scroll": ("scroll",),
     "pad": PAD_TYPES,
 }
+AXES = ("dx", "dy")
 FEW_EVENTS = 3  # fewer may be strays, and say nothing of a log as a whole
 GAMEPAD_KEYS = r"^(GAMEPAD|JOYSTICK|VK(19[5-9]|20\d|21[0-8])$)"  # as engines and Windows name a pad's buttons
 UNKNOWN_SHARE = 0.05
@@ -52,18 +54,18 @@ def screen_input(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
 
 
 def _is(log: InputLog, *types: str) -> np.ndarray:
-    return np.asarray(pc.is_in(log.events["type"], pa.array(types)))
+    return log.events.is_in("type", types)
 
 
 def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """Next to input that we do not read, a device that says nothing may not have been the one in use."""
-    names = pc.unique(log.events["key"]).drop_null()
+    names = log.events.distinct("key")
     pad_keys = names.filter(pc.match_substring_regex(names, GAMEPAD_KEYS))
-    is_pad = _is(log, GAMEPAD) | (np.asarray(pc.is_in(log.events["key"], pad_keys)) if len(pad_keys) else False)
+    is_pad = _is(log, GAMEPAD) | log.events.is_in("key", pad_keys)
     is_unread = is_pad | _is(log, UNKNOWN)
     if not is_unread.any():
         return log
-    frames, read = log.events["frame"].to_numpy(), replace(log, events=log.events.filter(~is_unread))
+    frames, read = log.events.numbers("frame"), replace(log, events=log.events.filter(~is_unread))
     silent = [device for device, types in DEVICE_TYPES.items() if not _is(read, *types).any()]
     if is_pad.sum() < FEW_EVENTS and not (is_unread.mean() > UNKNOWN_SHARE and {"keys", "motion"} & {*silent}):
         return read
@@ -81,19 +83,19 @@ def _unread(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
 
 
 def _outside(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
-    times_s, end_s = log.events["t_s"].to_numpy(), clock.edges_s[-1]
-    frames = log.events["frame"].to_numpy()
+    times_s, end_s = log.events.numbers("t_s"), clock.edges_s[-1]
+    frames = log.events.numbers("frame")
     early, late = (frames < 0) & (times_s < -OUTSIDE_S), (frames >= clock.frames) & (times_s > end_s + OUTSIDE_S)
     if not (early | late).any():
         return log
     farthest_s = max(-times_s.min(), times_s.max() - end_s)
     message = f"{(early | late).sum():,} input events lie outside the video, by up to {farthest_s:.4g} s."
     files.warn(Code.EVENTS_OUTSIDE, f"{message} They count in no frame.")
-    inside = frames[(frames >= 0) & (frames < clock.frames)]
+    last = int(frames.max(initial=-1, where=frames < clock.frames))
     leaps_out = late.sum() >= FEW_EVENTS and times_s[frames >= clock.frames].min() > end_s + JUMP_S
-    if inside.size and not leaps_out:
+    if last >= 0 and not leaps_out:
         return log
-    start = int(inside.max(initial=-1)) + 1
+    start = last + 1
     message = (
         f"The input's clock jumps: from {clock.edges_s[start]:.1f} s on, all of its events lie outside the video. "
         "Input is null from there."
@@ -103,50 +105,56 @@ def _outside(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
 
 
 def _unnamed(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
-    is_unnamed = np.asarray(pc.is_null(log.events["key"]))
+    is_unnamed = log.events.flags("key", pc.is_null)
     for device in ("keys", "buttons"):
         log = _lacking(files, log, device, is_unnamed, clock)
     return log
 
 
 def _counts(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
-    dx, dy = (log.events[axis].to_numpy() for axis in ("dx", "dy"))
-    sizes = np.fmax(np.abs(dx), np.abs(dy))
-    if (sizes > USUAL_COUNTS).any():
-        limit = np.clip(OF_BUSY_COUNTS * np.quantile(sizes[sizes > 0], 0.9, method="lower"), USUAL_COUNTS, MAX_COUNTS)
-        if (impossible := sizes > limit).any():
-            frames = log.events["frame"].to_numpy()[impossible].clip(0, clock.frames - 1)
-            message = (
-                f"{len(frames):,} mouse events hold an impossible number, such as {sizes[impossible][0]:.6g} counts at "
-                f"frame {frames[0]}. The counts of those frames are null."
-            )
-            files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames[0]), int(frames[-1]) + 1)
-            dx, dy = np.where(impossible, np.nan, [dx, dy])
-            nulled = {"dx": pa.array(dx, from_pandas=True), "dy": pa.array(dy, from_pandas=True)}
-            log = replace(log, events=_with(log.events, nulled))
-    return _lacking(files, _lacking(files, log, "motion", np.isnan(dx + dy), clock), "scroll", np.isnan(dy), clock)
+    if any(log.events.flags(axis, lambda counts: pc.greater(pc.abs(counts), USUAL_COUNTS)).any() for axis in AXES):
+        log = _without_impossible_counts(files, log, clock)
+    no_dx, no_dy = (log.events.flags(axis, partial(pc.is_null, nan_is_null=True)) for axis in AXES)
+    return _lacking(files, _lacking(files, log, "motion", no_dx | no_dy, clock), "scroll", no_dy, clock)
+
+
+def _without_impossible_counts(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
+    sizes = np.abs(log.events.numbers("dx"))
+    np.fmax(sizes, np.abs(log.events.numbers("dy")), out=sizes)
+    busy = np.quantile(sizes[sizes > 0], 0.9, method="lower", overwrite_input=True)
+    if not (places := np.flatnonzero(sizes > np.clip(OF_BUSY_COUNTS * busy, USUAL_COUNTS, MAX_COUNTS))).size:
+        return log
+    own = log.events.rows(places)
+    frames = own["frame"].to_numpy().clip(0, clock.frames - 1)
+    message = (
+        f"{len(frames):,} mouse events hold an impossible number, such as {sizes[places[0]]:.6g} counts at "
+        f"frame {frames[0]}. The counts of those frames are null."
+    )
+    files.warn(Code.IMPOSSIBLE_NUMBER, message, int(frames[0]), int(frames[-1]) + 1)
+    return replace(log, events=log.events.with_rows(places, _with(own, dict.fromkeys(AXES, pa.nulls(len(own), REAL)))))
 
 
 def _pad_ranges(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """Values in a driver's own units, such as ±32767, are not guessed at."""
-    if not (is_axis := _is(log, "pad_axis")).any():
+    if not (places := np.flatnonzero(_is(log, "pad_axis"))).size:
         return log
-    values, is_trigger = log.events["dx"].to_numpy(), pc.ends_with(log.events["key"], "TRIGGER").fill_null(False)
-    inside = np.where(is_axis, values.clip(np.where(is_trigger, 0, -1), 1), values)
-    beyond = is_axis & (np.abs(values - inside) > PAD_OVERSHOOT)
-    log = replace(log, events=_with(log.events, {"dx": pa.array(inside, from_pandas=True)}))
+    axes = log.events.rows(places)
+    values, is_trigger = axes["dx"].to_numpy(), pc.ends_with(axes["key"], "TRIGGER").fill_null(False)
+    inside = values.clip(np.where(is_trigger, 0, -1), 1)
+    beyond = np.abs(values - inside) > PAD_OVERSHOOT
+    log = replace(log, events=log.events.with_rows(places, _with(axes, {"dx": pa.array(inside, from_pandas=True)})))
     if not beyond.any():
         return log
-    is_often = beyond.sum() >= max(FEW_EVENTS, UNKNOWN_SHARE * is_axis.sum())
+    is_often = beyond.sum() >= max(FEW_EVENTS, UNKNOWN_SHARE * len(axes))
     message = (
         f"{beyond.sum():,} values of a gamepad lie outside −1 to 1, or 0 to 1 for a trigger, such as "
         f"{values[beyond][0]:.6g}. The gamepad is null {'throughout' if is_often else 'until each is replaced'}. "
         "A mapping gives other ranges as `stick_range` and `trigger_range`."
     )
     files.warn(Code.INPUT_UNREAD if is_often else Code.IMPOSSIBLE_NUMBER, message)
-    frames, unknown = log.events["frame"].to_numpy(), np.full(clock.frames, is_often)
-    for name in pc.unique(log.events["key"].filter(beyond)):
-        own = np.flatnonzero(is_axis & np.asarray(pc.equal(log.events["key"], name).fill_null(False)))
+    frames, unknown = axes["frame"].to_numpy(), np.full(clock.frames, is_often)
+    for name in pc.unique(axes["key"].filter(beyond)):
+        own = np.flatnonzero(pc.equal(axes["key"], name).fill_null(False))
         starts, ends = (
             frames[own].clip(0, clock.frames),
             np.append(frames[own][1:] + 1, clock.frames).clip(0, clock.frames),
@@ -169,14 +177,14 @@ def _lacking(files: LogFiles, log: InputLog, device: Device, lacks: np.ndarray, 
         finding.code in (Code.FIELD_MISSING, Code.NOT_A_NUMBER, Code.IMPOSSIBLE_NUMBER) for finding in files.findings
     ):
         files.warn(Code.FIELD_MISSING, f"{count:,} events for {device} have no value. It is null in their frames.")
-    return log.unknown_in(covering(clock, log.events["frame"].to_numpy()[own & lacks]), [device])
+    return log.unknown_in(covering(clock, log.events.numbers("frame")[own & lacks]), [device])
 
 
 def _false_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
     """X11 and some drivers send auto-repeat as a release and a press at one moment."""
-    places = np.flatnonzero(_is(log, *DEVICE_TYPES["keys"]) & np.asarray(pc.is_valid(log.events["key"])))
-    places = places[pc.sort_indices(log.events["key"].take(places)).to_numpy()]  # each key's history in turn
-    own = log.events.take(places)
+    places, in_time = key_events(log)
+    order = pc.sort_indices(in_time["key"]).to_numpy()  # each key's history in turn
+    own = in_time.take(order)
     times_s, frames, is_down = (
         own["t_s"].to_numpy(),
         own["frame"].to_numpy(),
@@ -200,9 +208,10 @@ def _false_releases(files: LogFiles, log: InputLog, clock: Clock) -> InputLog:
         return log
     message = f"{len(ups):,} releases of a key are followed at once by its press. That is auto-repeat: the key is held."
     files.warn(Code.FALSE_RELEASES, message)
-    numbers = np.arange(len(log.events))
-    repeat = pc.or_(log.events["repeat"].fill_null(False), pa.array(np.isin(numbers, places[ups + 1])))
-    return replace(log, events=_with(log.events, {"repeat": repeat}).filter(~np.isin(numbers, places[ups])))
+    is_repeat, is_kept = np.zeros(len(own), bool), np.ones(len(log.events), bool)
+    is_repeat[order[ups + 1]], is_kept[places[order[ups]]] = True, False
+    marked = _with(in_time, {"repeat": pc.or_(in_time["repeat"].fill_null(False), pa.array(is_repeat))})
+    return replace(log, events=log.events.with_rows(places, marked).filter(is_kept))
 
 
 def _with(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:

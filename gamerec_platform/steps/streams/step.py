@@ -10,6 +10,8 @@ from gamerec_platform.layouts.log_files import LogFiles
 from gamerec_platform.model.columns import runs
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.findings import Code, Finding, findings_table, unreadable
+from gamerec_platform.model.memory import FRAME_BYTES, make_room
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, Logs, PictureForm, PoseLog, RecordingInfo, SourceFile
 from gamerec_platform.model.schemas import FRAMES, INPUT_EVENTS, POSE_COLUMNS, TEXT, conform, schema
 from gamerec_platform.model.settings import SessionSettings
@@ -46,11 +48,14 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
         "is_duplicate": _flags(logs.duplicates, clock.frames),
         "follows_pause": _flags(logs.pauses, clock.frames),
     }
-    events = INPUT_EVENTS.empty_table()
+    events = PackedTable.of(INPUT_EVENTS.empty_table())
+    make_room(clock.frames * FRAME_BYTES)
     played = logs.input and screen_input(files, logs.input, clock)
     if played:
         binned, events = bin_input(played, clock)
         columns |= binned
+        named = events.with_derived("session_id", "type", lambda types: pa.repeat(recording.session_id, len(types)))
+        events = named.select(INPUT_EVENTS.names)
         files.findings += unknown_keys(events)
         if logs.supplier_input is not None:
             files.findings += compare_with_supplier(binned, logs.supplier_input)
@@ -71,7 +76,7 @@ def read_streams(root: Location, recording: RecordingInfo, clock: Clock, setting
     return Result(
         {
             "rows": conform(FRAMES, columns, session_id=recording.session_id),
-            "input_events": conform(INPUT_EVENTS, events, session_id=recording.session_id),
+            "input_events": events,
             "hashes": pa.Table.from_pylist(hashes, HASHES),
             "findings": findings_table(recording.session_id, files.findings),
             **logs.telemetry,

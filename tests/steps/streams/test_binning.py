@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 
 from gamerec_platform.layouts.input_events import EVENTS
+from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import Clock, InputLog
 from gamerec_platform.steps.streams.binning import bin_input, unknown_keys
 
@@ -9,12 +10,12 @@ from gamerec_platform.steps.streams.binning import bin_input, unknown_keys
 def events_of(*events):
     """An event is (frame, type, key), with a dict of any other fields."""
     rows = [{"frame": frame, "type": kind, "key": key} | dict(*others) for frame, kind, key, *others in events]
-    return pa.Table.from_pylist(rows, EVENTS)
+    return PackedTable.of(pa.Table.from_pylist(rows, EVENTS))
 
 
 def binned(*events, frames=4, **options):
     columns, marked = bin_input(InputLog(events_of(*events), **options), Clock(np.arange(frames + 1) / 30, 30))
-    return pa.table(columns).to_pydict(), marked.to_pydict()
+    return pa.table(columns).to_pydict(), marked.unpacked().to_pydict()
 
 
 def test_25_key_downs_and_one_key_up_are_one_press():
