@@ -71,7 +71,7 @@ def _table(path: Path) -> pa.Table:
             return parse_any_objects(chunks, name, refuse_cut)
         header = find_header(chunks[0].table, [Field(each, "text", "somewhere") for each in NEEDED], name, {})
         fields = [Field(each, "number" if each in TIMES else "text") for each in header.names if each]
-        return parse_delimited(chunks, fields, name, {}, refuse_cut).select([field.name for field in fields])
+        return parse_delimited(chunks, fields, name, {}, refuse_cut).select([field.name for field in fields]).unpacked()
     except ContentError as error:
         raise UsageError(str(error)) from error
     except pa.ArrowException as error:
