@@ -24,7 +24,9 @@ class Tracks:
     SCHEMA: ClassVar = schema(start_frame=INT, steps=pa.binary(), depth=pa.binary())
 
     offsets: np.ndarray
-    points: np.ndarray  # (blocks, offsets, points, 2); NaN once a point is lost
+    steps: pa.ChunkedArray  # They stay as they are stored, since a caller needs only a few places of each point.
+    blocks: np.ndarray  # The block of each of the `steps`.
+    alive: np.ndarray  # (blocks, offsets): how many points are still followed
     grids: np.ndarray  # (blocks, rows, columns): the top 8 bits of the depth codes in each block's first row
     has_depth: np.ndarray
 
@@ -44,19 +46,36 @@ class Tracks:
 
     @classmethod
     def read(cls, table: pa.Table, blocks: int, fps: float) -> Self:
-        own, shape = table["start_frame"].to_numpy() // block_frames(fps), (TRACK_STEPS + 1, TRACK_POINTS, 2)
+        own = table["start_frame"].to_numpy() // block_frames(fps)
         own = own[own < blocks]  # they rise
-        points = np.full((blocks, *shape), np.nan, np.float32)
+        alive = np.zeros((blocks, TRACK_STEPS + 1), int)
         grids, has_depth = np.zeros((blocks, *DEPTH_GRID[::-1]), np.uint8), np.zeros(blocks, bool)
         for part in in_parts(len(own)):
             rows, places = table[part], own[part]
-            planes = np.frombuffer(b"".join(rows["steps"].to_pylist()), np.uint8).reshape(-1, 2, np.prod(shape))
-            steps = planes.mT.copy().view("<i2").reshape(-1, *shape)
-            points[places] = np.where(steps == _LOST, np.nan, steps / np.float32(_TICKS_A_PIXEL)).cumsum(axis=1)
+            alive[places] = np.isfinite(_places(rows["steps"])[..., 0]).sum(axis=2)
             has_depth[with_depth := places[np.asarray(rows["depth"].is_valid())]] = True
             stored = np.frombuffer(b"".join(rows["depth"].drop_null().to_pylist()), np.uint8)
             grids[with_depth] = stored.reshape(-1, *DEPTH_GRID[::-1])
-        return cls(track_offsets(fps), points, grids, has_depth)
+        return cls(track_offsets(fps), table["steps"], own, alive, grids, has_depth)
+
+    def __len__(self) -> int:
+        return len(self.alive)
+
+    def points(self, chosen: np.ndarray) -> np.ndarray:
+        """Return (blocks, chosen, points, 2), at the offsets that are chosen for each block. A lost point is NaN."""
+        points = np.full((*chosen.shape, TRACK_POINTS, 2), np.nan, np.float32)
+        for part in in_parts(len(self.blocks)):
+            own = self.blocks[part]
+            points[own] = _places(self.steps[part])[np.arange(len(own))[:, None], chosen[own]]
+        return points
+
+
+def _places(stored: pa.ChunkedArray) -> np.ndarray:
+    """Return (blocks, offsets, points, 2)."""
+    shape = (TRACK_STEPS + 1, TRACK_POINTS, 2)
+    planes = np.frombuffer(b"".join(stored.to_pylist()), np.uint8).reshape(-1, 2, np.prod(shape))
+    steps = planes.mT.copy().view("<i2").reshape(-1, *shape)
+    return np.where(steps == _LOST, np.nan, steps / np.float32(_TICKS_A_PIXEL)).cumsum(axis=1)
 
 
 THUMBNAIL_SIZE = (160, 90)

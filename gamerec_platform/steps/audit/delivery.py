@@ -1,16 +1,20 @@
 """What a session's scan and logs say that it holds, in the form that the judging takes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gamerec_platform.model.recording import Clock, RecordingInfo
 from gamerec_platform.model.schemas import AUDITED_STREAMS
 from gamerec_platform.steps.audit.checks import damaged_frames
 from gamerec_platform.steps.audit.measurement import Delivered
-from gamerec_platform.steps.stored import scanned_evidence, stored_clock
-from gamerec_platform.store.outputs import Result
+from gamerec_platform.steps.stored import scanned_evidence, stored_clock, stored_logs
+from gamerec_platform.store.outputs import Readable, Result
+
+SHORTEST_SILENCE_S = 0.1  # A jump of the clock leaves a longer one, by the options `overrun_s` and `gap_match`.
 
 
 def streams_of(recording: RecordingInfo, streams: Result) -> dict[str, bool]:
@@ -34,8 +38,21 @@ def delivered_by(recording: RecordingInfo, scan: Result, streams: Result, is_dep
         bool(summary["pose_is_metric"]),
         {name: streams.tables[name] for name in streams.facts["telemetry"]},
         damaged_frames(scan, clock.frames),
-        np.sort(streams.tables["input_events"]["t_s"].to_numpy()),
+        np.sort(streams.table("input_events", ["t_s"])["t_s"].to_numpy()),
     )
+
+
+def audited_logs(streams: Readable) -> Result:
+    """Read the logs. Of the input's events the audit needs only the times that bound a silence."""
+
+    def thinned(events: pa.Table) -> pa.Table:
+        times_s = np.sort(events["t_s"].to_numpy())
+        ticks = times_s // SHORTEST_SILENCE_S
+        is_edge = (np.diff(ticks, prepend=-np.inf) != 0) | (np.diff(ticks, append=np.inf) != 0)
+        return pa.table({"t_s": times_s[is_edge]})
+
+    logs = stored_logs(streams, ["t_s"])
+    return replace(logs, tables={**logs.tables, "input_events": logs.packed("input_events").map(thinned)})
 
 
 def _lens(summary: Mapping[str, Any]) -> tuple[float, float, float, float] | None:

@@ -28,7 +28,7 @@ from gamerec_platform.steps.scenes.marks import Scenes
 def input_verdict(
     rows: pa.Table, views: list[Motion], picture: PictureMotion, scenes: Scenes, cuts: np.ndarray
 ) -> StreamVerdict:
-    timeline, options = picture.timeline, picture.timeline.options
+    timeline = picture.timeline
     mouse, stick, keys = (speeds(rows, timeline) for speeds in (mouse_speeds, stick_speeds, key_speeds))
 
     def turns(at: Timeline, axes: list[Speed] = mouse) -> Scores:
@@ -39,6 +39,7 @@ def input_verdict(
 
     # Keys are never mixed with the mouse: a character may answer them much later than the camera answers it.
     found = aimed = search(turns, views, mouse + stick, timeline)
+    swapped = _if_stronger(LagEstimate.of(turns(timeline, mouse[::-1]), timeline), aimed)
     pressed = search(presses, views, keys if aimed.explains_little else [], aimed.timeline)
     if aimed.explains_little:
         found = max(aimed, pressed, key=lambda each: (each.strength, each.lively.sum()))
@@ -48,8 +49,7 @@ def input_verdict(
         witness = replace(witness, agrees=witness.agrees | (keeps_time & ~witness.objects))
 
     faults, findings = list(mouse_faults(rows, picture)), []
-    swapped = LagEstimate.of(turns(timeline, mouse[::-1]), timeline)
-    if swapped.strength > max(options.beyond_coincidence_nats, 2 * aimed.strength):
+    if swapped:
         found, message = (
             swapped,
             f"The mouse's two axes are swapped, and match the camera once swapped back.{TO_MEND}swap dx and dy.",
@@ -79,6 +79,11 @@ def input_verdict(
     is_open = sums_in(~verdict.shown & ~scenes.shows_no_world, silences) > 0
     is_steered = _in_steered_shots(found, cuts) | _in_steered_shots(pressed, cuts)
     return replace(verdict, shown=verdict.shown & is_steered & ~flags_in(timeline.frames, silences[is_open]))
+
+
+def _if_stronger(rival: LagEstimate, estimate: LagEstimate) -> LagEstimate | None:
+    least = max(rival.timeline.options.beyond_coincidence_nats, 2 * estimate.strength)
+    return rival if rival.strength > least else None
 
 
 def _in_steered_shots(estimate: LagEstimate, cuts: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from gamerec_platform.model.columns import flags_in, logged_poses, pose_steps, runs, shifted, sums_in
 from gamerec_platform.model.findings import Code, Finding
+from gamerec_platform.model.memory import FRAME_BYTES, make_room
 from gamerec_platform.model.recording import Clock, DepthEncoding
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.steps import tuning
@@ -94,6 +95,7 @@ class Measurement:
         fx, fy, cx, cy = np.multiply(delivered.lens or (0.5, 0.5 * delivered.aspect, 0.5, 0.5), TRACK_SIZE * 2)
         self.declared = Camera((fx, fy), (cx, cy), delivered.encoding, repair.correction)
         self.depth = DepthEvidence(delivered.evidence, repair.lags("depth", timeline.frames), repair.correction)
+        self._last_pairs: tuple[np.ndarray, Pairs] | None = None  # With their lags, which seldom change.
 
     def result(self) -> Measured:
         views, streams, verdicts = [self.picture.motion], self.delivered.streams, dict[str, StreamVerdict]()
@@ -106,12 +108,13 @@ class Measurement:
                 depth = self.depth.estimate(views, self.timeline)
         geometry = Geometry(self.declared)
         if "pose" in streams:
-            pose, geometry = self._pose_estimate(first_depth := depth)
+            pose, geometry = self._pose_estimate(depth)
+            had_depth, first_lag = self._pairs(depth).has_depth, depth.lag if depth else None
             verdicts["pose"], zoomed = self._pose_verdict(pose, depth, geometry)
             views += self._pose_views(pose, verdicts["pose"], geometry)
             depth = depth and self.depth.estimate(views, self.timeline)
-            is_changed = not np.array_equal(self._pairs(depth).has_depth, self._pairs(first_depth).has_depth)
-            if is_changed or verdicts["pose"].faults or (depth and first_depth and depth.lag != first_depth.lag):
+            is_changed = not np.array_equal(self._pairs(depth).has_depth, had_depth)
+            if is_changed or verdicts["pose"].faults or (depth and depth.lag != first_lag):
                 again = self._fit(pose, depth, verdicts["pose"].faults)
                 # Little may be left outside the faults, and too little to fix the depth's scale.
                 is_enough = again.depth_scale or not (again.has_depth and verdicts["pose"].faults)
@@ -119,9 +122,12 @@ class Measurement:
                 verdicts["pose"], zoomed = self._pose_verdict(pose, depth, geometry)
         if depth:
             verdicts["depth"] = self._depth_verdict(depth, pose, views, geometry)
+        video = self._video_verdict(pose, depth, geometry)
+        depth = pose = self._last_pairs = None  # The input's tables of blocks by lags need their memory.
+        make_room(self.timeline.frames * FRAME_BYTES)
         if "input" in streams:
             verdicts["input"] = input_verdict(self.rows, views, self.picture, self.scenes, self.cuts)
-        verdicts["video"] = self._video_verdict(pose, depth, geometry)
+        verdicts["video"] = video
 
         geometry, notes = replace(geometry, changes=(*misread, *geometry.changes)), []
         applied = self.declared.correction.depth_scale or 1
@@ -134,10 +140,14 @@ class Measurement:
 
     # The pose
     def _pairs_at(self, depth_lags: np.ndarray) -> Pairs:
-        is_usable = self.picture.is_clear & (self.timeline.means(self.scenes.shows_no_world) == 0)
         lags = depth_lags + self.depth.shifts[:: self.timeline.block]
-        scales = self.rows["focal_scale"].to_numpy()
-        return Pairs.of(self.tracks, lags, is_usable, self.timeline.options, self.delivered.encoding, scales)
+        if self._last_pairs and np.array_equal(self._last_pairs[0], lags):
+            return self._last_pairs[1]
+        is_usable = self.picture.is_clear & (self.timeline.means(self.scenes.shows_no_world) == 0)
+        scales, options = self.rows["focal_scale"].to_numpy(), self.timeline.options
+        pairs = Pairs.of(self.tracks, lags, is_usable, options, self.delivered.encoding, scales)
+        self._last_pairs = lags, pairs
+        return pairs
 
     def _pairs(self, depth: LagEstimate | None) -> Pairs:
         """Depth that matches at no lag is tried as it comes, since it may follow another curve."""
@@ -162,8 +172,10 @@ class Measurement:
             pose_motion(self.poses, self.timeline.options),
         )
         first = search(lambda at: score(rough, at), [self.picture.motion], [*logged], self.timeline)
-        geometry = self._fit(first, depth)
-        return LagEstimate.of(score(self._agreement(depth, geometry), first.timeline), first.timeline), geometry
+        geometry, timeline = self._fit(first, depth), first.timeline
+        del first, logged
+        make_room(timeline.frames * FRAME_BYTES)
+        return LagEstimate.of(score(self._agreement(depth, geometry), timeline), timeline), geometry
 
     def _fit(self, pose: LagEstimate, depth: LagEstimate | None, faults: Sequence[Fault] = ()) -> Geometry:
         """Outside the faults that no lag explains."""

@@ -65,28 +65,29 @@ class Pairs:
         focal_scales: np.ndarray | None = None,
     ) -> Self:
         """With a lag, a stored depth map shows some frame inside another block. The pair then starts from there."""
-        blocks, last = np.arange(len(tracks.points)), len(tracks.offsets) - 1
+        blocks, last = np.arange(len(tracks)), len(tracks.offsets) - 1
+        parts = in_parts(len(blocks))
         ahead, into = np.divmod(-depth_lags, tracks.offsets[-1])
         source = blocks - ahead
         inside = source.clip(0, len(blocks) - 1)
         has_depth = (source == inside) & tracks.has_depth[inside]
         first = np.abs(tracks.offsets - into[:, None]).argmin(axis=1) * has_depth
-        alive = np.isfinite(tracks.points[..., 0]).sum(axis=2)
+        alive = tracks.alive
         lasting = (alive >= np.maximum(alive[:, :1] / 2, tuning.MIN_POINTS)).sum(axis=1) - 1
         has_depth &= first <= lasting
         first *= has_depth
         reach = options.pair_steps
         second = np.where(2 * first > lasting, first - reach, np.minimum(first + reach, lasting)).clip(0, last)
         steps = np.column_stack([first, second])
-        points = tracks.points[blocks[:, None], steps] + 0.5
+        points = tracks.points(steps) + 0.5
         moved = np.linalg.norm(points[:, 1] - points[:, 0], axis=2)
         points, used, moved = (
-            np.nan_to_num(points),
+            np.nan_to_num(points, copy=False),
             np.isfinite(moved) & (first != second)[:, None],
             np.nan_to_num(moved),
         )
         if encoding and has_depth.any():  # Many engines draw a weapon within centimetres of the eye.
-            x, y = np.moveaxis(points[:, 0] * np.divide(DEPTH_GRID, TRACK_SIZE), 2, 0).astype(int)
+            x, y = np.moveaxis(points[:, 0] * np.divide(DEPTH_GRID, TRACK_SIZE), 2, 0).astype(np.int16)
             own = tracks.grids[inside[:, None], y.clip(0, DEPTH_GRID[1] - 1), x.clip(0, DEPTH_GRID[0] - 1)]
             usual = np.median(encoding.metres(Tracks.codes(tracks.grids[tracks.has_depth, ::5, ::5])))
             used &= ~(has_depth[:, None] & (encoding.metres(Tracks.codes(own)) * options.carried_ratio < usual))
@@ -95,11 +96,13 @@ class Pairs:
         moving = used & (moved > np.maximum(2 * tuning.TRACK_NOISE_PX, -options.slow_share * brisk))
         moves = moving.sum(axis=1) >= tuning.MOVING_SHARE * used.sum(axis=1)
         used = np.where(moves[:, None], moving, used)
-        is_enough = (used.sum(axis=1) >= tuning.MIN_POINTS) & (_spread(points[:, 0], used) > options.min_spread_px)
+        spread = np.concatenate([_spread(points[part, 0], used[part]) for part in parts])
+        is_enough = (used.sum(axis=1) >= tuning.MIN_POINTS) & (spread > options.min_spread_px)
         flow = np.where(is_enough, typical(moved, used) * moves, np.nan)
         frames = blocks[:, None] * tracks.offsets[-1] + tracks.offsets[steps]
         zooms = np.ones(frames.shape) if focal_scales is None else focal_scales.take(frames, mode="clip")
-        grids, backdrops = tracks.grids[inside], _backdrops(tracks.grids, options.backdrop_share)[inside]
+        grids = tracks.grids[inside] if ahead.any() else tracks.grids
+        backdrops = np.concatenate([_backdrops(grids[part], options.backdrop_share) for part in parts])
         return cls(
             frames, points, used, flow, grids, has_depth, backdrops, is_clear, np.nan_to_num(zooms, nan=1), options
         )
@@ -299,7 +302,7 @@ def _is_behind_an_avatar(pairs: Pairs, poses: np.ndarray, camera: Camera, explai
     if not len(pairs):
         return np.zeros(0, bool)
     bounds, moved = pairs.nearness(camera), np.linalg.norm(pairs.points[:, 1] - pairs.points[:, 0], axis=2)
-    misses, options = Rays.of(pairs, poses, camera).misses(*bounds[:, :, None])[:, 0], pairs.options
+    misses, options = _misses(pairs, poses, camera), pairs.options
     middle = np.median(pairs.grids, axis=(1, 2), keepdims=True).astype(pairs.grids.dtype)
     usual = replace(pairs, grids=np.broadcast_to(middle, pairs.grids.shape)).nearness(camera)[1]
     is_near = pairs.used & (bounds[1] > 2 * usual)
@@ -310,12 +313,17 @@ def _is_behind_an_avatar(pairs: Pairs, poses: np.ndarray, camera: Camera, explai
     return is_hidden & (options.explained_motion * typical(moved, is_near) < typical(misses, is_near))
 
 
+def _misses(pairs: Pairs, poses: np.ndarray, camera: Camera) -> np.ndarray:
+    """(blocks, points), for one pair of poses a block."""
+    return Rays.of(pairs, poses, camera).misses(*pairs.nearness(camera)[:, :, None])[:, 0]
+
+
 def _without_overlays(pairs: Pairs, poses: np.ndarray, camera: Camera) -> Pairs:
     """Leave out the places whose points go their own way even in explained blocks: a ticker, an inset, an avatar."""
-    misses = Rays.of(pairs, poses, camera).misses(*pairs.nearness(camera)[:, :, None])[:, 0]
+    misses = np.concatenate([_misses(pairs[part], poses[part], camera) for part in in_parts(len(pairs))])
     explains = limits(pairs, camera)[0]
     counted = pairs.used & (typical(misses, pairs.used) < explains)[:, None]
-    cells = (pairs.points[:, 0] // TRACK_CELL).astype(int) @ (1, TRACK_SIZE[0] // TRACK_CELL)
+    cells = (pairs.points[:, 0] // TRACK_CELL).astype(np.int16) @ (1, TRACK_SIZE[0] // TRACK_CELL)
     seen, strays = (
         np.bincount(cells[own], minlength=cells.max() + 1) for own in (counted, counted & (misses > explains[:, None]))
     )

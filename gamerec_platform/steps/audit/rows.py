@@ -72,14 +72,16 @@ def _least_leaps(travel: np.ndarray, options: Options) -> tuple[float, float]:
 
 def spikes(poses: np.ndarray, options: Options) -> np.ndarray:
     """Flag each frame at which one of the pose's six numbers leaves its course, and comes straight back."""
-    steps = np.diff(poses, axis=0, prepend=np.nan)
-    steps[:, 3:] = (steps[:, 3:] + 180) % 360 - 180
-    before, away, back, after = (np.roll(steps, shift, axis=0) for shift in (1, 0, -1, -2))
-    course, unrest = (before + after) / 2, np.abs(before - after)
-    least = np.repeat(_least_leaps(np.nan_to_num(_step_sizes(poses)[0]), options), 3)
-    is_far = np.abs(away - course) > np.maximum(least, options.leap_ratio * unrest)
-    is_back = (away * back < 0) & (2 * np.abs(away + back - 2 * course) < np.abs(away - course))
-    return (is_far & is_back).any(axis=1)
+    found = np.zeros(len(poses), bool)
+    for axis, least in enumerate(np.repeat(_least_leaps(np.nan_to_num(_step_sizes(poses)[0]), options), 3)):
+        steps = np.diff(poses[:, axis], prepend=np.nan)
+        if axis >= 3:
+            steps = (steps + 180) % 360 - 180
+        before, away, back, after = (np.roll(steps, shift) for shift in (1, 0, -1, -2))
+        course, unrest = (before + after) / 2, np.abs(before - after)
+        is_far = np.abs(away - course) > np.maximum(least, options.leap_ratio * unrest)
+        found |= is_far & (away * back < 0) & (2 * np.abs(away + back - 2 * course) < np.abs(away - course))
+    return found
 
 
 def unseen_leaps(poses: np.ndarray, picture: PictureMotion) -> np.ndarray:

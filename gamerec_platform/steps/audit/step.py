@@ -18,6 +18,7 @@ from gamerec_platform.model.columns import (
     runs,
 )
 from gamerec_platform.model.findings import CAUSES, DOUBTS, Code, Finding, findings_in
+from gamerec_platform.model.memory import FRAME_BYTES, make_room
 from gamerec_platform.model.recording import AUDIO, Clock, RecordingInfo
 from gamerec_platform.model.schemas import (
     AUDITED_STREAMS,
@@ -33,7 +34,7 @@ from gamerec_platform.model.schemas import (
 )
 from gamerec_platform.model.settings import AuditSettings
 from gamerec_platform.steps.audit import checks
-from gamerec_platform.steps.audit.delivery import delivered_by, description, streams_of
+from gamerec_platform.steps.audit.delivery import audited_logs, delivered_by, description, streams_of
 from gamerec_platform.steps.audit.flags import describe_flags, flag_frames, missed_frames
 from gamerec_platform.steps.audit.judging import Judged, few, judge
 from gamerec_platform.steps.audit.measurement import Measured
@@ -72,7 +73,6 @@ def audit_session(
     salvage: bool = False,
     is_depth_relative: bool = False,
 ) -> Result:
-    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow kept from reading the logs
     clock, evidence = stored_clock(scan), scanned_evidence(scan.tables)
     media, quick = scan.tables["media_files"].to_pylist(), scan.facts["quick"]
     hashes = {row["path"]: row["sha256"] for row in (*media, *streams.tables["hashes"].to_pylist())}
@@ -91,8 +91,10 @@ def audit_session(
         findings.append(Finding("warning", Code.OLD_EVIDENCE, f"Not all is checked: {DOUBTS[Code.OLD_EVIDENCE]}."))
     summary = description(recording, scan, streams.facts, clock)
     delivered = delivered_by(recording, scan, streams, is_depth_relative)
+    make_room(clock.frames * FRAME_BYTES)
     options = Options(**settings.model_dump())
     judged = judge(delivered, options, findings, repair, salvage, quick)
+    make_room(clock.frames * FRAME_BYTES)
     other_streams = OtherStreams(delivered, judged, options, OtherOptions())
     names = [AUDIO, *recording.renditions] if summary["has_audio"] else list(recording.renditions)
     others = list(other_streams.verdicts(names, summary["source_axes"]))
@@ -190,7 +192,7 @@ def _outcome(mended: Mended, summary: Mapping[str, Any], geometry: list[dict[str
 
 
 def _run(inputs: Inputs) -> Result:
-    scan, streams = inputs[EVIDENCE].read(), inputs["streams"].read()
+    streams, scan = audited_logs(inputs["streams"]), inputs[EVIDENCE].read()
     record, settings = inputs.record, inputs.settings
     is_relative = bool(settings.of_title.relative_depth)
     return audit_session(inputs.recording, scan, streams, settings.audit, record.repair, record.salvage, is_relative)

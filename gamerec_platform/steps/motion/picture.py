@@ -86,10 +86,10 @@ def _faster(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _halves(tracks: Tracks, half: int) -> tuple[np.ndarray, ...]:
     """For half of the time that each block's points last: their ends, those of the scene, the frames, and any rest."""
-    blocks, alive = np.arange(len(tracks.points))[:, None], np.isfinite(tracks.points[..., 0]).sum(axis=2)
+    blocks, alive = np.arange(len(tracks))[:, None], tracks.alive
     lasting = ((alive >= tuning.MIN_POINTS).sum(axis=1, keepdims=True) - 1).clip(0)
     steps = (lasting * (half, half + 1) + 1) // 2
-    points, lasts = tracks.points[blocks, steps] + 0.5, steps[:, 1] > steps[:, 0]
+    points, lasts = tracks.points(steps) + 0.5, steps[:, 1] > steps[:, 0]
     moved = np.linalg.norm(points[:, 1] - points[:, 0], axis=2)
     known = np.isfinite(moved) & lasts[:, None]
     # What hardly moves while the rest does is an overlay, or travels with the camera.

@@ -18,9 +18,10 @@ OBEYED_SHARE = 0.5  # A device drives a motion if the two go together in this sh
 
 def _presses(rows: pa.Table) -> np.ndarray:
     """Where a key or a button goes down or up, or a stick moves."""
-    pad = np.nan_to_num([column(rows, name, len(rows)) for name in PAD_AXES])
-    edges = count_of(rows, [f"{device}_{edge}" for device in DEVICES for edge in ("down", "up")])
-    return (edges > 0) | np.diff(pad, prepend=pad[:, :1]).any(axis=0)
+    found = count_of(rows, [f"{device}_{edge}" for device in DEVICES for edge in ("down", "up")]) > 0
+    for axis in (np.nan_to_num(column(rows, name, len(rows))) for name in PAD_AXES):
+        found[1:] |= axis[1:] != axis[:-1]
+    return found
 
 
 def silent_frames(rows: pa.Table) -> np.ndarray:

@@ -47,6 +47,6 @@ def cut_frames(picture: pa.Table, tracks: Tracks, rows: pa.Table, fps: float) ->
 
 def _survivors(tracks: Tracks, frames: int) -> np.ndarray:
     """The share of the points that were followed into each frame, or NaN."""
-    alive = np.isfinite(tracks.points[..., 0]).sum(axis=2)
+    alive = tracks.alive
     shares = np.where(alive[:, :-1] >= FEWEST_POINTS, alive[:, 1:] / alive[:, :-1].clip(1), np.nan)
     return np.append(np.nan, np.repeat(shares, np.diff(tracks.offsets), axis=1))[:frames]

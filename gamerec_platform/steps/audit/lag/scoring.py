@@ -14,6 +14,7 @@ from gamerec_platform.steps.audit.options import Options
 from gamerec_platform.steps.stored import in_parts
 
 MAD_TO_SIGMA = 1.48
+RUNS_AT_ONCE = 32
 
 
 def to_support(likelihood: np.ndarray, options: Options) -> np.ndarray:
@@ -151,10 +152,11 @@ def _around(values: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 def _persistence(likelihood: np.ndarray, options: Options) -> float:
     """The support of the best lag in each run of blocks, summed. Chance matches do not keep one lag for long."""
-    pooled = np.add.reduceat(
-        to_support(likelihood, options), np.arange(0, len(likelihood), options.persistence_blocks), axis=0
-    )
-    return float(pooled.max(axis=1).clip(0).sum())
+    length, best = options.persistence_blocks, []
+    for part in in_parts(len(likelihood), RUNS_AT_ONCE * length):
+        support = to_support(likelihood[part], options)
+        best.append(np.add.reduceat(support, np.arange(0, len(support), length), axis=0).max(axis=1))
+    return float(np.concatenate(best).clip(0).sum())
 
 
 def spectra(signals: np.ndarray, timeline: Timeline) -> np.ndarray:
