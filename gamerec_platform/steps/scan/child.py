@@ -1,6 +1,7 @@
 """The process that decodes. Jobs come in over a pipe. Counts of frames go back, and then a result or an error."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -10,6 +11,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from gamerec_platform.model.errors import StepError
+from gamerec_platform.model.memory import make_room
 from gamerec_platform.steps.scan.job import ScanJob
 from gamerec_platform.steps.scan.media_pass import scan_media
 
@@ -35,6 +37,14 @@ class _Parent:
             self.pipe.send(self._frames)
             self._frames, self._reported_at = 0, time.monotonic()
 
+    def hand_over(self, outcome: object) -> None:
+        """The tables' buffers follow one by one, since a single message would copy all of them on both sides."""
+        buffers: list[pickle.PickleBuffer] = []
+        self.pipe.send((pickle.dumps(outcome, 5, buffer_callback=buffers.append), len(buffers)))
+        make_room(sum(memoryview(buffer).nbytes for buffer in buffers))
+        for buffer in buffers:
+            self.pipe.send_bytes(bytes(buffer))
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
@@ -49,7 +59,7 @@ def main() -> None:
         except Exception as error:
             outcome = StepError(f"{job.recording.source}: the scan failed: {error!r}")
         parent.advance(0, now=True)
-        parent.pipe.send(outcome)
+        parent.hand_over(outcome)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import atexit
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -34,7 +35,10 @@ class _Decoder:
     def receive(self, within_s: float) -> Any:
         if not self.pipe.poll(within_s):
             raise TimeoutError
-        return self.pipe.recv()
+        if isinstance(message := self.pipe.recv(), int):
+            return message
+        outcome, buffers = message
+        return pickle.loads(outcome, buffers=[self.pipe.recv_bytes() for _ in range(buffers)])
 
     def stop(self) -> int:
         self._process.kill()

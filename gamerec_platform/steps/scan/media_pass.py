@@ -124,7 +124,7 @@ def _scan(job: ScanJob, advance: Callable[[int], None]) -> Result:
     if any(file.has_raced for file in files) or (job.quick and job.threads != 1 and any(map(len, damaged.values()))):
         raise _RaceError
 
-    clock, taken = clock_of(videos), pa.Table.from_pylist(samples, TAKEN)
+    clock, taken = clock_of(videos), pa.Table.from_batches(samples, TAKEN)
     if job.samples and not any(file.fault for file in (*videos, *depths)):
         wanted = sample_frames(clock.frames, clock.fps, job.samples)
         if len(wanted) != len(taken) or abs(expected - clock.frames) > MISJUDGED_SHARE * clock.frames:
@@ -187,8 +187,10 @@ class _Sizes:
                 self.rows.append({"stream": stream, "frame": frame, "width": shape[1], "height": shape[0]})
 
 
-def _sample(frame: int, picture: Seen | None, depth: Seen | None) -> list[dict[str, object]]:
-    return [{"frame": frame, **picture.sample, **(depth.sample if depth else {})}] if picture and picture.sample else []
+def _sample(frame: int, picture: Seen | None, depth: Seen | None) -> list[pa.RecordBatch]:
+    if not (picture and picture.sample):
+        return []
+    return [pa.RecordBatch.from_pylist([{"frame": frame, **picture.sample, **(depth.sample if depth else {})}], TAKEN)]
 
 
 def _everything(job: ScanJob, files: list[MediaFile], viewer: _Viewer, damaged: Damaged) -> Iterator[Pair]:
@@ -224,11 +226,12 @@ def _sought_samples(job: ScanJob, index: pa.Table, clock: Clock, advance: Callab
     for pair in _ranges(job, index, ((frame, frame + 1) for frame in wanted), viewer, damaged):
         samples += _sample(*pair)
         advance(0)
-    return _undamaged(pa.Table.from_pylist(samples, TAKEN), damaged)
+    return _undamaged(pa.Table.from_batches(samples, TAKEN), damaged)
 
 
 def _undamaged(samples: pa.Table, damaged: Damaged) -> pa.Table:
-    return samples.filter(~np.isin(samples["frame"].to_numpy(), np.concatenate([[], *damaged.values()])))
+    is_damaged = np.isin(samples["frame"].to_numpy(), np.concatenate([[], *damaged.values()]))
+    return samples.filter(~is_damaged) if is_damaged.any() else samples
 
 
 @contextmanager

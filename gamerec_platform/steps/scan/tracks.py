@@ -11,6 +11,7 @@ from gamerec_platform.steps.stored import block_frames
 from gamerec_platform.steps.tracks import DEPTH_GRID, TRACK_CELL, TRACK_POINTS, TRACK_SIZE, Tracks, track_offsets
 
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
+BATCH_ROWS = 64
 WINDOW, SURROUND = (tuning.TRACK_WINDOW_PX,) * 2, (TRACK_CELL + 1,) * 2
 
 
@@ -75,6 +76,7 @@ class TrackLog:
     def __init__(self, fps: float) -> None:
         self._block, self._offsets = block_frames(fps), track_offsets(fps).tolist()
         self._rows: list[dict[str, object]] = []
+        self._batches: list[pa.RecordBatch] = []  # All rows at once would be held twice while they are converted.
         self._start, self._points = 0, list[np.ndarray]()
         self._image, self._grid = np.zeros(0), np.zeros(0)
 
@@ -105,9 +107,12 @@ class TrackLog:
 
     def table(self) -> pa.Table:
         self._close()
-        return pa.Table.from_pylist(self._rows, Tracks.SCHEMA)
+        return pa.Table.from_batches([*self._batches, pa.RecordBatch.from_pylist(self._rows, Tracks.SCHEMA)])
 
     def _close(self) -> None:
         if self._points:
             self._rows.append(Tracks.row(self._start, np.array(self._points), self._grid))
         self._points = []
+        if len(self._rows) == BATCH_ROWS:
+            self._batches.append(pa.RecordBatch.from_pylist(self._rows, Tracks.SCHEMA))
+            self._rows = []
