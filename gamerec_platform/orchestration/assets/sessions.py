@@ -12,6 +12,7 @@ from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.home.intake import refresh
 from gamerec_platform.model.errors import explain
 from gamerec_platform.model.findings import WHY_NOT_CERTIFIED
+from gamerec_platform.model.memory import make_room
 from gamerec_platform.model.settings import QUEUES
 from gamerec_platform.orchestration.assets.common import IO_MANAGER, RETRIES, RUN_EACH, Context, Place, partition_of
 from gamerec_platform.orchestration.io_manager import Pending
@@ -111,6 +112,8 @@ def made_step(steps: SessionSteps, step: Step) -> tuple[Pending, dict[str, Any]]
     def store() -> None:
         with retried_if_passing(note_failure):
             steps.store(step.name, results)
+        results.clear()  # Dagster keeps this function until the run ends.
+        make_room(steps.record.recording.size_bytes)
         if (failure := home.failures.get(session_id)) and failure.step == step.name:
             home.failures.delete(session_id)
 
