@@ -37,6 +37,7 @@ from gamerec_platform.layouts.mapped.session import Session
 from gamerec_platform.model.columns import flags_in, name_lists
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import EventType, Input, Reference
+from gamerec_platform.model.memory import make_room
 from gamerec_platform.model.packed import PackedTable, in_slices
 from gamerec_platform.model.recording import DEVICES, Clock, Device, InputLog
 from gamerec_platform.model.schemas import PAD_AXES, PAD_PRESSES, REAL
@@ -70,6 +71,7 @@ class _Reader:
     def read(self) -> InputLog | None:
         if not (rows := self.session.rows(self.section, self._fields(not self.are_events), self.are_events)):
             return None
+        make_room(rows.times_s.nbytes)
         clock = self.clock
         step_s = float(np.median(np.diff(rows.times_s), overwrite_input=True)) if len(rows) > 1 else np.inf
         is_polled = (

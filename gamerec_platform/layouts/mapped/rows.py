@@ -21,6 +21,7 @@ from gamerec_platform.layouts.reading.parquet import parquet_parts
 from gamerec_platform.media.stills import read_by
 from gamerec_platform.model.errors import ContentError
 from gamerec_platform.model.mapping import ROW, Log, Reference
+from gamerec_platform.model.memory import make_room
 from gamerec_platform.model.packed import PackedTable
 from gamerec_platform.model.recording import SourceFile
 
@@ -81,6 +82,7 @@ class Rows:
 
     def number(self, name: str) -> np.ndarray:
         """Return one number a row, as `numbers` would, in little more memory than the result takes."""
+        make_room(8 * len(self))
         values = np.empty(len(self))
         for part, span in zip(self.parts(), self.table.spans(), strict=True):
             values[span] = part.numbers(name, 1)[:, 0]

@@ -59,12 +59,10 @@ class Session:
         """In the order of their times. With `may_skip`, a log that names its frames need not have them all."""
         if not (rows := self.unplaced(log, fields)):
             return None
-        clock, table = self.clock, rows.table
-        if not log.image and (log.time or TIME in table.column_names):
-            ticks = table.numbers(TIME) if TIME in table.column_names else rows.number("time")
-            times_s = self._seconds(log, fields.key, ticks)
-            del ticks
-            return self._by_time(rows, times_s, are_events)
+        clock = self.clock
+        if not log.image and (log.time or TIME in rows.table.column_names):
+            rows = self._by_time(log, rows)
+            return self._in_order(rows, are_events / clock.fps)
         if (places := self._places(log, rows)) is not None:
             return self._by_place(rows, places, are_events, may_skip)
         if (numbers := self._numbers(log, rows)) is None:
@@ -192,7 +190,10 @@ class Session:
         self.row_counts[rows.path] = len(rows)
         return times_s
 
-    def _by_time(self, rows: Rows, times_s: np.ndarray, are_events: bool) -> Rows:
+    def _by_time(self, log: Log, rows: Rows) -> Rows:
+        """The result is without the columns that placed it, which are a long log's largest."""
+        times_s = rows.table.numbers(TIME) if TIME in rows.table.column_names else rows.number("time")
+        times_s = self._seconds(log, rows.fields.key, times_s)
         table, times_s = self._known(rows, times_s, "time")
         frames, key = self.clock.frame_at(times_s), rows.fields.key
         inside = ((frames >= 0) & (frames < self.clock.frames)).mean()
@@ -209,10 +210,10 @@ class Session:
             raise ContentError(rows.path, f"{words}; see to {key}.ticks_per_s, and that its times were saved in full")
         once = without_copies(self.files, rows.path, table.with_column("(s)", times_s), times_s, alike="seldom")
         if len(once) < len(table):
-            table, frames = once, self.clock.frame_at(times_s := once.numbers("(s)"))
-        return self._in_order(
-            replace(rows, table=table, frames=frames, times_s=times_s, is_timed=True), are_events / self.clock.fps
-        )
+            frames = self.clock.frame_at(times_s := once.numbers("(s)"))
+        clocks = (each.name for each in rows.fields.wanted.values() if each.kind == "time")
+        table = once.without("(s)", "line", *clocks)
+        return replace(rows, table=table, frames=frames, times_s=times_s, is_timed=True)
 
     def _in_order(self, rows: Rows, slack_s: float) -> Rows:
         if (rows.times_s[1:] >= rows.times_s[:-1]).all():

@@ -144,11 +144,12 @@ def _input(files: LogFiles, log: SourceFile, rows: pa.Table, clock: Clock) -> In
     logged = with_our_types(files, fields.EVENTS, logged, fields.EVENT_TYPES)
     check_few_names(logged.distinct("vk"), "vk", fields.EVENTS)
     events = logged.map(lambda part: _events(part, *_moments(part["qpc"].to_numpy(), rows, frequency, clock)))
-    frames, kinds = events.numbers("frame"), logged.codes("kind")
-    jump = check_forward(files, fields.EVENTS, frames, logged.numbers("qpc") / frequency, 1 / clock.fps, kinds)
     places = np.flatnonzero(events.is_in("type", PAD_TYPES))
     events = events.with_rows(places, with_pad_fields(events.rows(places), logged.rows(places)))
-    del logged, frames  # What follows may copy the events.
+    ticks_s, kinds = logged.numbers("qpc") / frequency, logged.codes("kind")
+    del logged  # What follows takes as much memory again.
+    jump = check_forward(files, fields.EVENTS, events.numbers("frame"), ticks_s, 1 / clock.fps, kinds)
+    del ticks_s
     return trusted_until(InputLog(in_order(events)), jump, clock)
 
 
