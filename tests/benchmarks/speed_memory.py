@@ -67,7 +67,7 @@ def peak_of_run_mb(seconds):
         peak = peak_mb("run", with_fast_mouse(seconds), "--home", home, "--no-embed")
         # A session that is not kept gets no tables, and would take less.
         with duckdb.connect(home / "catalog.duckdb", read_only=True) as db:
-            (moves,) = db.sql("select count(*) from input_events where type = 'mouse_move'").fetchone()
+            [(moves,)] = db.sql("select count(*) from input_events where type = 'mouse_move'").fetchall()
         assert moves == seconds * MOUSE_HZ
     return peak
 
