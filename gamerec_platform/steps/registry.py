@@ -1,6 +1,7 @@
 """The list of all steps."""
 
 import importlib
+from functools import cache
 
 from gamerec_platform.steps.declaration import Inputs, ReleaseInputs, Step
 
@@ -20,10 +21,11 @@ MODULES = [
     "gamerec_platform.steps.release.coverage",
     "gamerec_platform.steps.release.chat.step",
 ]
+_imported = cache(importlib.import_module)
 
 
 def all_steps() -> dict[str, Step]:
-    steps = (importlib.import_module(module).STEP for module in MODULES)
+    steps = (_imported(module).STEP for module in MODULES)
     return {step.name: step for step in steps}
 
 
