@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gamerec_platform.build.declared_tables import declared_tables
+from gamerec_platform.build.declared_tables import Rows, declared_rows, declared_tables
 from gamerec_platform.build.releases import ReleaseSteps, pair_key
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.upgrades import UpgradedOutput
@@ -80,8 +80,12 @@ class CatalogStep:
         return [step.output for step in ReleaseSteps(self._snapshot).finished()]
 
     @cached_property
+    def _rows(self) -> dict[str, Rows]:
+        return declared_rows(self._snapshot)
+
+    @cached_property
     def _declared(self) -> dict[str, pa.Table]:
-        return declared_tables(self._snapshot)
+        return declared_tables(self._rows)
 
     @cached_property
     def _left_behind(self) -> list[Release]:
@@ -110,7 +114,7 @@ class CatalogStep:
         """Return a fingerprint of each source, and under "" one of all else. Views name their files by full paths."""
         sql = {file.relative_to(SQL_FOLDER).as_posix(): file.read_text("utf-8") for file in SQL_FOLDER.rglob("*.*")}
         rest = sql, sorted(writers()), str(self._home.path), self._home.store.uri, self._snapshot.settings.motion
-        sources = defaultdict[str, list[Any]](list, {name: [t.to_pydict()] for name, t in self._declared.items()})
+        sources = defaultdict[str, list[Any]](list, {name: [rows] for name, rows in self._rows.items()})
         for output, table in self._tables():
             sources[table].append(output.path)
         pinned = [(each.name, each.members) for each in self._left_behind]
@@ -121,9 +125,9 @@ class CatalogStep:
     def _sessions(self) -> dict[str, list[str]]:
         """Each one's title, and a fingerprint of all that the models are told about it."""
         releases = defaultdict(list)
-        for row in self._declared["release_members"].to_pylist():
+        for row in self._rows["release_members"]:
             releases[row["session_id"]].append(row["release"])
-        rows = zip(self._declared["recordings"].to_pylist(), self._snapshot.sessions.items(), strict=True)
+        rows = zip(self._rows["recordings"], self._snapshot.sessions.items(), strict=True)
         return {
             name: [row["title"], fingerprint(row, releases[name], {k: v.path for k, v in session.outputs.items()})]
             for row, (name, session) in rows
@@ -194,9 +198,12 @@ class CatalogStep:
     def _tables(self, outputs: list[Output] | None = None) -> Iterator[tuple[Output, str]]:
         written = writers()
         for output in self.outputs if outputs is None else outputs:
-            wanted = (name for name in output.rows if name in written or name.startswith(TELEMETRY_PREFIX))
-            yield from ((output, name) for name in wanted if output.rows[name])
-            yield from ((output, name) for name in (output.added if isinstance(output, UpgradedOutput) else ()))
+            for name, rows in output.rows.items():
+                if rows and (name in written or name.startswith(TELEMETRY_PREFIX)):
+                    yield output, name
+            if isinstance(output, UpgradedOutput):
+                for name in output.added:
+                    yield output, name
 
     def _files(self, outputs: list[Output]) -> dict[str, list[Path]]:
         files = defaultdict(list)

@@ -35,8 +35,8 @@ SCHEMAS = {
 }
 
 
-def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
-    """The sources that come from the store's records, and from no step."""
+def declared_rows(snapshot: Snapshot) -> dict[str, Rows]:
+    """Return them by source. One row of `selection_clips` holds all of a selection's clips, as columns."""
     releases = snapshot.releases.values()
     earlier = {name: session.earlier_revisions for name, session in snapshot.sessions.items()}
     revisions: Rows = [
@@ -44,7 +44,7 @@ def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
         for name, own in earlier.items()
         for number, each in enumerate(own, start=1)
     ]
-    rows: dict[str, Rows] = {
+    return {
         "recordings": [
             _recording_row(session) | {"revision": len(earlier[name]) + 1}
             for name, session in snapshot.sessions.items()
@@ -70,12 +70,18 @@ def declared_tables(snapshot: Snapshot) -> dict[str, pa.Table]:
             | each.model_dump(include={"is_frozen", "vendi", "random_vendi"})
             for each in snapshot.selections
         ],
+        "selection_clips": [{"selection": each.name, "clips": dict(each.clips)} for each in snapshot.selections],
     }
+
+
+def declared_tables(rows: dict[str, Rows]) -> dict[str, pa.Table]:
     clips = (
         conform(
-            SELECTION_CLIPS, dict(each.clips) | {"rank": np.arange(len(each.clips.clip_id)) + 1}, selection=each.name
+            SELECTION_CLIPS,
+            row["clips"] | {"rank": np.arange(len(row["clips"]["clip_id"])) + 1},
+            selection=row["selection"],
         )
-        for each in snapshot.selections
+        for row in rows["selection_clips"]
     )
     tables = {name: pa.Table.from_pylist(rows[name], shape) for name, shape in SCHEMAS.items()}
     return tables | {"selection_clips": pa.concat_tables([SELECTION_CLIPS.empty_table(), *clips])}

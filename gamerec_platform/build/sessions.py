@@ -28,16 +28,22 @@ class SessionSteps:
     steps: Mapping[str, Step] = field(default_factory=session_steps)
     older: list[str] = field(default_factory=list)  # outputs of an earlier version that stay in use
     _made: dict[str, Made] = field(default_factory=dict)
-    _outputs: dict[str, Output] = field(default_factory=dict)
+    _outputs: dict[str, Output] = field(default_factory=dict)  # by path
+    _done: set[str] = field(default_factory=set)  # A step whose outputs were whole is not looked at again.
 
     def output(self, name: str) -> Output:
         """Return this output, finished or not. That of a step after the audit can be named only once that is there."""
         return self._at(self._identify(name).path)
 
     def missing(self, embed: bool = True) -> list[str]:
-        is_audited = self.output(AUDIT).is_complete()
-        wanted = (step for step in self.steps.values() if embed or not step.uses_model)
-        return [step.name for step in wanted if (step.follows_audit and not is_audited) or self._lacks(step)]
+        wanted = [
+            step for name, step in self.steps.items() if name not in self._done and (embed or not step.uses_model)
+        ]
+        is_audited = bool(wanted) and self.output(AUDIT).is_complete()
+        self._done.update(
+            step.name for step in wanted if (is_audited or not step.follows_audit) and not self._lacks(step)
+        )
+        return [step.name for step in wanted if step.name not in self._done]
 
     def returned_to(self) -> list[str]:
         """Return the steps whose output is there from earlier settings, while the ledger and Dagster name another."""
@@ -144,7 +150,7 @@ class SessionSteps:
         if name not in self._made:
             step, product = self._owners[name]
             made, last = self._fresh(step, product), self.ledger.made.get(name)
-            if last and last.key == made.key and last != made and self._at(last.path).is_complete():
+            if last and last.key == made.key and last is not made and self._at(last.path).is_complete():
                 is_stranded = last.stamp != made.stamp and (
                     self._waits_for_its_source(name, last) or (step.reads_source and not self.is_source_there)
                 )
@@ -169,7 +175,10 @@ class SessionSteps:
             key = fingerprint(product.settings(self._inputs), [each.key for each in above])
             audit = [self.steps[AUDIT].version] if AUDIT in step.needs else []
             stamp = fingerprint(key, product.version, [each.stamp for each in above], audit)
-        return Made(path=f"{product.name}/{self.record.key}/{stamp}", key=key, stamp=stamp)
+        path, last = f"{product.name}/{self._key}/{stamp}", self.ledger.made.get(product.name)
+        if last and (last.path, last.key, last.stamp) == (path, key, stamp):
+            return last
+        return Made(path=path, key=key, stamp=stamp)
 
     def _lacks(self, step: Step) -> list[str]:
         return [product.name for product in step.products if not self.output(product.name).is_complete()]
@@ -187,6 +196,10 @@ class SessionSteps:
     @cached_property
     def _owners(self) -> dict[str, tuple[Step, Product]]:
         return {product.name: (step, product) for step in self.steps.values() for product in step.products}
+
+    @cached_property
+    def _key(self) -> str:
+        return self.record.key
 
     @cached_property
     def _inputs(self) -> Inputs:

@@ -99,8 +99,9 @@ class Snapshot:
         labels = {own.session_id: own.labels for own in home.labels.all()}
         for own, outputs in zip(steps, home.store.map(SessionSteps.listed, steps), strict=True):
             if outputs:
-                settings = own.record.settings.model_copy(update={"title": titles[own.record.settings.title]})
-                record = own.record.model_copy(update={"settings": settings})
+                record = own.record
+                if (title := titles[record.settings.title]) != record.settings.title:
+                    record = record.having(settings=record.settings.model_copy(update={"title": title}))
                 name, is_stale = record.session_id, bool(own.missing(embed=False))
                 sessions[name] = FinishedSession(
                     record,

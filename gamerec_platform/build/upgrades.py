@@ -53,6 +53,7 @@ def _traces(clips: Output, scan: Output) -> pa.Table:
     return footage_traces(clips.table("clip_spans", ["session_id"])["session_id"][0].as_py(), scan)
 
 
+UNCHANGED = Upgrade({})
 UPGRADES = {
     EVIDENCE: Upgrade(
         {
@@ -83,12 +84,18 @@ class UpgradedOutput(Output):
     def __init__(self, home: Home, path: str, scan: Callable[[], Output]) -> None:
         """`scan` returns the scan with which the session was last finished."""
         super().__init__(home.outputs, path)
-        self._upgrade, self._scan = UPGRADES.get(path.partition("/")[0], Upgrade({})), scan
+        self._upgrade, self._scan = UPGRADES.get(path.partition("/")[0], UNCHANGED), scan
+        self._facts: dict[str, Any] | None = None
 
     @property
     def facts(self) -> dict[str, Any]:
-        stored = super().facts
-        return self._upgrade.facts(stored, self.rows) | stored
+        if self._facts is None:
+            self._facts = self._upgrade.facts(super().facts, self.rows) | super().facts
+        return self._facts
+
+    def write(self, result: Result) -> None:
+        super().write(result)
+        self._facts = None
 
     @property
     def added(self) -> list[str]:

@@ -57,6 +57,7 @@ def register(
             raise UsageError(
                 f"the release {release!r} is frozen, so no session can join it; name another with --release"
             )
+        full_scan = session_steps()[EVIDENCE].version
         for recording in (each for each in found.recordings if each.session_id in names):
             known = stored.get(recording.session_id)
             candidates = found.clashes.get(recording.session_id, [recording])
@@ -74,16 +75,19 @@ def register(
             if known and not supersede and (refusal := _why_no_revision(home, known, recording)):
                 intake.refusals.append(refusal)
                 continue
-            record = _record(home, recording, known or inheritance.first_record(home, recording))
-            scan_version = record.scan_version if quick else session_steps()[EVIDENCE].version
-            record = record.model_copy(update={"quick": False, "scan_version": scan_version} | mends)
+            if known and _is_as_found(home, known, recording):
+                record = intake.records[recording.session_id]
+            else:
+                record = _record(home, recording, known or inheritance.first_record(home, recording))
+            scan_version = record.scan_version if quick else full_scan
+            record = record.having(quick=False, scan_version=scan_version, **mends)
             # A full scan answers all that a quick one would.
             if quick and not _is_scanned(SessionSteps(home, record)):
-                record = record.model_copy(update={"quick": True})
+                record = record.having(quick=True)
             intake.records[recording.session_id] = record
             intake.found.append(recording.session_id)
         if not found.recordings:
-            intake.records = {name: record.model_copy(update=mends) for name, record in intake.records.items()}
+            intake.records = {name: record.having(**mends) for name, record in intake.records.items()}
         _upgrade_others(home, intake, stored)
         forgotten = _forget_absent(home, intake, found.absent)
         for name, record in intake.records.items():
@@ -97,6 +101,12 @@ def register(
             if filled != target:
                 home.releases.put(target.name, filled)
     return intake
+
+
+def _is_as_found(home: Home, known: SessionRecord, found: RecordingInfo) -> bool:
+    """Whether `_record` would only apply today's settings to it."""
+    keeps_old_mapping = known.settings.mapping and not home.settings_today(known).mapping
+    return not (is_outdated(known) or keeps_old_mapping) and known.recording == found
 
 
 def _why_no_revision(home: Home, known: SessionRecord, recording: RecordingInfo) -> str | None:
@@ -119,11 +129,12 @@ def _rivals(home: Home, original: RecordingInfo, candidates: Sequence[RecordingI
 
 def _upgrade_others(home: Home, intake: Intake, stored: dict[str, SessionRecord]) -> None:
     """Sessions that this run does not name, and whose files are as an earlier release or mapping saw them."""
+    named = set(intake.found)
     outdated = [
         record
         for name, record in intake.records.items()
         if record.recording.files
-        and (is_outdated(record) or (name not in intake.found and _is_read_otherwise(record, stored[name])))
+        and (is_outdated(record) or (name not in named and _is_read_otherwise(record, stored[name])))
     ]
     changed, roots = changed_sessions(home, outdated), dict[str, Discovery]()
     for known in outdated:
@@ -187,10 +198,9 @@ def resettled(home: Home, record: SessionRecord) -> SessionRecord:
     """The record under today's settings."""
     settings = home.settings_today(record)
     # A session keeps the mapping that it was read by, if the settings no longer have one of that name.
-    settings = settings.model_copy(update={"mapping": settings.mapping or record.settings.mapping})
-    return home.restricted(
-        record.model_copy(update={"settings": settings, "model": model_identity(settings.embedding)})
-    )
+    if record.settings.mapping and not settings.mapping:
+        settings = settings.model_copy(update={"mapping": record.settings.mapping})
+    return home.restricted(record.having(settings=settings, model=model_identity(settings.embedding)))
 
 
 def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:

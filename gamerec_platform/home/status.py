@@ -1,6 +1,7 @@
 """What is done, stale or failed."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,10 +36,12 @@ def read_status(home: Home) -> Status:
     failures = {failure.session_id: failure for failure in home.failures.all()}
     recorded = [SessionSteps(home, record) for record in records]
     snapshot = Snapshot.live(home, recorded)
-    titles = usual_spellings(resettled(home, record).settings.title for record in records)
+    today = {record.session_id: resettled(home, record) for record in records}
+    titles = usual_spellings(record.settings.title for record in today.values())
 
     def session_row(steps: SessionSteps) -> dict[str, Any]:
-        name, settled = steps.record.session_id, resettled(home, steps.record)
+        name = steps.record.session_id
+        settled = today[name]
         state, detail = _state(steps, settled, name in changed, failures.get(name))
         audit = snapshot.sessions[name].outputs[AUDIT] if name in snapshot.sessions else steps.output(AUDIT)
         row: dict[str, Any] = {
@@ -60,17 +63,17 @@ def read_status(home: Home) -> Status:
     return Status(
         home.store.map(session_row, recorded),
         releases,
-        _deliveries(home, records),
+        _deliveries(home, today.values()),
         CatalogStep(snapshot).is_current(),
         selections,
     )
 
 
-def _deliveries(home: Home, records: list[SessionRecord]) -> list[dict[str, Any]]:
+def _deliveries(home: Home, records: Iterable[SessionRecord]) -> list[dict[str, Any]]:
     """Each delivery, with the terms that hold for its sessions, whether or not the settings still have them."""
     names = {delivery.path: name for name, delivery in home.settings.deliveries.items()}
     rows = []
-    for record in (resettled(home, record) for record in records):
+    for record in records:
         if delivery := record.settings.delivery:
             restrictions = record.restrictions
             known_as = next((each.delivery for each in restrictions.terms if each.path == delivery.path), None)

@@ -1,6 +1,7 @@
 """The folder that holds all that gamerec derives, and the settings that go with it."""
 
 import json
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 from gamerec_platform.model.errors import FormatVersionError, UsageError
 from gamerec_platform.model.labels import Label
 from gamerec_platform.model.recording import Frozen
-from gamerec_platform.model.settings import SessionSettings, Settings, load_settings
+from gamerec_platform.model.settings import SessionSettings, Settings, lies_in, load_settings
 from gamerec_platform.store.documents import Documents
 from gamerec_platform.store.location import LocalLocation, Location
 from gamerec_platform.store.outputs import Output
@@ -57,6 +58,7 @@ class Home:
         self.splits = Documents(self.store / "splits", Splits)
         self.labels = Documents(self.store / "labels", Labels)
         self.catalog = path / "catalog.duckdb"
+        self._session_settings: dict[Hashable, SessionSettings] = {}
         _check_format(self.store)
 
     @classmethod
@@ -124,14 +126,19 @@ class Home:
         return type(self)(self.path, shared.model_copy(update=own), self.config, self.storage.s3_client)
 
     def settings_today(self, record: SessionRecord) -> SessionSettings:
-        recording = record.recording
-        return self.settings.for_session(recording.source, recording.layout, recording.title, record.settings.delivery)
+        """Sessions of one delivery, layout and title have the same, so those are worked out once."""
+        recording, known = record.recording, record.settings.delivery
+        holders = [name for name, each in self.settings.deliveries.items() if lies_in(recording.source, each.path)]
+        kind = recording.layout, recording.title, known, *holders
+        if kind not in self._session_settings:
+            settings = self.settings.for_session(recording.source, recording.layout, recording.title, known)
+            self._session_settings[kind] = settings
+        return self._session_settings[kind]
 
     def restricted(self, record: SessionRecord) -> SessionRecord:
         """The record, with the restrictions that today's settings add or lift."""
         title = self.settings_today(record).title
-        restrictions = record.restrictions.under(self.settings, record.recording.source, title)
-        return record.model_copy(update={"restrictions": restrictions})
+        return record.having(restrictions=record.restrictions.under(self.settings, record.recording.source, title))
 
     def restricted_session(self, session_id: str) -> SessionRecord:
         """A restriction is stored by the first command that sees it, so that it holds without a run."""

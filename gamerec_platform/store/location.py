@@ -1,5 +1,8 @@
 """A file or folder, wherever it is; and the names and aliases under which it is safe to use."""
 
+# A large home is a million small files, and making a `Path` takes longer than looking at one.
+# ruff: noqa: PTH116, PTH123
+
 import errno
 import hashlib
 import os
@@ -9,10 +12,9 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from stat import S_ISREG
-from typing import TypeVar
+from stat import S_ISDIR, S_ISREG
+from typing import NamedTuple, TypeVar
 
 from gamerec_platform.model.errors import UsageError
 
@@ -24,8 +26,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     path: str  # below the folder that was listed, with forward slashes
     size: int
     version: str  # changes when the content may have: an mtime or an ETag
@@ -84,37 +85,59 @@ class Location(ABC):
         return self.uri.rpartition("/")[2]
 
 
-@dataclass(frozen=True)
 class LocalLocation(Location):
-    path: Path
+    def __init__(self, path: Path | str) -> None:
+        self._uri = path if isinstance(path, str) else path.as_posix()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LocalLocation) and self._uri == other._uri
+
+    def __hash__(self) -> int:
+        return hash(self._uri)
+
+    def __repr__(self) -> str:
+        return f"LocalLocation({self._uri!r})"
+
+    @property
+    def path(self) -> Path:
+        return Path(self._uri)
 
     @property
     def uri(self) -> str:
-        return self.path.as_posix()
+        return self._uri
 
     @property
     def parent(self) -> "LocalLocation":
         return LocalLocation(self.path.parent)
 
     def __truediv__(self, relative: str) -> "LocalLocation":
-        return LocalLocation(self.path / relative)
+        joined = f"{self._uri}/{relative}"
+        is_plain = "//" not in joined and "./" not in joined and not joined.endswith(("/", "."))
+        return LocalLocation(joined if is_plain else self.path / relative)
 
     def stat(self) -> Entry | None:
         try:
-            status = self.path.stat()
+            status = os.stat(self._uri)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return _entry(self.path.name, status) if S_ISREG(status.st_mode) else None
+        return _entry(self.name, status) if S_ISREG(status.st_mode) else None
 
     def walk(self) -> Iterator[Entry]:
-        if self.path.is_dir():
-            yield from _walk(str(self.path), "", frozenset())
+        try:
+            is_folder = S_ISDIR(os.stat(self._uri).st_mode)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                raise
+            return
+        if is_folder:
+            yield from _walk(self._uri, "", frozenset())
 
     def read_bytes(self) -> bytes:
-        return self.path.read_bytes()
+        with open(self._uri, "rb", buffering=0) as file:
+            return file.read()
 
     def read_range(self, offset: int, size: int) -> bytes:
-        with self.path.open("rb", buffering=0) as file:
+        with open(self._uri, "rb", buffering=0) as file:
             file.seek(offset)
             return file.read(size)
 
@@ -151,7 +174,7 @@ def _entry(path: str, status: os.stat_result, link_target: str | None = None) ->
 
 def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]], linked: bool = False) -> Iterator[Entry]:
     """Links are followed, since a Hugging Face download is made of them, but never round in a circle."""
-    status = Path(folder).stat()
+    status = os.stat(folder)
     if (identity := (status.st_dev, status.st_ino)) in above:
         return
     with os.scandir(folder) as listing:

@@ -6,20 +6,20 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_jsonable_python
 
-from gamerec_platform.store.location import Entry, LocalLocation, Location
+from gamerec_platform.store.location import LocalLocation, Location
 
 MANIFEST = "manifest.json"
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:20]
+    return hashlib.sha256(_CANONICAL.encode(to_jsonable_python(parts)).encode()).hexdigest()[:20]
 
 
 def as_parquet(table: pa.Table) -> bytes:
@@ -54,23 +54,39 @@ class Output:
         self.path = path
         self.folder = outputs / path
         self._is_whole = False
+        self._stored: dict[str, Any] | None = None
 
     def is_complete(self) -> bool:
         """One that has lost a file, or whose file is damaged, is not, and so is made again."""
         if not self._is_whole:
-            with suppress(FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
-                entries = {entry.path: entry for entry in self.folder.walk()}
-                written = entries[MANIFEST]
-                self._is_whole = all(self._is_sound(name, entries[f"{name}.parquet"], written) for name in self.rows)
+            try:
+                self._is_whole = self._is_on_disk() if isinstance(self.folder, LocalLocation) else self._is_listed()
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError, TypeError, ValueError):
+                return False
         return self._is_whole
 
-    def _is_sound(self, table: str, entry: Entry, manifest: Entry) -> bool:
-        if entry.size != self._manifest.get("bytes", {}).get(table, entry.size):
+    def _is_listed(self) -> bool:
+        """One request lists a remote folder."""
+        found = {entry.path: entry.size for entry in self.folder.walk()}
+        if MANIFEST not in found:
             return False
-        if not isinstance(self.folder, LocalLocation) or int(entry.version) <= int(manifest.version):
-            return True
-        # It was touched after it was finished, so it is read once from end to end.
-        path = self.folder.path / entry.path
+        written = self._manifest.get("bytes", {})
+        return all((size := found[f"{table}.parquet"]) == written.get(table, size) for table in self.rows)
+
+    def _is_on_disk(self) -> bool:
+        folder = self.folder.uri
+        finished_ns = os.stat(f"{folder}/{MANIFEST}").st_mtime_ns  # noqa: PTH116
+        written = self._manifest.get("bytes", {})
+        for table in self.rows:
+            status = os.stat(path := f"{folder}/{table}.parquet")  # noqa: PTH116  # A `Path` would triple the time.
+            if status.st_size != written.get(table, status.st_size):
+                return False
+            if status.st_mtime_ns > finished_ns and not self._is_sound(table, path, finished_ns):
+                return False
+        return True
+
+    def _is_sound(self, table: str, path: str, finished_ns: int) -> bool:
+        """A file that was touched after it was finished is read once from end to end."""
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 is_sound = sum(map(len, file.iter_batches())) == self.rows[table]
@@ -80,12 +96,14 @@ class Output:
             return False
         if is_sound:
             with suppress(OSError):
-                os.utime(path, ns=(int(manifest.version),) * 2)
+                os.utime(path, ns=(finished_ns, finished_ns))
         return is_sound
 
-    @cached_property
+    @property
     def _manifest(self) -> dict[str, Any]:
-        return json.loads((self.folder / MANIFEST).read_bytes())
+        if self._stored is None:
+            self._stored = from_json((self.folder / MANIFEST).read_bytes())
+        return self._stored
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -109,7 +127,7 @@ class Output:
         for name, table in result.tables.items():
             self.file(name).write_bytes(data := as_parquet(table))
             sizes[name] = len(data)
-        self._manifest = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
+        self._stored = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
         (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())
 
     def delete(self) -> None:

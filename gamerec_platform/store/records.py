@@ -43,6 +43,11 @@ class SessionRecord(Frozen):
     def trainable(self) -> bool:
         return self.recording.trainable and self.restrictions.allows("trainable")
 
+    def having(self, **fields: object) -> Self:
+        """Return the record with these fields. Where it has them already, that is this very object."""
+        changed = {name: value for name, value in fields.items() if getattr(self, name) != value}
+        return self.model_copy(update=changed) if changed else self
+
 
 class Made(Frozen):
     path: str
