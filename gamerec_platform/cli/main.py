@@ -1,9 +1,12 @@
 """The entry point: find the command, run it, and turn its errors into a sentence and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -72,10 +75,19 @@ def build_app() -> App:
     return app
 
 
+@cache
+def _collect_less() -> None:
+    """A large home is millions of objects that last to the command's end, and each full collection visits them all."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A terminal that cannot show a title must not stop a run.
+    _collect_less()
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         status = build_app()(words, exit_on_error=False, print_error=False) or 0
