@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 from gamerec_platform.model.columns import PUSHES
@@ -145,6 +146,7 @@ def _bare(spelling: str) -> str:
     return name if len(name) == 1 else re.sub(r"[\s._-]+", "", name)
 
 
+@lru_cache(1024)
 def key_name(spelling: str) -> str:
     """A plain "left" is the arrow key. A spelling that can only mean a mouse button gives that button."""
     return "SPACE" if spelling == " " else _SPELLINGS.get(_bare(spelling), _bare(spelling))

@@ -59,6 +59,8 @@ def _pieces(reader: SourceReader, path: str, lower: bool, errors: str) -> Iterat
 
 def check_nesting(json_text: bytes, path: str, line: int | None = None) -> None:
     """Parsers recurse, so depth is measured before any of them sees the text."""
+    if json_text.count(b"[") + json_text.count(b"{") <= MAX_NESTING:
+        return
     characters = np.frombuffer(_STRINGS.sub(b"", json_text), np.uint8)
     steps = np.isin(characters, list(b"[{")).astype(np.int32) - np.isin(characters, list(b"]}"))
     if np.cumsum(steps).max(initial=0) > MAX_NESTING:
