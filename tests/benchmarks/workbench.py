@@ -32,6 +32,7 @@ class Row:
     at_most: float | None = None  # times the baseline; without one, of the value
     faster: float | None = None  # at least so many times
     at_least: float | None = None  # times the baseline, for a rate
+    within: float | None = None  # of the value itself, even beside a baseline
 
     def __str__(self):
         name, base = self.baseline or ("", 1)
@@ -40,6 +41,8 @@ class Row:
         is_met = (self.faster or self.at_least or 0) <= ratio <= (self.at_most or ratio)
         bound = self.faster or self.at_least or self.at_most
         target = f"target {bound:g}{unit}: {'met' if is_met else 'MISSED'}" if bound else ""
+        if self.within:
+            target = f"target {self.within:g} {self.unit}: {'met' if self.value <= self.within else 'MISSED'}"
         beside = f"{name} {base:.4g} {self.unit}: {ratio:.2f}{unit}" if self.baseline else ""
         return f"{self.work:52}{self.value:9.4g} {self.unit:4}{beside:52}{target}"
 
