@@ -1,25 +1,20 @@
 """`audit --home` against 2,310 sessions. They are tiny, and their traces are replaced by drawn ones of five minutes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 from scipy.ndimage import gaussian_filter1d
 
-from gamerec_platform.build.sessions import SessionSteps
-from gamerec_platform.cli.auditing import find_sessions
-from gamerec_platform.home.intake import register
 from gamerec_platform.steps.clips.traces import footage_traces
-from gamerec_platform.steps.declaration import CLIPS, Effort
+from gamerec_platform.steps.declaration import CLIPS
 from gamerec_platform.steps.stored import EVIDENCE
-from gamerec_platform.store.home import Home
-from tests.benchmarks.speed_scale import SESSIONS, SOURCE, record_all
-from tests.benchmarks.workbench import FOLDER, Row, timed
+from gamerec_platform.store.outputs import Result
+from tests.benchmarks.large_home import large_home, session_id
+from tests.benchmarks.workbench import Row, timed
 from tests.commands import EXECUTABLE, SAMPLE
-from tests.steps.audit.homes import make_steps
 
-HOME, FRAMES, FPS = FOLDER / "traced-home", 9000, 30
+SESSIONS, FRAMES, FPS = 2310, 9000, 30
 
 
 def drawn_scan(scan, seed):
@@ -33,28 +28,14 @@ def drawn_scan(scan, seed):
     return replace(scan, tables={**scan.tables, **tables})
 
 
-def fill():
-    record_all()
-    HOME.mkdir(exist_ok=True)
-    (HOME / "gamerec.toml").write_text("[samples]\nat_least = 1")
-    home = Home.for_run(HOME).establish()
-    plan = register(home, find_sessions([str(SOURCE)], home.settings, home.storage), "default")
-
-    def trace(seed, record):
-        make_steps(steps := SessionSteps(home, record, Effort(1)), "frame_samples")
-        clips = steps.output(CLIPS).read()
-        traces = footage_traces(record.session_id, drawn_scan(steps.output(EVIDENCE).read(), seed))
-        steps.output(CLIPS).write(replace(clips, tables={**clips.tables, "footage_traces": traces}))
-
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(trace, range(SESSIONS), plan.records.values()))
-    (HOME / "ready").touch()
+def drawn_traces(number, original):
+    traces = footage_traces(session_id(number), drawn_scan(original[EVIDENCE], number))
+    return {CLIPS: Result({"footage_traces": traces})}
 
 
 def measure():
-    if not (HOME / "ready").exists():
-        fill()
+    home = large_home(SESSIONS, "traced", drawn_traces).home
     audit = EXECUTABLE, "audit", SAMPLE / "first-delivery"
     alone_s, _ = timed(*audit)
-    against_s, _ = timed(*audit, "--home", HOME)
+    against_s, _ = timed(*audit, "--home", home)
     yield Row("what a home of 2,310 sessions adds to an audit", against_s - alone_s, at_most=30)
