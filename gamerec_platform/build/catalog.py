@@ -10,7 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from gamerec_platform.build.catalog_files import CatalogFiles
 from gamerec_platform.build.declared_tables import Rows, declared_rows, declared_tables
+from gamerec_platform.build.packs import Packs
 from gamerec_platform.build.releases import ReleaseSteps, pair_key
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.upgrades import UpgradedOutput
@@ -133,12 +135,12 @@ class CatalogStep:
             for row, (name, session) in rows
         }
 
-    def _parts(self, before: dict[str, list[str]]) -> dict[str | None, Part]:
+    def _changed(self, before: dict[str, list[str]]) -> dict[str, set[str]]:
+        """Return the sessions whose rows are made again or dropped, for each value of a model's `depends_on`."""
         both = [*before.items(), *self._sessions.items()]
         changed = {name for name, _ in both if before.get(name) != self._sessions.get(name)}
         titles = {title for name, (title, _) in both if name in changed}
-        scopes = {"session": changed, "title": {name for name, (title, _) in both if title in titles}}
-        return {scope: Part(ids, self._declared | self._files(self._outputs_of(ids))) for scope, ids in scopes.items()}
+        return {"session": changed, "title": {name for name, (title, _) in both if title in titles}}
 
     @property
     def fingerprint(self) -> str:
@@ -162,26 +164,41 @@ class CatalogStep:
         """Build it if it is stale, and return the row count of each table and view."""
         with self._home.lock("catalog"):
             if not self.is_current():
-                built = self._built()
-                before, sources = built.get("versions", {}), self._declared | self._files(self.outputs)
-                changed = {name for name in before | self._versions if before.get(name) != self._versions.get(name)}
-                frozen = {each.name: self._frozen_catalog(each.name) for each in self._left_behind}
-                is_amended = "" not in changed and before.keys() <= self._versions.keys() and not frozen
-                counts = build_catalog(
-                    self.path,
-                    sources,
-                    self._snapshot.settings.motion,
-                    models(),
-                    changed if is_amended else None,
-                    frozen,
-                    self._parts(built["sessions"]) if is_amended else None,
-                )
-                if self._home.is_remote and not self._snapshot.frozen:
-                    self._publish()
-                rows = (built["rows"] if is_amended else {}) | counts
-                stamp = {"file": self._file(), "versions": self._versions, "sessions": self._sessions, "rows": rows}
-                self._stamp.write_bytes(json.dumps(stamp).encode())
+                self._build()
             return json.loads(self._stamp.read_bytes())["rows"]
+
+    def _build(self) -> None:
+        built, everything = self._built(), models()
+        before = built.get("versions", {})
+        changed = {name for name in before | self._versions if before.get(name) != self._versions.get(name)}
+        frozen = {each.name: self._frozen_catalog(each.name) for each in self._left_behind}
+        is_amended = "" not in changed and before.keys() <= self._versions.keys() and not frozen
+        scopes = self._changed(built["sessions"]) if is_amended else {}
+        packs = Packs(self._home.path, self._snapshot.sessions.values(), self.local)
+        files = CatalogFiles(everything, self.local, None if self._snapshot.frozen else packs)
+        tables = self._by_table(self.outputs)
+        own = {scope: self._by_table(self._outputs_of(ids)) for scope, ids in scopes.items()}
+        # Where the last build found every column in a table's files, only the new ones are opened.
+        files.look_at(tables | {name: own["session"].get(name, []) for name in built.get("uniform", ()) if is_amended})
+        counts = build_catalog(
+            self.path,
+            self._declared | files.sources(files.read_whole(tables) if is_amended else tables),
+            self._snapshot.settings.motion,
+            everything,
+            changed if is_amended else None,
+            frozen,
+            {
+                scope: Part(ids, self._declared | files.sources(own[scope], whole_titles=scope == "title"))
+                for scope, ids in scopes.items()
+            },
+        )
+        if not self._snapshot.frozen:
+            packs.drop_unused()
+            if self._home.is_remote:
+                self._publish()
+        rows = (built["rows"] if is_amended else {}) | counts
+        stamp = {"file": self._file(), "versions": self._versions, "sessions": self._sessions, "rows": rows}
+        self._stamp.write_bytes(json.dumps(stamp | {"uniform": sorted(files.uniform)}).encode())
 
     def _built(self) -> dict[str, Any]:
         """What the catalog that is there was built from; nothing if it has been touched since."""
@@ -205,16 +222,16 @@ class CatalogStep:
                 for name in output.added:
                     yield output, name
 
-    def _files(self, outputs: list[Output]) -> dict[str, list[Path]]:
-        files = defaultdict(list)
+    def _by_table(self, outputs: list[Output]) -> dict[str, list[Output]]:
+        found = defaultdict(list)
         for output, table in self._tables(outputs):
-            files[table].append(self._local(output, table))
-        return files
+            found[table].append(output)
+        return found
 
     def _mirrored(self, output: Output, table: str) -> LocalLocation:
         return LocalLocation(self._home.path / MIRROR / output.path / output.file(table).name)
 
-    def _local(self, output: Output, table: str) -> Path:
+    def local(self, output: Output, table: str) -> Path:
         """DuckDB reads local files only. An output never changes, so it is fetched or upgraded once."""
         file, is_stored = output.file(table), table in output.rows
         if is_stored and isinstance(file, LocalLocation):

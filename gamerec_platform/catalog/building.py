@@ -11,7 +11,7 @@ import pyarrow as pa
 from gamerec_platform.catalog.checks import run_checks
 from gamerec_platform.catalog.database import attach, identifier, literal, replacing, write_comments
 from gamerec_platform.catalog.models import SqlModel, load_models, telemetry_model
-from gamerec_platform.catalog.sources import Sources, relation
+from gamerec_platform.catalog.sources import KnownFiles, Sources, relation
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import TELEMETRY_PREFIX
 from gamerec_platform.model.settings import MotionSettings
@@ -47,7 +47,7 @@ def build_catalog(
     models = models + [telemetry_model(name) for name in unmodelled if name.startswith(TELEMETRY_PREFIX)]
     if unknown := set(sources).difference(*(model.sources for model in models)):
         raise ValueError(f"no model reads the sources {sorted(unknown)}")
-    views = {model.name: model for model in models if (model.layer, model.materialized) == ("marts", "view")}
+    views = {model.name: model for model in models if model.is_lasting_view}
     models = models if changed is None else _affected(models, changed)
     with replacing(path, from_a_copy=changed is not None) as db:
         db.begin()  # a few commits, not one for each table and comment
@@ -63,11 +63,14 @@ def build_catalog(
         db.commit()
         for release, own in (frozen or {}).items():
             _take_rows(db, [model for model in models if _is_of_releases(model)], release, own)
-        return {
-            model.name: db.execute(f"select count(*) from {identifier(model.name)}").fetchall()[0][0]
-            for model in models
-            if model.layer == "marts"
-        }
+        return {model.name: _count(db, model, sources) for model in models if model.layer == "marts"}
+
+
+def _count(db: duckdb.DuckDBPyConnection, model: SqlModel, sources: Sources) -> int:
+    """A view of the source of its own name has that source's rows."""
+    if model.is_lasting_view and not model.models and isinstance(files := sources.get(model.name), KnownFiles):
+        return files.rows
+    return db.execute(f"select count(*) from {identifier(model.name)}").fetchall()[0][0]
 
 
 def _is_of_releases(model: SqlModel) -> bool:

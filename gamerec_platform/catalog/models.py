@@ -47,6 +47,11 @@ class SqlModel:
     depends_on: str | None = None
     """`session` if a session's rows depend on it alone, or `title` if on its title's sessions alone."""
 
+    @property
+    def is_lasting_view(self) -> bool:
+        """Whether it stays in the catalog, and reads its sources' files at each query."""
+        return (self.layer, self.materialized) == ("marts", "view")
+
     def sql(self, source: Callable[[str], str], motion: MotionSettings, ref: Callable[[str], str] = str) -> str:
         """The model's query, in which `source` and `ref` turn names into relations."""
         return _render(self.file, this=self.name, ref=ref, source=source, config=lambda **_: "", motion=motion)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gamerec_platform.build.catalog import FROZEN_CATALOGS, MIRROR, stamp_of
+from gamerec_platform.build.packs import PACKS
 from gamerec_platform.home.upkeep import drop_outputs, referenced
 from gamerec_platform.outputs.inspection.of_session import INSPECTIONS
 from gamerec_platform.outputs.written import take_down
@@ -47,6 +48,7 @@ def remove_session(home: Home, session_id: str) -> Removed:
         (home.outputs / folder).delete()
         LocalLocation(home.path / MIRROR / folder).delete()
     LocalLocation(home.path / FROZEN_CATALOGS).delete()
+    LocalLocation(home.path / PACKS).delete()
     LocalLocation(stamp_of(home.catalog)).delete()  # a catalog that is only amended keeps old rows in its free blocks
     LocalLocation(home.path / INSPECTIONS / f"{key}.html").delete()
     return Removed(record.recording.source if record else None, releases, take_down(home, session_id))

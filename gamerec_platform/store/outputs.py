@@ -113,6 +113,15 @@ class Output:
     def rows(self) -> dict[str, int]:
         return self._manifest["rows"]
 
+    @property
+    def owner(self) -> str:
+        """Return the key of its session or its release."""
+        return self.path.split("/")[1]
+
+    def size_of(self, table: str) -> int | None:
+        """Return the bytes of a table's file. The earliest manifests do not tell them."""
+        return self._manifest.get("bytes", {}).get(table)
+
     def file(self, table: str) -> Location:
         return self.folder / f"{table}.parquet"
 
