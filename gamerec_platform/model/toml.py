@@ -28,10 +28,11 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_the_right_key(cls, given: Any) -> Any:
+        known = cls.model_fields
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
-                hint = f"did you mean '{close[0]}'?" if close else f"the keys here are {', '.join(cls.model_fields)}"
+            if key not in known:
+                close = difflib.get_close_matches(key.lower(), known, n=1)
+                hint = f"did you mean '{close[0]}'?" if close else f"the keys here are {', '.join(known)}"
                 raise ValueError(f"unknown key '{key}'; {hint}")
         return given
 
