@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gamerec_platform.steps.declaration import Member
 from gamerec_platform.store.location import LocalLocation
-from gamerec_platform.store.outputs import Output, Result, fingerprint
+from gamerec_platform.store.outputs import Output, Result, fingerprint, from_parquet
 
 PACKS = "packs"
 SMALL_BYTES = 1 << 17  # A larger file is read where it lies.
@@ -46,7 +45,7 @@ class Packs:
         name = fingerprint(table, [(output.path, output.size_of(table)) for output in outputs])
         pack = Output(self._folder, name)
         if not pack.is_complete():
-            parts = [_read(self._local(output, table)) for output in outputs]
+            parts = [from_parquet(self._local(output, table).read_bytes()) for output in outputs]
             pack.write(Result({table: pa.concat_tables(parts, promote_options="permissive").combine_chunks()}))
         self._used.add(name)
         return [Path(pack.file(table).uri)]
@@ -54,7 +53,3 @@ class Packs:
     def drop_unused(self) -> None:
         for name in {entry.path.partition("/")[0] for entry in self._folder.walk()} - self._used:
             Output(self._folder, name).delete()
-
-
-def _read(path: Path) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(path.read_bytes())).read(use_threads=False)

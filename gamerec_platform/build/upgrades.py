@@ -112,7 +112,8 @@ class UpgradedOutput(Output):
         if name not in self.rows:
             return wanted.empty_table()
         if (later := self._upgrade.derived.get(name)) is None:
-            return conform(wanted, super().table(name, columns))
+            stored = super().table(name, columns)
+            return stored if stored.schema.equals(wanted, check_metadata=True) else conform(wanted, stored)
         stored = super().table(name, [*{*wanted.names, later.column}])
         if later.column not in stored.column_names:
             stored = later.derive({each: Output.table(self, each) for each in self.rows}, self._scan())

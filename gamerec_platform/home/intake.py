@@ -209,7 +209,7 @@ def changed_sessions(home: Home, records: Iterable[SessionRecord]) -> set[str]:
     changed = set()
     for recording in (record.recording for record in records):
         if recording.root not in listings:
-            listings[recording.root] = {entry.path: entry for entry in home.storage.locate(recording.root).walk()}
+            listings[recording.root] = {entry.path: entry for entry in home.storage.at(recording.root).walk()}
         for file in recording.files:
             entry = listings[recording.root].get(file.path)
             if (file.size_bytes, file.version) != ((entry.size, entry.version) if entry else (None, None)):

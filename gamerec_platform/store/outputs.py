@@ -15,6 +15,7 @@ from pydantic_core import from_json, to_jsonable_python
 from gamerec_platform.store.location import LocalLocation, Location
 
 MANIFEST = "manifest.json"
+THREADED_BYTES = 1 << 18  # A smaller file is read in less time than it takes to hand its columns to threads.
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
@@ -28,6 +29,11 @@ def as_parquet(table: pa.Table) -> bytes:
     repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
     pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
     return buffer.getvalue().to_pybytes()
+
+
+def from_parquet(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
+    return file.read(columns, use_threads=len(data) > THREADED_BYTES)
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,7 @@ class Output:
         return self.folder / f"{table}.parquet"
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes())).read(columns)
+        return from_parquet(self.file(name).read_bytes(), columns)
 
     def read(self, names: Iterable[str] | None = None) -> Result:
         return Result({name: self.table(name) for name in names or self.rows}, self.facts)

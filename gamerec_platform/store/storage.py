@@ -91,6 +91,10 @@ class Storage:
         regions = dict.fromkeys(filter(None, (named, client.meta.region_name)))
         return [_signer(self.settings, region, ".amazonaws.com" in client.meta.endpoint_url) for region in regions]
 
+    def at(self, uri: str) -> Location:
+        """For a `Location.uri` that was stored, which is resolved already."""
+        return self.locate(uri) if uri.startswith("s3://") else LocalLocation(uri)
+
     def locate(self, uri: str | Path) -> Location:
         if not str(uri).startswith("s3://"):
             return LocalLocation(local_path(uri))

@@ -2,8 +2,13 @@
 
 import shutil
 
+from gamerec_platform.build import packs
+from gamerec_platform.build.catalog import CatalogStep
+from gamerec_platform.build.snapshot import Snapshot
+from gamerec_platform.home.takedown import remove_session
+from gamerec_platform.store.home import Home
 from tests.catalogs import assert_same, contents
-from tests.commands import gamerec, query
+from tests.commands import files_holding, gamerec, query
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 
@@ -53,3 +58,38 @@ def test_an_amended_catalog_is_the_one_that_a_whole_build_gives(demo_home, tmp_p
     shutil.rmtree(home / "store" / "outputs" / "vendi_contributions")
     gamerec("run", "--home", home, status=0)
     assert contents(home)["session_contributions"] == amended["session_contributions"] != []
+
+
+def test_a_catalog_from_packs_is_the_one_from_the_sessions_own_files(home, tmp_path, monkeypatch):
+    def add(name, seed):
+        gamerec("run", clip(tmp_path, panning(name, "Bricks", seed), crf=20), "--home", home, "--no-embed", status=0)
+
+    def rebuilt():
+        (home / "catalog.duckdb").unlink()
+        return CatalogStep(Snapshot.live(Home.open(home))).ensure()
+
+    def stored():
+        return set((home / packs.PACKS).rglob("*.parquet"))
+
+    monkeypatch.setattr(packs, "FEWEST_IN_A_PACK", 2)
+    add("second", 4)
+    first = stored()
+    add("third", 5)
+    assert first and len(stored()) == len(first) and first.isdisjoint(stored())
+    amended, counts = contents(home), CatalogStep(Snapshot.live(Home.open(home))).ensure()
+    assert counts == {name: len(rows) for name, rows in amended.items()}
+
+    for file in stored():
+        file.write_bytes(file.read_bytes()[:-20])
+    assert rebuilt() == counts
+    assert_same(amended, contents(home))
+
+    with monkeypatch.context() as unpacked:
+        unpacked.setattr(packs, "SMALL_BYTES", 0)
+        assert rebuilt() == counts and not stored()
+    assert_same(amended, contents(home))
+
+    rebuilt()
+    assert files_holding(home / packs.PACKS, "third")
+    remove_session(Home.open(home), "third")
+    assert not files_holding(home / packs.PACKS, "third")
