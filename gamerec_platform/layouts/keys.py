@@ -134,6 +134,7 @@ _PREFIX = re.compile(r"^(KEY\.KEYBOARD\.|KEY\.|KEYCODE\.|VK_|KEY_)(?=.)")
 _NO_PLACE = re.compile(r".$|[^A-Z]|CYRILLIC|GREEK|HEBREW|ARABIC|THAI|DEAD|PROCESS|UNIDENTIFIED|UNKNOWN|VK2(29|31)$")
 
 
+@lru_cache(1024)
 def _bare(spelling: str) -> str:
     name = re.sub(r"""^(['"])(.+)\1$""", r"\2", spelling.strip(" "))  # Python prints a character so.
     name = re.sub(r"^\\x([01][0-9a-fA-F])$", lambda escape: chr(int(escape[1], 16)), name)
@@ -146,7 +147,6 @@ def _bare(spelling: str) -> str:
     return name if len(name) == 1 else re.sub(r"[\s._-]+", "", name)
 
 
-@lru_cache(1024)
 def key_name(spelling: str) -> str:
     """A plain "left" is the arrow key. A spelling that can only mean a mouse button gives that button."""
     return "SPACE" if spelling == " " else _SPELLINGS.get(_bare(spelling), _bare(spelling))
