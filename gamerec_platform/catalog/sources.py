@@ -43,7 +43,7 @@ def relation(
     """SQL for one source. Unless the source is an Arrow table, it can be stored in a view."""
     given, may_lack_columns = sources.get(name, ()), name in GROWN
     if isinstance(given, KnownFiles):
-        given, may_lack_columns = given.paths, not given.have_every_column
+        may_lack_columns, given = not given.have_every_column, given.paths
     if len(given) == 0:
         return _empty(db, shape or (TELEMETRY if name.startswith(TELEMETRY_PREFIX) else SCHEMAS[name]))
     if isinstance(given, pa.Table):

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import boto3
 import pytest
@@ -6,6 +7,7 @@ from moto import mock_aws
 
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.orchestration.resources import s3_client
+from gamerec_platform.store.location import LocalLocation
 from gamerec_platform.store.storage import Storage, plain_s3_client
 
 
@@ -33,3 +35,9 @@ def test_a_link_into_aws_names_the_buckets_region_in_its_host_and_its_signature(
         file = storage.locate(f"s3://{bucket}/set/a b")
         link = storage.signers(file)[0](file, 1)
     assert link.startswith(start) and "%2Feu-south-1%2Fs3%2F" in link
+
+
+@pytest.mark.parametrize("folder", ["/", "/a", "/a/.b", "."])
+@pytest.mark.parametrize("relative", ["c", "c/d.mp4", "", ".", "./c", "c/", "c//d", "c/./d", "c/.", "c.", "../c", "/c"])
+def test_a_local_location_is_joined_as_a_path_is(folder, relative):
+    assert (LocalLocation(Path(folder)) / relative).uri == (Path(folder) / relative).as_posix()
