@@ -53,6 +53,7 @@ def _traces(clips: Output, scan: Output) -> pa.Table:
     return footage_traces(clips.table("clip_spans", ["session_id"])["session_id"][0].as_py(), scan)
 
 
+UNCHANGED = Upgrade({})
 UPGRADES = {
     EVIDENCE: Upgrade(
         {
@@ -83,12 +84,18 @@ class UpgradedOutput(Output):
     def __init__(self, home: Home, path: str, scan: Callable[[], Output]) -> None:
         """`scan` returns the scan with which the session was last finished."""
         super().__init__(home.outputs, path)
-        self._upgrade, self._scan = UPGRADES.get(path.partition("/")[0], Upgrade({})), scan
+        self._upgrade, self._scan = UPGRADES.get(path.partition("/")[0], UNCHANGED), scan
+        self._facts: dict[str, Any] | None = None
 
     @property
     def facts(self) -> dict[str, Any]:
-        stored = super().facts
-        return self._upgrade.facts(stored, self.rows) | stored
+        if self._facts is None:
+            self._facts = self._upgrade.facts(super().facts, self.rows) | super().facts
+        return self._facts
+
+    def write(self, result: Result) -> None:
+        super().write(result)
+        self._facts = None
 
     @property
     def added(self) -> list[str]:
@@ -105,7 +112,8 @@ class UpgradedOutput(Output):
         if name not in self.rows:
             return wanted.empty_table()
         if (later := self._upgrade.derived.get(name)) is None:
-            return conform(wanted, super().table(name, columns))
+            stored = super().table(name, columns)
+            return stored if stored.schema.equals(wanted, check_metadata=True) else conform(wanted, stored)
         stored = super().table(name, [*{*wanted.names, later.column}])
         if later.column not in stored.column_names:
             stored = later.derive({each: Output.table(self, each) for each in self.rows}, self._scan())

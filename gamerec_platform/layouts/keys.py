@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 from gamerec_platform.model.columns import PUSHES
@@ -133,6 +134,7 @@ _PREFIX = re.compile(r"^(KEY\.KEYBOARD\.|KEY\.|KEYCODE\.|VK_|KEY_)(?=.)")
 _NO_PLACE = re.compile(r".$|[^A-Z]|CYRILLIC|GREEK|HEBREW|ARABIC|THAI|DEAD|PROCESS|UNIDENTIFIED|UNKNOWN|VK2(29|31)$")
 
 
+@lru_cache(1024)
 def _bare(spelling: str) -> str:
     name = re.sub(r"""^(['"])(.+)\1$""", r"\2", spelling.strip(" "))  # Python prints a character so.
     name = re.sub(r"^\\x([01][0-9a-fA-F])$", lambda escape: chr(int(escape[1], 16)), name)
