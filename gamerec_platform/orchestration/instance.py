@@ -129,10 +129,14 @@ def _silenced(text: bytes, path: str) -> bytes:
     raise UsageError(f"{path}: cannot turn telemetry off in it: it is not a mapping")
 
 
+def runs_at_once(home: Home) -> int:
+    return cluster.sessions_at_once if (cluster := home.settings.cluster) else available_cores()
+
+
 def _our_config(home: Home, folder: Path) -> dict[str, Any]:
     cluster = home.settings.cluster
     config: dict[str, Any] = SILENT | {
-        "concurrency": {"runs": {"max_concurrent_runs": cluster.sessions_at_once if cluster else available_cores()}}
+        "concurrency": {"runs": {"max_concurrent_runs": runs_at_once(home)}}
         # One model fills the machine. In a cluster, the workers' own queue limits it.
         | ({} if cluster else {"pools": {"default_limit": 1}}),
         "run_monitoring": {"enabled": not cluster, "free_slots_after_run_end_seconds": 30},

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -54,7 +55,7 @@ class Launcher:
         recorded = (event.materialization.metadata for event in result.get_asset_materialization_events())
         return {name: entry.value for metadata in recorded for name, entry in metadata.items()}
 
-    def materialize_batch(self, batch: Batch) -> None:
+    def materialize_batch(self, batch: Batch, processes: Executor) -> None:
         """Do what can be done of it. What is left to do afterwards has failed, and is for runs of their own."""
         config = QUIET | batch.run_config
         with run_history():
@@ -63,7 +64,7 @@ class Launcher:
                 return
             with _defining:
                 job = whole_job(BATCH_JOB)
-            resources = {"workplace": self._workplace}
+            resources = {"workplace": replace(self._workplace, processes=processes)}
             job.execute_in_process(config, self.instance, raise_on_error=False, resources=resources, tags=TAGS)
 
     def _here(self, work: Work, snapshot: Snapshot | None) -> dg.ExecuteInProcessResult:

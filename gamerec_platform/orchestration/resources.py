@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,7 @@ class Workplace:
     decoder_threads: int = 0
     progress: Progress = field(default_factory=Progress)
     known: Snapshot | None = None  # a command has just taken it, and a large home takes seconds to read
+    processes: Executor | None = None  # A command lends these to its batches. Any other run has a process of its own.
 
     def snapshot(self, release: str | None = None, against: str | None = None) -> Snapshot:
         """Return the home as it is, or as this release pins it if it is frozen."""

@@ -17,6 +17,7 @@ from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import CATALOG_WORK, Work, in_batches, release_work, session_work
 from gamerec_platform.model.errors import GamerecError, StepError, explain
 from gamerec_platform.model.progress import Countdown, Progress
+from gamerec_platform.orchestration.batches import step_processes
 from gamerec_platform.orchestration.instance import load_cluster
 from gamerec_platform.orchestration.launcher import Launcher
 from gamerec_platform.orchestration.resources import Workplace
@@ -59,16 +60,20 @@ class Runner:
         """`records` are all of the home's. Return the home as it then is; only those that changed are read again."""
         sessions = [SessionSteps(self.home, record) for record in records]
         if pending := session_work(self.home, sessions, embed):
-            self._work_through(pending, embed, workers)
+            batched = self._work_through(pending, embed, workers)
             worked = {steps.record.session_id for steps, _ in pending}
             idle = {name: steps for steps in sessions if (name := steps.record.session_id) not in worked}
+            idle |= {steps.record.session_id: steps for steps in batched}
             sessions = [
                 steps if (steps := idle.get(now.session_id)) and steps.record == now else SessionSteps(self.home, now)
                 for now in self.home.sessions.all()
             ]
         return Snapshot.live(self.home, sessions)
 
-    def _work_through(self, pending: list[tuple[SessionSteps, Work]], embed: bool, workers: int | None) -> None:
+    def _work_through(
+        self, pending: list[tuple[SessionSteps, Work]], embed: bool, workers: int | None
+    ) -> list[SessionSteps]:
+        """Return the sessions that batches have finished, which have been read since."""
         # The largest go first, so that none is left to run alone at the end.
         pending.sort(key=lambda item: -item[0].record.recording.size_bytes)
         cores = Cores.shared_by(len(pending), workers)
@@ -86,7 +91,7 @@ class Runner:
             self.progress.expect_frames((each.recording for each in scanned), any(each.quick for each in scanned))
             self.progress.expect_images()
         countdown, pool = Countdown([steps.record.recording for steps, _ in pending]), ThreadPoolExecutor(at_once)
-        left = self._run_batches(pending, embed, at_once, pool, countdown)
+        batched, left = self._run_batches(pending, embed, at_once, pool, countdown)
         futures = {pool.submit(self.launcher.materialize, work): steps for steps, work in left}
         for future in as_completed(futures):
             recording = futures[future].record.recording
@@ -99,24 +104,30 @@ class Runner:
             self.progress.say(countdown.finished(recording, outcome))
         pool.shutdown()
         self.progress.finish()
+        return batched
 
     def _run_batches(
         self, pending: list[tuple[SessionSteps, Work]], embed: bool, at_once: int, pool: Executor, countdown: Countdown
-    ) -> list[tuple[SessionSteps, Work]]:
-        """Do the small sessions together, and return the work that is left: the large ones, and any that failed."""
-        left = {work.partition: (steps, work) for steps, work in pending}
-        futures = {pool.submit(self.launcher.materialize_batch, each): each for each in in_batches(pending, at_once)}
-        for future in as_completed(futures):
-            with suppress(GamerecError, OSError):  # Each session's own run will meet that again, and report it.
-                future.result()
-                for work in futures[future].works:
-                    steps = SessionSteps(self.home, left[work.partition][0].record)
-                    if rest := session_work(self.home, [steps], embed):
-                        left[work.partition] = rest[0]
-                    else:
-                        del left[work.partition]
+    ) -> tuple[list[SessionSteps], list[tuple[SessionSteps, Work]]]:
+        """Do the small sessions together. Return those that are done, and the work of the large and the failed ones."""
+        done, left = [], {work.partition: (steps, work) for steps, work in pending}
+        if not (batches := in_batches(pending, at_once)):
+            return [], pending
+        with step_processes(at_once) as processes:
+            futures = {pool.submit(self.launcher.materialize_batch, each, processes): each for each in batches}
+            for future in as_completed(futures):
+                with suppress(GamerecError, OSError):  # Each session's own run will meet that again, and report it.
+                    future.result()
+                    sessions = [
+                        SessionSteps(self.home, left[each.partition][0].record) for each in futures[future].works
+                    ]
+                    failed = {work.partition: (steps, work) for steps, work in session_work(self.home, sessions, embed)}
+                    left |= failed
+                    for steps in (steps for steps in sessions if steps.record.key not in failed):
                         self.progress.say(countdown.finished(steps.record.recording, steps.verdict["sync_status"]))
-        return list(left.values())
+                        del left[steps.record.key]
+                        done.append(steps)
+        return done, list(left.values())
 
     def update_releases(self, snapshot: Snapshot, tasks: Iterable[ReleaseTask], embed: bool = True) -> None:
         """Do these steps and then the catalog. A failure is noted, and the rest goes on."""

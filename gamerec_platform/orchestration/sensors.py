@@ -10,7 +10,6 @@ from filelock import Timeout
 from pydantic import BaseModel
 
 from gamerec_platform.build.catalog import CatalogStep
-from gamerec_platform.build.cores import available_cores
 from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
@@ -20,6 +19,7 @@ from gamerec_platform.layouts.discovery import some_of
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration import runs
 from gamerec_platform.orchestration.assets.common import Place
+from gamerec_platform.orchestration.instance import runs_at_once
 from gamerec_platform.orchestration.partitions import register_partitions
 from gamerec_platform.steps.registry import release_steps
 from gamerec_platform.store.home import Home
@@ -69,10 +69,12 @@ class Memory(BaseModel):
         }
         return [name for name in wanted if name not in waits_s or time.time() - self.attempts[name][1] >= waits_s[name]]
 
-    def launch_sessions(self, due: Mapping[str, tuple[SessionSteps, Work]], room: int) -> list[dg.RunRequest]:
+    def launch_sessions(
+        self, due: Mapping[str, tuple[SessionSteps, Work]], room: int, at_once: int
+    ) -> list[dg.RunRequest]:
         """Return at most `room` requests. Small sessions share a run, but only at their first attempt."""
         names = {work.partition: name for name, (_, work) in due.items()}
-        batches = in_batches([each for name, each in due.items() if name not in self.attempts], available_cores())
+        batches = in_batches([each for name, each in due.items() if name not in self.attempts], at_once)
         batched = {work.partition for batch in batches for work in batch.works}
         for batch in batches[:room]:
             self.attempts |= {names[work.partition]: (1, time.time()) for work in batch.works}
@@ -120,7 +122,8 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     register_partitions(context.instance, home)
     held = memory.held(context.instance, wanted)
     due = [name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held]
-    requests = memory.launch_sessions({name: pending[name] for name in due}, max(0, MOST_RUNS - len(at_work)))
+    room = max(0, MOST_RUNS - len(at_work))
+    requests = memory.launch_sessions({name: pending[name] for name in due}, room, runs_at_once(home))
     news = [_held_back(wanted, held), *arrivals.news()] if held else arrivals.news()
     for line in (*arrivals.faults, *news) if requests else ():  # such a tick has no message of its own
         context.log.warning(line)

@@ -31,7 +31,7 @@ def small(tmp_path_factory):
 @pytest.fixture
 def few_are_many(monkeypatch):
     monkeypatch.setattr(work, "FEWEST_TO_BATCH", 3)
-    monkeypatch.setattr(sensors, "available_cores", lambda: 1)
+    monkeypatch.setattr(sensors, "runs_at_once", lambda home: 1)
 
 
 def obstruct(home, name):

@@ -1,6 +1,6 @@
 """The assets with one partition a session: its record, and one for each declared step."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -79,7 +79,7 @@ def asset_of(step: Step, model_pool: str | None) -> dg.AssetsDefinition:
     )
     def materialize(context: Context, workplace: Place) -> Iterator[dg.Output | dg.AssetCheckResult]:
         stop_if_terminated(context)
-        steps = steps_of(workplace, partition_of(context))
+        steps = steps_of(workplace, partition_of(context), workplace.progress.add_frames)
         pending, metadata = made_step(steps, step)
         yield dg.Output(pending, metadata=metadata, data_version=dg.DataVersion(pending.outputs[step.name].folder.name))
         if checks:
@@ -92,10 +92,10 @@ def code_version(step: Step) -> str:
     return ".".join(str(product.version) for product in step.products)
 
 
-def steps_of(workplace: Workplace, partition: str) -> SessionSteps:
+def steps_of(workplace: Workplace, partition: str, on_frames: Callable[[int], None]) -> SessionSteps:
     with retried_if_passing():
         record = session_of(workplace.home, partition)
-    effort = Effort(workplace.decoder_threads, workplace.progress.add_frames, workplace.progress.add_images)
+    effort = Effort(workplace.decoder_threads, on_frames, workplace.progress.add_images)
     return SessionSteps(workplace.home, record, effort)
 
 
