@@ -93,7 +93,7 @@ def register(
         for name, record in intake.records.items():
             if record != stored.get(name):
                 _put(home, record, stored.get(name))
-            if name not in stored:
+            if name not in stored and Removal.name_of(name) in removals:
                 home.removals.delete(Removal.name_of(name))
         if target and not target.pins:
             members, since = {*target.members, *intake.found} - forgotten, history_lengths(home, intake.found)

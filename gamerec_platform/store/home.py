@@ -42,9 +42,11 @@ class _LastSettings(Frozen):
 
 
 class Home:
-    def __init__(self, path: Path, settings: Settings, config: Path | None, s3_client: S3Client) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, config: Path | None, s3_client: S3Client, storage: Storage | None = None
+    ) -> None:
         self.path, self.settings, self.config = path, settings, config
-        self.storage = Storage(settings.storage, s3_client)
+        self.storage = storage or Storage(settings.storage, s3_client)
         self.store = self.storage.locate(settings.storage.store or path / "store")
         self.outputs = self.store / "outputs"
         self.sessions = Documents(self.store / "sessions", SessionRecord)
