@@ -11,7 +11,9 @@ from gamerec_platform.steps.registry import session_steps, step_of
 from gamerec_platform.store.home import Home
 
 SMALL_BYTES = 20_000_000  # A larger session takes so long to decode that the cost of its own run hardly counts.
-FEWEST_TO_BATCH, MOST_IN_A_BATCH = 50, 100
+FEWEST_TO_BATCH = 50
+FEWEST_IN_A_BATCH = 10  # Smaller batches would keep more workers busy, but with little else than starting their runs.
+MOST_IN_A_BATCH = 100
 BATCH_OPS = ("session_steps", "model_steps")
 
 
@@ -50,7 +52,8 @@ def in_batches(pending: Sequence[tuple[SessionSteps, Work]], workers: int = 1) -
     small = [work for steps, work in pending if steps.record.recording.size_bytes <= SMALL_BYTES]
     if len(small) < FEWEST_TO_BATCH:
         return []
-    count = min(len(small), workers * math.ceil(len(small) / (MOST_IN_A_BATCH * workers)))
+    rounds = math.ceil(len(small) / (MOST_IN_A_BATCH * workers))
+    count = min(rounds * workers, math.ceil(len(small) / FEWEST_IN_A_BATCH))
     return [Batch(tuple(small[first::count])) for first in range(count)]
 
 

@@ -37,7 +37,7 @@ class Arrivals:
         home, memory = self.home, LocalLocation(self.home.path / FIRST_SEEN)
         before = json.loads(memory.read_bytes()) if memory.stat() else {}
         removed, watched = set(home.removals.keys()), set[str]()
-        known = set(home.sessions.keys())
+        known, records = set(home.sessions.keys()), None
         for watch in home.settings.watch:
             try:
                 found = discover([watch.source], home.settings, home.storage, watch.layout)
@@ -46,6 +46,7 @@ class Arrivals:
                 arrived = self._as_many_as_fit(arrived, known)
                 mends = (watch.repair or None, watch.salvage or None) if arrived else (None, None)
                 intake = register(home, replace(found, recordings=arrived), watch.release, False, *mends)
+                records = intake.records
                 self.faults += intake.refusals
                 self._notes += found.notes
                 if not (found.notes or found.recordings):
@@ -58,21 +59,20 @@ class Arrivals:
                 self.faults.append(f"Cannot watch {explain(error)}")
         if self._seen != before:
             memory.write_bytes(json.dumps(self._seen).encode())
-        yield from self._stale_work(watched)
+        records = register(home, Discovery(), None).records if records is None else records
+        yield from self._stale_work([SessionSteps(home, each) for name, each in records.items() if name not in watched])
 
     def news(self) -> list[str]:
         waiting = [f"{name} is still arriving: {lack}." for name, lack in self._waiting.items()]
         lines = [*waiting, *self._notes]
         return [*lines[:NEWS_SHOWN], f"And {len(lines) - NEWS_SHOWN} more."] if len(lines) > NEWS_SHOWN else lines
 
-    def _stale_work(self, watched: set[str]) -> Iterator[tuple[SessionSteps, Work]]:
+    def _stale_work(self, others: list[SessionSteps]) -> Iterator[tuple[SessionSteps, Work]]:
         """Sessions that were finished once are kept so, with the model if they had it."""
-        records = register(self.home, Discovery(), None).records
-        others = [SessionSteps(self.home, record) for name, record in records.items() if name not in watched]
-        gone = []
-        for steps in (steps for steps in others if steps.ledger.made):
-            embed = any(step.uses_model and step.name in steps.ledger.made for step in steps.steps.values())
-            for _, work in session_work(self.home, [steps], embed):
+        had_model, gone = self.home.store.map(_had_the_model, others), []
+        for embed in (False, True):
+            alike = [steps for steps, had in zip(others, had_model, strict=True) if had == embed and steps.ledger.made]
+            for steps, work in session_work(self.home, alike, embed):
                 if work.assets[0] == "recordings" and not steps.is_source_there:
                     gone.append(steps.record.session_id)
                 else:
@@ -105,6 +105,10 @@ class Arrivals:
         if left_s > 0:
             self._waiting[recording.session_id] = some_of(lacks) or f"its files must rest for {left_s:.0f} s more"
         return left_s <= 0
+
+
+def _had_the_model(steps: SessionSteps) -> bool:
+    return any(step.uses_model and step.name in steps.ledger.made for step in steps.steps.values())
 
 
 def _lacks(recording: RecordingInfo) -> list[str]:

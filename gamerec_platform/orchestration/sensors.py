@@ -1,8 +1,7 @@
 """Sensors that take a delivery from its arrival to the catalog. They plan as `gamerec run` does."""
 
 import time
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import dagster as dg
@@ -29,6 +28,8 @@ LOOK_EVERY_S = 30
 MOST_RUNS = 200  # So many sessions' runs may be queued or at work. Each request costs a tick about 8.5 ms of its 60 s.
 FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
+QUICK_BUILD_S = 60  # A catalog that took longer is followed by a rest,
+REST_FOR_A_BUILD = 4  # which lasts so many times as long.
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
 HELD = "A run was terminated, so this waits until you materialize it, or its files or settings change: {}."
 
@@ -100,19 +101,37 @@ def _mark(run: dg.DagsterRun, partition: str | None) -> str:
 
 
 def sensors_of(jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
-    sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
     across = [jobs[name] for name in sorted({runs.CATALOG_JOB, *map(runs.job_of, release_steps())})]
-    return [
-        sensor(jobs=[jobs[runs.SESSION_JOB], jobs[runs.BATCH_JOB]])(new_deliveries),
-        sensor(jobs=across)(stale_releases),
-    ]
+    return [_sensor(new_deliveries, [jobs[runs.SESSION_JOB], jobs[runs.BATCH_JOB]]), _sensor(stale_releases, across)]
 
 
-def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+def _sensor(
+    plan: Callable[[dg.SensorEvaluationContext, Home, Memory], dg.SensorResult], jobs: list[Any]
+) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=plan.__name__,
+        description=plan.__doc__,
+        jobs=jobs,
+        minimum_interval_seconds=LOOK_EVERY_S,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def tick(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+        from gamerec_platform.home.glance import StillReading, glance_at  # It imports boto3, which is slow.
+
+        if reason := _why_wait(context.instance, workplace.home):
+            return dg.SensorResult(skip_reason=reason)
+        try:
+            return plan(context, glance_at(workplace.home), Memory.model_validate_json(context.cursor or "{}"))
+        except StillReading:
+            return dg.SensorResult(
+                skip_reason="There is more to read from S3 than one tick has time for. The next goes on."
+            )
+
+    return tick
+
+
+def new_deliveries(context: dg.SensorEvaluationContext, home: Home, memory: Memory) -> dg.SensorResult:
     """Materializes each session under a [[watch]] source once it is whole and at rest, and any that is stale."""
-    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if reason := _why_wait(context.instance, home):
-        return dg.SensorResult(skip_reason=reason)
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
     at_work = list(filter(runs.is_of_a_session, runs.unfinished_runs(context.instance)))
     busy = {partition for run in at_work for partition in runs.partitions_in(run)}
@@ -147,15 +166,14 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     )
 
 
-def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+def stale_releases(context: dg.SensorEvaluationContext, home: Home, memory: Memory) -> dg.SensorResult:
     """Brings contributions, coverage maps and then the catalog up to date with the finished sessions."""
-    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if reason := _why_wait(context.instance, home):
-        return dg.SensorResult(skip_reason=reason)
     at_work = runs.unfinished_runs(context.instance)
     is_too_soon = at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S
     if is_too_soon or not all(map(runs.is_of_a_session, at_work)):
         return dg.SensorResult(skip_reason="Other runs have to end first.")
+    if (left_s := _rested_at(context.instance) - time.time()) > 0:
+        return dg.SensorResult(skip_reason=f"The last catalog took long, so the next waits for {left_s:.0f} s more.")
     snapshot = Snapshot.live(home)
     wanted = dict(_release_work(snapshot))
     held = memory.held(context.instance, wanted)
@@ -168,13 +186,23 @@ def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     memory.catalog_is_next = bool(steps) and chosen == steps
     if not memory.catalog_is_next:
         memory.caught_up_at = time.time()
-    register_partitions(context.instance, home)
+    if requests:
+        register_partitions(context.instance, home)
     idle = "The releases and the catalog are up to date."
     if stale := [name for name, session in snapshot.sessions.items() if session.is_stale]:
         idle = f"The catalog lists these as they were, until they are redone: {some_of(stale)}."
     if wanted:
         idle = _held_back(wanted, held) if held else "A step has failed, and will be tried again."
     return dg.SensorResult(requests, None if requests else idle, memory.model_dump_json())
+
+
+def _rested_at(instance: dg.DagsterInstance) -> float:
+    """Return when the next build may begin. A large home would otherwise be built again for each arrival."""
+    built = dg.RunsFilter(job_name=runs.CATALOG_JOB, statuses=[runs.Status.SUCCESS])
+    for last in instance.get_run_records(built, limit=1):
+        if last.start_time and last.end_time and (took_s := last.end_time - last.start_time) > QUICK_BUILD_S:
+            return last.end_time + min(REST_FOR_A_BUILD * took_s, CATCH_UP_EVERY_S)
+    return 0
 
 
 def _release_work(snapshot: Snapshot) -> Iterable[tuple[str, Work]]:

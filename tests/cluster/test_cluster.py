@@ -9,13 +9,23 @@ import signal
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest.mock import patch
 
+import dagster as dg
 import psycopg2
 import pytest
 
+from gamerec_platform.build import work
+from gamerec_platform.home.intake import register
+from gamerec_platform.layouts.discovery import discover
+from gamerec_platform.model.settings import QUEUES
+from gamerec_platform.orchestration.runner import running
+from gamerec_platform.orchestration.runs import BATCH_JOB
+from gamerec_platform.store.home import Home
 from tests import servers
 from tests.catalogs import assert_same, contents
-from tests.commands import EXECUTABLE, SAMPLE, gamerec, verdicts
+from tests.cluster.loopback import loopback_cluster
+from tests.commands import SAMPLE, gamerec, verdicts
 from tests.panning import panning
 from tests.recorder.screen_layouts import clip
 
@@ -37,26 +47,39 @@ def workers_by_step(postgres_url):
     return steps
 
 
+def assert_small_sessions_share_a_run(cluster, folder):
+    """It comes last in the one test, so that it pays for no server and no model of its own."""
+    names = {f"small-{number}" for number in range(4)}
+    for seed, name in enumerate(sorted(names)):
+        clip(folder, panning(name, seed=seed, frames=30), crf=20)
+    s3 = servers.upload(cluster.endpoint, folder, "deliveries", "small")
+    home = Home.open(cluster.home("coordinator", "[samples]\nat_least = 1"))
+    intake = register(home, discover(["s3://deliveries/small"], home.settings, home.storage), "small")
+    s3.delete_object(Bucket="deliveries", Key="small/small-2/clip.mp4")
+    with patch.dict(os.environ), patch.object(work, "FEWEST_TO_BATCH", 3), running(home) as runner:
+        runner.update_sessions([intake.records[name] for name in names], embed=True)
+        instance = runner.launcher.instance
+        (batch,) = instance.get_runs(dg.RunsFilter(job_name=BATCH_JOB))
+        (alone,) = (run for run in instance.get_runs() if run.tags.get("dagster/partition") in names)
+        assert batch.is_success and alone.is_failure and alone.tags["dagster/partition"] == "small-2"
+        for asset in ("scan", "sync_audit", "embeddings"):
+            assert names - instance.get_materialized_partitions(dg.AssetKey(asset)) == {"small-2"}
+    assert [failure.split(": ")[:2] for failure in runner.failures] == [["small-2", "scan"]]
+    of_the_batch = f"run_id = '{batch.run_id}' and event like '%to queue%'"
+    queues = events(cluster.postgres_url, r"step_key, substring(event from 'to queue \W+(\w+)')", of_the_batch)
+    assert queues == [("session_steps", QUEUES["sessions"]), ("model_steps", QUEUES["embed"])]
+    assert {(batch.run_id, step) for step, _ in queues} <= workers_by_step(cluster.postgres_url).keys()
+
+
 def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path):
     recordings = Path(os.environ.get("GAMEREC_TEST_RECORDINGS") or SAMPLE).resolve()
     local = Path(os.environ.get("GAMEREC_TEST_LOCAL_HOME") or tmp_path / "local")
     expected = gamerec("run", recordings, "--home", local)
 
     with ExitStack() as stack:
-        postgres_url = stack.enter_context(servers.postgres(tmp_path / "postgres.log"))
-        broker_url = stack.enter_context(servers.redis(tmp_path / "redis.log"))
-        endpoint = stack.enter_context(servers.seaweedfs(tmp_path / "seaweedfs.log"))
+        cluster = stack.enter_context(loopback_cluster(tmp_path))
+        postgres_url, endpoint, machine = cluster.postgres_url, cluster.endpoint, cluster.machine
         s3 = servers.upload(endpoint, recordings, "deliveries", "incoming")
-        s3.create_bucket(Bucket="derived")
-
-        def machine(name, *command, more=""):
-            (folder := tmp_path / name).mkdir(exist_ok=True)
-            (folder / "gamerec.toml").write_text(
-                f'[storage]\nstore = "s3://derived/store"\nendpoint_url = "{endpoint}"\n'
-                f'[cluster]\nbroker_url = "{broker_url}"\npostgres_url = "{postgres_url}"\nlost_after_s = 20\n{more}'
-            )
-            call = [EXECUTABLE, *command, "--home", folder]
-            return stack.enter_context(servers.started(call, tmp_path / f"{name}.log", cwd=folder))
 
         doomed = machine("doomed", "worker", "--queue", "sessions", "--workers", 1)
         survivor = machine("survivor", "worker", "--workers", 2)
@@ -90,10 +113,14 @@ def test_the_cluster_builds_the_local_catalog_though_a_worker_is_killed(tmp_path
         # The sensor, in Dagster's own daemon, sends a new session to the worker and brings the catalog up to date.
         servers.upload(endpoint, clip(tmp_path / "more", panning("watched"), crf=20), "deliveries", "later/watched")
         watch = '[[watch]]\nsource = "s3://deliveries/later"\nrelease = "later"\nembed = false\nsettle_s = 0'
-        machine("coordinator", "ui", "--port", servers.free_port(), more=watch)
+        ui = machine("coordinator", "ui", "--port", servers.free_port(), more=watch)
         servers.wait_for(lambda: verdicts(tmp_path / "coordinator").get("watched") == "certified", "the sensors", 600)
         added = {step: pids for step, pids in workers_by_step(postgres_url).items() if step not in steps}
         assert "scan" in {step for _, step in added} and {*map(tuple, added.values())} == {(survivor.pid,)}
+        ui.terminate()
+        ui.wait()
+
+        assert_small_sessions_share_a_run(cluster, tmp_path / "small")
 
     for worker in ("doomed", "survivor"):
         assert {path.name for path in (tmp_path / worker).iterdir()} == {"gamerec.toml", "gamerec-home.json"}

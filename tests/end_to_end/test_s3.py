@@ -13,6 +13,7 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
+from gamerec_platform.home import glance
 from gamerec_platform.model.settings import StorageSettings
 from gamerec_platform.store.storage import Storage
 from tests import servers
@@ -206,6 +207,28 @@ def test_awkward_and_deep_keys(s3, delivery):
     outcome = gamerec("audit", f"s3://bucket/{prefix}", "--json", "--config", s3.config, status=0)
     assert [report["sync_status"] for report in outcome.json_lines()] == ["certified"]
     assert outcome.err.count("more than 100 folders deep") == 1
+
+
+def test_a_tick_asks_nothing_about_a_session_that_is_as_it_was(s3, tmp_path, monkeypatch):
+    settings = f"{s3.config.read_text()}\n[[watch]]\nsource = '{SOURCE}'\nembed = false\nsettle_s = 0"
+    with daemon_on(tmp_path / "home", settings, monkeypatch) as daemon:
+        assert len(daemon.tick()) == 3
+        monkeypatch.setattr(glance, "READING_S", 0)  # Each tick then has time for little more than one file.
+        assert daemon.tick("stale_releases") == {} and "The next goes on" in daemon.reason
+        assert next(filter(None, (daemon.tick("stale_releases") for _ in range(100)))) == {"catalog_job": True}
+
+        asked = []
+        s3.allows = lambda request: asked.append(request.url) or True
+        assert daemon.tick() == {} and daemon.reason == "Nothing is new."
+        assert daemon.tick("stale_releases") == {} and "up to date" in daemon.reason
+        assert asked and not [url for url in asked if re.search("deep|flat|late", url)]
+
+        monkeypatch.setattr(glance, "READING_S", 60)
+        with (daemon.home / "gamerec.toml").open("a") as file:
+            file.write("\n[audit]\ninput_early_ms = 40")
+        assert daemon.tick() == {"deep": True, "flat": True, "late": True}
+        assert daemon.tick() == {} and daemon.reason == "Nothing is new."
+        assert [request.job_name for request in daemon.requests("stale_releases")] == ["catalog_job"]
 
 
 def test_the_sensor_takes_what_arrives_under_a_prefix(s3, tmp_path, monkeypatch):

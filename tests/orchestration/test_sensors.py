@@ -9,6 +9,7 @@ import pytest
 
 from gamerec_platform.definitions import defs
 from gamerec_platform.model.errors import UsageError
+from gamerec_platform.orchestration import sensors
 from gamerec_platform.orchestration.runs import fail_abandoned_runs
 from tests.commands import gamerec, outputs, redone, verdicts
 from tests.orchestration.daemon import daemon_on
@@ -70,6 +71,16 @@ def test_a_failed_session_blocks_nothing_and_is_tried_again_later(daemon, delive
     assert daemon.tick(after_s=PATIENCE_S) == {"deep": True, "flat": True}
     daemon.tick("stale_releases")
     assert verdicts(daemon.home) == {"deep": "withheld", "flat": "certified", "late": "withheld"}
+
+
+def test_a_catalog_that_took_long_is_not_built_again_for_each_arrival(daemon, monkeypatch):
+    assert daemon.tick("stale_releases") == {"catalog_job": True}
+    monkeypatch.setattr(sensors, "QUICK_BUILD_S", 0)
+    monkeypatch.setattr(sensors, "REST_FOR_A_BUILD", 1e6)
+    daemon.tick()
+    assert len(daemon.tick(after_s=SETTLE_S)) == 3
+    assert daemon.tick("stale_releases") == {} and "The last catalog took long" in daemon.reason
+    assert daemon.tick("stale_releases", after_s=sensors.CATCH_UP_EVERY_S) == {"catalog_job": True}
 
 
 # A backfill's run has a range in place of a partition.
