@@ -7,18 +7,13 @@ import shutil
 import pytest
 from filelock import FileLock
 
+from tests import servers
 from tests.commands import gamerec
 from tests.panning import panning
 from tests.recorder.engine_layout import engine
 from tests.recorder.screen_layouts import clip
 
-# Without these, boto3 would look for real credentials, and ask the cloud's metadata address for them.
-os.environ |= {
-    "AWS_ACCESS_KEY_ID": "testing",
-    "AWS_SECRET_ACCESS_KEY": "testing",
-    "AWS_DEFAULT_REGION": "us-east-1",
-    "AWS_EC2_METADATA_DISABLED": "true",
-}
+os.environ |= servers.CREDENTIALS
 for variable in ("GAMEREC_HOME", "GAMEREC_CONFIG", "AWS_PROFILE", "AWS_SESSION_TOKEN", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 

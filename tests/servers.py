@@ -14,6 +14,13 @@ import boto3
 import pytest
 
 HOST = "127.0.0.1"
+# Without these, boto3 would look for real credentials, and ask the cloud's metadata address for them.
+CREDENTIALS = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 
 def free_port():
