@@ -20,6 +20,7 @@ OTHERS = (
     "memory",
     "many",
     "scale",
+    "cluster",
     "copies",
     "selection",
     "loading",

@@ -1,8 +1,10 @@
 """PostgreSQL, Redis and SeaweedFS on loopback, and the machines that use them, each in a folder of its own."""
 
+import os
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import boto3
 
@@ -41,6 +43,7 @@ class Cluster:
 @contextmanager
 def loopback_cluster(folder):
     with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, servers.CREDENTIALS))
         postgres_url = stack.enter_context(servers.postgres(folder / "postgres.log"))
         broker_url = stack.enter_context(servers.redis(folder / "redis.log"))
         endpoint = stack.enter_context(servers.seaweedfs(folder / "seaweedfs.log"))

@@ -56,7 +56,7 @@ def assert_small_sessions_share_a_run(cluster, folder):
     home = Home.open(cluster.home("coordinator", "[samples]\nat_least = 1"))
     intake = register(home, discover(["s3://deliveries/small"], home.settings, home.storage), "small")
     s3.delete_object(Bucket="deliveries", Key="small/small-2/clip.mp4")
-    with patch.dict(os.environ), patch.object(work, "FEWEST_TO_BATCH", 3), running(home) as runner:
+    with patch.object(work, "FEWEST_TO_BATCH", 3), running(home) as runner:
         runner.update_sessions([intake.records[name] for name in names], embed=True)
         instance = runner.launcher.instance
         (batch,) = instance.get_runs(dg.RunsFilter(job_name=BATCH_JOB))
