@@ -15,6 +15,7 @@ from pydantic_core import from_json, to_jsonable_python
 from gamerec_platform.store.location import LocalLocation, Location
 
 MANIFEST = "manifest.json"
+KEPT_TABLE_BYTES = 2_000_000  # A batch reads a table soon after writing it, so one this small stays in memory.
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
@@ -55,6 +56,7 @@ class Output:
         self.folder = outputs / path
         self._is_whole = False
         self._stored: dict[str, Any] | None = None
+        self._written: dict[str, pa.Table] = {}
 
     def is_complete(self) -> bool:
         """One that has lost a file, or whose file is damaged, is not, and so is made again."""
@@ -117,6 +119,8 @@ class Output:
         return self.folder / f"{table}.parquet"
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        if (written := self._written.get(name)) is not None:
+            return written if columns is None else written.select([c for c in columns if c in written.column_names])
         return pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes())).read(columns)
 
     def read(self, names: Iterable[str] | None = None) -> Result:
@@ -127,6 +131,7 @@ class Output:
         for name, table in result.tables.items():
             self.file(name).write_bytes(data := as_parquet(table))
             sizes[name] = len(data)
+        self._written = {name: table for name, table in result.tables.items() if table.nbytes <= KEPT_TABLE_BYTES}
         self._stored = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
         (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())
 
