@@ -16,6 +16,7 @@ from gamerec_platform.store.location import LocalLocation, Location
 
 MANIFEST = "manifest.json"
 KEPT_TABLE_BYTES = 2_000_000  # A batch reads a table soon after writing it, so one this small stays in memory.
+THREADED_BYTES = 1 << 18  # A smaller file is read in less time than it takes to hand its columns to threads.
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
@@ -29,6 +30,11 @@ def as_parquet(table: pa.Table) -> bytes:
     repeating = [column.name for column in table.schema if pa.types.is_string(column.type)]
     pq.write_table(table, buffer, compression="zstd", use_dictionary=repeating, write_page_checksum=True)
     return buffer.getvalue().to_pybytes()
+
+
+def from_parquet(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
+    return file.read(columns, use_threads=len(data) > THREADED_BYTES)
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,7 @@ class Output:
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         if (written := self._written.get(name)) is not None:
             return written if columns is None else written.select([c for c in columns if c in written.column_names])
-        return pq.ParquetFile(pa.BufferReader(self.file(name).read_bytes())).read(columns)
+        return from_parquet(self.file(name).read_bytes(), columns)
 
     def read(self, names: Iterable[str] | None = None) -> Result:
         return Result({name: self.table(name) for name in names or self.rows}, self.facts)
