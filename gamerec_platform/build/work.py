@@ -58,11 +58,11 @@ def in_batches(pending: Sequence[tuple[SessionSteps, Work]], workers: int = 1) -
 
 
 def session_work(home: Home, sessions: Sequence[SessionSteps], embed: bool) -> list[tuple[SessionSteps, Work]]:
-    works = home.store.map(lambda steps: _work_of(steps, embed), sessions)
+    works = home.store.map(lambda steps: work_of(steps, embed), sessions)
     return [(steps, work) for steps, work in zip(sessions, works, strict=True) if work]
 
 
-def _work_of(steps: SessionSteps, embed: bool) -> Work | None:
+def work_of(steps: SessionSteps, embed: bool) -> Work | None:
     missing = steps.missing(embed)
     if missing and all(steps.steps[name].uses_model for name in missing) and steps.skips(steps.steps[missing[0]]):
         missing = []

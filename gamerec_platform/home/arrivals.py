@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from gamerec_platform.build.sessions import SessionSteps
-from gamerec_platform.build.work import Work, session_work
+from gamerec_platform.build.work import Work, work_of
+from gamerec_platform.home.glance import listed_state
 from gamerec_platform.home.intake import register
 from gamerec_platform.layouts.discovery import Discovery, discover, some_of
 from gamerec_platform.model.errors import GamerecError, explain
@@ -14,11 +15,13 @@ from gamerec_platform.model.settings import WatchSettings, lies_in
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.location import LocalLocation, safe_name
 from gamerec_platform.store.outputs import fingerprint
-from gamerec_platform.store.records import Removal
+from gamerec_platform.store.records import Removal, SessionRecord
 
 FIRST_SEEN = "first-seen.json"  # each state of a recording's files. Only our clock counts: a copy may keep old mtimes
 NEWS_SHOWN = 10
 MOST_NEW = 1000  # One look takes in so many new sessions of a source, since each record is synced to the disk.
+
+_settled: dict[str, object] = {}  # It holds the state in which each session of a store in S3 had nothing to do.
 
 
 @dataclass
@@ -52,36 +55,32 @@ class Arrivals:
                 if not (found.notes or found.recordings):
                     self._notes.append(f"{watch.source} holds no session.")
                 watched.update(intake.found, self._waiting)
-                yield from session_work(
-                    home, [SessionSteps(home, intake.records[n]) for n in intake.found], watch.embed
-                )
+                yield from _work_on(home, [intake.records[name] for name in intake.found], watch.embed)
             except (GamerecError, OSError) as error:
                 self.faults.append(f"Cannot watch {explain(error)}")
         if self._seen != before:
             memory.write_bytes(json.dumps(self._seen).encode())
         records = register(home, Discovery(), None).records if records is None else records
-        yield from self._stale_work([SessionSteps(home, each) for name, each in records.items() if name not in watched])
+        yield from self._stale_work([record for name, record in records.items() if name not in watched])
 
     def news(self) -> list[str]:
         waiting = [f"{name} is still arriving: {lack}." for name, lack in self._waiting.items()]
         lines = [*waiting, *self._notes]
         return [*lines[:NEWS_SHOWN], f"And {len(lines) - NEWS_SHOWN} more."] if len(lines) > NEWS_SHOWN else lines
 
-    def _stale_work(self, others: list[SessionSteps]) -> Iterator[tuple[SessionSteps, Work]]:
+    def _stale_work(self, others: list[SessionRecord]) -> Iterator[tuple[SessionSteps, Work]]:
         """Sessions that were finished once are kept so, with the model if they had it."""
-        had_model, gone = self.home.store.map(_had_the_model, others), []
-        for embed in (False, True):
-            alike = [steps for steps, had in zip(others, had_model, strict=True) if had == embed and steps.ledger.made]
-            for steps, work in session_work(self.home, alike, embed):
-                if work.assets[0] == "recordings" and not steps.is_source_there:
-                    gone.append(steps.record.session_id)
-                else:
-                    yield steps, work
+        gone = []
+        for steps, work in _work_on(self.home, others, None):
+            if work.assets[0] == "recordings" and not steps.is_source_there:
+                gone.append(steps.record.session_id)
+            else:
+                yield steps, work
         gone += [
-            steps.record.session_id
-            for steps in others
-            if any(lies_in(steps.record.recording.source, watch.source) for watch in self.home.settings.watch)
-            and not steps.is_source_there
+            record.session_id
+            for record in others
+            if any(lies_in(record.recording.source, watch.source) for watch in self.home.settings.watch)
+            and not SessionSteps(self.home, record).is_source_there
         ]
         if gone:
             advice = "They stay in the catalog, and `gamerec remove` takes one out."
@@ -107,8 +106,23 @@ class Arrivals:
         return left_s <= 0
 
 
-def _had_the_model(steps: SessionSteps) -> bool:
-    return any(step.uses_model and step.name in steps.ledger.made for step in steps.steps.values())
+def _work_on(home: Home, records: list[SessionRecord], embed: bool | None) -> list[tuple[SessionSteps, Work]]:
+    """Return the work that these have left. With an `embed` of None, each only regains what its ledger names."""
+
+    def plan(record: SessionRecord) -> tuple[SessionSteps, Work] | None:
+        steps = SessionSteps(home, record)
+        if embed is None and not steps.ledger.made:
+            return None
+        had_model = any(step.uses_model and step.name in steps.ledger.made for step in steps.steps.values())
+        return (steps, work) if (work := work_of(steps, had_model if embed is None else embed)) else None
+
+    states = {record.key: (state := listed_state(home, record.key)) and (state, embed) for record in records}
+    unsettled = [
+        record for record in records if not states[record.key] or _settled.get(record.key) != states[record.key]
+    ]
+    plans = home.store.map(plan, unsettled)
+    _settled.update((each.key, states[each.key]) for each, found in zip(unsettled, plans, strict=True) if not found)
+    return [found for found in plans if found]
 
 
 def _lacks(recording: RecordingInfo) -> list[str]:

@@ -43,6 +43,14 @@ def glance_at(home: Home) -> Home:
     return seen
 
 
+def listed_state(home: Home, key: str) -> tuple[str, ...] | None:
+    """Return all that decides what a glance finds of this session, or None where it looks at the outputs themselves."""
+    if not isinstance(home.outputs, _Outputs):
+        return None
+    entries = ((home.store / f"{folder}/{key}.json").stat() for folder in ("sessions", "ledgers"))
+    return home.store.uri, *(entry.version if entry else "" for entry in entries)
+
+
 @dataclass
 class _Look:
     listings: dict[str, dict[str, Entry]] = field(default_factory=dict)  # by the folder's address

@@ -13,7 +13,6 @@ from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import CATALOG_WORK, Work, in_batches, release_work
-from gamerec_platform.home.arrivals import Arrivals
 from gamerec_platform.layouts.discovery import some_of
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration import runs
@@ -28,8 +27,8 @@ LOOK_EVERY_S = 30
 MOST_RUNS = 200  # So many sessions' runs may be queued or at work. Each request costs a tick about 8.5 ms of its 60 s.
 FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
-QUICK_BUILD_S = 60  # A catalog that took longer is followed by a rest,
-REST_FOR_A_BUILD = 4  # which lasts so many times as long.
+# The work on releases grows with the home. So a slow look or build is followed by a rest several times as long.
+QUICK_LOOK_S, QUICK_BUILD_S, REST_TIMES = 10, 60, 4
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
 HELD = "A run was terminated, so this waits until you materialize it, or its files or settings change: {}."
 
@@ -41,6 +40,7 @@ class Memory(BaseModel):
     terminated: dict[str, str] = {}  # for each run that a person ended, the work that was wanted then
     caught_up_at: float = 0
     catalog_is_next: bool = False
+    rested_at: float = 0  # After a slow look that found nothing to launch, the next one waits until then.
 
     def held(self, instance: dg.DagsterInstance, wanted: Mapping[str, Work]) -> set[str]:
         """Return the work whose latest run was terminated."""
@@ -132,6 +132,8 @@ def _sensor(
 
 def new_deliveries(context: dg.SensorEvaluationContext, home: Home, memory: Memory) -> dg.SensorResult:
     """Materializes each session under a [[watch]] source once it is whole and at rest, and any that is stale."""
+    from gamerec_platform.home.arrivals import Arrivals  # It imports boto3, which is slow.
+
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
     at_work = list(filter(runs.is_of_a_session, runs.unfinished_runs(context.instance)))
     busy = {partition for run in at_work for partition in runs.partitions_in(run)}
@@ -172,8 +174,9 @@ def stale_releases(context: dg.SensorEvaluationContext, home: Home, memory: Memo
     is_too_soon = at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S
     if is_too_soon or not all(map(runs.is_of_a_session, at_work)):
         return dg.SensorResult(skip_reason="Other runs have to end first.")
-    if (left_s := _rested_at(context.instance) - time.time()) > 0:
-        return dg.SensorResult(skip_reason=f"The last catalog took long, so the next waits for {left_s:.0f} s more.")
+    if (left_s := max(memory.rested_at, _rested_at(context.instance)) - time.time()) > 0:
+        return dg.SensorResult(skip_reason=f"The home is large, so the next look at it waits for {left_s:.0f} s more.")
+    began_s = time.process_time()
     snapshot = Snapshot.live(home)
     wanted = dict(_release_work(snapshot))
     held = memory.held(context.instance, wanted)
@@ -188,6 +191,8 @@ def stale_releases(context: dg.SensorEvaluationContext, home: Home, memory: Memo
         memory.caught_up_at = time.time()
     if requests:
         register_partitions(context.instance, home)
+    elif (took_s := time.process_time() - began_s) > QUICK_LOOK_S:
+        memory.rested_at = time.time() + REST_TIMES * took_s
     idle = "The releases and the catalog are up to date."
     if stale := [name for name, session in snapshot.sessions.items() if session.is_stale]:
         idle = f"The catalog lists these as they were, until they are redone: {some_of(stale)}."
@@ -201,7 +206,7 @@ def _rested_at(instance: dg.DagsterInstance) -> float:
     built = dg.RunsFilter(job_name=runs.CATALOG_JOB, statuses=[runs.Status.SUCCESS])
     for last in instance.get_run_records(built, limit=1):
         if last.start_time and last.end_time and (took_s := last.end_time - last.start_time) > QUICK_BUILD_S:
-            return last.end_time + min(REST_FOR_A_BUILD * took_s, CATCH_UP_EVERY_S)
+            return last.end_time + min(REST_TIMES * took_s, CATCH_UP_EVERY_S)
     return 0
 
 

@@ -4,6 +4,7 @@ It needs the programs that `make cluster-test` does, and two cores. The servers 
 the workers, so they take time from two workers and none from one.
 """
 
+import gc
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import dagster as dg
 
@@ -78,6 +80,7 @@ def copy_store(large, home):
 
 
 def cpu_s(work):
+    gc.collect()  # Each measurement then pays for its own garbage.
     began = time.process_time()
     work()
     return time.process_time() - began
@@ -104,6 +107,10 @@ def coordinate(cluster, sessions):
             assert not daemon.requests()
             return "The next goes on" not in daemon.reason
 
+        def look_at_releases():
+            daemon.cursors.pop("stale_releases", None)
+            assert daemon.requests("stale_releases"), daemon.reason
+
         def take_in(count):
             requests = daemon.requests()
             assert requests and all((each.job_name == BATCH_JOB) == (count > ALONE) for each in requests), daemon.reason
@@ -112,9 +119,9 @@ def coordinate(cluster, sessions):
             assert not daemon.requests() and "Failed" not in daemon.reason
 
         servers.wait_for(settle, "the sensor to read the store", 3600)
-        idle_s = min(cpu_s(settle) for _ in range(3))
+        idle_s = median(cpu_s(settle) for _ in range(3))
         costs = {"an idle tick of new_deliveries": idle_s}
-        costs["a tick of stale_releases"] = min(cpu_s(lambda: daemon.requests("stale_releases")) for _ in range(2))
+        costs["a look of stale_releases"] = min(cpu_s(look_at_releases) for _ in range(2))
         # The first session pays for imports, and is not counted.
         for work, count in ((None, 1), ("a session in its own run", ALONE), ("a session in a batch", FEWEST_TO_BATCH)):
             for number in islice(numbers, count):

@@ -73,14 +73,18 @@ def test_a_failed_session_blocks_nothing_and_is_tried_again_later(daemon, delive
     assert verdicts(daemon.home) == {"deep": "withheld", "flat": "certified", "late": "withheld"}
 
 
-def test_a_catalog_that_took_long_is_not_built_again_for_each_arrival(daemon, monkeypatch):
+def test_a_slow_build_or_look_is_followed_by_a_rest(daemon, monkeypatch):
     assert daemon.tick("stale_releases") == {"catalog_job": True}
     monkeypatch.setattr(sensors, "QUICK_BUILD_S", 0)
-    monkeypatch.setattr(sensors, "REST_FOR_A_BUILD", 1e6)
+    monkeypatch.setattr(sensors, "REST_TIMES", 1e6)
     daemon.tick()
     assert len(daemon.tick(after_s=SETTLE_S)) == 3
-    assert daemon.tick("stale_releases") == {} and "The last catalog took long" in daemon.reason
+    assert daemon.tick("stale_releases") == {} and "The home is large" in daemon.reason
     assert daemon.tick("stale_releases", after_s=sensors.CATCH_UP_EVERY_S) == {"catalog_job": True}
+
+    monkeypatch.setattr(sensors, "QUICK_LOOK_S", 0)
+    assert daemon.tick("stale_releases", after_s=sensors.CATCH_UP_EVERY_S) == {} and "up to date" in daemon.reason
+    assert daemon.tick("stale_releases") == {} and "The home is large" in daemon.reason
 
 
 # A backfill's run has a range in place of a partition.
