@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.store.home import Home
 
 Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+SAFE_PATH = "PYTHONSAFEPATH"  # With this, a new process imports nothing from the user's working folder.
 
 
 class _Outcome(NamedTuple):
@@ -120,12 +121,13 @@ def step_processes(count: int) -> Iterator[Executor]:
 
     They start only when a batch needs them.
     """
-    os.environ["PYTHONSAFEPATH"] = "1"  # They must import nothing from the user's working folder.
-    processes = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_the_command)
-    try:
+    with ExitStack() as undo:
+        if not os.environ.get(SAFE_PATH):
+            os.environ[SAFE_PATH] = "1"
+            undo.callback(os.environ.pop, SAFE_PATH)
+        processes = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_the_command)
+        undo.callback(processes.shutdown, cancel_futures=True)
         yield processes
-    finally:
-        processes.shutdown(cancel_futures=True)
 
 
 def _end_with_the_command() -> None:
