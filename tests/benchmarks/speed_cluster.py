@@ -116,7 +116,7 @@ def coordinate(cluster, sessions):
             assert requests and all((each.job_name == BATCH_JOB) == (count > ALONE) for each in requests), daemon.reason
             with ThreadPoolExecutor(len(requests)) as pool:
                 list(pool.map(lambda request: follow(daemon, request), requests))
-            assert not daemon.requests() and "Failed" not in daemon.reason
+            assert not daemon.requests() and "Failed" not in daemon.reason, (daemon.reason, home.failures.all())
 
         servers.wait_for(settle, "the sensor to read the store", 3600)
         idle_s = median(cpu_s(settle) for _ in range(3))
