@@ -1,8 +1,7 @@
 """Sensors that take a delivery from its arrival to the catalog. They plan as `gamerec run` does."""
 
 import time
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import dagster as dg
@@ -10,16 +9,15 @@ from filelock import Timeout
 from pydantic import BaseModel
 
 from gamerec_platform.build.catalog import CatalogStep
-from gamerec_platform.build.cores import available_cores
 from gamerec_platform.build.releases import ReleaseSteps
 from gamerec_platform.build.sessions import SessionSteps
 from gamerec_platform.build.snapshot import Snapshot
 from gamerec_platform.build.work import CATALOG_WORK, Work, in_batches, release_work
-from gamerec_platform.home.arrivals import Arrivals
 from gamerec_platform.layouts.discovery import some_of
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.orchestration import runs
 from gamerec_platform.orchestration.assets.common import Place
+from gamerec_platform.orchestration.instance import runs_at_once
 from gamerec_platform.orchestration.partitions import register_partitions
 from gamerec_platform.steps.registry import release_steps
 from gamerec_platform.store.home import Home
@@ -29,6 +27,8 @@ LOOK_EVERY_S = 30
 MOST_RUNS = 200  # So many sessions' runs may be queued or at work. Each request costs a tick about 8.5 ms of its 60 s.
 FIRST_RETRY_S, LONGEST_RETRY_S = 60, 6 * 3600
 CATCH_UP_EVERY_S = 1800  # while sessions keep coming, the releases wait for a lull, but no longer than this
+# The work on releases grows with the home. So a slow look or build is followed by a rest several times as long.
+QUICK_LOOK_S, QUICK_BUILD_S, REST_TIMES = 10, 60, 4
 AHEAD_OF_SESSIONS = {"dagster/priority": "1"}
 HELD = "A run was terminated, so this waits until you materialize it, or its files or settings change: {}."
 
@@ -40,6 +40,7 @@ class Memory(BaseModel):
     terminated: dict[str, str] = {}  # for each run that a person ended, the work that was wanted then
     caught_up_at: float = 0
     catalog_is_next: bool = False
+    rested_at: float = 0  # After a slow look that found nothing to launch, the next one waits until then.
 
     def held(self, instance: dg.DagsterInstance, wanted: Mapping[str, Work]) -> set[str]:
         """Return the work whose latest run was terminated."""
@@ -69,10 +70,12 @@ class Memory(BaseModel):
         }
         return [name for name in wanted if name not in waits_s or time.time() - self.attempts[name][1] >= waits_s[name]]
 
-    def launch_sessions(self, due: Mapping[str, tuple[SessionSteps, Work]], room: int) -> list[dg.RunRequest]:
+    def launch_sessions(
+        self, due: Mapping[str, tuple[SessionSteps, Work]], room: int, at_once: int
+    ) -> list[dg.RunRequest]:
         """Return at most `room` requests. Small sessions share a run, but only at their first attempt."""
         names = {work.partition: name for name, (_, work) in due.items()}
-        batches = in_batches([each for name, each in due.items() if name not in self.attempts], available_cores())
+        batches = in_batches([each for name, each in due.items() if name not in self.attempts], at_once)
         batched = {work.partition for batch in batches for work in batch.works}
         for batch in batches[:room]:
             self.attempts |= {names[work.partition]: (1, time.time()) for work in batch.works}
@@ -98,19 +101,39 @@ def _mark(run: dg.DagsterRun, partition: str | None) -> str:
 
 
 def sensors_of(jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
-    sensor = partial(dg.sensor, minimum_interval_seconds=LOOK_EVERY_S, default_status=dg.DefaultSensorStatus.RUNNING)
     across = [jobs[name] for name in sorted({runs.CATALOG_JOB, *map(runs.job_of, release_steps())})]
-    return [
-        sensor(jobs=[jobs[runs.SESSION_JOB], jobs[runs.BATCH_JOB]])(new_deliveries),
-        sensor(jobs=across)(stale_releases),
-    ]
+    return [_sensor(new_deliveries, [jobs[runs.SESSION_JOB], jobs[runs.BATCH_JOB]]), _sensor(stale_releases, across)]
 
 
-def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+def _sensor(
+    plan: Callable[[dg.SensorEvaluationContext, Home, Memory], dg.SensorResult], jobs: list[Any]
+) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=plan.__name__,
+        description=plan.__doc__,
+        jobs=jobs,
+        minimum_interval_seconds=LOOK_EVERY_S,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def tick(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+        from gamerec_platform.home.glance import StillReading, glance_at  # It imports boto3, which is slow.
+
+        if reason := _why_wait(context.instance, workplace.home):
+            return dg.SensorResult(skip_reason=reason)
+        try:
+            return plan(context, glance_at(workplace.home), Memory.model_validate_json(context.cursor or "{}"))
+        except StillReading:
+            return dg.SensorResult(
+                skip_reason="There is more to read from S3 than one tick has time for. The next goes on."
+            )
+
+    return tick
+
+
+def new_deliveries(context: dg.SensorEvaluationContext, home: Home, memory: Memory) -> dg.SensorResult:
     """Materializes each session under a [[watch]] source once it is whole and at rest, and any that is stale."""
-    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if reason := _why_wait(context.instance, home):
-        return dg.SensorResult(skip_reason=reason)
+    from gamerec_platform.home.arrivals import Arrivals  # It imports boto3, which is slow.
+
     # Asked first: a run that ends while the sources are being listed must not look like one that failed.
     at_work = list(filter(runs.is_of_a_session, runs.unfinished_runs(context.instance)))
     busy = {partition for run in at_work for partition in runs.partitions_in(run)}
@@ -120,7 +143,8 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     register_partitions(context.instance, home)
     held = memory.held(context.instance, wanted)
     due = [name for name in memory.due(wanted) if wanted[name].partition not in busy and name not in held]
-    requests = memory.launch_sessions({name: pending[name] for name in due}, max(0, MOST_RUNS - len(at_work)))
+    room = max(0, MOST_RUNS - len(at_work))
+    requests = memory.launch_sessions({name: pending[name] for name in due}, room, runs_at_once(home))
     news = [_held_back(wanted, held), *arrivals.news()] if held else arrivals.news()
     for line in (*arrivals.faults, *news) if requests else ():  # such a tick has no message of its own
         context.log.warning(line)
@@ -144,15 +168,15 @@ def new_deliveries(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     )
 
 
-def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.SensorResult:
+def stale_releases(context: dg.SensorEvaluationContext, home: Home, memory: Memory) -> dg.SensorResult:
     """Brings contributions, coverage maps and then the catalog up to date with the finished sessions."""
-    home, memory = workplace.home, Memory.model_validate_json(context.cursor or "{}")
-    if reason := _why_wait(context.instance, home):
-        return dg.SensorResult(skip_reason=reason)
     at_work = runs.unfinished_runs(context.instance)
     is_too_soon = at_work and time.time() - memory.caught_up_at < CATCH_UP_EVERY_S
     if is_too_soon or not all(map(runs.is_of_a_session, at_work)):
         return dg.SensorResult(skip_reason="Other runs have to end first.")
+    if (left_s := max(memory.rested_at, _rested_at(context.instance)) - time.time()) > 0:
+        return dg.SensorResult(skip_reason=f"The home is large, so the next look at it waits for {left_s:.0f} s more.")
+    began_s = time.process_time()
     snapshot = Snapshot.live(home)
     wanted = dict(_release_work(snapshot))
     held = memory.held(context.instance, wanted)
@@ -165,13 +189,25 @@ def stale_releases(context: dg.SensorEvaluationContext, workplace: Place) -> dg.
     memory.catalog_is_next = bool(steps) and chosen == steps
     if not memory.catalog_is_next:
         memory.caught_up_at = time.time()
-    register_partitions(context.instance, home)
+    if requests:
+        register_partitions(context.instance, home)
+    elif (took_s := time.process_time() - began_s) > QUICK_LOOK_S:
+        memory.rested_at = time.time() + REST_TIMES * took_s
     idle = "The releases and the catalog are up to date."
     if stale := [name for name, session in snapshot.sessions.items() if session.is_stale]:
         idle = f"The catalog lists these as they were, until they are redone: {some_of(stale)}."
     if wanted:
         idle = _held_back(wanted, held) if held else "A step has failed, and will be tried again."
     return dg.SensorResult(requests, None if requests else idle, memory.model_dump_json())
+
+
+def _rested_at(instance: dg.DagsterInstance) -> float:
+    """Return when the next build may begin. A large home would otherwise be built again for each arrival."""
+    built = dg.RunsFilter(job_name=runs.CATALOG_JOB, statuses=[runs.Status.SUCCESS])
+    for last in instance.get_run_records(built, limit=1):
+        if last.start_time and last.end_time and (took_s := last.end_time - last.start_time) > QUICK_BUILD_S:
+            return last.end_time + min(REST_TIMES * took_s, CATCH_UP_EVERY_S)
+    return 0
 
 
 def _release_work(snapshot: Snapshot) -> Iterable[tuple[str, Work]]:

@@ -21,6 +21,7 @@ OTHERS = (
     "memory",
     "many",
     "scale",
+    "cluster",
     "copies",
     "selection",
     "loading",
