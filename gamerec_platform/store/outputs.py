@@ -161,7 +161,11 @@ class Output:
         for name, table in result.tables.items():
             self.file(name).write_bytes(data := as_parquet(table))
             sizes[name] = len(data)
-        self._written = {name: table for name, table in result.tables.items() if table.nbytes <= KEPT_TABLE_BYTES}
+        self._written = {
+            name: table
+            for name, table in result.tables.items()
+            if isinstance(table, pa.Table) and table.nbytes <= KEPT_TABLE_BYTES
+        }
         self._stored = to_jsonable_python({"rows": result.rows, "bytes": sizes, "facts": result.facts})
         (self.folder / MANIFEST).write_bytes(json.dumps(self._manifest, indent=1).encode())
 

@@ -96,7 +96,7 @@ def code_version(step: Step) -> str:
 def steps_of(workplace: Workplace, partition: str, on_frames: Callable[[int], None]) -> SessionSteps:
     with retried_if_passing():
         record = session_of(workplace.home, partition)
-    effort = Effort(workplace.decoder_threads, on_frames, workplace.progress.add_images)
+    effort = Effort(workplace.decoder_threads, on_frames, workplace.progress.add_images, workplace.progress.say_once)
     return SessionSteps(workplace.home, record, effort)
 
 
