@@ -201,13 +201,13 @@ class CatalogStep:
     def _files(self, outputs: list[Output]) -> dict[str, list[Path]]:
         files = defaultdict(list)
         for output, table in self._tables(outputs):
-            files[table].append(self._local(output, table))
+            files[table].append(self.local(output, table))
         return files
 
     def _mirrored(self, output: Output, table: str) -> LocalLocation:
         return LocalLocation(self._home.path / MIRROR / output.path / output.file(table).name)
 
-    def _local(self, output: Output, table: str) -> Path:
+    def local(self, output: Output, table: str) -> Path:
         """DuckDB reads local files only. An output never changes, so it is fetched or upgraded once."""
         file, is_stored = output.file(table), table in output.rows
         if is_stored and isinstance(file, LocalLocation):
