@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -25,9 +25,21 @@ DECIMALS = 6  # Shares are added up to so many places, so that sixteen quarters 
 NEAR_ZERO = 0.01  # As a part of the drop that the removed frames would cause if no two frames were alike.
 
 
-def _kernel_of(embeddings: np.ndarray, kernel_scale: float) -> np.ndarray:
+class Vectors(Protocol):
+    """A matrix of embeddings, or whatever gives some of its rows without holding them all."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+
+
+def kernel_of(embeddings: np.ndarray, kernel_scale: float) -> np.ndarray:
     """Single precision throughout: it is twice as fast, and moves a score by about a millionth."""
-    kernel = np.exp((np.minimum(embeddings @ embeddings.T, 1) - 1) / np.float32(kernel_scale))
+    kernel = embeddings @ embeddings.T
+    np.minimum(kernel, 1, out=kernel)
+    kernel -= 1
+    kernel /= np.float32(kernel_scale)
+    np.exp(kernel, out=kernel)
     np.fill_diagonal(kernel, 1)
     return kernel
 
@@ -39,14 +51,14 @@ def _score_of(kernel: np.ndarray) -> float:
 
 
 def vendi_of(embeddings: np.ndarray, kernel_scale: float) -> float:
-    return _score_of(_kernel_of(embeddings, kernel_scale))
+    return _score_of(kernel_of(embeddings, kernel_scale))
 
 
 class Diversity:
     """A set of frames that is scored again and again, without some of them."""
 
     def __init__(self, embeddings: np.ndarray, kernel_scale: float) -> None:
-        self._kernel = _kernel_of(embeddings, kernel_scale)
+        self._kernel = kernel_of(embeddings, kernel_scale)
 
     @cached_property
     def score(self) -> float:
@@ -75,14 +87,18 @@ class Diversity:
         """
         values, vectors = self._spectrum
         rows, size = vectors[removed], len(values)
-        # (1 + s)·G is close to the identity at a large s, so only the difference is taken in single precision.
-        gains = np.sqrt(np.abs(1 - values) / (values + SHIFTS[:, None])).astype(np.float32)
         # The difference adds below an eigenvalue of 1 and subtracts above. A matrix times its transpose costs half.
-        parts = (np.hsplit(rows * gain, [np.searchsorted(values, 1)]) for gain in gains)
-        blocks = np.eye(len(rows)) + np.stack([below @ below.T - above @ above.T for below, above in parts])
+        below, above = np.dsplit(rows * self._gains[:, None], [np.searchsorted(values, 1)])
+        blocks = np.eye(len(rows)) + (below @ below.mT - above @ above.mT)
         fall = SHIFT_WEIGHTS @ np.linalg.slogdet(blocks).logabsdet
         kept, total = size - len(rows), size * np.log(size / self.score)
         return float(self.score - kept * np.exp(-(total - fall) / kept))
+
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        """(1 + s)·G is close to the identity at a large s, so only the difference is taken in single precision."""
+        values = self._spectrum[0]
+        return np.sqrt(np.abs(1 - values) / (values + SHIFTS[:, None])).astype(np.float32)
 
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,10 +153,16 @@ def evenly_in_time(groups: np.ndarray, shares: np.ndarray, phase: float = 0.5) -
     codes = np.unique(groups, return_inverse=True)[1]
     lines = np.where(_lengths(codes, shares)[codes] < FEWEST_FRAMES, -1, codes)
     is_hit = np.zeros(len(groups), bool)
-    for line in np.unique(lines):
-        edges = np.append(0, np.cumsum(shares[lines == line].clip(max=1))).round(DECIMALS)
-        is_hit[lines == line] = np.diff(np.ceil(edges - phase)) > 0
+    for rows in rows_by_value(lines):
+        edges = np.append(0, np.cumsum(shares[rows].clip(max=1))).round(DECIMALS)
+        is_hit[rows] = np.diff(np.ceil(edges - phase)) > 0
     return np.flatnonzero(is_hit)
+
+
+def rows_by_value(codes: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of each distinct value, both in ascending order."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else []
 
 
 def _lengths(codes: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -201,7 +223,7 @@ class Drops:
 
 
 def leave_one_out(
-    embeddings: np.ndarray,
+    embeddings: Vectors,
     groups: np.ndarray,
     kind: Literal["title", "session"],
     settings: ContributionSettings,
@@ -211,45 +233,50 @@ def leave_one_out(
     shares = np.ones(len(groups)) if shares is None else shares
     names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
     lengths = _lengths(codes, shares)
-    scores, drops = _drops(embeddings, plan_draws(groups, settings, shares=shares), settings)
-    pool = evenly_in_time(codes, shares)
-    errors = _frames_errors(embeddings[pool], groups[pool], settings) if drops else {}
+    draws, pool = plan_draws(groups, settings, shares=shares), evenly_in_time(codes, shares)
+    parts, to_whole = _plan_parts(groups, pool, settings) if any(draw.removals for draw in draws) else ([], 0)
+    # Only the drawn frames are read, and all of them at once.
+    read = np.unique(np.concatenate([pool[:0], *(draw.rows for draw in draws + parts)]))
+    vectors = embeddings[read]
+    scores, drops = _drops(vectors, read, draws, settings)
+    errors = {name: to_whole * _spread(own) for name, own in _drops(vectors, read, parts, settings)[1].items()}
 
-    def outcome(name: str, length: float) -> dict[str, Any]:
+    def outcome(name: str, length: float, pooled: int) -> dict[str, Any]:
         if len(names) == 1:
             return {"reason": f"there is no other {kind} to compare it with"}
         if length < FEWEST_FRAMES:
             return {"reason": f"it is too short, and gives a draw fewer than {FEWEST_FRAMES} frames"}
-        if 2 * length > lengths.sum() or 2 * np.sum(groups[pool] == name) > len(pool):
+        if 2 * length > lengths.sum() or 2 * pooled > len(pool):
             return {"reason": f"it has more footage than all the other {kind}s together"}
         if name not in drops:
             return {"reason": "it is so small that no draw held any of its samples"}
         return _ratio(drops[name], errors.get(name, 0))
 
-    each = zip(names.tolist(), counts.tolist(), lengths, strict=True)
-    outcomes = {name: {"samples": count} | outcome(name, length) for name, count, length in each}
+    each = zip(names.tolist(), counts.tolist(), lengths, np.bincount(codes[pool], minlength=len(names)), strict=True)
+    outcomes = {name: {"samples": count} | outcome(name, length, pooled) for name, count, length, pooled in each}
     return float(np.mean(scores)) if scores else None, outcomes
 
 
-def _frames_errors(embeddings: np.ndarray, groups: np.ndarray, settings: ContributionSettings) -> dict[str, float]:
-    """Return the standard error of each ratio among other frames of the same footage, from parts of these frames.
+def _plan_parts(groups: np.ndarray, pool: np.ndarray, settings: ContributionSettings) -> tuple[list[Draw], float]:
+    """Return parts of the frames in `pool`, and the factor that turns a ratio's spread among them into its error.
 
-    The parts are as large as is cheap. In a small one few frames are alike, so its ratios vary too little.
+    That is the standard error among other frames of the same footage. The parts are as large as is cheap. In a small
+    one few frames are alike, so its ratios vary too little.
     """
-    size = min(int(PART_SHARE * len(groups)), settings.draw_size // 2)
-    used = min(len(groups), settings.draw_size * settings.draws)
+    size = min(int(PART_SHARE * len(pool)), settings.draw_size // 2)
+    used = min(len(pool), settings.draw_size * settings.draws)
     smaller = settings.model_copy(update={"draw_size": size, "draws": PARTS, "seed": settings.seed + 1})
-    _, drops = _drops(embeddings, plan_draws(groups, smaller, BASELINE_BUDGET / PARTS), settings)
-    to_whole = size / used / (1 - size / len(groups))
-    return {name: np.sqrt(to_whole) * _spread(own) for name, own in drops.items()}
+    parts = plan_draws(groups[pool], smaller, BASELINE_BUDGET / PARTS)
+    return [Draw(pool[part.rows], part.removals) for part in parts], np.sqrt(size / used / (1 - size / len(pool)))
 
 
 def _drops(
-    embeddings: np.ndarray, draws: list[Draw], settings: ContributionSettings
+    vectors: np.ndarray, rows: np.ndarray, draws: list[Draw], settings: ContributionSettings
 ) -> tuple[list[float], dict[str, list[Drops]]]:
+    """`vectors` are those of the sorted `rows`."""
     scores, drops = [], defaultdict(list)
     for draw in draws:
-        diversity = Diversity(embeddings[draw.rows], settings.kernel_scale)
+        diversity = Diversity(vectors[np.searchsorted(rows, draw.rows)], settings.kernel_scale)
         scores.append(diversity.score)
         for name, removal in draw.removals.items():
             baselines = np.array([diversity.drop(removed) for removed in removal.baselines])

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamerec_platform.model.schemas import EMBEDDED_SAMPLES, conform
+from gamerec_platform.steps.release.samples import Samples
 
 
 def unit(vectors):
@@ -25,6 +27,10 @@ def session(session_id, title, rgb, depth=None, frames=None, stands_for_s=10.0):
 
 def one_session_a_title(**rgb_by_title):
     return pa.concat_tables(session(f"{title}-1", title, rgb) for title, rgb in rgb_by_title.items())
+
+
+def as_samples(table):
+    return Samples(table, lambda name, columns: table.filter(pc.field("session_id") == name).select(columns))
 
 
 def shuffled(table):

@@ -21,7 +21,7 @@ from gamerec_platform.model.settings import ContributionSettings, EmbeddingSetti
 from gamerec_platform.steps.embedding.model import load_model
 from gamerec_platform.steps.release.contributions import title_contributions
 from gamerec_platform.steps.scan.job import sample_frames
-from tests.embedded import session
+from tests.embedded import as_samples, session
 
 PIECE_S = 5
 COLUMNS = ("ratio", "ratio_low", "ratio_high")
@@ -49,7 +49,7 @@ def sampled(folder: Path, title: str, piece_s: float | None = None) -> pa.Table:
 
 
 def appearance(samples: pa.Table) -> dict[str, dict]:
-    rows = title_contributions(samples, ContributionSettings(), SampleSettings())
+    rows = title_contributions(as_samples(samples), ContributionSettings(), SampleSettings())
     return {row["title"]: row for row in rows if row["modality"] == "rgb"}
 
 

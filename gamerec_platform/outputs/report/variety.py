@@ -7,16 +7,17 @@ import pyarrow as pa
 
 from gamerec_platform.contribution import common_spacing, evenly_in_time, vendi_of
 from gamerec_platform.model.settings import Settings
+from gamerec_platform.steps.release.samples import Samples
 from gamerec_platform.steps.stored import embedding_matrix
 
 
-def added_variety(owned: pa.Table, delivered: pa.Table, settings: Settings) -> dict[str, float] | None:
+def added_variety(owned: Samples, delivered: pa.Table, settings: Settings) -> dict[str, float] | None:
     """Return the Vendi scores without and with the delivery, from frames that are drawn by time from both sides.
 
-    Each table has `rgb_embedding` and `stands_for_s`.
+    `delivered` has `rgb_embedding` and `stands_for_s`.
     """
-    both = pa.concat_tables(side.select(["rgb_embedding", "stands_for_s"]) for side in (owned, delivered))
-    is_new, stands_for_s = np.arange(len(both)) >= len(owned), both["stands_for_s"].to_numpy()
+    stands_for_s = np.append(owned.table["stands_for_s"], delivered["stands_for_s"])
+    is_new = np.arange(len(stands_for_s)) >= len(owned)
     if not len(owned):
         return None
     spacing_s = common_spacing(is_new, stands_for_s, settings.samples)
@@ -28,10 +29,11 @@ def added_variety(owned: pa.Table, delivered: pa.Table, settings: Settings) -> d
     )
     if not len(before):
         return None
-    vectors = embedding_matrix(both["rgb_embedding"].take(np.append(before, added)))
+    ours = owned[before]
+    vectors = np.vstack([ours, embedding_matrix(delivered["rgb_embedding"].take(added - len(owned)), ours.shape[1])])
     return {
         "home_samples": len(before),
         "delivery_samples": len(added),
-        "vendi_before": vendi_of(vectors[: len(before)], scores.kernel_scale),
+        "vendi_before": vendi_of(ours, scores.kernel_scale),
         "vendi_after": vendi_of(vectors, scores.kernel_scale),
     }

@@ -2,32 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamerec_platform.contribution import evenly_in_time, leave_one_out
+from gamerec_platform.contribution import evenly_in_time, leave_one_out, rows_by_value
 from gamerec_platform.model.schemas import SESSION_CONTRIBUTIONS, TITLE_CONTRIBUTIONS, TITLE_SIMILARITIES
 from gamerec_platform.model.settings import ContributionSettings, SampleSettings
 from gamerec_platform.steps.declaration import EMBEDDINGS, ReleaseInputs, Step
-from gamerec_platform.steps.release.samples import at_one_density, embedded_samples
-from gamerec_platform.steps.stored import embedding_matrix
+from gamerec_platform.steps.release.samples import Samples, at_one_density, embedded_samples
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 
-VERSION = 3
+VERSION = 4
 BY_TITLE = "_by_title"  # This fact says what each title's sessions were scored on.
-MOST_FRAMES = 512  # Enough for a mean that is good to about 0.002; they are sought among all the drawn frames.
+MOST_FRAMES = 512  # Enough for a mean that is good to about 0.002.
+MOST_SEARCHED = 8192  # Their nearest are sought among so many frames of another title, which is 23 hours of it.
 
 
-def title_similarities(embeddings: np.ndarray, titles: np.ndarray) -> Iterator[dict[str, Any]]:
-    by_title = {str(title): embeddings[titles == title] for title in np.unique(titles)}
-    for title, frames in by_title.items():
-        spread = frames[np.linspace(0, len(frames), min(len(frames), MOST_FRAMES), endpoint=False, dtype=int)]
-        for other_title, other_frames in by_title.items():
+def title_similarities(samples: Samples, titles: np.ndarray, drawn: np.ndarray) -> Iterator[dict[str, Any]]:
+    def spread(rows: np.ndarray, most: int) -> np.ndarray:
+        return samples[rows[np.linspace(0, len(rows), min(len(rows), most), endpoint=False, dtype=int)]]
+
+    names, codes = np.unique(titles[drawn], return_inverse=True)
+    by_title = {name: drawn[rows] for name, rows in zip(names.tolist(), rows_by_value(codes), strict=True)}
+    sought = {title: spread(rows, MOST_FRAMES) for title, rows in by_title.items()}
+    for other_title, rows in by_title.items():
+        searched = spread(rows, MOST_SEARCHED)
+        for title, frames in sought.items():
             if other_title != title:
-                nearest = (spread @ other_frames.T).max(axis=1)
+                nearest = (frames @ searched.T).max(axis=1)
                 yield {"title": title, "other_title": other_title, "similarity": min(float(nearest.mean()), 1)}
 
 
@@ -35,16 +41,15 @@ Row = dict[str, Any]
 
 
 def contributions(
-    release: str, samples: pa.Table, settings: ContributionSettings, sampling: SampleSettings, known: Sequence[Row] = ()
+    release: str, samples: Samples, settings: ContributionSettings, sampling: SampleSettings, known: Sequence[Row] = ()
 ) -> dict[str, pa.Table]:
     """Return the tables `title_contributions`, `session_contributions` and `title_similarities`.
 
     `known` has the `session_contributions` of titles whose samples have not changed.
     """
-    samples = samples.sort_by([("session_id", "ascending"), ("frame", "ascending")])
+    samples = samples.in_order()
     titles, shares, _ = at_one_density(samples, "title", sampling)
     drawn = evenly_in_time(titles, shares)
-    looks = embedding_matrix(samples["rgb_embedding"])[drawn]
 
     def table(shape: pa.Schema, rows: Iterable[Row]) -> pa.Table:
         return pa.Table.from_pylist([{"release": release} | row for row in rows], shape)
@@ -52,31 +57,31 @@ def contributions(
     return {
         "title_contributions": table(TITLE_CONTRIBUTIONS, title_contributions(samples, settings, sampling)),
         "session_contributions": table(SESSION_CONTRIBUTIONS, _of_sessions(samples, settings, sampling, known)),
-        "title_similarities": table(TITLE_SIMILARITIES, title_similarities(looks, titles[drawn])),
+        "title_similarities": table(TITLE_SIMILARITIES, title_similarities(samples, titles, drawn)),
     }
 
 
-def title_contributions(samples: pa.Table, settings: ContributionSettings, sampling: SampleSettings) -> Iterator[Row]:
+def title_contributions(samples: Samples, settings: ContributionSettings, sampling: SampleSettings) -> Iterator[Row]:
     titles, shares, spacing_s = at_one_density(samples, "title", sampling)
     for modality in ("rgb", "depth"):
-        column = samples[f"{modality}_embedding"]
-        vectors, has_one = embedding_matrix(column.drop_null()), column.is_valid().to_numpy()
-        score, outcomes = leave_one_out(vectors, titles[has_one], "title", settings, shares[has_one])
+        vectors = replace(samples, column=f"{modality}_embedding")
+        has_one = vectors.has_vector() if modality == "depth" else np.ones(len(samples), bool)
+        score, outcomes = leave_one_out(vectors.where(has_one), titles[has_one], "title", settings, shares[has_one])
         for title in np.unique(titles).tolist():
             outcome = outcomes.get(title, {"samples": 0, "reason": f"it has no {modality} samples"})
             yield {"title": title, "modality": modality, "vendi_score": score, "spacing_s": spacing_s} | outcome
 
 
 def _of_sessions(
-    samples: pa.Table, settings: ContributionSettings, sampling: SampleSettings, known: Sequence[Row]
+    samples: Samples, settings: ContributionSettings, sampling: SampleSettings, known: Sequence[Row]
 ) -> Iterator[Row]:
-    for title in sorted(samples["title"].unique().to_pylist()):
+    for title in sorted(samples.table["title"].unique().to_pylist()):
         if scored := [row for row in known if row["title"] == title]:
             yield from scored
             continue
-        own = samples.filter(pc.equal(samples["title"], title))
+        own = samples.where(pc.equal(samples.table["title"], title).to_numpy())
         sessions, shares, _ = at_one_density(own, "session_id", sampling)
-        _, outcomes = leave_one_out(embedding_matrix(own["rgb_embedding"]), sessions, "session", settings, shares)
+        _, outcomes = leave_one_out(own, sessions, "session", settings, shares)
         yield from ({"title": title, "session_id": session} | outcome for session, outcome in outcomes.items())
 
 

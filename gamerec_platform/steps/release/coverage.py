@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,15 +13,14 @@ from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERA
 from gamerec_platform.model.settings import CoverageSettings, SampleSettings
 from gamerec_platform.steps.declaration import EMBEDDINGS, Member, ReleaseInputs, Step
 from gamerec_platform.steps.release.projection import PLACED_AMONG, lay_out, place
-from gamerec_platform.steps.release.samples import at_one_density, embedded_samples
+from gamerec_platform.steps.release.samples import IN_ORDER, SAMPLE_KEY, Samples, at_one_density, embedded_samples
 from gamerec_platform.steps.stored import embedding_matrix
 from gamerec_platform.store.outputs import Output, Result, fingerprint
 
-VERSION = 2
+VERSION = 3
 PROMPTS = "terrain_prompts"
 FITTED = "_fitted"  # This fact of a map lists the embeddings that UMAP saw.
-SAMPLE_KEY = ["session_id", "frame"]
-IN_ORDER = [(column, "ascending") for column in SAMPLE_KEY]
+MOST_POINTS = 65_536  # Exact neighbours cost the square of this, and the explorer draws every point.
 
 
 def draw_weights(is_member: np.ndarray, draw_size: int, settings: CoverageSettings) -> np.ndarray:
@@ -47,14 +47,14 @@ def occupied_cells(positions: np.ndarray, weights: dict[str, np.ndarray], main_g
 def map_coverage(
     release: str,
     against: str | None,
-    samples: pa.Table,
-    against_samples: pa.Table | None,
+    samples: Samples,
+    against_samples: Samples | None,
     prompts: pa.Table,
     settings: CoverageSettings,
     sampling: SampleSettings,
     fitted: pa.Table | None = None,
 ) -> dict[str, pa.Table]:
-    """`coverage_maps`, `coverage_points` and `coverage_cells` for EMBEDDED_SAMPLES and TERRAIN_PROMPTS.
+    """`coverage_maps`, `coverage_points` and `coverage_cells` for the samples and TERRAIN_PROMPTS.
 
     The `fitted` points of an earlier map stay where they are, and the other samples are placed among them.
     """
@@ -74,15 +74,16 @@ def map_coverage(
         return no_map("the release has no embedded samples that are not blank")
     if against_samples is not None and not len(against_samples):
         return no_map("the release to compare against has no embedded samples that are not blank")
-    points = _one_point_a_sample(samples, against_samples)
-    looks = embedding_matrix(points["rgb_embedding"])
+    # Both releases are thinned together, so that footage which they share is drawn alike.
+    every = _one_point_a_sample(samples, against_samples)
+    titles, shares, spacing_s = at_one_density(every, "title", sampling)
+    is_even = np.isin(np.arange(len(every)), evenly_in_time(titles, shares))
+    shown = _shown(every.table, is_even)
+    points, looks, is_even = every.table.take(shown), every[shown], is_even[shown]
     scenes = looks @ embedding_matrix(prompts.sort_by("terrain")["embedding"], looks.shape[1]).T
     if (distinct := _distinct(scenes)) <= settings.neighbours:
         return no_map(f"a map needs more than {settings.neighbours} distinct samples, and has {distinct}")
 
-    # Both releases are thinned together, so that footage which they share is drawn alike.
-    titles, shares, spacing_s = at_one_density(points, "title", sampling)
-    is_even = np.isin(np.arange(len(points)), evenly_in_time(titles, shares))
     members = {"share": points["in_release"].to_numpy() & is_even}
     if against_samples is not None:
         members["against_share"] = points["in_against"].to_numpy() & is_even
@@ -90,10 +91,10 @@ def map_coverage(
     if not draw_size or _distinct(scenes[is_even]) <= PLACED_AMONG:
         return no_map(f"a release is too short for a map, at one frame for every {spacing_s:.3g} s")
 
-    if fitted is None or len(fitted) <= settings.neighbours:
+    known = None if fitted is None else points.select(SAMPLE_KEY).join(fitted, SAMPLE_KEY).sort_by(IN_ORDER)
+    if known is None or len(known) - known["map_x"].null_count <= settings.neighbours:
         placed, frame_map, scene_map = 0, lay_out(looks, "cosine", settings), _scene_map(scenes, is_even, settings)
     else:
-        known = points.select(SAMPLE_KEY).join(fitted, SAMPLE_KEY).sort_by(IN_ORDER)
         frame_map, scene_map = (
             place(vectors, np.column_stack([known[f"{name}_x"], known[f"{name}_y"]]), metric)
             for name, vectors, metric in (("map", looks, "cosine"), ("scene", scenes, "euclidean"))
@@ -109,6 +110,14 @@ def map_coverage(
     return tables(summary, points, occupied_cells(scene_map, weights, settings.grid))
 
 
+def _shown(points: pa.Table, is_even: np.ndarray) -> np.ndarray:
+    """Return the rows that a map has room for. A hash picks them, so that most stay as the release grows."""
+    rows = points.select(SAMPLE_KEY).append_column("row", [np.arange(len(points))]).append_column("is_even", [is_even])
+    with duckdb.connect() as db:
+        first = db.from_arrow(rows).order("is_even desc, md5_number(session_id || '@' || frame)").limit(MOST_POINTS)
+        return np.sort(first.fetchnumpy()["row"])
+
+
 def _distinct(scenes: np.ndarray) -> int:
     return len(np.unique(scenes.round(5), axis=0))
 
@@ -121,9 +130,9 @@ def _scene_map(scenes: np.ndarray, is_even: np.ndarray, settings: CoverageSettin
     return place(scenes, positions, "euclidean")
 
 
-def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> pa.Table:
+def _one_point_a_sample(samples: Samples, against_samples: Samples | None) -> Samples:
     """In a fixed order, because the order of the rows changes a UMAP."""
-    both = samples if against_samples is None else pa.concat_tables([samples, against_samples])
+    both = samples.table if against_samples is None else pa.concat_tables([samples.table, against_samples.table])
     sources = (
         both.select(SAMPLE_KEY)
         .append_column("row", [np.arange(len(both))])
@@ -132,10 +141,15 @@ def _one_point_a_sample(samples: pa.Table, against_samples: pa.Table | None) -> 
         .sort_by(IN_ORDER)
     )
     first, last = sources["row_min"].to_numpy(), sources["row_max"].to_numpy()
-    points = both.select([*SAMPLE_KEY, "title", "stands_for_s", "rgb_embedding"]).take(first)
-    return points.append_column("in_release", [first < len(samples)]).append_column(
-        "in_against", [last >= len(samples)]
-    )
+    points = both.select([*SAMPLE_KEY, "title", "stands_for_s"]).take(first)
+    points = points.append_column("in_release", [first < len(samples)])
+    points = points.append_column("in_against", [last >= len(samples)])
+    ours = set(samples.table["session_id"].unique().to_pylist())
+
+    def read(session_id: str, columns: list[str]) -> pa.Table:
+        return (samples if against_samples is None or session_id in ours else against_samples).read(session_id, columns)
+
+    return Samples(points, read)
 
 
 def _basis(inputs: ReleaseInputs) -> str:

@@ -7,13 +7,13 @@ from gamerec_platform.model import schemas as release_tables
 from gamerec_platform.model.settings import ContributionSettings, SampleSettings
 from gamerec_platform.steps.release.contributions import contributions
 from tests.benchmarks.speed_contribution import plain_ratios
-from tests.embedded import cluster, one_session_a_title, session, shuffled, unit
+from tests.embedded import as_samples, cluster, one_session_a_title, session, shuffled, unit
 
 DEFAULTS = ContributionSettings()
 
 
 def scored(samples, settings=DEFAULTS):
-    tables = contributions("b", samples, settings, SampleSettings())
+    tables = contributions("b", as_samples(samples), settings, SampleSettings())
     assert all(table.schema == getattr(release_tables, name.upper()) for name, table in tables.items())
     return {name: table.to_pylist() for name, table in tables.items()}
 

@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.schemas import COVERAGE_CELLS, COVERAGE_MAPS, COVERAGE_POINTS, TERRAIN_PROMPTS, conform
 from gamerec_platform.model.settings import CoverageSettings, SampleSettings
+from gamerec_platform.steps.release import coverage
 from gamerec_platform.steps.release.coverage import map_coverage
-from tests.embedded import cluster, one_session_a_title, session, shuffled
+from tests.embedded import as_samples, cluster, one_session_a_title, session, shuffled
 
 PROMPTS = conform(
     TERRAIN_PROMPTS, {"terrain": list("abcd"), "embedding": [cluster(seed, 1, spread=0)[0] for seed in range(4)]}
@@ -21,7 +22,8 @@ BEFORE, AFTER = pa.concat_tables([LOST, KEPT]), pa.concat_tables([KEPT, NEW])
 
 def mapped(samples, against_samples=None, prompts=PROMPTS, fitted=None):
     against = None if against_samples is None else "a"
-    tables = map_coverage("b", against, samples, against_samples, prompts, CoverageSettings(), SampleSettings(), fitted)
+    ours, theirs = as_samples(samples), against and as_samples(against_samples)
+    tables = map_coverage("b", against, ours, theirs, prompts, CoverageSettings(), SampleSettings(), fitted)
     schemas = {"coverage_maps": COVERAGE_MAPS, "coverage_points": COVERAGE_POINTS, "coverage_cells": COVERAGE_CELLS}
     assert {name: table.schema for name, table in tables.items()} == schemas
     return tables["coverage_maps"].to_pylist()[0], tables["coverage_points"], tables["coverage_cells"]
@@ -90,6 +92,21 @@ def test_samples_that_lie_closer_in_time_change_no_cell():
     summary, points, cells = mapped(pa.concat_tables([KEPT, session("new-1", "new", dense, stands_for_s=2)]))
     assert (len(points), summary["draw_size"], summary["spacing_s"]) == (240, 80, 10)
     assert cells == mapped(AFTER)[2]
+
+
+def test_a_full_map_holds_frames_that_are_drawn_by_time_and_keeps_them_as_it_grows(monkeypatch):
+    monkeypatch.setattr(coverage, "MOST_POINTS", 60)
+    before = pa.concat_tables([KEPT, session("dense-1", "dense", cluster(7, 200), stands_for_s=2)])
+    summary, fitted, _ = mapped(before)
+    assert summary["points"] == summary["draw_size"] == len(fitted) == 60
+    assert fitted["session_id"].to_pylist().count("kept-1") == pytest.approx(30, abs=6)
+
+    summary, points, cells = mapped(pa.concat_tables([before, NEW]), fitted=fitted)
+
+    stayed = points.filter(pc.field("session_id") != "new-1").to_pylist()
+    assert all(point in fitted.to_pylist() for point in stayed)
+    assert summary["placed_points"] == 60 - len(stayed) == pytest.approx(20, abs=7)
+    assert pc.sum(main_grid(cells)["share"]).as_py() == pytest.approx(1)
 
 
 def test_idle_footage_beside_other_footage_is_placed():
