@@ -32,3 +32,8 @@ reference: The name of a set of reference trajectories.
 partner_id: The second session of the co-op pair.
 clip_id: "The session's id, `@`, and the clip's first frame."
 selection: The name of the selection.
+is_blank: True for a nearly uniform picture. It is left out of maps and scores.
+depth_median_m: Median depth of the valid pixels, in metres; null where depth is relative or absent.
+stands_for_s: The kept seconds of its session, over the number of its samples. Weigh by this, since short sessions are sampled densely.
+rgb_embedding: Embedding of the picture, of unit length; null if the session was not embedded.
+depth_embedding: Embedding of the depth map drawn in grey; null without depth.

@@ -2,7 +2,7 @@
 {{ config(grain=['clip_id', 'frame']) }}
 with placed as (
     select spans.*, frame
-    from (select session_id, frame from {{ ref('samples') }} where not is_blank) as samples
+    from (select session_id, frame from {{ ref('sampled_frames') }} where not is_blank) as samples
     asof join {{ ref('stg_clips') }} as spans on spans.session_id = samples.session_id and frame >= start_frame
 ),
 

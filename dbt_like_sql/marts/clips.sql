@@ -29,7 +29,7 @@ terrains as (
     from (
         select clip_id, terrain, count(*) as samples
         from {{ ref('clip_samples') }}
-        join {{ ref('samples') }} using (session_id, frame)
+        join {{ ref('sampled_frames') }} using (session_id, frame)
         where terrain is not null
         group by all
     )

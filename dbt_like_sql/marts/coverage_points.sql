@@ -15,4 +15,4 @@ select
     scene_y -- Position on the scene map.
 from {{ source('coverage_points') }}
 left join {{ ref('sessions') }} using (session_id)
-left join {{ ref('samples') }} using (session_id, frame)
+left join {{ ref('sampled_frames') }} using (session_id, frame)

@@ -34,8 +34,8 @@ sample_totals as (
         session_id,
         count(*) as samples,
         count(*) filter (is_blank) as blank_samples,
-        count(rgb_embedding) as embedded_samples
-    from {{ ref('samples') }}
+        count(embedding_length) as embedded_samples
+    from {{ ref('sampled_frames') }}
     group by session_id
 )
 

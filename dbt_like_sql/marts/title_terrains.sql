@@ -4,7 +4,7 @@ with counted as (
     select release, title, terrain, count(*) as samples, {{ stable_sum('stands_for_s') }} as duration_s
     from {{ ref('release_sessions') }}
     join {{ ref('sessions') }} using (session_id)
-    join {{ ref('samples') }} using (session_id)
+    join {{ ref('sampled_frames') }} using (session_id)
     where terrain is not null
     group by all
 )

@@ -118,13 +118,13 @@ def search_command(
     snapshot = Snapshot.live(home)
     with open_sealed(home.catalog) as db:
         clips_where(db, where)  # a wrong condition need not wait for the model
-        if clip:
-            sought = embedding_of(db, clip)
-        elif image:
-            sought = model_of(snapshot).embed_images([_picture(image)])[0]
-        else:
-            sought = model_of(snapshot).embed_texts([str(text)])[0]
-        hits = nearest_clips(db, sought, limit, release, where)
+    if clip:
+        sought = embedding_of(home.catalog, clip)
+    elif image:
+        sought = model_of(snapshot).embed_images([_picture(image)])[0]
+    else:
+        sought = model_of(snapshot).embed_texts([str(text)])[0]
+    hits = nearest_clips(home.catalog, sought, limit, release, where)
     if not len(hits):
         warn("No clip with an embedded frame meets the condition.")
     elif as_json:

@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -11,45 +12,79 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from gamerec_platform.catalog.confinement import clips_where
+from gamerec_platform.catalog.confinement import clips_where, open_sealed
+from gamerec_platform.catalog.database import open_catalog
 from gamerec_platform.model.errors import UsageError
 
-SEARCHED = """
-    from samples join clip_samples using (session_id, frame) semi join wanted using (clip_id)
-    where rgb_embedding is not null and is_inside
-        and ($release is null or session_id in (select session_id from release_sessions where release = $release))"""
-
-WIDTH = """
-    select len(rgb_embedding) from samples where rgb_embedding is not null
-        and ($release is null or session_id in (select session_id from release_sessions where release = $release))
-    limit 1"""
+OF_THE_RELEASE = (
+    "($release is null or session_id in (select session_id from release_sessions where release = $release))"
+)
+WIDTH = f"select embedding_length from sampled_frames where embedding_length is not null and {OF_THE_RELEASE} limit 1"
+# The vectors are turned into distances as they are read, so that no join holds them.
+NEAREST = f"""
+    with distances as materialized (
+        select session_id, frame, -list_dot_product(rgb_embedding, $text::float[]) as distance
+        from embeddings
+        where {OF_THE_RELEASE}
+    ),
+    best as (
+        select clip_id, min({{distance: distance, frame: frame}}) as best
+        from distances join clip_samples using (session_id, frame) semi join wanted using (clip_id)
+        where is_inside and distance is not null
+        group by clip_id order by best, clip_id limit $limit
+    )
+    select session_id, title, frame, t_s, -best.distance::double as similarity, clip_id, caption
+    from (select *, best.frame as frame from best)
+    join clips using (clip_id) join sampled_frames using (session_id, frame)
+    order by best, clip_id"""
+OF_A_CLIP = """
+    select rgb_embedding from embeddings
+    where session_id = $session_id and frame in (select frame from clip_samples where clip_id = $clip_id)"""
 
 TILE = (320, 180)
 GAP, LINE_HEIGHT, FONT_SIZE = 8, 17, 13
 
 
-def embedding_of(db: duckdb.DuckDBPyConnection, clip_id: str) -> np.ndarray:
+@contextmanager
+def _with_vectors(catalog: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    """This connection reads the files behind the views, so it is not for a user's condition."""
+    with open_catalog(catalog) as db:
+        try:
+            yield db.execute("set enable_external_file_cache = false")  # Each file is read once.
+        except (duckdb.IOException, duckdb.CatalogException) as error:
+            raise UsageError(f"the catalog is not up to date; `gamerec run` builds it again ({error})") from error
+
+
+def embedding_of(catalog: Path, clip_id: str) -> np.ndarray:
     """The mean of its samples."""
-    rows = db.execute(
-        """select rgb_embedding from clips left join clip_samples using (clip_id, session_id)
-           left join samples using (session_id, frame) where clip_id = ?""",
-        [clip_id],
-    ).fetchall()
+    with _with_vectors(catalog) as db:
+        if not (clip := db.execute("select session_id from clips where clip_id = ?", [clip_id]).fetchone()):
+            raise UsageError(f"there is no clip {clip_id!r}")
+        rows = db.execute(OF_A_CLIP, {"session_id": clip[0], "clip_id": clip_id}).fetchall()
     if not (vectors := [vector for (vector,) in rows if vector]):
-        raise UsageError(f"the clip {clip_id!r} has no embedded frame" if rows else f"there is no clip {clip_id!r}")
+        raise UsageError(f"the clip {clip_id!r} has no embedded frame")
     return (total := np.sum(vectors, axis=0)) / np.linalg.norm(total)
 
 
 def nearest_clips(
-    db: duckdb.DuckDBPyConnection, text_embedding: np.ndarray, limit: int, release: str | None, where: str | None = None
+    catalog: Path, text_embedding: np.ndarray, limit: int, release: str | None, where: str | None = None
 ) -> pa.Table:
     """Each with its nearest sampled frame, the nearest first. None searches every session."""
     if limit < 1:
         raise UsageError(f"the number of clips to list must be at least 1, not {limit}")
+    with open_sealed(catalog) as db:
+        wanted = clips_where(db, where)
+    with _with_vectors(catalog) as db:
+        _check_searchable(db, text_embedding.size, release)
+        db.register("wanted", wanted)
+        given = {"release": release, "text": text_embedding.ravel().tolist(), "limit": limit}
+        return db.sql(NEAREST, params=given).to_arrow_table()
+
+
+def _check_searchable(db: duckdb.DuckDBPyConnection, width: int, release: str | None) -> None:
     releases = [name for (name,) in db.execute("select release from releases order by release").fetchall()]
     if release is not None and release not in releases:
         raise UsageError(f"there is no release '{release}'; the releases are: {', '.join(releases) or 'none'}")
-    db.register("wanted", clips_where(db, where))
     widths = db.execute(WIDTH, {"release": release}).fetchall()
     if not widths:
         place = "the catalog" if release is None else f"release '{release}'"
@@ -57,20 +92,8 @@ def nearest_clips(
             f"{place} has no embedded frames to search; a finished `gamerec run` without --no-embed embeds the "
             "sessions that are kept and trainable"
         )
-    if widths != [(text_embedding.size,)]:
+    if widths != [(width,)]:
         raise UsageError("the frames were embedded by another model than the text; `gamerec run` embeds them again")
-    return db.sql(
-        f"""select session_id, title, best.frame, best.t_s, -best.distance::double as similarity, clip_id, caption
-            from (
-                select clip_id, min({{
-                    distance: -list_dot_product(rgb_embedding, $text::float[]), frame: frame, t_s: t_s
-                }}) as best
-                {SEARCHED}
-                group by clip_id order by best, clip_id limit $limit
-            ) join clips using (clip_id)
-            order by best, clip_id""",
-        params={"release": release, "text": text_embedding.ravel().tolist(), "limit": limit},
-    ).to_arrow_table()
 
 
 def write_contact_sheet(hits: pa.Table, images: Callable[[str], pa.Table], path: Path) -> None:

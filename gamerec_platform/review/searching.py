@@ -44,8 +44,8 @@ def search(desk: Desk, text: str, where: str, limit: int) -> tuple[list[dict[str
         except UsageError as error:
             raise UsageError(str(error).replace("--where", "That", 1)) from error
         if text:
-            hits = nearest_clips(db, desk.embedding_of(snapshot, text), limit, None, where).select(["clip_id", "frame"])
-            hits = hits.append_column("rank", pa.array(range(len(hits)), pa.int64()))
+            hits = nearest_clips(snapshot.home.catalog, desk.embedding_of(snapshot, text), limit, None, where)
+            hits = hits.select(["clip_id", "frame"]).append_column("rank", pa.array(range(len(hits)), pa.int64()))
         else:
             hits = db.sql(IN_ORDER, params=[limit]).to_arrow_table()
         db.register("hits", hits)

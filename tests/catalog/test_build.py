@@ -42,7 +42,7 @@ def test_models_come_after_what_they_read():
     models = {model.name: model for model in load_models()}
     order = list(models)
     assert all(order.index(parent) < order.index(name) for name in order for parent in models[name].models)
-    assert models["samples"].sources == ("embeddings", "samples")
+    assert models["sampled_frames"].sources == ("embeddings", "samples")
     assert models["release_sessions"].models == ("release_members",)
 
 

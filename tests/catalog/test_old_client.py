@@ -48,14 +48,14 @@ def read_by_both(tmp_path_factory):
 def test_a_full_catalog_and_its_published_copy(read_by_both, simulated_catalog, tmp_path):
     assert read_by_both(simulated_catalog)["coop_frames"]
     copy_tables(simulated_catalog, tmp_path / "copy.duckdb")
-    assert len(read_by_both(tmp_path / "copy.duckdb")["samples"]) == 400
+    assert len(read_by_both(tmp_path / "copy.duckdb")["sampled_frames"]) == 400
 
 
 def test_a_catalog_without_suppliers_or_embeddings_and_its_published_copy(read_by_both, home, tmp_path):
     copy_tables(home / "catalog.duckdb", tmp_path / "copy.duckdb")
     for path in (home / "catalog.duckdb", tmp_path / "copy.duckdb"):
         tables = read_by_both(path)
-        assert tables["batch_stats"] and tables["samples"]
+        assert tables["batch_stats"] and tables["sampled_frames"]
 
 
 def test_the_demo(read_by_both, demo_home):

@@ -20,7 +20,7 @@ MOST_TITLES, STEPS, STEP_MS = 4, 8, 1000
 STREAMS = ("picture", "depth", "normals")
 SHOWN = """
     select title, session_id, has_depth, coalesce(fx / width, 0.5), list(frame order by frame)
-    from release_sessions join sessions using (session_id) join samples using (session_id)
+    from release_sessions join sessions using (session_id) join sampled_frames using (session_id)
     where release = ? and not is_blank and sync_status != 'partial'
     group by title, session_id, has_depth, fx, width, engine, repaired, kept_s
     -- Each title's best session comes before any second best, and the engines take turns.

@@ -25,7 +25,7 @@ OF_THE_PAIR = "release = $release and against is not distinct from $against"
 POINTS = f"""
     select session_id, frame, t_s, title, coalesce(coverage_points.terrain, 'unlabelled') as terrain, in_release,
         coalesce(in_against, false) as in_against, map_x, map_y, scene_x, scene_y
-    from coverage_points left join samples using (session_id, frame)
+    from coverage_points left join sampled_frames using (session_id, frame)
     where {OF_THE_PAIR}
     order by map_x, map_y, session_id, frame"""
 SAMPLES = (

@@ -47,7 +47,7 @@ MEMBERS = """
     select session_id, title, sync_status, fps, width, height, fx, fy, cx, cy, audit_mode, proved_s,
         has_input, has_pose, has_depth, pose_is_metric, depth_is_metric,
         depth_lag_frames, pose_lag_frames, input_lag_frames, has_audio, deg_per_count_x, deg_per_count_y,
-        session_id in (select session_id from samples where rgb_embedding is not null) as is_embedded
+        session_id in (select session_id from session_stats where embedded_samples > 0) as is_embedded
     from release_members left join sessions using (session_id)
     where release = $release
     order by session_id

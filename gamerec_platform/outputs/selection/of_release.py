@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gamerec_platform.build.catalog import CatalogStep
 from gamerec_platform.build.snapshot import Snapshot
@@ -59,10 +61,14 @@ def make_selection(snapshot: Snapshot, name: str, given: Rule) -> Selection:
     def embed_text(text: str) -> np.ndarray:
         return model_of(snapshot).embed_texts([text])[0]
 
-    with open_sealed(CatalogStep(snapshot).required()) as db:
-        selection = select_clips(
-            db, name, rule, export_terms(snapshot, rule), snapshot.settings.contribution, embed_text
-        )
+    def read(session_id: str, columns: list[str]) -> pa.Table:
+        with pq.ParquetFile(catalog.local(snapshot.sessions[session_id].outputs[EMBEDDINGS], EMBEDDINGS)) as file:
+            return file.read(columns, use_threads=False)
+
+    catalog = CatalogStep(snapshot)
+    with open_sealed(catalog.required()) as db:
+        terms = export_terms(snapshot, rule)
+        selection = select_clips(db, name, rule, terms, snapshot.settings.contribution, embed_text, read)
     footage = {each: snapshot.sessions[each].footage for each in dict.fromkeys(selection.clips.session_id)}
     with home.lock("records"):
         refuse_if_frozen(home, name)

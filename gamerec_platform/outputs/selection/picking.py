@@ -1,6 +1,6 @@
 """Fill a budget with a release's most varied clips."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import duckdb
@@ -10,14 +10,15 @@ import pyarrow.compute as pc
 
 from gamerec_platform.catalog.confinement import clips_where
 from gamerec_platform.catalog.database import identifier
-from gamerec_platform.contribution import vendi_of
+from gamerec_platform.contribution import Vectors, vendi_of
 from gamerec_platform.model.bars import Bar
 from gamerec_platform.model.errors import UsageError
 from gamerec_platform.model.settings import ContributionSettings
 from gamerec_platform.model.wording import counted, duration, listed
 from gamerec_platform.outputs.gate import TRAINING, UNPROVED, Purpose, copied_spans
+from gamerec_platform.outputs.selection.looks import in_memory, looks_of, register_places
 from gamerec_platform.outputs.selection.variety import balanced, gains, within
-from gamerec_platform.steps.stored import embedding_matrix
+from gamerec_platform.steps.release.samples import Reader
 from gamerec_platform.store.records import PickedClips, Rule, Selection
 
 UNPICKED, UNWANTED, UNLISTED, UNEMBEDDED = "beyond the budget", "not wanted by --where", "not listed", "no embedding"
@@ -34,7 +35,11 @@ order by session_id
 LIFTS = {"menus": {Bar.MENU}, "duplicates": {Bar.DUPLICATES}, "unverified": UNPROVED}  # by --include
 ALLOWED = f"""
 select
-    clips.*,
+    clip_id,
+    session_id,
+    start_frame,
+    start_s,
+    clips.duration_s,
     shifted_s,
     case
         when $is_listed and clip_id not in (from listed) then '{UNLISTED}'
@@ -61,7 +66,8 @@ join (
 """
 CONSIDERED = f"""
 select
-    * exclude (reason, shifted_s),
+    clip_id,
+    duration_s,
     case
         when reason is not null then reason
         when exists (
@@ -72,11 +78,17 @@ select
         when duration_s - shifted_s < $shortest_s and 'short' not in $include then 'short'
         when clip_id not in (
             select clip_id from clip_samples
-            semi join (from samples where rgb_embedding is not null) using (session_id, frame)
+            semi join (from sampled_frames where embedding_length is not null) using (session_id, frame)
         ) and $needs_embeddings then '{UNEMBEDDED}'
     end as reason
 from allowed
 order by session_id, start_frame
+"""
+# A label's caption can be taken back, so a selection holds none.
+AS_STORED = """
+select clip_id, session_id, title, start_frame, end_frame, duration_s, rule_caption as caption
+from clips join places using (clip_id)
+order by place
 """
 
 
@@ -93,7 +105,7 @@ def lifted_by(rule: Rule) -> Purpose:
 
 
 def considered(db: duckdb.DuckDBPyConnection, rule: Rule, terms: ExportTerms) -> pa.Table:
-    """The release's clips, each with the `reason` for which it cannot be picked, if there is one."""
+    """The id and length of each of the release's clips, and the `reason` for which it cannot be picked, if any."""
     bars, is_listed, include = TRAINING - lifted_by(rule), rule.listed is not None, ["", *rule.include]
     refusals = {"session_id": list(terms.refusals), "refusal": list(map(str, terms.refusals.values()))}
     db.register("refusals", pa.table({name: pa.array(values, pa.string()) for name, values in refusals.items()}))
@@ -108,7 +120,9 @@ def considered(db: duckdb.DuckDBPyConnection, rule: Rule, terms: ExportTerms) ->
         "shortest_s": max(terms.piece_s + LAST_ROW_S, 0 if is_listed else SHORTEST_S),
         "needs_embeddings": bool(rule.budget or rule.like) and not is_listed,
     }
-    return db.sql(CONSIDERED, params=given).to_arrow_table()
+    every = db.sql(CONSIDERED, params=given).to_arrow_table()
+    db.unregister("allowed").unregister("wanted")  # They are large, and the looks need the room.
+    return every
 
 
 def select_clips(
@@ -118,50 +132,50 @@ def select_clips(
     terms: ExportTerms,
     settings: ContributionSettings,
     embed_text: Callable[[str], np.ndarray],
+    read: Reader,
 ) -> Selection:
     every = considered(db, rule, terms)
     clips = every.filter(pc.field("reason").is_null())
     _check(every, clips, rule)
     lengths_s, groups = clips["duration_s"].to_numpy(), [_codes(db, clips, column) for column in rule.balance]
-    budget_s, vectors = _budget_s(every, lengths_s, rule), _vectors(db, clips)
+    budget_s, looks = _budget_s(every, lengths_s, rule), looks_of(db, clips, read)
     if rule.listed is not None:
         order = np.argsort(pc.index_in(clips["clip_id"], pa.array(rule.listed)).to_numpy())
-    elif vectors is None:
+    elif looks is None:
         order = np.arange(len(clips))
     else:
-        weights = _lean(vectors, embed_text(rule.like)) if rule.like else np.ones(len(clips))
-        order = np.argsort(-gains(vectors, weights, settings.kernel_scale), kind="stable")
+        order = _by_variety(looks, embed_text(rule.like) if rule.like else None, settings)
     chosen = within(balanced(order, lengths_s, groups), lengths_s, budget_s)
     picked = clips.take(chosen)
     left_out = every.filter(pc.invert(pc.is_in(every["clip_id"], picked["clip_id"])))
     left_out = left_out.drop_columns("reason").append_column("reason", left_out["reason"].fill_null(UNPICKED))
     totals = left_out.group_by("reason").aggregate([("duration_s", "count"), ("duration_s", "sum")]).sort_by("reason")
-    vendi, random_vendi = (None, None) if vectors is None else _scores(vectors, chosen, settings)
+    vendi, random_vendi = (None, None) if looks is None else _scores(looks, chosen, settings)
     return Selection(
         name=name,
         rule=rule,
-        clips=_as_stored(picked),
+        clips=_as_stored(db, picked),
         left_out={reason: (count, seconds) for reason, count, seconds in map(dict.values, totals.to_pylist())},
         vendi=vendi,
         random_vendi=random_vendi,
-        examples={reason: _examples(left_out, reason) for reason in totals["reason"].to_pylist()},
+        examples={reason: _examples(db, left_out, reason) for reason in totals["reason"].to_pylist()},
         unclipped=dict(db.execute(UNCLIPPED, [rule.release]).fetchall()),
     )
 
 
-def _as_stored(clips: pa.Table) -> PickedClips:
-    """A label's caption can be taken back, so a selection holds none."""
-    clips = clips.drop_columns("caption").rename_columns({"rule_caption": "caption"})
-    return PickedClips(**clips.select(list(PickedClips.model_fields)).to_pydict())
+def _as_stored(db: duckdb.DuckDBPyConnection, clips: pa.Table) -> PickedClips:
+    register_places(db, clips)
+    return PickedClips(**db.sql(AS_STORED).to_arrow_table().to_pydict())
 
 
-def _examples(left_out: pa.Table, reason: str) -> PickedClips:
+def _examples(db: duckdb.DuckDBPyConnection, left_out: pa.Table, reason: str) -> PickedClips:
     own = left_out.filter(pc.field("reason") == reason)
-    return _as_stored(own.take(np.arange(0, len(own), -(-len(own) // MOST_EXAMPLES))))
+    return _as_stored(db, own.take(np.arange(0, len(own), -(-len(own) // MOST_EXAMPLES))))
 
 
 def _check(every: pa.Table, clips: pa.Table, rule: Rule) -> None:
-    if unknown := sorted({*(rule.listed or ())}.difference(every["clip_id"].to_pylist())):
+    ids = pa.array(rule.listed or [], pa.string())
+    if unknown := sorted({*ids.filter(pc.invert(pc.is_in(ids, every["clip_id"]))).to_pylist()}):
         raise UsageError(f"the release {rule.release!r} has no clip {listed(unknown, 5)}; the `clips` table lists them")
     if len(clips):
         return
@@ -193,44 +207,24 @@ def _budget_s(every: pa.Table, lengths_s: np.ndarray, rule: Rule) -> float:
 
 
 def _codes(db: duckdb.DuckDBPyConnection, clips: pa.Table, column: str) -> np.ndarray:
-    names: Sequence[str] = clips.column_names[:-1]
-    if column.lower() not in names:
+    if column.lower() not in (names := db.table("clips").columns):
         raise UsageError(f"--balance takes columns of `clips`, and {column!r} is none of {listed(names)}")
-    ranks = db.from_arrow(clips).project(f"dense_rank() over (order by {identifier(column)}), session_id, start_frame")
-    return ranks.order("session_id, start_frame").to_arrow_table()[0].to_numpy()
+    register_places(db, clips)
+    ranks = f"select dense_rank() over (order by {identifier(column)}) from clips join places using (clip_id)"
+    return db.sql(f"{ranks} order by place").to_arrow_table()[0].to_numpy()
 
 
-def _vectors(db: duckdb.DuckDBPyConnection, clips: pa.Table) -> np.ndarray | None:
-    """The mean of each clip's samples, at unit length; None unless all have one."""
-    db.register("places", pa.table({"clip_id": clips["clip_id"], "place": np.arange(len(clips))}))
-    samples = db.sql(
-        """select place, rgb_embedding from samples join clip_samples using (session_id, frame)
-           join places using (clip_id)
-           where rgb_embedding is not null"""
-    )
-    sums, counts = None, np.zeros(len(clips), int)
-    for batch in samples.to_arrow_reader(8192):
-        rows, places = embedding_matrix(pa.chunked_array([batch["rgb_embedding"]])), batch["place"].to_numpy()
-        sums = np.zeros((len(clips), rows.shape[1]), np.float32) if sums is None else sums
-        if len(np.unique(places)) == len(places):
-            sums[places] += rows
-        else:
-            np.add.at(sums, places, rows)
-        counts[places] += 1
-    if sums is None or not counts.all():
-        return None
-    sums /= np.sqrt(np.vecdot(sums, sums))[:, None]
-    return sums
+def _by_variety(looks: Vectors, text: np.ndarray | None, settings: ContributionSettings) -> np.ndarray:
+    held, nearness = in_memory(looks, text)
+    weights = np.exp(LEAN * (nearness - nearness.max()) / (nearness.std() + 1e-9))
+    return np.argsort(-gains(held, weights, settings.kernel_scale), kind="stable")
 
 
-def _lean(vectors: np.ndarray, text: np.ndarray) -> np.ndarray:
-    nearness = (vectors @ text).astype(np.float64)
-    return np.exp(LEAN * (nearness - nearness.max()) / (nearness.std() + 1e-9))
-
-
-def _scores(vectors: np.ndarray, chosen: np.ndarray, settings: ContributionSettings) -> tuple[float, float]:
+def _scores(looks: Vectors, chosen: np.ndarray, settings: ContributionSettings) -> tuple[float, float]:
     """Of the pick, and the mean of a few random picks of as many clips."""
     random, size = np.random.default_rng(settings.seed), min(len(chosen), settings.draw_size)
-    draws = [chosen, *[np.arange(len(vectors))] * RANDOM_PICKS]
-    own, *others = (vendi_of(vectors[random.choice(rows, size, False)], settings.kernel_scale) for rows in draws)
+    draws = [random.choice(rows, size, False) for rows in (chosen, *[np.arange(len(looks))] * RANDOM_PICKS)]
+    own, *others = (
+        vendi_of(draw, settings.kernel_scale) for draw in np.split(looks[np.concatenate(draws)], len(draws))
+    )
     return own, float(np.mean(others))

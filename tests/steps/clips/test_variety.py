@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gamerec_platform.contribution import vendi_of
-from gamerec_platform.outputs.selection import variety
+from gamerec_platform.outputs.selection import looks, variety
 from gamerec_platform.outputs.selection.variety import balanced, gains, within
 
 
@@ -23,6 +23,18 @@ def test_the_first_third_is_more_varied_than_any_of_twenty_random_ones(seed, lea
     own = np.argsort(-gains(vectors, np.ones(len(vectors)), 0.1))[:300]
     others = [vendi_of(random.permutation(vectors)[:300], 0.1) for _ in range(20)]
     assert vendi_of(vectors[own], 0.1) > max(others)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_looks_that_are_rounded_to_bytes_give_as_varied_a_pick(seed, monkeypatch):
+    monkeypatch.setattr(looks, "CLIPS_A_READ", 250)
+    monkeypatch.setattr(looks, "MOST_EXACT_BYTES", 0)
+    vectors = scenes(seed)
+    rounded, nearness = looks.in_memory(vectors, vectors[0])
+    assert rounded.codes.nbytes == vectors.size
+    assert nearness == pytest.approx(vectors @ vectors[0], abs=1e-6)
+    ours, exact = (np.argsort(-gains(each, np.ones(len(vectors)), 0.1))[:90] for each in (rounded, vectors))
+    assert vendi_of(vectors[ours], 0.1) == pytest.approx(vendi_of(vectors[exact], 0.1), rel=1e-3)
 
 
 def test_exact_copies_come_last():
