@@ -16,7 +16,6 @@ OTHERS = (
     "embedding",
     "tables",
     "contribution",
-    "catalog",
     "memory",
     "many",
     "scale",

@@ -1,90 +1,118 @@
-"""`select` and `search` on homes of 63,000 and of 630,000 clips.
+"""`status`, a per-title query, `select` and `search` on 10,000 hours, each beside the same on a fiftieth of that.
 
-Twenty tiny sessions are run, and their clips, samples and embeddings are then replaced by drawn ones.
+The homes are drawn. Each session is a clone of a tiny one, with a drawn length, verdict, clips, motion windows and embeddings.
 """
 
-import resource
-import shutil
+import os
+import subprocess
 import time
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from gamerec_platform.build.catalog import CatalogStep
-from gamerec_platform.build.sessions import SessionSteps
-from gamerec_platform.build.snapshot import Snapshot
-from gamerec_platform.catalog.confinement import open_sealed
-from gamerec_platform.model.schemas import CLIP_SPANS, EMBEDDINGS, SAMPLES, conform
+from gamerec_platform.catalog.database import open_catalog
+from gamerec_platform.model.schemas import CLIP_SPANS, EMBEDDINGS, MOTION_WINDOWS, SAMPLES, conform
 from gamerec_platform.outputs.search import nearest_clips
-from gamerec_platform.steps.embedding.model import load_model
+from gamerec_platform.steps.embedding.step import as_vectors
 from gamerec_platform.store.home import Home
 from gamerec_platform.store.outputs import Result
-from tests.benchmarks.workbench import FOLDER, Row, timed
-from tests.commands import EXECUTABLE, gamerec
-from tests.panning import panning
-from tests.recorder.screen_layouts import clip
+from tests.benchmarks.large_home import TITLES, large_home, session_id
+from tests.benchmarks.workbench import Row, timed
+from tests.commands import EXECUTABLE
 
-TITLES, WIDTH, FRAMES_A_CLIP = 20, 768, 600
+SESSIONS, FEW_SESSIONS = 13_000, 260
+CLIPS, CLIP_S, WINDOW_S, FPS = 277, 10, 3, 60
+WIDTH, PLACES = 768, 500
+SELECTION = "best"
 
 
-def looks(random, count):
+@cache
+def places_of(title):
+    random = np.random.default_rng([0, title])
+    return 2 + random.standard_normal(WIDTH, np.float32) + 0.7 * random.standard_normal((PLACES, WIDTH), np.float32)
+
+
+def looks(random, title, count):
     """A title's look, one of its places, of which a few are common, and some noise."""
-    places = random.standard_normal((500, WIDTH), np.float32)[random.zipf(1.2, count) % 500]
-    vectors = 2 + random.standard_normal(WIDTH, np.float32) + 0.7 * places
+    vectors = places_of(title)[random.zipf(1.2, count) % PLACES]
     vectors += 0.4 * random.standard_normal((count, WIDTH), np.float32)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def home_of(clips):
-    if not (path := FOLDER / f"clips-{clips}").joinpath("ready").exists():
-        shutil.rmtree(path, ignore_errors=True)
-        for number in range(TITLES):
-            clip(path / "sources", panning(f"s{number}", f"Title {number}", number), crf=20)
-        gamerec("run", path / "sources", "--home", path / "home", "--no-embed", status=0)
-        home, random, starts = (
-            Home.open(path / "home"),
-            np.random.default_rng(0),
-            np.arange(clips // TITLES) * FRAMES_A_CLIP,
-        )
-        for record in home.sessions.all():
-            steps, name = SessionSteps(home, record), record.session_id
-            spans = {"start_frame": starts, "end_frame": starts + FRAMES_A_CLIP, "start_s": starts / 60}
-            constants = {"duration_s": 10, "stretch": 0, "is_aligned": True, "idle_share": 0, "menu_share": 0}
-            vectors = pa.FixedSizeListArray.from_arrays(looks(random, len(starts)).ravel(), WIDTH)
-            samples = {"frame": starts + 1, "t_s": starts / 60, "rgb_embedding": vectors}
-            for step, table in (
-                (
-                    "session_clips",
-                    {"clip_spans": conform(CLIP_SPANS, spans, session_id=name, barred_for=[], **constants)},
-                ),
-                ("frame_samples", {"samples": conform(SAMPLES, samples, session_id=name, is_blank=False)}),
-                ("embeddings", {"embeddings": conform(EMBEDDINGS, samples, session_id=name)}),
-            ):
-                steps.output(step).write(Result(table))
-        home.catalog.unlink()
-        CatalogStep(Snapshot.live(home)).ensure()
-        (path / "ready").touch()
-    return Home.open(path / "home")
+def motion(random):
+    starts = np.arange(CLIPS * CLIP_S // WINDOW_S) * WINDOW_S * FPS
+    forward, sideways, turn = random.normal(0, [[1], [0.5], [20]], (3, len(starts)))
+    windows = {"start_frame": starts, "end_frame": starts + WINDOW_S * FPS, "seems_moving": abs(forward) > 0.3}
+    windows |= {"forward_speed": forward, "lateral_speed": abs(sideways)}
+    return windows | {"net_turn_dps": abs(turn), "angular_rate_dps": 1.5 * abs(turn)}
+
+
+def drawn_session(number, original):
+    random, name = np.random.default_rng([1, number]), session_id(number)
+    starts = np.arange(CLIPS) * CLIP_S * FPS
+    spans = {"start_frame": starts, "end_frame": starts + CLIP_S * FPS, "start_s": starts / FPS}
+    of_all = {"duration_s": CLIP_S, "stretch": 0, "is_aligned": True, "idle_share": 0, "menu_share": 0}
+    of_all |= {"actions": ["fire", "move_forward"], "inputs": ["LEFT", "W"], "barred_for": []}
+    samples = {"frame": starts + 1, "t_s": starts / FPS}
+    vectors = samples | {"rgb_embedding": as_vectors(looks(random, number % TITLES, CLIPS))}
+    audit, verdict = original["sync_audit"].tables["audits"], {"sync_status": "certified"}
+    longer = audit.to_pylist()[0] | verdict | {"session_id": name, "duration_s": CLIPS * CLIP_S}
+    return {
+        "sync_audit": Result({"audits": pa.Table.from_pylist([longer], audit.schema)}, verdict),
+        "camera_motion": Result({"motion_windows": conform(MOTION_WINDOWS, motion(random), session_id=name)}),
+        "session_clips": Result({"clip_spans": conform(CLIP_SPANS, spans, session_id=name, **of_all)}),
+        "frame_samples": Result({"samples": conform(SAMPLES, samples, session_id=name, is_blank=False)}),
+        "embeddings": Result({"embeddings": conform(EMBEDDINGS, vectors, session_id=name)}),
+    }
+
+
+def timed_with_peak(*command):
+    """The wall time of a whole process, and its largest resident size in GB."""
+    began = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        said = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed:\n{said.decode()}")
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+def figures_of(sessions):
+    path = large_home(sessions, "drawn-clips", drawn_session).home
+    home, figures = Home.open(path), {}
+    home.selections.delete(SELECTION)
+    timed(EXECUTABLE, "run", "--home", path)  # This makes the scores, the maps and the catalog the first time.
+    figures["status"], _ = timed(EXECUTABLE, "status", "--home", path)
+
+    began = time.perf_counter()
+    with open_catalog(home.catalog) as db:
+        titles = db.sql("from title_stats where release = 'default'").to_arrow_table()
+        figures["query"] = time.perf_counter() - began
+    assert len(titles) == TITLES and round(sum(titles["hours"].to_pylist()) * 3600) == sessions * CLIPS * CLIP_S
+
+    command = EXECUTABLE, "select", SELECTION, "--budget", "10%", "--home", path
+    figures["select"], figures["peak"] = timed_with_peak(*command)
+    selection = home.selection(SELECTION)
+    assert len(selection.clips.clip_id) == sessions * CLIPS // 10
+    figures["vendi"], figures["random"] = selection.vendi, selection.random_vendi
+
+    began = time.perf_counter()
+    hits = nearest_clips(home.catalog, looks(np.random.default_rng(0), 3, 1)[0], 12, None, "idle_share < 0.5")
+    figures["search"] = time.perf_counter() - began
+    assert set(hits["title"].to_pylist()) == {"Title 3"}
+    return figures
 
 
 def measure():
-    figures = {}
-    for clips in (63_000, 630_000):
-        home = home_of(clips)
-        CatalogStep(Snapshot.live(home)).ensure()
-        home.selections.delete("best")
-        figures[f"select_{clips}_s"], _ = timed(EXECUTABLE, "select", "best", "--budget", "30%", "--home", home.path)
-        figures[f"select_{clips}_peak_mb"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        model = load_model(home.settings.embedding)
-        model.embed_texts(["to load its text tower"])
-        began = time.perf_counter()
-        with open_sealed(home.catalog) as db:
-            nearest_clips(db, model.embed_texts(["a dark corridor"])[0], 12, None, "idle_share < 0.5")
-        figures[f"search_{clips}_s"] = time.perf_counter() - began
-    yield Row("select among 63,000 clips", figures["select_63000_s"], at_most=60)
-    yield Row("its peak", figures["select_63000_peak_mb"], unit="MB", at_most=2000)
-    yield Row("search among them", figures["search_63000_s"], at_most=1)
-    for row in ("select", "search"):
-        tenth = "a tenth of the clips", figures[f"{row}_63000_s"]
-        yield Row(f"{row} among 630,000 clips", figures[f"{row}_630000_s"], tenth, at_most=12)
-    yield Row("the peak of select", figures["select_630000_peak_mb"], unit="MB")
+    few, many = figures_of(FEW_SESSIONS), figures_of(SESSIONS)
+    for figure, work, unit, target in (
+        ("status", "status on 10,000 drawn hours", "s", 5),
+        ("query", "a per-title query, with the opening", "s", 1),
+        ("select", "select --budget 10%", "s", 300),
+        ("peak", "its peak", "GB", 8),
+        ("search", "search, once the text is embedded", "s", None),
+    ):
+        yield Row(work, many[figure], ("200 drawn hours", few[figure]), unit, within=target)
+    for hours, figures in (("200", few), ("10,000", many)):
+        yield Row(f"the pick's Vendi score on {hours} hours", figures["vendi"], ("a random pick", figures["random"]), "")
