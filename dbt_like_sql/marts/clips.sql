@@ -1,13 +1,18 @@
 -- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch or of padding other than a loop.
 {{ config(grain=['session_id', 'start_frame']) }}
+{# DuckDB can spill a window to the disk, and not an aggregate of lists or texts. So all clips are summed up by windows. #}
+{% macro commonest(label, rows) %}
+    select clip_id, {{ label }}
+    from (select clip_id, {{ label }}, count(*) as times from {{ rows }} where {{ label }} is not null group by all)
+    qualify rank() over (partition by clip_id order by times desc, {{ label }} desc) = 1
+{% endmacro %}
 with windows as (
     select
         clip_id,
         motion_windows.start_frame,
         motion_class,
         description,
-        count(*) over (partition by clip_id, motion_class) as of_its_class,
-        lag(description) over (partition by clip_id order by motion_windows.start_frame) as description_before
+        description is distinct from lag(description) over (partition by clip_id order by motion_windows.start_frame) as is_new
     from {{ ref('motion_windows') }}
     asof join {{ ref('stg_clips') }} as spans
         on spans.session_id = motion_windows.session_id
@@ -15,25 +20,23 @@ with windows as (
     where motion_class is not null
 ),
 
+classes as (
+    {{ commonest('motion_class', 'windows') }}
+),
+
 motions as (
     select
         clip_id,
-        arg_max(motion_class, (of_its_class, motion_class)) as motion_class,
-        list(description order by start_frame) filter (description is distinct from description_before) as moves
+        concat_ws(', then ', description{% for later in (1, 2, 3) %}, lead(description, {{ later }}) over in_order{% endfor %})
+            || if(lead(is_new, 4) over in_order, ', and so on', '') as moves
     from windows
-    group by clip_id
+    where is_new
+    window in_order as (partition by clip_id order by start_frame)
+    qualify lag(is_new) over in_order is null
 ),
 
 terrains as (
-    select clip_id, arg_max(terrain, (samples, terrain)) as terrain
-    from (
-        select clip_id, terrain, count(*) as samples
-        from {{ ref('clip_samples') }}
-        join {{ ref('sampled_frames') }} using (session_id, frame)
-        where terrain is not null
-        group by all
-    )
-    group by clip_id
+    {{ commonest('terrain', ref('clip_samples') ~ ' join ' ~ ref('sampled_frames') ~ ' using (session_id, frame)') }}
 ),
 
 copies as (
@@ -103,7 +106,7 @@ select
         case
             when menu_share > 0.5 then 'A menu or a loading screen is shown'
             when motion_class is null then 'The game is shown'
-            else 'The camera ' || array_to_string(moves[:4], ', then ') || if(len(moves) > 4, ', and so on', '')
+            else 'The camera ' || moves
         end,
         if(menu_share > 0.5, '', concat(
             case
@@ -128,6 +131,7 @@ select
     padding -- The kind of padding at its middle; null in play.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
+left join classes using (clip_id)
 left join motions using (clip_id)
 left join terrains using (clip_id)
 left join copies using (clip_id)

@@ -15,7 +15,7 @@ from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import table
 
-VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames"}
+VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames", "embeddings", "samples"}
 VIEWS |= {f"telemetry_{kind}" for kind in ("inventory", "quest", "ability", "gameclock", "annotation")}
 
 
@@ -33,7 +33,7 @@ def comments(db):
     return db.execute(query).fetchall()
 
 
-def test_only_frame_and_event_level_names_are_views(simulated_db):
+def test_only_frames_events_and_vectors_are_in_views(simulated_db):
     assert names(simulated_db, "view") == VIEWS
     assert names(simulated_db, "table") == {model.name for model in load_models() if model.layer == "marts"} - VIEWS
 
