@@ -1,5 +1,5 @@
 -- One row per sampled frame of a kept, trainable session: `sampled_frames` with its `embeddings`.
-{{ config(materialized='view') }}
+{{ config(materialized='view', counted_in='sampled_frames') }}
 select
     session_id,
     frame,

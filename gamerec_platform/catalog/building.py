@@ -70,7 +70,7 @@ def _count(db: duckdb.DuckDBPyConnection, model: SqlModel, sources: Sources) -> 
     """A view of the source of its own name has that source's rows."""
     if model.is_lasting_view and not model.models and isinstance(files := sources.get(model.name), KnownFiles):
         return files.rows
-    return db.execute(f"select count(*) from {identifier(model.name)}").fetchall()[0][0]
+    return db.execute(f"select count(*) from {identifier(model.counted_in or model.name)}").fetchall()[0][0]
 
 
 def _is_of_releases(model: SqlModel) -> bool:

@@ -46,6 +46,8 @@ class SqlModel:
     """Of its source, where that is a step's table with no SQL of its own."""
     depends_on: str | None = None
     """`session` if a session's rows depend on it alone, or `title` if on its title's sessions alone."""
+    counted_in: str | None = None
+    """A table with as many rows as this view, which spares a build the opening of its files."""
 
     @property
     def is_lasting_view(self) -> bool:
@@ -102,6 +104,7 @@ def _load(name: str, layer: str, file: str) -> SqlModel:
         open_ended=config.get("open_ended", False),
         file=file,
         depends_on=config.get("depends_on"),
+        counted_in=config.get("counted_in"),
     )
 
 
