@@ -1,6 +1,6 @@
 """`status`, a per-title query, `select` and `search` on 10,000 hours, each beside the same on a fiftieth of that.
 
-The homes are drawn. Each session is a clone of a tiny one, with a drawn length, verdict, clips, motion windows and embeddings.
+The homes are drawn: each session is a tiny one's clone, with a drawn length, verdict, clips, motion and embeddings.
 """
 
 import os
@@ -115,4 +115,6 @@ def measure():
     ):
         yield Row(work, many[figure], ("200 drawn hours", few[figure]), unit, within=target)
     for hours, figures in (("200", few), ("10,000", many)):
-        yield Row(f"the pick's Vendi score on {hours} hours", figures["vendi"], ("a random pick", figures["random"]), "")
+        yield Row(
+            f"the pick's Vendi score on {hours} hours", figures["vendi"], ("a random pick", figures["random"]), ""
+        )
