@@ -117,3 +117,10 @@
         when len({{ names }}) > 1 then '{{ lead }}s '
     end || regexp_replace(regexp_replace(array_to_string({{ names }}[:6], ', '), '[_.]', ' ', 'g'), ', ([^,]*)$', ' and \1')
 {%- endmacro %}
+
+{# The commonest label in each clip. DuckDB can spill a window to the disk, and not an aggregate of texts. #}
+{% macro commonest_in_clips(label, rows) -%}
+    select clip_id, {{ label }}
+    from (select clip_id, {{ label }}, count(*) as times from {{ rows }} where {{ label }} is not null group by all)
+    qualify rank() over (partition by clip_id order by times desc, {{ label }} desc) = 1
+{%- endmacro %}

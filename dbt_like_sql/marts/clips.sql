@@ -1,45 +1,6 @@
 -- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch or of padding other than a loop.
 {{ config(grain=['session_id', 'start_frame']) }}
-{# DuckDB can spill a window to the disk, and not an aggregate of lists or texts. So all clips are summed up by windows. #}
-{% macro commonest(label, rows) %}
-    select clip_id, {{ label }}
-    from (select clip_id, {{ label }}, count(*) as times from {{ rows }} where {{ label }} is not null group by all)
-    qualify rank() over (partition by clip_id order by times desc, {{ label }} desc) = 1
-{% endmacro %}
-with windows as (
-    select
-        clip_id,
-        motion_windows.start_frame,
-        motion_class,
-        description,
-        description is distinct from lag(description) over (partition by clip_id order by motion_windows.start_frame) as is_new
-    from {{ ref('motion_windows') }}
-    asof join {{ ref('stg_clips') }} as spans
-        on spans.session_id = motion_windows.session_id
-        and (motion_windows.start_frame + motion_windows.end_frame) // 2 >= spans.start_frame
-    where motion_class is not null
-),
-
-classes as (
-    {{ commonest('motion_class', 'windows') }}
-),
-
-motions as (
-    select
-        clip_id,
-        concat_ws(', then ', description{% for later in (1, 2, 3) %}, lead(description, {{ later }}) over in_order{% endfor %})
-            || if(lead(is_new, 4) over in_order, ', and so on', '') as moves
-    from windows
-    where is_new
-    window in_order as (partition by clip_id order by start_frame)
-    qualify lag(is_new) over in_order is null
-),
-
-terrains as (
-    {{ commonest('terrain', ref('clip_samples') ~ ' join ' ~ ref('sampled_frames') ~ ' using (session_id, frame)') }}
-),
-
-copies as (
+with copies as (
     select shared.clip_id, arg_min(original.clip_id, (is_copy, original.clip_id)) as duplicate_of
     from (
         select
@@ -131,9 +92,9 @@ select
     padding -- The kind of padding at its middle; null in play.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
-left join classes using (clip_id)
-left join motions using (clip_id)
-left join terrains using (clip_id)
+left join {{ ref('stg_clip_classes') }} using (clip_id)
+left join {{ ref('stg_clip_moves') }} using (clip_id)
+left join {{ ref('stg_clip_terrains') }} using (clip_id)
 left join copies using (clip_id)
 left join padded using (clip_id)
 left join labelled using (clip_id)
