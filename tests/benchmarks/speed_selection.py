@@ -3,12 +3,13 @@
 The homes are drawn: each session is a tiny one's clone, with a drawn length, verdict, clips, motion and embeddings.
 """
 
-import os
 import subprocess
 import time
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from gamerec_platform.catalog.database import open_catalog
@@ -68,14 +69,15 @@ def drawn_session(number, original):
 
 
 def timed_with_peak(*command):
-    """The wall time of a whole process, and its largest resident size in GB."""
-    began = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        said = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed:\n{said.decode()}")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+    """The wall time of a whole process, and its largest resident size in GB, which is read every 20 ms."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - began, peak / 1e9
 
 
 def figures_of(sessions):
