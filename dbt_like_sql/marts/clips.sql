@@ -1,42 +1,6 @@
 -- One row per clip: up to `clips.max_s` of a kept, trainable session, which spans no cut, pause, or edge of a barred stretch or of padding other than a loop.
 {{ config(grain=['session_id', 'start_frame']) }}
-with windows as (
-    select
-        clip_id,
-        motion_windows.start_frame,
-        motion_class,
-        description,
-        count(*) over (partition by clip_id, motion_class) as of_its_class,
-        lag(description) over (partition by clip_id order by motion_windows.start_frame) as description_before
-    from {{ ref('motion_windows') }}
-    asof join {{ ref('stg_clips') }} as spans
-        on spans.session_id = motion_windows.session_id
-        and (motion_windows.start_frame + motion_windows.end_frame) // 2 >= spans.start_frame
-    where motion_class is not null
-),
-
-motions as (
-    select
-        clip_id,
-        arg_max(motion_class, (of_its_class, motion_class)) as motion_class,
-        list(description order by start_frame) filter (description is distinct from description_before) as moves
-    from windows
-    group by clip_id
-),
-
-terrains as (
-    select clip_id, arg_max(terrain, (samples, terrain)) as terrain
-    from (
-        select clip_id, terrain, count(*) as samples
-        from {{ ref('clip_samples') }}
-        join {{ ref('samples') }} using (session_id, frame)
-        where terrain is not null
-        group by all
-    )
-    group by clip_id
-),
-
-copies as (
+with copies as (
     select shared.clip_id, arg_min(original.clip_id, (is_copy, original.clip_id)) as duplicate_of
     from (
         select
@@ -103,7 +67,7 @@ select
         case
             when menu_share > 0.5 then 'A menu or a loading screen is shown'
             when motion_class is null then 'The game is shown'
-            else 'The camera ' || array_to_string(moves[:4], ', then ') || if(len(moves) > 4, ', and so on', '')
+            else 'The camera ' || moves
         end,
         if(menu_share > 0.5, '', concat(
             case
@@ -128,8 +92,9 @@ select
     padding -- The kind of padding at its middle; null in play.
 from {{ ref('stg_clips') }} as spans
 join {{ ref('sessions') }} using (session_id)
-left join motions using (clip_id)
-left join terrains using (clip_id)
+left join {{ ref('stg_clip_classes') }} using (clip_id)
+left join {{ ref('stg_clip_moves') }} using (clip_id)
+left join {{ ref('stg_clip_terrains') }} using (clip_id)
 left join copies using (clip_id)
 left join padded using (clip_id)
 left join labelled using (clip_id)

@@ -17,7 +17,6 @@ OTHERS = (
     "gpu",
     "tables",
     "contribution",
-    "catalog",
     "memory",
     "many",
     "scale",

@@ -15,7 +15,7 @@ from gamerec_platform.model.errors import StepError, UsageError
 from gamerec_platform.model.settings import MotionSettings
 from tests.simulated import table
 
-VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames"}
+VIEWS = {"frames", "input_events", "game_events", "game_state", "coop_frames", "embeddings", "samples"}
 VIEWS |= {f"telemetry_{kind}" for kind in ("inventory", "quest", "ability", "gameclock", "annotation")}
 
 
@@ -33,7 +33,7 @@ def comments(db):
     return db.execute(query).fetchall()
 
 
-def test_only_frame_and_event_level_names_are_views(simulated_db):
+def test_only_frames_events_and_vectors_are_in_views(simulated_db):
     assert names(simulated_db, "view") == VIEWS
     assert names(simulated_db, "table") == {model.name for model in load_models() if model.layer == "marts"} - VIEWS
 
@@ -42,7 +42,7 @@ def test_models_come_after_what_they_read():
     models = {model.name: model for model in load_models()}
     order = list(models)
     assert all(order.index(parent) < order.index(name) for name in order for parent in models[name].models)
-    assert models["samples"].sources == ("embeddings", "samples")
+    assert models["sampled_frames"].sources == ("embeddings", "samples")
     assert models["release_sessions"].models == ("release_members",)
 
 
