@@ -193,7 +193,7 @@ def test_each_sql_check_is_an_asset_check_with_its_own_result(home):
         (run,) = instance.get_runs(dg.RunsFilter(job_name="catalog_job"))
         events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     passed = {event.dagster_event.event_specific_data.check_name for event in events}
-    assert passed >= {"samples_are_unique", *(path.stem for path in SQL_FOLDER.glob("checks/*.sql"))}
+    assert passed >= {"sampled_frames_are_unique", *(path.stem for path in SQL_FOLDER.glob("checks/*.sql"))}
 
 
 def test_the_homes_own_export_follows_its_release(home, tmp_path):
