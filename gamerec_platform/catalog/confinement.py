@@ -49,7 +49,8 @@ def clips_where(db: duckdb.DuckDBPyConnection, condition: str | None) -> pa.Tabl
         expression = duckdb.SQLExpression(condition or "true")  # refuses all but one expression
         return db.table("clips").filter(expression).project("clip_id").to_arrow_table()
     except duckdb.Error as error:
-        cause = "it may not read files, as views do" if isinstance(error, duckdb.PermissionException) else error
+        of_views = "it may not read files, as views do. In place of the view samples, use the table sampled_frames"
+        cause = of_views if isinstance(error, duckdb.PermissionException) else error
         raise UsageError(f"--where is not a condition on the clips table: {cause}") from error
 
 

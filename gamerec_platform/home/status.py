@@ -13,7 +13,7 @@ from gamerec_platform.home.intake import changed_sessions, is_outdated, resettle
 from gamerec_platform.model.errors import StepError
 from gamerec_platform.model.repair import Repair
 from gamerec_platform.model.settings import usual_spellings
-from gamerec_platform.model.wording import duration
+from gamerec_platform.model.wording import counted, duration
 from gamerec_platform.outputs.card.of_release import stale_cards
 from gamerec_platform.steps.declaration import AUDIT
 from gamerec_platform.steps.stored import EVIDENCE
@@ -133,5 +133,7 @@ def _release_row(snapshot: Snapshot, name: str) -> dict[str, Any]:
         return row | {"state": f"damaged: {error}"}
     stale = [task.step.name for task in ReleaseSteps(snapshot).of_release(name) if not task.output.is_complete()]
     stale += [f"the card in {folder}" for folder in stale_cards(snapshot, name)]
+    if unfinished := len(set(release.members).difference(snapshot.sessions)):
+        stale.insert(0, counted(unfinished, "unfinished session"))
     kept = sum(session.is_kept for session in snapshot.members(name))
     return row | {"kept": kept, "state": f"stale: {', '.join(stale)}" if stale else "done"}

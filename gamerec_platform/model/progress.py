@@ -89,11 +89,19 @@ class Countdown:
         self._started = time.monotonic()
 
     def finished(self, recording: RecordingInfo, outcome: str) -> str:
-        self._done, self._bytes_done = self._done + 1, self._bytes_done + recording.size_bytes
+        return self.finished_together([(recording, outcome)])[0]
+
+    def finished_together(self, outcomes: Sequence[tuple[RecordingInfo, str]]) -> list[str]:
+        """Return a line for each. All of them have been done in the time so far."""
+        first, self._done = self._done + 1, self._done + len(outcomes)
+        self._bytes_done += sum(recording.size_bytes for recording, _ in outcomes)
         elapsed_s = time.monotonic() - self._started
         left_s = elapsed_s * (self._bytes - self._bytes_done) / max(self._bytes_done, 1)
         left = f", about {tqdm.format_interval(left_s)} left" if left_s >= 1 and self._bytes_done else ""
-        return f"[{self._done}/{self._all}, {tqdm.format_interval(elapsed_s)}{left}] {recording.session_id}: {outcome}"
+        return [
+            f"[{number}/{self._all}, {tqdm.format_interval(elapsed_s)}{left}] {recording.session_id}: {outcome}"
+            for number, (recording, outcome) in enumerate(outcomes, first)
+        ]
 
 
 def _bar(doing: str, unit: str, total: int | None) -> tqdm:

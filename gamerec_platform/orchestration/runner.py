@@ -123,10 +123,12 @@ class Runner:
                     ]
                     failed = {work.partition: (steps, work) for steps, work in session_work(self.home, sessions, embed)}
                     left |= failed
-                    for steps in (steps for steps in sessions if steps.record.key not in failed):
-                        self.progress.say(countdown.finished(steps.record.recording, steps.verdict["sync_status"]))
+                    finished = [steps for steps in sessions if steps.record.key not in failed]
+                    outcomes = [(steps.record.recording, steps.verdict["sync_status"]) for steps in finished]
+                    for steps, line in zip(finished, countdown.finished_together(outcomes), strict=True):
+                        self.progress.say(line)
                         del left[steps.record.key]
-                        done.append(steps)
+                    done += finished
         return done, list(left.values())
 
     def update_releases(self, snapshot: Snapshot, tasks: Iterable[ReleaseTask], embed: bool = True) -> None:

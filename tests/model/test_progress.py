@@ -16,6 +16,15 @@ def test_the_time_left_goes_by_bytes(monkeypatch):
     assert countdown.finished(large, "withheld") == "[4/4, 01:10] s9: withheld"
 
 
+def test_sessions_that_end_together_share_one_estimate(monkeypatch):
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=iter([0, 10]).__next__))
+    sessions = [SimpleNamespace(session_id=name, size_bytes=5) for name in "abcd"]
+    assert progress.Countdown(sessions).finished_together([(each, "certified") for each in sessions[:2]]) == [
+        "[1/4, 00:10, about 00:10 left] a: certified",
+        "[2/4, 00:10, about 00:10 left] b: certified",
+    ]
+
+
 def test_a_log_gets_plain_lines_with_a_rate_and_the_time_left(monkeypatch, capsys):
     monkeypatch.setattr(progress, "LOG_EVERY_S", 0)
     shown = progress.Progress()

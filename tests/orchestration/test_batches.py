@@ -14,6 +14,7 @@ from gamerec_platform.store.home import Home
 from tests.commands import gamerec, outputs, query, verdicts
 from tests.orchestration.daemon import daemon_on
 from tests.panning import panning
+from tests.recorder.media import write_video
 from tests.recorder.screen_layouts import clip
 
 NAMES = ["a", "b", "c", "late"]
@@ -81,6 +82,17 @@ def test_a_session_fails_alone_in_a_run_of_its_own(small, tmp_path, few_are_many
     with open_instance(Home.open(tmp_path)) as instance:
         (failed,) = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
         assert failed.tags["dagster/partition"] == "b"
+    assert "stale: 1 unfinished session" in gamerec("status", "--home", tmp_path).out
+
+
+def test_a_reason_that_many_sessions_share_is_printed_once_and_buries_no_other(tmp_path):
+    capture = panning(frames=2, size=(64, 36))
+    for number in range(20):
+        write_video(tmp_path / f"Tiles/{number}.mp4", capture.rgb + number, capture.fps)
+    (tmp_path / "Tiles/0-empty.mp4").touch()
+    out = gamerec("audit", tmp_path, "--layout", "video", status=1).out
+    assert out.count("Not certified") == 1
+    assert out.index("20 sessions: warning: Not certified") < out.index("is empty")
 
 
 @pytest.mark.slow
