@@ -100,8 +100,10 @@ class Captioning:
 
 def _exportable(snapshot: Snapshot, rule: Rule) -> dict[str, list[Span]]:
     with open_catalog(snapshot.home.catalog) as db:
-        clips = considered(db, rule, export_terms(snapshot, rule)).filter(pc.field("reason").is_null())
-    return _by_session(*clips.select(["session_id", "start_frame", "end_frame"]).to_pydict().values())
+        every = considered(db, rule, export_terms(snapshot, rule))
+        db.register("exportable", every.filter(pc.field("reason").is_null()))
+        spans = db.sql("select session_id, start_frame, end_frame from clips semi join exportable using (clip_id)")
+        return _by_session(*spans.order("session_id, start_frame").to_arrow_table().to_pydict().values())
 
 
 def _selected(snapshot: Snapshot, selection: Selection) -> dict[str, list[Span]]:
